@@ -1,0 +1,24 @@
+workspace(name = "lockstep")
+
+load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository")
+
+local_repository(
+    name = "rules_cc",
+    path = "tools/build/stand_ins/rules_cc",
+)
+
+local_repository(
+    name = "bazel_skylib",
+    path = "tools/build/stand_ins/bazel_skylib",
+)
+
+local_repository(
+    name = "rules_python",
+    path = "tools/build/stand_ins/rules_python",
+)
+
+conda_repository(name = "conda")
+
+cuda_repository(name = "cuda")
+
+register_toolchains("@conda//:toolchain")

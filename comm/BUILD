@@ -1,0 +1,72 @@
+load("//tools/build:kernels.bzl", "build_choice")
+
+package(default_visibility = ["//:comm_users"])
+
+cc_library(
+    name = "communicator",
+    srcs = [
+        "communicator.cc",
+        "staged_transport.cc",
+    ],
+    hdrs = [
+        "communicator.h",
+        "nccl/nccl_transport.h",
+        "staged_transport.h",
+        "transport.h",
+    ],
+    deps = ["//ops/engine:tensor"],
+)
+
+cc_library(
+    name = "mpi",
+    srcs = ["mpi/mpi_world.cc"],
+    hdrs = ["mpi/mpi_world.h"],
+    deps = [
+        ":communicator",
+        "@conda//:mpi",
+    ],
+)
+
+cc_library(
+    name = "with_nccl",
+    srcs = ["nccl/nccl_transport.cc"],
+    tags = ["manual"],
+    deps = [
+        ":communicator",
+        "@cuda//:nccl",
+    ],
+)
+
+cc_library(
+    name = "without_nccl",
+    srcs = ["nccl/without_nccl.cc"],
+    deps = [":communicator"],
+)
+
+build_choice(
+    name = "nccl",
+    with_cuda = [":with_nccl"],
+    without_cuda = [":without_nccl"],
+)
+
+cc_library(
+    name = "comm",
+    srcs = [
+        "bucket_plan.cc",
+        "gradient_reducer.cc",
+        "overlap_queue.cc",
+        "sparse_all_reduce.cc",
+    ],
+    hdrs = [
+        "bucket_plan.h",
+        "gradient_reducer.h",
+        "overlap_queue.h",
+        "sparse_all_reduce.h",
+    ],
+    deps = [
+        ":communicator",
+        ":mpi",
+        ":nccl",
+        "//ops",
+    ],
+)

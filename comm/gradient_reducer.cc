@@ -1,0 +1,171 @@
+#include "comm/gradient_reducer.h"
+
+#include <utility>
+
+#include "comm/overlap_queue.h"
+#include "comm/sparse_all_reduce.h"
+#include "ops/engine/gradient_slot.h"
+#include "ops/engine/in_place.h"
+#include "ops/engine/launch.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/reduce/reduce.h"
+#include "ops/sparse/row_merge.h"
+
+namespace lockstep {
+namespace {
+
+internal::GradientSlot& SlotOf(const Tensor& parameter) { return *parameter.state().slot; }
+
+bool IsTable(const Tensor& parameter) {
+  return SlotOf(parameter).declared() == Storage::kRowSparse;
+}
+
+Tensor RowSparseGradient(const Tensor& table) {
+  const Tensor gradient = table.gradient();
+  if (!gradient.defined()) return WithNoRows(table.shape(), table.options());
+  // A table that was also used whole, as by a tied softmax, has had all of its rows touched.
+  return gradient.storage() == Storage::kDense ? WithAllRows(gradient) : gradient;
+}
+
+}  // namespace
+
+GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor> parameters,
+                                 ReducerOptions options)
+    : communicator_(communicator), parameters_(std::move(parameters)) {
+  if (parameters_.empty()) throw BadInput("the model has no parameters to train");
+  const TensorOptions like = parameters_.front().options();
+  std::vector<int64_t> sizes;
+  for (const Tensor& parameter : parameters_) {
+    RequireAlike("the model's parameters", parameters_.front(), parameter);
+    if (!parameter.requires_gradient() || !SlotOf(parameter).is_leaf()) {
+      throw BadInput("parameter ", parameter.Describe(), " is not a leaf; see RequireGradient");
+    }
+    sizes.push_back(IsTable(parameter) ? -1 : parameter.elements());
+  }
+  RequireSameParametersOnAllRanks();
+
+  const int64_t count = std::ssize(parameters_);
+  const auto plans = PlanBuckets(
+      sizes, DivideRoundingUp(options.bucket_bytes, static_cast<int64_t>(SizeOf(like.dtype))));
+  reduced_.sums.resize(count);
+  for (const BucketPlan& plan : plans) {
+    const bool is_last = &plan == &plans.back();
+    const Tensor buffer = Tensor::Zeros({plan.elements + (is_last ? count + 2 : 0)}, like);
+    for (const auto [index, offset] : plan.members) {
+      reduced_.sums[index] = buffer.View(parameters_[index].shape(), offset);
+      SlotOf(parameters_[index]).KeepIn(reduced_.sums[index]);
+      bucket_of_[&SlotOf(parameters_[index])] = buckets_.size();
+    }
+    buckets_.push_back({plan, buffer});
+  }
+  totals_ = buckets_.back().buffer.View({count + 2}, plans.back().elements);
+  reduced_.reached = totals_.View({count});
+  reduced_.loss_count = totals_.View({}, count);
+  reduced_.loss_sum = totals_.View({}, count + 1);
+  local_loss_sum_ = Tensor::Zeros({}, like);
+  if (options.overlap && communicator_.size() > 1)
+    overlap_ = std::make_unique<OverlapQueue>(like.device);
+}
+
+GradientReducer::~GradientReducer() {
+  overlap_ = nullptr;
+  for (const Tensor& parameter : parameters_) SlotOf(parameter).KeepIn({});
+}
+
+void GradientReducer::RequireSameParametersOnAllRanks() {
+  std::vector<int64_t> mine;
+  for (const Tensor& parameter : parameters_) {
+    mine.insert(mine.end(), {parameter.elements(), parameter.rank() > 0 ? parameter.size(0) : 1,
+                             IsTable(parameter) ? 1 : 0});
+  }
+  const auto counts =
+      communicator_.AllGather(Tensor::FromVector<int64_t>({std::ssize(parameters_)}))
+          .ToVector<int64_t>();
+  const auto all = communicator_.AllGather(Tensor::FromVector(mine)).ToVector<int64_t>();
+  for (int rank = 1; rank < communicator_.size(); ++rank) {
+    if (counts[rank] != counts[0]) {
+      throw BadInput("rank 0 has ", counts[0], " parameters and rank ", rank, " has ", counts[rank],
+                     "; all ranks must build the same model");
+    }
+    for (int64_t i = 0; i < 3 * counts[0]; ++i) {
+      if (all[3 * counts[0] * rank + i] != all[i]) {
+        throw BadInput("parameter number ", i / 3,
+                       " differs in shape or storage between ranks 0 and ", rank,
+                       "; all ranks must build the same model");
+      }
+    }
+  }
+}
+
+void GradientReducer::Accumulate(Tape& tape, const Tensor& losses) { Backward(tape, losses, {}); }
+
+ReducedGradients GradientReducer::Reduce(Tape& tape, const Tensor& losses) {
+  next_bucket_ = 0;
+  for (Bucket& bucket : buckets_) bucket.unfinished = bucket.plan.members.size();
+  Backward(tape, losses, [this](const internal::GradientSlot& leaf) { OnLeafDone(leaf); });
+
+  WriteTotals();
+  while (next_bucket_ < buckets_.size()) SendNextBucket();
+  if (overlap_) overlap_->Join();
+  ExchangeTables();
+  for (const Tensor& parameter : parameters_) parameter.ClearGradient();
+  return reduced_;
+}
+
+void GradientReducer::Backward(Tape& tape, const Tensor& losses,
+                               const Tape::LeafListener& on_leaf_done) {
+  // The last step's rows go back to the pool before this step's are made.
+  for (Tensor& sum : reduced_.sums) {
+    if (sum.defined() && sum.storage() == Storage::kRowSparse) sum = {};
+  }
+  if (!losses.defined()) return;
+  RequireAlike("the losses and the parameters", losses, parameters_.front());
+  AddInto(local_loss_sum_, Sum(losses.Detach()));
+  local_loss_count_ += losses.elements();
+  tape.Backward(losses, on_leaf_done);
+}
+
+// Buckets leave in one order on all ranks. The last waits for the totals, and so for the pass's
+// end.
+void GradientReducer::OnLeafDone(const internal::GradientSlot& leaf) {
+  const auto found = bucket_of_.find(&leaf);
+  if (found == bucket_of_.end() || !overlap_) return;
+  --buckets_[found->second].unfinished;
+  while (next_bucket_ + 1 < buckets_.size() && buckets_[next_bucket_].unfinished == 0)
+    SendNextBucket();
+}
+
+void GradientReducer::WriteTotals() {
+  std::vector<double> totals;
+  totals.reserve(totals_.elements());
+  for (const Tensor& parameter : parameters_) totals.push_back(SlotOf(parameter).reached() ? 1 : 0);
+  totals.insert(totals.end(), {static_cast<double>(std::exchange(local_loss_count_, 0)), 0});
+  totals_.CopyFrom(Converted(Tensor::FromVector(std::move(totals)), totals_.dtype()));
+  reduced_.loss_sum.CopyFrom(local_loss_sum_);
+  Fill(local_loss_sum_, 0);
+}
+
+void GradientReducer::SendNextBucket() {
+  const Bucket& bucket = buckets_[next_bucket_++];
+  for (const auto [index, offset] : bucket.plan.members) {
+    // Reading the gradient also adds any row-sparse terms into its view of the bucket.
+    if (!parameters_[index].gradient().defined()) Fill(reduced_.sums[index], 0);
+  }
+  const auto send = [this, &bucket] { communicator_.AllReduce(bucket.buffer); };
+  if (overlap_) return overlap_->Submit(send);
+  send();
+}
+
+void GradientReducer::ExchangeTables() {
+  std::vector<Tensor> gradients;
+  for (const Tensor& parameter : parameters_) {
+    if (IsTable(parameter)) gradients.push_back(RowSparseGradient(parameter));
+  }
+  const std::vector<Tensor> sums = AllReduceRowSparse(communicator_, gradients);
+  auto sum = sums.begin();
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    if (IsTable(parameters_[i])) reduced_.sums[i] = *sum++;
+  }
+}
+
+}  // namespace lockstep

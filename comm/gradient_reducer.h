@@ -1,0 +1,82 @@
+#ifndef LOCKSTEP_COMM_GRADIENT_REDUCER_H_
+#define LOCKSTEP_COMM_GRADIENT_REDUCER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "comm/bucket_plan.h"
+#include "comm/communicator.h"
+#include "ops/engine/tape.h"
+#include "ops/engine/tensor.h"
+
+namespace lockstep {
+
+class OverlapQueue;
+
+struct ReducerOptions {
+  int64_t bucket_bytes = int64_t{4} << 20;
+  // Sends buckets from another thread and stream during backward. On a CPU it needs a free core.
+  bool overlap = false;
+};
+
+// One step's totals over all ranks, on the parameters' device. Valid until the next backward pass.
+struct ReducedGradients {
+  // For each parameter, the gradient of the sum of all losses, in the storage that it declared.
+  std::vector<Tensor> sums;
+  // [parameters]: how many ranks' losses depended on each.
+  Tensor reached;
+  Tensor loss_sum;
+  // The number of losses, which turns the sums into means.
+  Tensor loss_count;
+};
+
+// Runs backward passes and sums their gradients over the ranks. All ranks make the same collectives
+// whatever their models did: a parameter that a rank did not reach counts as zero.
+class GradientReducer {
+ public:
+  // All ranks pass parameters of the same shapes, with one type and device, or all get an error.
+  GradientReducer(Communicator& communicator, std::vector<Tensor> parameters,
+                  ReducerOptions options = {});
+  ~GradientReducer();
+
+  // Adds to this step's gradients, with no communication. `losses` has one element for each sample
+  // or token, and is undefined when the rank has none.
+  void Accumulate(Tape& tape, const Tensor& losses);
+
+  // The step's last backward pass, and the exchange. All ranks call it.
+  ReducedGradients Reduce(Tape& tape, const Tensor& losses);
+
+ private:
+  struct Bucket {
+    BucketPlan plan;
+    Tensor buffer;
+    // Members that backward may still add to.
+    size_t unfinished = 0;
+  };
+
+  void RequireSameParametersOnAllRanks();
+  void Backward(Tape& tape, const Tensor& losses, const Tape::LeafListener& on_leaf_done);
+  void OnLeafDone(const internal::GradientSlot& leaf);
+  void WriteTotals();
+  void SendNextBucket();
+  void ExchangeTables();
+
+  Communicator& communicator_;
+  std::vector<Tensor> parameters_;
+  std::vector<Bucket> buckets_;
+  std::map<const internal::GradientSlot*, size_t> bucket_of_;
+  size_t next_bucket_ = 0;
+
+  Tensor local_loss_sum_;
+  int64_t local_loss_count_ = 0;
+  // The end of the last bucket: `reached`, `loss_count` and `loss_sum`.
+  Tensor totals_;
+  ReducedGradients reduced_;
+  std::unique_ptr<OverlapQueue> overlap_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMM_GRADIENT_REDUCER_H_

@@ -1,0 +1,139 @@
+#include "comm/mpi/mpi_world.h"
+
+#include <dlfcn.h>
+#include <mpi.h>
+
+#include <algorithm>
+#include <exception>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+namespace {
+
+void Check(int result, std::string_view action) {
+  if (result == MPI_SUCCESS) return;
+  char text[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(result, text, &length);
+  throw Failure("MPI failed to ", action, ": ", std::string_view(text, length));
+}
+
+MPI_Datatype MpiType(DType dtype) {
+  if (IsFloating(dtype)) return dtype == DType::kFloat32 ? MPI_FLOAT : MPI_DOUBLE;
+  return dtype == DType::kInt32 ? MPI_INT32_T : MPI_INT64_T;
+}
+
+// Whether this call started it.
+bool StartMpi() {
+  int running = 0;
+  Check(MPI_Initialized(&running), "report its state");
+  if (running != 0) return false;
+  // The reducer's thread makes calls too, though never at the same time as the main one.
+  int granted = 0;
+  Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted), "start");
+  if (granted < MPI_THREAD_SERIALIZED)
+    throw Failure("this MPI does not offer MPI_THREAD_SERIALIZED");
+  return true;
+}
+
+class MpiTransport final : public Transport {
+ public:
+  explicit MpiTransport(size_t largest_message)
+      : largest_message_(largest_message), owns_mpi_(StartMpi()) {
+    Check(MPI_Comm_dup(MPI_COMM_WORLD, &ranks_), "create a communicator");
+    Check(MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN), "set an error handler");
+    Check(MPI_Comm_rank(ranks_, &membership_.rank), "give the rank");
+    Check(MPI_Comm_size(ranks_, &membership_.size), "count the ranks");
+
+    MPI_Comm host = MPI_COMM_NULL;
+    Check(MPI_Comm_split_type(ranks_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
+          "group ranks by host");
+    Check(MPI_Allreduce(&membership_.rank, &membership_.host, 1, MPI_INT, MPI_MIN, host),
+          "name the host");
+    MPI_Comm_free(&host);
+  }
+
+  // Finalizing waits for every rank. One that unwinds leaves it out, and mpirun then ends the job.
+  ~MpiTransport() override {
+    if (std::uncaught_exceptions() > 0) return;
+    MPI_Comm_free(&ranks_);
+    if (owns_mpi_) MPI_Finalize();
+  }
+
+  const Membership& membership() const { return membership_; }
+
+  void AllReduce(const Tensor& tensor) override {
+    const int element_size = static_cast<int>(SizeOf(tensor.dtype()));
+    InPieces(tensor.bytes(), tensor.byte_size(), [&](std::byte* piece, int bytes) {
+      Check(MPI_Allreduce(MPI_IN_PLACE, piece, bytes / element_size, MpiType(tensor.dtype()),
+                          MPI_SUM, ranks_),
+            "all-reduce");
+    });
+  }
+
+  void Broadcast(const Tensor& tensor, int root) override {
+    BroadcastBytes(tensor.bytes(), tensor.byte_size(), root);
+  }
+
+  void AllGather(const Tensor& mine, const Tensor& all,
+                 const std::vector<size_t>& byte_sizes) override {
+    if (all.byte_size() > largest_message_) return GatherByBroadcasts(mine, all, byte_sizes);
+    std::vector<int> counts;
+    std::vector<int> offsets;
+    for (const size_t bytes : byte_sizes) {
+      offsets.push_back(counts.empty() ? 0 : offsets.back() + counts.back());
+      counts.push_back(static_cast<int>(bytes));
+    }
+    Check(MPI_Allgatherv(mine.bytes(), counts[membership_.rank], MPI_BYTE, all.bytes(),
+                         counts.data(), offsets.data(), MPI_BYTE, ranks_),
+          "all-gather");
+  }
+
+ private:
+  template <typename Send>
+  void InPieces(std::byte* data, size_t bytes, const Send& send) const {
+    for (size_t done = 0; done < bytes; done += largest_message_) {
+      send(data + done, static_cast<int>(std::min(largest_message_, bytes - done)));
+    }
+  }
+
+  void BroadcastBytes(std::byte* data, size_t size, int root) const {
+    InPieces(data, size, [&](std::byte* piece, int bytes) {
+      Check(MPI_Bcast(piece, bytes, MPI_BYTE, root, ranks_), "broadcast");
+    });
+  }
+
+  void GatherByBroadcasts(const Tensor& mine, const Tensor& all,
+                          const std::vector<size_t>& byte_sizes) const {
+    std::byte* part = all.bytes();
+    for (int root = 0; root < membership_.size; ++root) {
+      if (root == membership_.rank) std::copy_n(mine.bytes(), mine.byte_size(), part);
+      BroadcastBytes(part, byte_sizes[root], root);
+      part += byte_sizes[root];
+    }
+  }
+
+  const size_t largest_message_;
+  const bool owns_mpi_;
+  MPI_Comm ranks_ = MPI_COMM_NULL;
+  Membership membership_;
+};
+
+}  // namespace
+
+MpiWorld JoinMpiWorld(size_t largest_message) {
+  auto transport = std::make_unique<MpiTransport>(largest_message);
+  return {transport->membership(), std::move(transport)};
+}
+
+std::filesystem::path MpirunPath() {
+  Dl_info library{};
+  if (dladdr(dlsym(RTLD_DEFAULT, "MPI_Init_thread"), &library) == 0) {
+    throw Failure("cannot find the MPI library's folder");
+  }
+  return std::filesystem::canonical(library.dli_fname).parent_path().parent_path() / "bin" /
+         "mpirun";
+}
+
+}  // namespace lockstep

@@ -1,0 +1,10 @@
+#include "comm/nccl/nccl_transport.h"
+
+namespace lockstep {
+
+std::unique_ptr<Transport> MakeNcclTransport(Communicator& /*communicator*/, bool /*share_gpu*/) {
+  throw BadInput(
+      "NCCL was asked for, and this build has no CUDA support; build with LOCKSTEP_CUDA=1");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,27 @@
+#ifndef LOCKSTEP_COMM_TRANSPORT_H_
+#define LOCKSTEP_COMM_TRANSPORT_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep {
+
+// Moves dense tensors between ranks, and checks nothing: Communicator has made sure that all ranks
+// agree. For a GPU, the work is ordered on the current stream.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // Sums in place. Every rank gets the same bits.
+  virtual void AllReduce(const Tensor& tensor) = 0;
+  virtual void Broadcast(const Tensor& tensor, int root) = 0;
+  // Fills `all` with each rank's `mine` in rank order. Rank r has `byte_sizes[r]`.
+  virtual void AllGather(const Tensor& mine, const Tensor& all,
+                         const std::vector<size_t>& byte_sizes) = 0;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMM_TRANSPORT_H_

@@ -1,0 +1,31 @@
+package(default_visibility = ["//:launcher_users"])
+
+cc_library(
+    name = "launcher",
+    srcs = [
+        "commands.cc",
+        "demo.cc",
+        "job.cc",
+        "job_file.cc",
+        "process.cc",
+        "spawn.cc",
+    ],
+    hdrs = [
+        "commands.h",
+        "demo.h",
+        "job.h",
+        "job_file.h",
+        "process.h",
+        "spawn.h",
+    ],
+    deps = [
+        "//runtime:lockstep",
+        "//runtime/models",
+    ],
+)
+
+cc_binary(
+    name = "lockstep",
+    srcs = ["main.cc"],
+    deps = [":launcher"],
+)

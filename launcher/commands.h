@@ -1,0 +1,30 @@
+// The subcommands. Each returns the exit status, or throws before any rank has started.
+
+#ifndef LOCKSTEP_LAUNCHER_COMMANDS_H_
+#define LOCKSTEP_LAUNCHER_COMMANDS_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+struct Invocation {
+  // The arguments after the program's name, with which each rank runs again.
+  std::vector<std::string> arguments;
+  std::optional<int> ranks;
+};
+
+int DemoCommand(const Invocation& invocation);
+int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file,
+                 const std::vector<std::string>& assignments);
+int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                const std::filesystem::path& file);
+int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                   const std::filesystem::path& file);
+int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_LAUNCHER_COMMANDS_H_

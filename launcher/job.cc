@@ -1,0 +1,119 @@
+#include "launcher/job.h"
+
+#include <array>
+#include <cmath>
+
+#include "launcher/job_file.h"
+#include "runtime/data/line_reader.h"
+#include "runtime/data/sampling.h"
+#include "runtime/optim/optimizer.h"
+
+namespace lockstep {
+namespace {
+
+OptimizerOptions ReadOptimizer(Settings& settings) {
+  OptimizerOptions options;
+  options.kind = static_cast<OptimizerKind>(
+      settings.Choice("optimizer.kind", {"sgd", "adagrad", "adam", "adamw"})
+          .value_or(static_cast<size_t>(OptimizerKind::kAdagrad)));
+  options.learning_rate = settings.Number("optimizer.learning_rate", INFINITY);
+  options.momentum = settings.Number("optimizer.momentum", 1).value_or(options.momentum);
+  options.weight_decay =
+      settings.Number("optimizer.weight_decay", INFINITY).value_or(options.weight_decay);
+  options.clip_norm = settings.Number("optimizer.clip_norm", INFINITY).value_or(options.clip_norm);
+  options.beta1 = settings.Number("optimizer.beta1", 1).value_or(options.beta1);
+  options.beta2 = settings.Number("optimizer.beta2", 1).value_or(options.beta2);
+  options.epsilon = settings.Number("optimizer.epsilon", INFINITY);
+  options.schedule = static_cast<Schedule>(
+      settings.Choice("optimizer.schedule", {"constant", "linear", "cosine"}).value_or(0));
+  options.warmup_steps =
+      settings.Integer("optimizer.warmup_steps", 0).value_or(options.warmup_steps);
+  if (options.momentum != 0 && options.kind != OptimizerKind::kSgd) {
+    throw settings.Problem("optimizer.momentum",
+                           "needs optimizer.kind = \"sgd\"; Adam's counterpart is beta1");
+  }
+  return options;
+}
+
+TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path) {
+  TrainOptions options{.optimizer = ReadOptimizer(settings)};
+  options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
+  options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
+  options.epochs = settings.Integer("train.epochs", 0);
+  options.max_steps = settings.Integer("train.max_steps", 0);
+  options.seed = settings.Integer("train.seed", 0).value_or(options.seed);
+  options.shuffle = settings.Boolean("train.shuffle").value_or(options.shuffle);
+  options.init_from = settings.Path("train.init_from").value_or("");
+  options.output =
+      settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
+  options.log_every = settings.Integer("train.log_every", 1).value_or(options.log_every);
+  return options;
+}
+
+WorldOptions ReadWorld(Settings& settings) {
+  constexpr std::array<std::optional<Device>, 3> kDevices = {std::nullopt, Device::kCpu,
+                                                             Device::kCuda};
+  constexpr std::array<std::optional<CollectiveBackend>, 3> kBackends = {
+      std::nullopt, CollectiveBackend::kMpi, CollectiveBackend::kNccl};
+  const WorldOptions options{
+      .device = kDevices[settings.Choice("train.device", {"auto", "cpu", "cuda"}).value_or(0)],
+      .backend = kBackends[settings.Choice("train.backend", {"auto", "mpi", "nccl"}).value_or(0)]};
+  settings.Choice("train.sparse_algorithm", {"auto", "gather"});
+
+  const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
+  if (wants_nccl && options.device == Device::kCpu) {
+    throw settings.Problem("train.backend",
+                           "is \"nccl\", which needs GPUs, and train.device is \"cpu\"");
+  }
+  if ((wants_nccl || options.device == Device::kCuda) && GpuCount() == 0) {
+    throw settings.Problem(wants_nccl ? "train.backend" : "train.device", "needs a CUDA GPU, and ",
+                           WhyNoGpu());
+  }
+  return options;
+}
+
+}  // namespace
+
+Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments) {
+  Settings settings = ReadJobFile(path, assignments);
+  Job job{.model = MakeModel(settings),
+          .training = ReadTraining(settings, path),
+          .world = ReadWorld(settings)};
+  job.train_files = settings.Files("data.train").value_or(Files());
+  job.valid_files = settings.Files("data.valid").value_or(Files());
+  job.valid_fraction = settings.Number("data.valid_fraction", 1).value_or(0);
+  // First, because a missing key is most often a misspelt one.
+  settings.RejectUnknownKeys();
+  if (job.train_files.empty()) {
+    throw settings.Problem(
+        "data.train", "is missing; name the training file under [data], as train = \"train.svm\"");
+  }
+  if (job.valid_fraction > 0 && !job.valid_files.empty()) {
+    throw settings.Problem("data.valid_fraction", "and data.valid are both set; keep one");
+  }
+  return job;
+}
+
+TrainResult RunJob(const World& world, const Job& job) {
+  if (world.size() > 1) {
+    RequireRereadable(job.train_files);
+    RequireRereadable(job.valid_files);
+  }
+  BuiltInModel& model = *job.model;
+  TrainOptions options = job.training;
+
+  DataSplit data{.train = model.ReadTrainingData(job.train_files)};
+  if (job.valid_fraction > 0)
+    data = HoldOut(data.train, job.valid_fraction, RandomKey(options.seed).Fork("valid"));
+  if (!job.valid_files.empty())
+    data.valid = model.ReadData(world, job.valid_files, /*with_labels=*/true);
+  const Module module =
+      BuildModel(model, world, options.seed, /*copies=*/1 + MomentCount(options.optimizer));
+
+  if (data.valid) options.validate = [&] { return model.Evaluate(world, *data.valid); };
+  options.model_json = DescribeModel(model);
+  return Train(
+      world, module, *data.train, [&](const Batch& batch) { return model.Losses(batch); }, options);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+#ifndef LOCKSTEP_LAUNCHER_JOB_H_
+#define LOCKSTEP_LAUNCHER_JOB_H_
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/models/built_in_model.h"
+#include "runtime/train/train.h"
+
+namespace lockstep {
+
+// A job file, with every key checked. No data has been read yet.
+struct Job {
+  Files train_files;
+  Files valid_files;
+  double valid_fraction = 0;
+  std::unique_ptr<BuiltInModel> model;
+  TrainOptions training;
+  WorldOptions world;
+};
+
+Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments);
+
+// Reads the data, trains and saves. All ranks call it.
+TrainResult RunJob(const World& world, const Job& job);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_LAUNCHER_JOB_H_

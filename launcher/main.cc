@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <functional>
+#include <iostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "launcher/commands.h"
+#include "launcher/spawn.h"
+#include "ops/engine/error.h"
+#include "runtime/train/join.h"
+
+namespace lockstep {
+namespace {
+
+constexpr const char* kVersion = "lockstep 0.1.0";
+constexpr int kMostLocalRanks = 1024;
+
+int Dispatch(int argc, char** argv) {
+  Invocation invocation{.arguments = {argv + 1, argv + argc}};
+  std::string job_file;
+  std::vector<std::string> assignments;
+  std::string model_folder;
+  std::string data_file;
+  std::vector<std::string> program;
+  std::function<int()> chosen;
+
+  CLI::App app(
+      "Lockstep trains one model on many processes: one for each GPU, or several on a CPU.",
+      "lockstep");
+  app.set_version_flag("--version", kVersion);
+  app.footer(
+      "Start with `lockstep demo`. Exit status: 0 finished, 2 bad usage or input, 1 anything "
+      "else.");
+  app.require_subcommand(0, 1);
+  const auto add_command = [&](const std::string& name, const std::string& summary,
+                               const std::string& example, const std::function<int()>& command) {
+    CLI::App* subcommand =
+        app.add_subcommand(name, summary)->footer("Example: lockstep " + example);
+    subcommand
+        ->add_option("-n,--ranks", invocation.ranks,
+                     "Processes to start; by default one for each GPU")
+        ->check(CLI::Range(1, kMostLocalRanks));
+    subcommand->callback([&chosen, command] { chosen = command; });
+    return subcommand;
+  };
+
+  add_command("demo", "Train on a synthetic click log, under runs/demo", "demo -n 2",
+              [&] { return DemoCommand(invocation); });
+
+  CLI::App* train = add_command("train", "Train the model that a job file describes",
+                                "train job.toml -n 4 --set train.epochs=5",
+                                [&] { return TrainCommand(invocation, job_file, assignments); });
+  train->add_option("JOB", job_file, "A TOML job file")->required();
+  train->add_option("--set", assignments, "Override a key of the job file; may be repeated")
+      ->type_name("TABLE.KEY=VALUE")
+      ->allow_extra_args(false);
+
+  for (CLI::App* command :
+       {add_command("eval", "Print a model's metrics on a file, as JSON",
+                    "eval runs/demo/model runs/demo/valid.svm",
+                    [&] { return EvalCommand(invocation, model_folder, data_file); }),
+        add_command("predict", "Print a prediction for each row of a file, as CSV",
+                    "predict runs/demo/model runs/demo/valid.svm",
+                    [&] { return PredictCommand(invocation, model_folder, data_file); })}) {
+    command->add_option("MODEL_DIR", model_folder, "The `model` folder that training wrote")
+        ->required();
+    command->add_option("FILE", data_file, "Data in the format that the model was trained on")
+        ->required();
+  }
+
+  CLI::App* run = add_command("run", "Start any program on several ranks",
+                              "run -n 4 -- ./my_program --its-flag",
+                              [&] { return RunCommand(invocation, program); });
+  CLI::Option* program_option =
+      run->add_option("PROGRAM", program, "The program and its arguments, after --");
+  // CLI11 would take an argument in brackets for a list, so it never sees what follows "--".
+  char** const end = argv + argc;
+  char** const dashes =
+      argc > 1 && argv[1] == run->get_name() ? std::find(argv, end, std::string_view("--")) : end;
+  program_option->required(end - dashes < 2);
+
+  try {
+    app.parse(static_cast<int>(dashes - argv), argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    throw BadInput(error.what(), "; see lockstep --help");
+  }
+  if (dashes != end) program.insert(program.end(), dashes + 1, end);
+  if (chosen) return chosen();
+  std::cerr << app.help();
+  return 2;
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) {
+  int status = 0;
+  const int failure = lockstep::ExitStatusOf([&] {
+    const bool is_keeper = argc == 2 && std::string_view(argv[1]) == lockstep::kKeeperCommand;
+    status = is_keeper ? lockstep::KeepRank() : lockstep::Dispatch(argc, argv);
+  });
+  return failure != 0 ? failure : status;
+}

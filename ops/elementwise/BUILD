@@ -1,0 +1,25 @@
+load("//tools/build:kernels.bzl", "kernel_library")
+
+package(default_visibility = ["//:ops_users"])
+
+kernel_library(
+    name = "elementwise_kernels",
+    srcs = ["elementwise_kernels.cc"],
+    hdrs = [
+        "elementwise_kernels.h",
+        "functors.h",
+    ],
+    deps = ["//ops/shape:strided_layout"],
+)
+
+cc_library(
+    name = "elementwise",
+    srcs = ["elementwise.cc"],
+    hdrs = ["elementwise.h"],
+    deps = [
+        ":elementwise_kernels",
+        "//ops/engine",
+        "//ops/reduce:fold",
+        "//ops/shape",
+    ],
+)

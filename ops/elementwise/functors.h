@@ -1,0 +1,160 @@
+// An elementwise operator is one functor, which serves every device and type. To add one, write it
+// here, name it in a list at the end, and declare it in elementwise.h.
+//
+// Unary: Value(x), and Slope(x, y) where y is the value.
+// Binary: Value(a, b), and the slopes by each operand, SlopeA(a, b) and SlopeB(a, b).
+
+#ifndef LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_
+#define LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_
+
+#include "ops/primitives/math.h"
+
+namespace lockstep::functor {
+
+using math::Select;
+
+#define LOCKSTEP_FORMULA \
+  template <typename V>  \
+  LOCKSTEP_INLINE static V
+
+// clang-format off
+struct Negate {
+  LOCKSTEP_FORMULA Value(V x) { return -x; }
+  LOCKSTEP_FORMULA Slope(V /*x*/, V /*y*/) { return V(-1); }
+};
+
+struct Abs {
+  LOCKSTEP_FORMULA Value(V x) { return math::Abs(x); }
+  LOCKSTEP_FORMULA Slope(V x, V /*y*/) { return Select(x > 0, V(1), Select(x < 0, V(-1), V(0))); }
+};
+
+struct Square {
+  LOCKSTEP_FORMULA Value(V x) { return x * x; }
+  LOCKSTEP_FORMULA Slope(V x, V /*y*/) { return 2 * x; }
+};
+
+struct Sqrt {
+  LOCKSTEP_FORMULA Value(V x) { return math::Sqrt(x); }
+  LOCKSTEP_FORMULA Slope(V /*x*/, V y) { return V(0.5) / y; }
+};
+
+struct Exp {
+  LOCKSTEP_FORMULA Value(V x) { return math::Exp(x); }
+  LOCKSTEP_FORMULA Slope(V /*x*/, V y) { return y; }
+};
+
+struct Log {
+  LOCKSTEP_FORMULA Value(V x) { return math::Log(x); }
+  LOCKSTEP_FORMULA Slope(V x, V /*y*/) { return 1 / x; }
+};
+
+struct Relu {
+  LOCKSTEP_FORMULA Value(V x) { return Select(x < 0, V(0), x); }
+  LOCKSTEP_FORMULA Slope(V /*x*/, V y) { return Select(y > 0, V(1), V(0)); }
+};
+
+struct Sigmoid {
+  LOCKSTEP_FORMULA Value(V x) { return 1 / (1 + math::Exp(-x)); }
+  LOCKSTEP_FORMULA Slope(V /*x*/, V y) { return y * (1 - y); }
+};
+
+struct Tanh {
+  LOCKSTEP_FORMULA Value(V x) { return math::Tanh(x); }
+  LOCKSTEP_FORMULA Slope(V /*x*/, V y) { return 1 - y * y; }
+};
+
+struct Softplus {
+  LOCKSTEP_FORMULA Value(V x) { return Relu::Value(x) + math::Log1p(math::Exp(-math::Abs(x))); }
+  LOCKSTEP_FORMULA Slope(V x, V /*y*/) { return Sigmoid::Value(x); }
+};
+
+struct Silu {
+  LOCKSTEP_FORMULA Value(V x) { return x * Sigmoid::Value(x); }
+  LOCKSTEP_FORMULA Slope(V x, V y) { return y + Sigmoid::Value(x) * (1 - y); }
+};
+
+// The tanh form, written with (1 + tanh(u)) / 2 = sigmoid(2u).
+struct Gelu {
+  static constexpr double kScale = 1.5957691216057308;  // 2 sqrt(2 / pi)
+  static constexpr double kCubic = 0.044715;
+
+  LOCKSTEP_FORMULA Gate(V x) { return Sigmoid::Value(V(kScale) * x * (1 + V(kCubic) * x * x)); }
+  LOCKSTEP_FORMULA Value(V x) { return x * Gate(x); }
+  LOCKSTEP_FORMULA Slope(V x, V y) {
+    const V gate = Gate(x);
+    return gate + y * (1 - gate) * V(kScale) * (1 + V(3 * kCubic) * x * x);
+  }
+};
+
+struct Add {
+  LOCKSTEP_FORMULA Value(V a, V b) { return a + b; }
+  LOCKSTEP_FORMULA SlopeA(V /*a*/, V /*b*/) { return V(1); }
+  LOCKSTEP_FORMULA SlopeB(V /*a*/, V /*b*/) { return V(1); }
+};
+
+struct Subtract {
+  LOCKSTEP_FORMULA Value(V a, V b) { return a - b; }
+  LOCKSTEP_FORMULA SlopeA(V /*a*/, V /*b*/) { return V(1); }
+  LOCKSTEP_FORMULA SlopeB(V /*a*/, V /*b*/) { return V(-1); }
+};
+
+struct Multiply {
+  LOCKSTEP_FORMULA Value(V a, V b) { return a * b; }
+  LOCKSTEP_FORMULA SlopeA(V /*a*/, V b) { return b; }
+  LOCKSTEP_FORMULA SlopeB(V a, V /*b*/) { return a; }
+};
+
+struct Divide {
+  LOCKSTEP_FORMULA Value(V a, V b) { return a / b; }
+  LOCKSTEP_FORMULA SlopeA(V /*a*/, V b) { return 1 / b; }
+  LOCKSTEP_FORMULA SlopeB(V a, V b) { return -(a / b) / b; }
+};
+
+struct Maximum {
+  LOCKSTEP_FORMULA Value(V a, V b) { return math::Max(a, b); }
+  LOCKSTEP_FORMULA SlopeA(V a, V b) { return Select(a > b, V(1), Select(a == b, V(0.5), V(0))); }
+  LOCKSTEP_FORMULA SlopeB(V a, V b) { return SlopeA(-a, -b); }
+};
+
+struct Minimum {
+  LOCKSTEP_FORMULA Value(V a, V b) { return math::Min(a, b); }
+  LOCKSTEP_FORMULA SlopeA(V a, V b) { return Maximum::SlopeB(a, b); }
+  LOCKSTEP_FORMULA SlopeB(V a, V b) { return Maximum::SlopeA(a, b); }
+};
+
+struct Comparison {
+  LOCKSTEP_FORMULA SlopeA(V /*a*/, V /*b*/) { return V(0); }
+  LOCKSTEP_FORMULA SlopeB(V /*a*/, V /*b*/) { return V(0); }
+};
+
+struct Equal : Comparison {
+  LOCKSTEP_FORMULA Value(V a, V b) { return Select(a == b, V(1), V(0)); }
+};
+
+struct Greater : Comparison {
+  LOCKSTEP_FORMULA Value(V a, V b) { return Select(a > b, V(1), V(0)); }
+};
+
+// The large terms cancel before the small one is added, so a confident right answer keeps its digits.
+struct LogisticLoss {
+  LOCKSTEP_FORMULA Value(V logit, V target) {
+    return Relu::Value(logit) - logit * target + Softplus::Value(-math::Abs(logit));
+  }
+  LOCKSTEP_FORMULA SlopeA(V logit, V target) { return Sigmoid::Value(logit) - target; }
+  LOCKSTEP_FORMULA SlopeB(V logit, V /*target*/) { return -logit; }
+};
+
+#define LOCKSTEP_UNARY_FUNCTORS(X) \
+  X(Negate) X(Abs) X(Square) X(Sqrt) X(Exp) X(Log) \
+  X(Relu) X(Sigmoid) X(Tanh) X(Softplus) X(Silu) X(Gelu)
+
+#define LOCKSTEP_BINARY_FUNCTORS(X) \
+  X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) \
+  X(Equal) X(Greater) X(LogisticLoss)
+// clang-format on
+
+#undef LOCKSTEP_FORMULA
+
+}  // namespace lockstep::functor
+
+#endif  // LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_

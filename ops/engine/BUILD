@@ -1,0 +1,102 @@
+load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
+
+package(default_visibility = ["//:ops_users"])
+
+# Free of Abseil and Tensor, so that kernels may include them.
+cc_library(
+    name = "plain_headers",
+    hdrs = [
+        "allocator.h",
+        "backend.h",
+        "device.h",
+        "dtype.h",
+        "fault.h",
+        "stream.h",
+    ],
+)
+
+cc_library(
+    name = "basics",
+    srcs = [
+        "cpu_target.cc",
+        "error.cc",
+        "shape.cc",
+    ],
+    hdrs = [
+        "cpu_target.h",
+        "error.h",
+        "shape.h",
+    ],
+    deps = [
+        ":plain_headers",
+        "@conda//:abseil",
+        "@conda//:highway",
+    ],
+)
+
+cc_library(
+    name = "devices",
+    srcs = [
+        "allocator.cc",
+        "cpu_backend.cc",
+        "fault.cc",
+        "stream.cc",
+    ],
+    deps = [
+        ":basics",
+        ":gpu",
+    ],
+)
+
+kernel_library(
+    name = "in_place_kernels",
+    srcs = ["in_place_kernels.cc"],
+    hdrs = ["in_place_kernels.h"],
+)
+
+cc_library(
+    name = "without_cuda",
+    srcs = ["without_cuda.cc"],
+    deps = [":basics"],
+)
+
+build_choice(
+    name = "gpu",
+    with_cuda = ["//ops/engine/cuda:backend"],
+    without_cuda = [":without_cuda"],
+)
+
+cc_library(
+    name = "tensor",
+    srcs = [
+        "in_place.cc",
+        "launch.cc",
+        "tensor.cc",
+    ],
+    hdrs = [
+        "in_place.h",
+        "launch.h",
+        "tensor.h",
+        "tensor_state.h",
+    ],
+    deps = [
+        ":devices",
+        ":in_place_kernels",
+    ],
+)
+
+cc_library(
+    name = "engine",
+    srcs = [
+        "gradient_slot.cc",
+        "tape.cc",
+    ],
+    hdrs = [
+        "gradient_slot.h",
+        "tape.h",
+    ],
+    deps = [
+        ":tensor",
+        "//ops/sparse:row_merge",
+    ],
+)

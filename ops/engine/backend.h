@@ -1,0 +1,46 @@
+#ifndef LOCKSTEP_OPS_ENGINE_BACKEND_H_
+#define LOCKSTEP_OPS_ENGINE_BACKEND_H_
+
+#include <cstddef>
+
+#include "ops/engine/device.h"
+#include "ops/engine/stream.h"
+
+namespace lockstep {
+
+// A device's memory and streams. Arithmetic goes through kernels instead.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Null when the memory is full.
+  virtual void* Allocate(size_t bytes) = 0;
+  virtual void Free(void* memory) = 0;
+  // Host memory that the device copies to and from directly.
+  virtual void* AllocatePinned(size_t bytes) = 0;
+  virtual void FreePinned(void* memory) = 0;
+
+  // Either side may be host memory.
+  virtual void Copy(void* to, const void* from, size_t bytes, StreamHandle stream) = 0;
+  virtual void Zero(void* memory, size_t bytes, StreamHandle stream) = 0;
+
+  // Readies the calling thread to use the device.
+  virtual void AttachThread() = 0;
+  virtual StreamHandle CreateStream() = 0;
+  virtual void DestroyStream(StreamHandle stream) = 0;
+  virtual void Synchronize(StreamHandle stream) = 0;
+  // Later work on `waiter` starts after all that `other` holds now.
+  virtual void WaitFor(StreamHandle waiter, StreamHandle other) = 0;
+};
+
+Backend& CpuBackend();
+// Throws an Error that says why when there is no usable GPU.
+Backend& CudaBackend();
+
+inline Backend& BackendOf(Device device) {
+  return device == Device::kCpu ? CpuBackend() : CudaBackend();
+}
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_ENGINE_BACKEND_H_

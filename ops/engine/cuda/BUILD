@@ -1,0 +1,27 @@
+# For nvcc, which finds the toolkit's headers itself.
+cc_library(
+    name = "header",
+    hdrs = ["check.h"],
+    tags = ["manual"],
+    visibility = ["//:ops_users"],
+)
+
+cc_library(
+    name = "cuda",
+    srcs = ["check.cc"],
+    tags = ["manual"],
+    visibility = ["//:ops_users"],
+    deps = [
+        ":header",
+        "//ops/engine:basics",
+        "@cuda//:runtime",
+    ],
+)
+
+cc_library(
+    name = "backend",
+    srcs = ["backend.cc"],
+    tags = ["manual"],
+    visibility = ["//ops/engine:__pkg__"],
+    deps = [":cuda"],
+)

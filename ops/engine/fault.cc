@@ -1,0 +1,40 @@
+#include "ops/engine/fault.h"
+
+#include <memory>
+
+#include "ops/engine/allocator.h"
+#include "ops/engine/backend.h"
+#include "ops/engine/error.h"
+
+namespace lockstep {
+namespace {
+
+void Clear(Fault* word, Device device) {
+  BackendOf(device).Zero(word, sizeof(Fault), CurrentStream(device));
+}
+
+template <Device kDevice>
+Fault* WordOf() {
+  static const std::shared_ptr<std::byte> memory = [] {
+    auto word = Allocate(kDevice, sizeof(Fault));
+    Clear(reinterpret_cast<Fault*>(word.get()), kDevice);
+    return word;
+  }();
+  return reinterpret_cast<Fault*>(memory.get());
+}
+
+}  // namespace
+
+Fault* FaultWord(Device device) {
+  return device == Device::kCpu ? WordOf<Device::kCpu>() : WordOf<Device::kCuda>();
+}
+
+void ThrowPendingFault(Device device) {
+  Fault fault{};
+  CopyBytes(&fault, Device::kCpu, FaultWord(device), device, sizeof(Fault));
+  if (fault.raised == 0) return;
+  Clear(FaultWord(device), device);
+  throw BadInput(fault.subject, " ", fault.index, " is outside [0, ", fault.limit, ")");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,26 @@
+#ifndef LOCKSTEP_OPS_ENGINE_FAULT_H_
+#define LOCKSTEP_OPS_ENGINE_FAULT_H_
+
+#include <cstdint>
+
+#include "ops/engine/device.h"
+
+namespace lockstep {
+
+// The sticky error word, in device memory. A kernel cannot throw, so one that meets a bad index
+// notes it here and goes on. It blocks optimizer updates, and the next read by the host throws.
+struct Fault {
+  int32_t raised;
+  const char* subject;  // A host string literal, such as "Lookup: id".
+  int64_t index;
+  int64_t limit;
+};
+
+Fault* FaultWord(Device device);
+
+// Waits for the device. If its word is raised, clears it and throws.
+void ThrowPendingFault(Device device);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_ENGINE_FAULT_H_

@@ -1,0 +1,78 @@
+#include "ops/engine/gradient_slot.h"
+
+#include <memory>
+#include <utility>
+
+#include "ops/engine/in_place.h"
+#include "ops/engine/launch.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/sparse/row_merge.h"
+
+namespace lockstep {
+namespace internal {
+
+void GradientSlot::KeepIn(Tensor home) {
+  Clear();
+  home_ = std::move(home);
+}
+
+void GradientSlot::Add(const Tensor& term) {
+  if (term.storage() == Storage::kRowSparse) {
+    sparse_terms_.push_back(term);
+  } else if (dense_.defined()) {
+    MakeDenseWritable();
+    AddInto(dense_, term);
+  } else if (home_.defined()) {
+    home_.CopyFrom(term);
+    dense_ = home_;
+  } else {
+    dense_ = term;
+  }
+}
+
+Tensor GradientSlot::Sum() {
+  if (sparse_terms_.empty()) return dense_;
+  if (sparse_terms_.size() > 1) sparse_terms_ = {SumRowSparse(sparse_terms_)};
+  const Tensor sparse = sparse_terms_.front();
+  if (!dense_.defined()) {
+    if (declared_ == Storage::kRowSparse) return sparse;
+    dense_ = home_.defined() ? home_ : Tensor::Empty(sparse.shape(), sparse.options());
+    owns_dense_ = true;
+    Fill(dense_, 0);
+  }
+  MakeDenseWritable();
+  AddRowsInto(dense_, sparse);
+  sparse_terms_.clear();
+  return dense_;
+}
+
+void GradientSlot::Clear() {
+  dense_ = {};
+  owns_dense_ = false;
+  sparse_terms_.clear();
+}
+
+void GradientSlot::MakeDenseWritable() {
+  if (!owns_dense_ && !home_.defined()) dense_ = dense_.Clone();
+  owns_dense_ = true;
+}
+
+}  // namespace internal
+
+Tensor Tensor::RequireGradient(Storage storage) const {
+  RequireFloating("RequireGradient", *this);
+  if (storage == Storage::kCsr || (storage == Storage::kRowSparse && rank() != 2)) {
+    throw BadInput("RequireGradient: the gradient of ", Describe(),
+                   " can be dense or, for a matrix, row-sparse");
+  }
+  state().slot = std::make_shared<internal::GradientSlot>(storage);
+  return *this;
+}
+
+Tensor Tensor::gradient() const { return requires_gradient() ? state().slot->Sum() : Tensor(); }
+
+void Tensor::ClearGradient() const {
+  if (requires_gradient()) state().slot->Clear();
+}
+
+}  // namespace lockstep

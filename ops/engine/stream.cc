@@ -1,0 +1,43 @@
+#include "ops/engine/stream.h"
+
+#include "ops/engine/backend.h"
+
+namespace lockstep {
+namespace {
+
+thread_local StreamHandle scoped_stream = nullptr;
+
+}  // namespace
+
+StreamHandle CurrentStream(Device device) {
+  if (device == Device::kCpu) return nullptr;
+  if (scoped_stream != nullptr) return scoped_stream;
+  static StreamHandle compute_stream = CudaBackend().CreateStream();
+  return compute_stream;
+}
+
+void Synchronize(Device device) { BackendOf(device).Synchronize(CurrentStream(device)); }
+
+void CopyBytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes) {
+  if (bytes == 0) return;
+  const Device device = to_device == Device::kCpu ? from_device : to_device;
+  BackendOf(device).Copy(to, from, bytes, CurrentStream(device));
+  if (to_device == Device::kCpu) Synchronize(device);
+}
+
+Stream::Stream(Device device) : device_(device), handle_(BackendOf(device).CreateStream()) {}
+
+Stream::~Stream() { BackendOf(device_).DestroyStream(handle_); }
+
+void Stream::FollowCurrent() const { BackendOf(device_).WaitFor(handle_, CurrentStream(device_)); }
+
+void Stream::JoinCurrent() const { BackendOf(device_).WaitFor(CurrentStream(device_), handle_); }
+
+StreamScope::StreamScope(const Stream& stream) : previous_(scoped_stream) {
+  BackendOf(stream.device_).AttachThread();
+  scoped_stream = stream.handle_;
+}
+
+StreamScope::~StreamScope() { scoped_stream = previous_; }
+
+}  // namespace lockstep

@@ -1,0 +1,152 @@
+#include "ops/engine/tensor.h"
+
+#include <limits>
+
+#include "ops/engine/allocator.h"
+#include "ops/engine/backend.h"
+#include "ops/engine/fault.h"
+#include "ops/engine/in_place.h"
+#include "ops/engine/stream.h"
+#include "ops/engine/tensor_state.h"
+
+namespace lockstep {
+namespace {
+
+using internal::CsrPattern;
+using internal::RowSet;
+using internal::TensorState;
+
+Tensor FromState(TensorState state) {
+  return Tensor(std::make_shared<TensorState>(std::move(state)));
+}
+
+}  // namespace
+
+Tensor Tensor::Empty(const Shape& shape, TensorOptions options) {
+  if (shape.elements() > std::numeric_limits<int64_t>::max() / 16) {
+    throw BadInput("a dense tensor of shape ", shape, " is larger than any memory");
+  }
+  return FromState(
+      {shape, options, Allocate(options.device, shape.elements() * SizeOf(options.dtype))});
+}
+
+Tensor Tensor::Zeros(const Shape& shape, TensorOptions options) { return Full(shape, 0, options); }
+
+Tensor Tensor::Full(const Shape& shape, double value, TensorOptions options) {
+  const Tensor tensor = Empty(shape, options);
+  Fill(tensor, value);
+  return tensor;
+}
+
+Tensor Tensor::Adopt(std::shared_ptr<std::byte> memory, size_t count, const Shape& shape,
+                     DType dtype) {
+  if (std::cmp_not_equal(count, shape.elements())) {
+    throw BadInput("FromVector: ", count, " values do not fill shape ", shape);
+  }
+  return FromState({shape, {.dtype = dtype}, std::move(memory)});
+}
+
+TensorState& Tensor::state() const {
+  if (!defined()) throw BadInput("an undefined tensor was used");
+  return *state_;
+}
+
+const Shape& Tensor::shape() const { return state().shape; }
+
+TensorOptions Tensor::options() const { return state().options; }
+
+Storage Tensor::storage() const {
+  if (state().csr) return Storage::kCsr;
+  return state().rows ? Storage::kRowSparse : Storage::kDense;
+}
+
+std::string Tensor::Describe() const {
+  constexpr const char* kStorages[] = {"", "CSR ", "row-sparse "};
+  return absl::StrCat(kStorages[static_cast<int>(storage())], NameOf(dtype()), " ", shape(), " on ",
+                      NameOf(device()));
+}
+
+std::byte* Tensor::bytes() const {
+  if (storage() != Storage::kDense) {
+    throw BadInput("a dense tensor is needed, not ", Describe(), "; see ToDense");
+  }
+  return state().memory.get();
+}
+
+void Tensor::RequireDType(DType dtype) const {
+  if (dtype != this->dtype()) throw BadInput("cannot read ", Describe(), " as ", NameOf(dtype));
+}
+
+void Tensor::ReadInto(void* host) const {
+  ThrowPendingFault(device());
+  CopyBytes(host, Device::kCpu, bytes(), device(), byte_size());
+}
+
+double Tensor::item() const {
+  if (elements() != 1) throw BadInput("item: ", Describe(), " is not a single element");
+  return Converted(*this, DType::kFloat64).ToVector<double>()[0];
+}
+
+Tensor Tensor::To(Device device) const {
+  if (device == this->device()) return Detach();
+  const TensorState& from = state();
+  if (from.csr) {
+    return internal::MakeCsr(shape(), from.csr->offsets.To(device), from.csr->columns.To(device),
+                             from.values.To(device));
+  }
+  if (from.rows) {
+    auto rows = std::make_shared<RowSet>(from.rows->ids.To(device), from.rows->count.To(device));
+    return internal::MakeRowSparse(shape(), std::move(rows), from.values.To(device));
+  }
+  if (device == Device::kCpu) ThrowPendingFault(this->device());
+  const Tensor copy = Empty(shape(), {dtype(), device});
+  copy.CopyFrom(*this);
+  return copy;
+}
+
+Tensor Tensor::Clone() const {
+  const Tensor copy = Empty(shape(), options());
+  copy.CopyFrom(*this);
+  return copy;
+}
+
+Tensor Tensor::Detach() const {
+  TensorState alias = state();
+  alias.slot = nullptr;
+  return FromState(std::move(alias));
+}
+
+Tensor Tensor::View(const Shape& shape, int64_t offset) const {
+  if (offset < 0 || shape.elements() > elements() - offset) {
+    throw BadInput("View: shape ", shape, " at offset ", offset, " is outside ", Describe());
+  }
+  return FromState({shape, options(), {state().memory, bytes() + offset * SizeOf(dtype())}});
+}
+
+void Tensor::CopyFrom(const Tensor& source) const {
+  if (source.shape() != shape() || source.dtype() != dtype()) {
+    throw BadInput("CopyFrom: cannot overwrite ", Describe(), " with ", source.Describe());
+  }
+  CopyBytes(bytes(), device(), source.bytes(), source.device(), byte_size());
+}
+
+bool Tensor::requires_gradient() const { return state().slot != nullptr; }
+
+namespace internal {
+
+Tensor MakeCsr(const Shape& shape, Tensor offsets, Tensor columns, Tensor values) {
+  return FromState({.shape = shape,
+                    .options = values.options(),
+                    .values = std::move(values),
+                    .csr = std::make_shared<CsrPattern>(std::move(offsets), std::move(columns))});
+}
+
+Tensor MakeRowSparse(const Shape& shape, std::shared_ptr<const RowSet> rows, Tensor values) {
+  return FromState({.shape = shape,
+                    .options = values.options(),
+                    .values = std::move(values),
+                    .rows = std::move(rows)});
+}
+
+}  // namespace internal
+}  // namespace lockstep

@@ -1,0 +1,63 @@
+// What a Tensor holds. Operators include this; programs do not.
+
+#ifndef LOCKSTEP_OPS_ENGINE_TENSOR_STATE_H_
+#define LOCKSTEP_OPS_ENGINE_TENSOR_STATE_H_
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep::internal {
+
+class GradientSlot;
+
+// The rows that a row-sparse tensor stores. Gradients of tables read by the same ids share one.
+struct RowSet {
+  Tensor ids;    // int64 [capacity]; the first `count` ascend.
+  Tensor count;  // int64 scalar, on the device.
+
+  int64_t capacity() const { return ids.size(0); }
+};
+
+// A list of ids, grouped by value. Group g has id `rows->ids[g]` and holds the list's positions
+// `members[starts[g]]` to `members[starts[g + 1] - 1]`, in ascending order.
+struct IdGroups {
+  std::shared_ptr<const RowSet> rows;
+  Tensor starts;   // int64
+  Tensor members;  // int64
+};
+
+// A CSR matrix's entries, column by column.
+struct ColumnGroups {
+  IdGroups groups;
+  Tensor member_rows;  // int64: the row of each of `groups.members`.
+};
+
+struct CsrPattern {
+  Tensor offsets;  // int64 [rows + 1]; the last is the number of entries.
+  Tensor columns;  // int32 or int64 [capacity]; ascending in each row.
+  // Made by the first backward that needs it, so that all tables read by one batch share a sort.
+  mutable std::optional<ColumnGroups> by_column;
+};
+
+struct TensorState {
+  Shape shape;
+  TensorOptions options;
+
+  std::shared_ptr<std::byte> memory;  // Dense only.
+  Tensor values;                      // CSR: [capacity]. Row-sparse: [capacity, columns].
+  std::shared_ptr<const CsrPattern> csr;
+  std::shared_ptr<const RowSet> rows;
+
+  std::shared_ptr<GradientSlot> slot;  // Null unless a gradient is wanted.
+};
+
+// These take their parts on trust.
+Tensor MakeCsr(const Shape& shape, Tensor offsets, Tensor columns, Tensor values);
+Tensor MakeRowSparse(const Shape& shape, std::shared_ptr<const RowSet> rows, Tensor values);
+
+}  // namespace lockstep::internal
+
+#endif  // LOCKSTEP_OPS_ENGINE_TENSOR_STATE_H_

@@ -1,0 +1,18 @@
+#include "ops/engine/backend.h"
+#include "ops/engine/device.h"
+#include "ops/engine/error.h"
+
+namespace lockstep {
+
+const char* WhyNoGpu() {
+  return "this build has no CUDA support; tools/lockstep builds with it on a machine with a GPU, "
+         "or when LOCKSTEP_CUDA=1";
+}
+
+Backend& CudaBackend() { throw BadInput("a CUDA GPU is needed, and ", WhyNoGpu()); }
+
+int GpuCount() { return 0; }
+
+void SelectGpu(int /*index*/) { CudaBackend(); }
+
+}  // namespace lockstep

@@ -1,0 +1,13 @@
+package(default_visibility = ["//:ops_users"])
+
+cc_library(
+    name = "linalg",
+    srcs = ["matmul.cc"],
+    hdrs = ["matmul.h"],
+    deps = [
+        "//ops/primitives",
+        "//ops/reduce:fold",
+        "//ops/shape",
+        "//ops/sparse",
+    ],
+)

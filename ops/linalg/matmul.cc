@@ -1,0 +1,91 @@
+#include "ops/linalg/matmul.h"
+
+#include "ops/engine/in_place.h"
+#include "ops/engine/tape.h"
+#include "ops/primitives/launch_primitive.h"
+#include "ops/reduce/fold.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/sparse/csr_product.h"
+
+namespace lockstep {
+namespace {
+
+// A stack of matrices, perhaps transposed.
+struct Factor {
+  Tensor tensor;
+  bool transposed = false;
+
+  int64_t rows() const { return tensor.size(transposed ? -1 : -2); }
+  int64_t columns() const { return tensor.size(transposed ? -2 : -1); }
+};
+
+Factor Transposed(const Tensor& tensor) { return {tensor, true}; }
+
+// c = a b + beta c, where beta is 0 or 1.
+void MultiplyInto(const Tensor& c, const Factor& a, const Factor& b, int beta) {
+  if (c.elements() == 0 || a.columns() == 0) {
+    if (beta == 0) Fill(c, 0);
+    return;
+  }
+  WithFloatingType(c.dtype(), [&]<typename T>() {
+    LaunchPrimitive(c.device(), kernels::Gemm<T>{.a = a.tensor.data<T>(),
+                                                 .b = b.tensor.data<T>(),
+                                                 .c = c.data<T>(),
+                                                 .transpose_a = a.transposed,
+                                                 .transpose_b = b.transposed,
+                                                 .batch = c.shape().Product(0, c.rank() - 2),
+                                                 .m = a.rows(),
+                                                 .n = b.columns(),
+                                                 .k = a.columns(),
+                                                 .beta = static_cast<T>(beta)});
+  });
+}
+
+Tensor Product(const Factor& a, const Factor& b) {
+  const Tensor c =
+      Tensor::Empty(a.tensor.shape().With(-2, a.rows()).With(-1, b.columns()), a.tensor.options());
+  MultiplyInto(c, a, b, 0);
+  return c;
+}
+
+Tensor AsMatrix(const Tensor& x) {
+  return Reshape(x, {x.shape().Product(0, x.rank() - 1), x.size(-1)});
+}
+
+}  // namespace
+
+Tensor MatMul(const Tensor& a, const Tensor& b) {
+  if (a.storage() == Storage::kCsr) return CsrTimesTable(a, b);
+  RequireFloating("MatMul", a);
+  RequireFloating("MatMul", b);
+  RequireAlike("MatMul", a, b);
+  if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-2) ||
+      (b.rank() > 2 && a.shape().Without(-1).Without(-1) != b.shape().Without(-1).Without(-1))) {
+    throw BadInput("MatMul: cannot multiply shapes ", a.shape(), " and ", b.shape());
+  }
+  if (a.rank() > b.rank()) return Reshape(MatMul(AsMatrix(a), b), a.shape().With(-1, b.size(-1)));
+  return Record(Product({a}, {b}),
+                {{a, [b](const Tensor& dy) { return Product({dy}, Transposed(b)); }},
+                 {b, [a](const Tensor& dy) { return Product(Transposed(a), {dy}); }}});
+}
+
+Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  for (const Tensor& operand : {x, weight, bias}) {
+    RequireFloating("Affine", operand);
+    RequireAlike("Affine", x, operand);
+  }
+  if (x.rank() < 1 || bias.rank() != 1 || weight.shape() != Shape{bias.size(0), x.size(-1)}) {
+    throw BadInput("Affine: input ", x.shape(), ", weight ", weight.shape(), " and bias ",
+                   bias.shape(), " are not [..., in], [out, in] and [out]");
+  }
+  const Shape shape = x.shape().With(-1, bias.size(0));
+  if (x.rank() != 2) return Reshape(Affine(AsMatrix(x), weight, bias), shape);
+
+  const Tensor y = BroadcastTo(bias.Detach(), shape);
+  MultiplyInto(y, {x}, Transposed(weight), 1);
+  return Record(y, {{x, [weight](const Tensor& dy) { return Product({dy}, {weight}); }},
+                    {weight, [x](const Tensor& dy) { return Product(Transposed(dy), {x}); }},
+                    {bias, [](const Tensor& dy) { return SumToShape(dy, {dy.size(1)}); }}});
+}
+
+}  // namespace lockstep

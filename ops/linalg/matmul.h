@@ -1,0 +1,17 @@
+#ifndef LOCKSTEP_OPS_LINALG_MATMUL_H_
+#define LOCKSTEP_OPS_LINALG_MATMUL_H_
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep {
+
+// a [..., m, k] times b, which is [k, n] or has the same leading axes as a.
+// `a` may be CSR: then b is a table, and its gradient is row-sparse.
+Tensor MatMul(const Tensor& a, const Tensor& b);
+
+// x [..., in] times the transpose of weight [out, in], plus bias [out]: PyTorch's `linear`, fused.
+Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_LINALG_MATMUL_H_

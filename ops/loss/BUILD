@@ -1,0 +1,20 @@
+load("//tools/build:kernels.bzl", "kernel_library")
+
+package(default_visibility = ["//:ops_users"])
+
+kernel_library(
+    name = "loss_kernels",
+    srcs = ["loss_kernels.cc"],
+    hdrs = ["loss_kernels.h"],
+)
+
+cc_library(
+    name = "loss",
+    srcs = ["loss.cc"],
+    hdrs = ["loss.h"],
+    deps = [
+        ":loss_kernels",
+        "//ops/elementwise",
+        "//ops/reduce",
+    ],
+)

@@ -1,0 +1,47 @@
+// What a kernel file is written over. The file is compiled once for each CPU instruction set and
+// once by nvcc, with LOCKSTEP_TARGET naming its namespace. It defines `Run(Queue, const Kernel&)`
+// for each of its argument structs, and exports them. A Run function loops with:
+//
+//   ParallelFor(queue, count, [=] LOCKSTEP_DEVICE(int64_t i) {...}, cost);
+//   ForEachTile<T>(queue, rows, width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {...}, cost);
+//
+// A tile is some neighbouring columns of one row: a SIMD vector's worth on a CPU, and one column
+// for each thread on a GPU. Columns never mix, so sums down them have one order on every target.
+// See ScalarTile for its methods. `cost` is the rough work for each element, which tells a CPU when
+// threads pay. Bodies may also call Prefetch(address) and InRange(...).
+
+#ifndef LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
+#define LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
+
+#include "ops/engine/fault.h"
+#include "ops/primitives/arguments.h"
+#include "ops/primitives/math.h"
+
+#ifdef __CUDACC__
+#include "ops/primitives/cuda/loops.h"
+#else
+#include "ops/primitives/cpu/loops.h"
+#endif
+
+#define LOCKSTEP_EXPORT(...) template void Enter(StreamHandle, const __VA_ARGS__&)
+#define LOCKSTEP_EXPORT_FLOATING(Kernel) \
+  LOCKSTEP_EXPORT(Kernel<float>);        \
+  LOCKSTEP_EXPORT(Kernel<double>)
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+// Whether 0 <= index < limit. The first index that is not raises the fault word.
+LOCKSTEP_DEVICE inline bool InRange(int64_t index, int64_t limit, const char* subject,
+                                    Fault* fault) {
+  if (index >= 0 && index < limit) return true;
+  if (Claim(&fault->raised)) {
+    fault->subject = subject;
+    fault->index = index;
+    fault->limit = limit;
+  }
+  return false;
+}
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_

@@ -1,0 +1,57 @@
+// Maths on lanes: V is float, double or a CPU's SIMD Pack, so that one formula serves them all.
+// Lanes also have + - * / and comparisons. Those and Sqrt give the same bits on every target.
+
+#ifndef LOCKSTEP_OPS_PRIMITIVES_MATH_H_
+#define LOCKSTEP_OPS_PRIMITIVES_MATH_H_
+
+#include <cmath>
+#include <type_traits>
+
+#include "ops/primitives/arguments.h"
+
+namespace lockstep::math {
+
+#define LOCKSTEP_LANE_FUNCTION(Name, scalar)     \
+  template <typename V>                          \
+  LOCKSTEP_INLINE V Name(V x) {                  \
+    if constexpr (std::is_floating_point_v<V>) { \
+      return scalar(x);                          \
+    } else {                                     \
+      return x.Name();                           \
+    }                                            \
+  }
+
+LOCKSTEP_LANE_FUNCTION(Abs, std::fabs)
+LOCKSTEP_LANE_FUNCTION(Sqrt, std::sqrt)
+LOCKSTEP_LANE_FUNCTION(Exp, std::exp)
+LOCKSTEP_LANE_FUNCTION(Log, std::log)
+// For x from 0 to 1.
+LOCKSTEP_LANE_FUNCTION(Log1p, std::log1p)
+LOCKSTEP_LANE_FUNCTION(Tanh, std::tanh)
+
+#undef LOCKSTEP_LANE_FUNCTION
+
+// `condition ? yes : no` in each lane.
+template <typename Condition, typename V>
+LOCKSTEP_INLINE V Select(Condition condition, V yes, V no) {
+  if constexpr (std::is_arithmetic_v<V>) {
+    return condition ? yes : no;
+  } else {
+    return V::Select(condition, yes, no);
+  }
+}
+
+// Both are NaN if either operand is.
+template <typename V>
+LOCKSTEP_INLINE V Max(V a, V b) {
+  return Select(a > b, a, Select(a == a, b, a));  // NOLINT(misc-redundant-expression)
+}
+
+template <typename V>
+LOCKSTEP_INLINE V Min(V a, V b) {
+  return Select(a < b, a, Select(a == a, b, a));  // NOLINT(misc-redundant-expression)
+}
+
+}  // namespace lockstep::math
+
+#endif  // LOCKSTEP_OPS_PRIMITIVES_MATH_H_

@@ -1,0 +1,66 @@
+// The algorithms that each device implements in its own way. Start them with LaunchPrimitive.
+
+#ifndef LOCKSTEP_OPS_PRIMITIVES_PRIMITIVES_H_
+#define LOCKSTEP_OPS_PRIMITIVES_PRIMITIVES_H_
+
+#include <cstdint>
+
+namespace lockstep {
+namespace kernels {
+
+// For each of `batch` row-major products, c[m, n] = op(a)[m, k] * op(b)[k, n] + beta * c.
+// m, n and k are positive.
+template <typename T>
+struct Gemm {
+  const T* a;
+  const T* b;
+  T* c;
+  bool transpose_a;
+  bool transpose_b;
+  int64_t batch;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  T beta;
+};
+
+// Sorts non-negative keys by their bits [first_bit, last_bit), keeping the order of ties. `keys` is
+// left unspecified.
+struct SortKeys {
+  int64_t* keys;
+  int64_t* sorted;
+  int64_t count;
+  int first_bit;
+  int last_bit;
+};
+
+// Writes where each run of keys that agree from `first_bit` up begins, and how many there are.
+// `starts` has room for `count` + 1.
+struct FindRuns {
+  const int64_t* keys;
+  int64_t count;
+  int first_bit;
+  int64_t* starts;
+  int64_t* runs;
+};
+
+// Replaces each value by the sum of those before it.
+struct ExclusiveScan {
+  int64_t* values;
+  int64_t count;
+};
+
+}  // namespace kernels
+
+namespace cpu {
+
+void Run(const kernels::Gemm<float>& k);
+void Run(const kernels::Gemm<double>& k);
+void Run(const kernels::SortKeys& k);
+void Run(const kernels::FindRuns& k);
+void Run(const kernels::ExclusiveScan& k);
+
+}  // namespace cpu
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_PRIMITIVES_PRIMITIVES_H_

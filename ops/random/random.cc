@@ -1,0 +1,84 @@
+#include "ops/random/random.h"
+
+#include "ops/engine/launch.h"
+#include "ops/engine/tape.h"
+#include "ops/random/philox.h"
+#include "ops/random/random_kernels.h"
+
+namespace lockstep {
+namespace {
+
+// Forks use counters that no tensor element reaches.
+constexpr uint64_t kForkByNumber = ~uint64_t{0};
+constexpr uint64_t kForkByName = kForkByNumber - 1;
+
+uint64_t Derive(uint64_t key, uint64_t value, uint64_t domain) {
+  const RandomWords words = Philox(key, value, domain);
+  return uint64_t{words.word[1]} << 32 | words.word[0];
+}
+
+Tensor Draw(std::string_view op, kernels::Distribution distribution, RandomKey key,
+            const Shape& shape, double offset, double scale, TensorOptions options) {
+  const Tensor result = Tensor::Empty(shape, options);
+  RequireFloating(op, result);
+  LaunchLike(result, [&]<typename T>() {
+    return kernels::Draw<T>{distribution, key.bits(),       offset,
+                            scale,        result.data<T>(), result.elements()};
+  });
+  return result;
+}
+
+Tensor Mask(const Tensor& x, double rate, const Noise& noise) {
+  const Tensor y = Tensor::Empty(x.shape(), x.options());
+  LaunchLike(x, [&]<typename T>() {
+    return kernels::Dropout<T>{.key = noise.key.bits(),
+                               .positions = IndicesOf(noise.positions),
+                               .rate = rate,
+                               .x = x.data<T>(),
+                               .y = y.data<T>(),
+                               .rows = x.size(0),
+                               .width = x.shape().Product(1, x.rank())};
+  });
+  return y;
+}
+
+}  // namespace
+
+RandomKey RandomKey::Fork(std::string_view name) const {
+  uint64_t bits = Derive(bits_, name.size(), kForkByName);
+  for (const char letter : name)
+    bits = Derive(bits, static_cast<unsigned char>(letter), kForkByName);
+  return RandomKey(bits);
+}
+
+RandomKey RandomKey::Fork(int64_t number) const {
+  return RandomKey(Derive(bits_, number, kForkByNumber));
+}
+
+Tensor RandomUniform(RandomKey key, const Shape& shape, double low, double high,
+                     TensorOptions options) {
+  return Draw("RandomUniform", kernels::Distribution::kUniform, key, shape, low, high - low,
+              options);
+}
+
+Tensor RandomNormal(RandomKey key, const Shape& shape, double mean, double deviation,
+                    TensorOptions options) {
+  return Draw("RandomNormal", kernels::Distribution::kNormal, key, shape, mean, deviation, options);
+}
+
+Tensor Dropout(const Tensor& x, double rate, const Noise& noise) {
+  RequireFloating("Dropout", x);
+  if (!(rate >= 0 && rate < 1)) throw BadInput("Dropout: the rate must be in [0, 1), not ", rate);
+  if (rate == 0 || !noise.positions.defined()) return x;
+  RequireIndices("Dropout", noise.positions, x);
+  if (x.rank() == 0 || noise.positions.shape() != Shape{x.size(0)}) {
+    throw BadInput("Dropout: ", x.shape(),
+                   " does not have a row for each of the batch's positions ",
+                   noise.positions.shape());
+  }
+  // Drawing the mask again is cheaper than keeping it.
+  return Record(Mask(x, rate, noise),
+                {{x, [=](const Tensor& dy) { return Mask(dy, rate, noise); }}});
+}
+
+}  // namespace lockstep

@@ -1,0 +1,94 @@
+#include "ops/reduce/reduce.h"
+
+#include <limits>
+#include <string_view>
+
+#include "ops/elementwise/elementwise.h"
+#include "ops/engine/launch.h"
+#include "ops/engine/tape.h"
+#include "ops/reduce/fold.h"
+#include "ops/shape/shape_ops.h"
+
+namespace lockstep {
+namespace {
+
+using kernels::Folding;
+
+int NonEmptyAxis(std::string_view op, const Tensor& x, int axis) {
+  RequireFloating(op, x);
+  axis = x.shape().Axis(op, axis);
+  if (x.size(axis) == 0) throw BadInput(op, ": axis ", axis, " of ", x.shape(), " is empty");
+  return axis;
+}
+
+Tensor Extreme(std::string_view op, Folding folding, const Tensor& x, int given_axis) {
+  const int axis = NonEmptyAxis(op, x, given_axis);
+  const Tensor extreme = Fold(folding, x, axis, axis + 1);
+  return Record(extreme.View(x.shape().Without(axis)),
+                {{x, [=](const Tensor& dy) {
+                    const Tensor winners = Equal(x, extreme);
+                    return winners * (Unsqueeze(dy, axis) / Unsqueeze(Sum(winners, axis), axis));
+                  }}});
+}
+
+// A constant to subtract before Exp: the largest element, kept finite so that infinities survive.
+Tensor Shift(std::string_view op, const Tensor& x, int given_axis) {
+  const int axis = NonEmptyAxis(op, x, given_axis);
+  const double finite = x.dtype() == DType::kFloat32 ? std::numeric_limits<float>::max()
+                                                     : std::numeric_limits<double>::max();
+  return Clamp(Fold(Folding::kMax, x, axis, axis + 1), -finite, finite);
+}
+
+}  // namespace
+
+Tensor Sum(const Tensor& x) {
+  RequireFloating("Sum", x);
+  return Sum(Reshape(x, {x.elements()}), 0);
+}
+
+Tensor Sum(const Tensor& x, int axis) {
+  RequireFloating("Sum", x);
+  axis = x.shape().Axis("Sum", axis);
+  return Record(Fold(Folding::kSum, x, axis, axis + 1).View(x.shape().Without(axis)),
+                {{x, [axis, shape = x.shape()](const Tensor& dy) {
+                    return BroadcastTo(Unsqueeze(dy, axis), shape);
+                  }}});
+}
+
+Tensor Mean(const Tensor& x) { return Sum(x) / static_cast<double>(x.elements()); }
+
+Tensor Mean(const Tensor& x, int axis) {
+  const auto length = static_cast<double>(x.size(x.shape().Axis("Mean", axis)));
+  return Sum(x, axis) / length;
+}
+
+Tensor Max(const Tensor& x, int axis) { return Extreme("Max", Folding::kMax, x, axis); }
+
+Tensor Min(const Tensor& x, int axis) { return Extreme("Min", Folding::kMin, x, axis); }
+
+Tensor ArgMax(const Tensor& x, int axis) {
+  axis = NonEmptyAxis("ArgMax", x, axis);
+  const Tensor result = Tensor::Empty(x.shape().Without(axis), {DType::kInt64, x.device()});
+  LaunchLike(x, [&]<typename T>() {
+    return kernels::ArgMax<T>{x.data<T>(), result.data<int64_t>(), x.shape().Product(0, axis),
+                              x.size(axis), x.shape().Product(axis + 1, x.rank())};
+  });
+  return result;
+}
+
+Tensor LogSumExp(const Tensor& x, int axis) {
+  const Tensor shift = Shift("LogSumExp", x, axis);
+  return Log(Sum(Exp(x - shift), axis)) + shift.View(x.shape().Without(axis));
+}
+
+Tensor Softmax(const Tensor& x, int axis) {
+  const Tensor weights = Exp(x - Shift("Softmax", x, axis));
+  return weights / Unsqueeze(Sum(weights, axis), axis);
+}
+
+Tensor LogSoftmax(const Tensor& x, int axis) {
+  const Tensor shifted = x - Shift("LogSoftmax", x, axis);
+  return shifted - Unsqueeze(Log(Sum(Exp(shifted), axis)), axis);
+}
+
+}  // namespace lockstep

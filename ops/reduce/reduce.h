@@ -1,0 +1,31 @@
+// Reductions of dense floating tensors. With an axis they remove it; without, they give a scalar.
+// Their bits depend on neither the threads nor the instruction set.
+
+#ifndef LOCKSTEP_OPS_REDUCE_REDUCE_H_
+#define LOCKSTEP_OPS_REDUCE_REDUCE_H_
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep {
+
+Tensor Sum(const Tensor& x);
+Tensor Sum(const Tensor& x, int axis);
+
+Tensor Mean(const Tensor& x);
+Tensor Mean(const Tensor& x, int axis);
+
+// NaN wins. Tied elements share the gradient equally. The axis must not be empty.
+Tensor Max(const Tensor& x, int axis);
+Tensor Min(const Tensor& x, int axis);
+
+// The int64 position of the first largest element.
+Tensor ArgMax(const Tensor& x, int axis);
+
+// These three do not overflow, and the last two keep the shape.
+Tensor LogSumExp(const Tensor& x, int axis = -1);
+Tensor Softmax(const Tensor& x, int axis = -1);
+Tensor LogSoftmax(const Tensor& x, int axis = -1);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_REDUCE_REDUCE_H_

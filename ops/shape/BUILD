@@ -1,0 +1,33 @@
+load("//tools/build:kernels.bzl", "kernel_library")
+
+package(default_visibility = ["//:ops_users"])
+
+cc_library(
+    name = "strided_layout",
+    hdrs = ["strided_layout.h"],
+    deps = ["//ops/primitives:arguments"],
+)
+
+kernel_library(
+    name = "shape_kernels",
+    srcs = ["shape_kernels.cc"],
+    hdrs = ["shape_kernels.h"],
+    deps = [":strided_layout"],
+)
+
+cc_library(
+    name = "shape",
+    srcs = [
+        "shape_ops.cc",
+        "strides.cc",
+    ],
+    hdrs = [
+        "shape_ops.h",
+        "strides.h",
+    ],
+    deps = [
+        ":shape_kernels",
+        "//ops/engine",
+        "//ops/reduce:fold",
+    ],
+)

@@ -1,0 +1,147 @@
+#include "ops/shape/shape_ops.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/str_join.h"
+#include "ops/engine/in_place.h"
+#include "ops/engine/launch.h"
+#include "ops/engine/tape.h"
+#include "ops/reduce/fold.h"
+#include "ops/shape/shape_kernels.h"
+#include "ops/shape/strides.h"
+
+namespace lockstep {
+namespace {
+
+Tensor CopyStrided(const Tensor& x, const Shape& shape, const std::vector<int64_t>& strides) {
+  const Tensor result = Tensor::Empty(shape, x.options());
+  LaunchCopy(x, [&]<typename T>() {
+    return kernels::CopyStrided<T>{BitsOf<T>(x), BitsOf<T>(result),
+                                   LayOut(shape, strides, strides)};
+  });
+  return result;
+}
+
+// Copies `length` positions of `axis`, between tensors that agree on every other axis.
+void CopyRange(const Tensor& to, int64_t to_begin, const Tensor& from, int64_t from_begin, int axis,
+               int64_t length) {
+  const int64_t inner = to.shape().Product(axis + 1, to.rank());
+  LaunchCopy(to, [&]<typename T>() {
+    return kernels::CopyBlock<T>{.in = BitsOf<T>(from) + from_begin * inner,
+                                 .in_width = from.size(axis) * inner,
+                                 .out = BitsOf<T>(to) + to_begin * inner,
+                                 .out_width = to.size(axis) * inner,
+                                 .rows = to.shape().Product(0, axis),
+                                 .width = length * inner};
+  });
+}
+
+}  // namespace
+
+Tensor Reshape(const Tensor& x, const Shape& shape) {
+  RequireDense("Reshape", x);
+  if (shape.elements() != x.elements()) {
+    throw BadInput("Reshape: shapes ", x.shape(), " and ", shape, " differ in size");
+  }
+  return Record(x.View(shape), {{x, [old = x.shape()](const Tensor& dy) { return dy.View(old); }}});
+}
+
+Tensor Unsqueeze(const Tensor& x, int axis) {
+  return Reshape(x, x.shape().Inserting(axis < 0 ? axis + x.rank() + 1 : axis, 1));
+}
+
+Tensor Permute(const Tensor& x, const std::vector<int>& order) {
+  RequireDense("Permute", x);
+  const std::vector<int64_t> contiguous = BroadcastStrides(x.shape(), x.shape());
+  std::vector<int> inverse(x.rank(), -1);
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+  for (const int given : order) {
+    const int axis = x.shape().Axis("Permute", given);
+    inverse[axis] = static_cast<int>(sizes.size());
+    sizes.push_back(x.size(axis));
+    strides.push_back(contiguous[axis]);
+  }
+  if (order.size() != inverse.size() || std::ranges::count(inverse, -1) > 0) {
+    throw BadInput("Permute: [", absl::StrJoin(order, ", "), "] does not name each axis of ",
+                   x.shape(), " once");
+  }
+  return Record(CopyStrided(x, Shape(sizes), strides),
+                {{x, [inverse](const Tensor& dy) { return Permute(dy, inverse); }}});
+}
+
+Tensor Transpose(const Tensor& x, int first_axis, int second_axis) {
+  std::vector<int> order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[x.shape().Axis("Transpose", first_axis)],
+            order[x.shape().Axis("Transpose", second_axis)]);
+  return Permute(x, order);
+}
+
+Tensor BroadcastTo(const Tensor& x, const Shape& shape) {
+  RequireDense("BroadcastTo", x);
+  if (BroadcastShapes("BroadcastTo", x.shape(), shape) != shape) {
+    throw BadInput("BroadcastTo: shape ", x.shape(), " is larger than ", shape);
+  }
+  return Record(CopyStrided(x, shape, BroadcastStrides(x.shape(), shape)),
+                {{x, [old = x.shape()](const Tensor& dy) { return SumToShape(dy, old); }}});
+}
+
+Tensor Slice(const Tensor& x, int axis, int64_t begin, int64_t end) {
+  RequireDense("Slice", x);
+  axis = x.shape().Axis("Slice", axis);
+  if (begin < 0 || end < begin || end > x.size(axis)) {
+    throw BadInput("Slice: [", begin, ", ", end, ") is outside axis ", axis, " of ", x.shape());
+  }
+  const Tensor result = Tensor::Empty(x.shape().With(axis, end - begin), x.options());
+  CopyRange(result, 0, x, begin, axis, end - begin);
+  return Record(result, {{x, [=, old = x.shape()](const Tensor& dy) {
+                            const Tensor dx = Tensor::Zeros(old, dy.options());
+                            CopyRange(dx, begin, dy, 0, axis, end - begin);
+                            return dx;
+                          }}});
+}
+
+Tensor Concatenate(const std::vector<Tensor>& parts, int axis) {
+  if (parts.empty()) throw BadInput("Concatenate: needs at least one tensor");
+  const Tensor& first = parts.front();
+  axis = first.shape().Axis("Concatenate", axis);
+  int64_t length = 0;
+  for (const Tensor& part : parts) {
+    RequireDense("Concatenate", part);
+    RequireAlike("Concatenate", first, part);
+    if (part.rank() != first.rank() || part.shape().Without(axis) != first.shape().Without(axis)) {
+      throw BadInput("Concatenate: shapes ", first.shape(), " and ", part.shape(),
+                     " differ outside axis ", axis);
+    }
+    length += part.size(axis);
+  }
+
+  const Tensor result = Tensor::Empty(first.shape().With(axis, length), first.options());
+  std::vector<Partial> partials;
+  int64_t begin = 0;
+  for (const Tensor& part : parts) {
+    const int64_t end = begin + part.size(axis);
+    CopyRange(result, begin, part, 0, axis, end - begin);
+    partials.push_back({part, [=](const Tensor& dy) { return Slice(dy, axis, begin, end); }});
+    begin = end;
+  }
+  return Record(result, std::move(partials));
+}
+
+Tensor Stack(const std::vector<Tensor>& parts, int axis) {
+  std::vector<Tensor> layers;
+  layers.reserve(parts.size());
+  for (const Tensor& part : parts) layers.push_back(Unsqueeze(part, axis));
+  return Concatenate(layers, axis);
+}
+
+Tensor Cast(const Tensor& x, DType dtype) {
+  RequireDense("Cast", x);
+  if (!IsFloating(dtype)) return Converted(x, dtype);
+  return Record(Converted(x, dtype),
+                {{x, [old = x.dtype()](const Tensor& dy) { return Converted(dy, old); }}});
+}
+
+}  // namespace lockstep

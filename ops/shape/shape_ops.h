@@ -1,0 +1,40 @@
+// Operators that rearrange dense tensors of any type. Only Reshape and Unsqueeze share memory.
+
+#ifndef LOCKSTEP_OPS_SHAPE_SHAPE_OPS_H_
+#define LOCKSTEP_OPS_SHAPE_SHAPE_OPS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep {
+
+Tensor Reshape(const Tensor& x, const Shape& shape);
+
+// Adds an axis of size 1, which becomes number `axis`.
+Tensor Unsqueeze(const Tensor& x, int axis);
+
+// Axis i of the result is axis `order[i]` of x.
+Tensor Permute(const Tensor& x, const std::vector<int>& order);
+
+// Swaps two axes, by default the last two.
+Tensor Transpose(const Tensor& x, int first_axis = -2, int second_axis = -1);
+
+// Repeats x by NumPy's rule.
+Tensor BroadcastTo(const Tensor& x, const Shape& shape);
+
+// Positions [begin, end) of one axis.
+Tensor Slice(const Tensor& x, int axis, int64_t begin, int64_t end);
+
+Tensor Concatenate(const std::vector<Tensor>& parts, int axis = 0);
+
+// Joins tensors of one shape along a new axis.
+Tensor Stack(const std::vector<Tensor>& parts, int axis = 0);
+
+// Gradients flow between floating types. Conversion to an integer truncates.
+Tensor Cast(const Tensor& x, DType dtype);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_SHAPE_SHAPE_OPS_H_

@@ -1,0 +1,70 @@
+#include "ops/engine/fault.h"
+#include "ops/engine/tape.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/primitives/launch_primitive.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/sparse/csr_product.h"
+#include "ops/sparse/row_merge.h"
+#include "ops/sparse/sparse.h"
+#include "ops/sparse/sparse_kernels.h"
+
+namespace lockstep {
+namespace {
+
+Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
+  const internal::CsrPattern& pattern = *x.state().csr;
+  const int64_t count = rows.size(0);
+  const Tensor offsets = Tensor::Empty({count + 1}, pattern.offsets.options());
+  Launch(x.device(),
+         kernels::RowLengths{pattern.offsets.data<int64_t>(), x.size(0), IndicesOf(rows), count,
+                             offsets.data<int64_t>(), FaultWord(x.device())});
+  LaunchPrimitive(x.device(), kernels::ExclusiveScan{offsets.data<int64_t>(), count + 1});
+
+  // This read also throws if a row was out of range.
+  const int64_t entries = offsets.View({}, count).ToVector<int64_t>()[0];
+  const Tensor columns = Tensor::Empty({entries}, pattern.columns.options());
+  const Tensor values = Tensor::Empty({entries}, x.options());
+  LaunchLike(x, [&]<typename T>() {
+    return kernels::CopyCsrRows<T>{.from = ViewOfCsr<T>(x),
+                                   .rows = IndicesOf(rows),
+                                   .count = count,
+                                   .offsets = offsets.data<int64_t>(),
+                                   .columns = columns.bytes(),
+                                   .values = values.data<T>()};
+  });
+  return internal::MakeCsr(x.shape().With(0, count), offsets, columns, values);
+}
+
+}  // namespace
+
+Tensor Lookup(const Tensor& table, const Tensor& ids) {
+  RequireDense("Lookup", table);
+  RequireIndices("Lookup", ids, table);
+  if (table.rank() != 2) throw BadInput("Lookup: the table ", table.shape(), " is not a matrix");
+  const int64_t limit = table.size(0);
+  const int64_t width = table.size(1);
+  const Tensor rows = Tensor::Empty(ids.shape().Inserting(ids.rank(), width), table.options());
+  LaunchCopy(table, [&]<typename T>() {
+    return kernels::GatherRows<T>{BitsOf<T>(table),         limit,          width,
+                                  IndicesOf(ids),           ids.elements(), BitsOf<T>(rows),
+                                  FaultWord(table.device())};
+  });
+  return Record(rows, {{table, [=](const Tensor& dy) {
+                          return SumGroups(GroupIds(ids, ids.elements(), limit),
+                                           dy.View({ids.elements(), width}), limit);
+                        }}});
+}
+
+Tensor TakeRows(const Tensor& x, const Tensor& rows) {
+  RequireIndices("TakeRows", rows, x);
+  if (x.rank() == 0 || rows.rank() != 1) {
+    throw BadInput("TakeRows: cannot take rows ", rows.shape(), " of ", x.shape());
+  }
+  if (x.storage() == Storage::kCsr) return TakeCsrRows(x, rows);
+  RequireDense("TakeRows", x);
+  if (x.rank() == 2) return Lookup(x, rows);
+  const Tensor matrix = Reshape(x, {x.size(0), x.shape().Product(1, x.rank())});
+  return Reshape(Lookup(matrix, rows), x.shape().With(0, rows.size(0)));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,39 @@
+// Merges rows that have the same id, by one stable sort, so every sum has a fixed order. Nothing
+// here is recorded on the tape, reads from the device, or costs by the table's size.
+
+#ifndef LOCKSTEP_OPS_SPARSE_ROW_MERGE_H_
+#define LOCKSTEP_OPS_SPARSE_ROW_MERGE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "ops/engine/tensor.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/primitives/arguments.h"
+
+namespace lockstep {
+
+// Groups the first `count` of `ids`, leaving out any that are outside [0, limit).
+internal::IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit);
+
+// The row-sparse [limit, width] matrix that sums each group's rows of `rows` [ids, width].
+Tensor SumGroups(const internal::IdGroups& groups, const Tensor& rows, int64_t limit);
+
+// The sum of row-sparse terms of one shape, in their order.
+Tensor SumRowSparse(const std::vector<Tensor>& terms);
+
+void AddRowsInto(const Tensor& dense, const Tensor& row_sparse);
+
+// A dense matrix as a row-sparse one that stores every row, sharing its memory.
+Tensor WithAllRows(const Tensor& dense);
+
+// A row-sparse matrix that stores nothing.
+Tensor WithNoRows(const Shape& shape, TensorOptions options);
+
+inline Count CountOf(const internal::RowSet& rows) {
+  return {rows.capacity(), rows.count.data<int64_t>()};
+}
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_SPARSE_ROW_MERGE_H_

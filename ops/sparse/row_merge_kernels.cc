@@ -1,0 +1,62 @@
+#include "ops/sparse/row_merge_kernels.h"
+
+#include "ops/primitives/kernel.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+void Run(Queue queue, const kernels::PackKeys& k) {
+  ParallelFor(queue, k.count.capacity, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const int64_t id = i < k.count.get() ? k.ids[i] : -1;
+    k.keys[i] = ((id >= 0 && id < k.limit ? id : k.limit) << k.position_bits) + i;
+  });
+}
+
+void Run(Queue queue, const kernels::UnpackGroups& k) {
+  ParallelFor(queue, 1, [=] LOCKSTEP_DEVICE(int64_t /*i*/) {
+    const int64_t runs = *k.group_count;
+    k.starts[runs] = k.key_count;
+    if (runs > 0 && k.keys[k.key_count - 1] >> k.position_bits == k.limit)
+      *k.group_count = runs - 1;
+  });
+  ParallelFor(queue, Count(k.capacity, k.group_count), [=] LOCKSTEP_DEVICE(int64_t group) {
+    k.ids[group] = k.keys[k.starts[group]] >> k.position_bits;
+  });
+  ParallelFor(queue, k.key_count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    k.members[i] = k.keys[i] & ((int64_t{1} << k.position_bits) - 1);
+  });
+}
+
+void Run(Queue queue, const kernels::PadIds& k) {
+  ParallelFor(queue, k.count.capacity,
+              [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = i < k.count.get() ? k.ids[i] : -1; });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::SumGroups<T>& k) {
+  ForEachTile<T>(
+      queue, k.groups, k.width,
+      [=] LOCKSTEP_DEVICE(int64_t group, auto tile) {
+        auto sum = tile.Splat(0);
+        for (int64_t i = k.starts[group]; i < k.starts[group + 1]; ++i) {
+          sum += tile.Load(k.in + k.members[i] * k.width);
+        }
+        tile.Store(k.out + group * k.width, sum);
+      },
+      /*cost=*/4);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::AddRows<T>& k) {
+  ForEachTile<T>(queue, k.count, k.width, [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
+    T* row = k.dense + k.ids[i] * k.width;
+    tile.Store(row, tile.Load(row) + tile.Load(k.rows + i * k.width));
+  });
+}
+
+LOCKSTEP_EXPORT(kernels::PackKeys);
+LOCKSTEP_EXPORT(kernels::UnpackGroups);
+LOCKSTEP_EXPORT(kernels::PadIds);
+LOCKSTEP_EXPORT_FLOATING(kernels::SumGroups);
+LOCKSTEP_EXPORT_FLOATING(kernels::AddRows);
+
+}  // namespace lockstep::LOCKSTEP_TARGET

@@ -1,0 +1,53 @@
+// The sparse storages, and the operators that read tables.
+
+#ifndef LOCKSTEP_OPS_SPARSE_SPARSE_H_
+#define LOCKSTEP_OPS_SPARSE_SPARSE_H_
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep {
+
+// Row r holds entries offsets[r] to offsets[r + 1] - 1.
+struct CsrParts {
+  Tensor offsets;  // int64 [rows + 1], from 0 and never falling.
+  Tensor columns;  // int32 or int64 [entries], ascending in each row.
+  Tensor values;   // Floating [entries].
+};
+
+// Whole rows of a matrix; the others are zero. It is the gradient of a table.
+struct RowSparseParts {
+  Tensor ids;     // int64 [stored], ascending.
+  Tensor values;  // Floating [stored, columns].
+};
+
+// These share the parts' memory. They check the structure on the host, and say what is wrong.
+Tensor CsrMatrix(const Shape& shape, const CsrParts& parts);
+Tensor RowSparseMatrix(const Shape& shape, const RowSparseParts& parts);
+
+// Views of a matrix's parts. They wait for the device, which holds the counts.
+CsrParts PartsOfCsr(const Tensor& matrix);
+RowSparseParts PartsOfRowSparse(const Tensor& matrix);
+
+// No operator makes a sparse tensor dense unasked. A dense tensor is returned as it is.
+Tensor ToDense(const Tensor& x);
+
+// The rows of table [rows, width] that integer `ids` name, with shape [ids..., width]. The table's
+// gradient is row-sparse. An id outside the table throws at the next read, and blocks updates.
+Tensor Lookup(const Tensor& table, const Tensor& ids);
+
+// x[rows], for a vector of rows and a CSR matrix or dense tensor of any type. For CSR it waits for
+// the device.
+Tensor TakeRows(const Tensor& x, const Tensor& rows);
+
+struct FactorizationTerms {
+  Tensor pooled;  // s = xV
+  Tensor pairs;   // (s² - x²V²) / 2: for each factor, the sum over all pairs of a row's entries.
+};
+
+// A factorization machine's terms for CSR x [rows, features] and table V [features, factors], in
+// one pass over the table. Both are [rows, factors], and the table's gradient is row-sparse.
+FactorizationTerms Factorize(const Tensor& x, const Tensor& table);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_SPARSE_SPARSE_H_

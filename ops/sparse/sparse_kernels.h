@@ -1,0 +1,121 @@
+#ifndef LOCKSTEP_OPS_SPARSE_SPARSE_KERNELS_H_
+#define LOCKSTEP_OPS_SPARSE_SPARSE_KERNELS_H_
+
+#include <cstdint>
+
+#include "ops/engine/fault.h"
+#include "ops/primitives/arguments.h"
+
+namespace lockstep::kernels {
+
+template <typename T>
+struct Csr {
+  const int64_t* offsets;
+  Indices columns;
+  const T* values;
+  int64_t rows;
+  int64_t capacity;
+};
+
+// The columns of a CSR matrix that hold anything. For i in [starts[g], starts[g + 1]), column
+// `columns[g]` has `values[entries[i]]` in row `rows[i]`.
+template <typename T>
+struct CsrByColumn {
+  Count count;
+  const int64_t* columns;
+  const int64_t* starts;
+  const int64_t* entries;
+  const int64_t* rows;
+  const T* values;
+};
+
+// member_rows[i] = the row that holds entry members[i]. `entry_rows` is scratch.
+struct FindMemberRows {
+  const int64_t* offsets;
+  int64_t rows;
+  const int64_t* members;
+  Count entries;
+  int64_t* entry_rows;
+  int64_t* member_rows;
+};
+
+template <typename T>
+struct CsrTimes {
+  Csr<T> x;
+  const T* table;
+  int64_t width;
+  T* out;
+};
+
+// The stored rows of x' dy.
+template <typename T>
+struct CsrTransposeTimes {
+  CsrByColumn<T> x;
+  const T* dy;
+  int64_t width;
+  T* out;
+};
+
+template <typename T>
+struct Factorize {
+  Csr<T> x;
+  const T* table;
+  int64_t width;
+  T* pooled;
+  T* pairs;
+};
+
+// The stored rows of x' through_s - table * (x²)' d_pairs.
+template <typename T>
+struct FactorizeGradient {
+  CsrByColumn<T> x;
+  const T* table;
+  int64_t width;
+  const T* through_s;
+  const T* d_pairs;
+  T* out;
+};
+
+// Writes the entries into a zeroed dense matrix.
+template <typename T>
+struct ScatterCsr {
+  Csr<T> x;
+  int64_t width;
+  T* dense;
+};
+
+template <typename T>
+struct GatherRows {
+  const T* table;
+  int64_t limit;
+  int64_t width;
+  Indices ids;
+  int64_t count;
+  T* out;
+  Fault* fault;
+};
+
+// The lengths of `count` chosen rows, and a 0 after them.
+struct RowLengths {
+  const int64_t* offsets;
+  int64_t limit;
+  Indices rows;
+  int64_t count;
+  int64_t* lengths;
+  Fault* fault;
+};
+
+// `columns` has the index type of `from`.
+template <typename T>
+struct CopyCsrRows {
+  Csr<T> from;
+  Indices rows;
+  int64_t count;
+  const int64_t* offsets;
+  void* columns;
+  T* values;
+};
+
+}  // namespace lockstep::kernels
+
+#endif  // LOCKSTEP_OPS_SPARSE_SPARSE_KERNELS_H_

@@ -1,0 +1,25 @@
+// Weights in the safetensors format, which PyTorch's `safetensors.torch.load_file` reads.
+
+#ifndef LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_H_
+#define LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_H_
+
+#include <filesystem>
+#include <vector>
+
+#include "runtime/nn/module.h"
+
+namespace lockstep {
+
+// Dense tensors from any device. An existing file is replaced only once the new one is complete.
+void SaveTensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors);
+
+// All tensors of a file, on the CPU, sorted by name.
+std::vector<NamedTensor> LoadTensors(const std::filesystem::path& path);
+
+// Overwrites the model's parameters. The file must have exactly their names and shapes, which is
+// checked before any of them changes.
+void LoadWeights(const std::filesystem::path& path, const Module& model);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_H_

@@ -1,0 +1,47 @@
+// A safetensors file is a little-endian 64-bit length, that many bytes of JSON, and the tensors'
+// bytes. The JSON gives each name its dtype, shape and data_offsets.
+
+#ifndef LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_FILE_H_
+#define LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_FILE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/checkpoint/output_file.h"
+#include "runtime/nn/module.h"
+
+namespace lockstep {
+
+void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors);
+
+// Checks the whole header on opening, so no entry can lie outside the file.
+class SafetensorsReader {
+ public:
+  struct Entry {
+    DType dtype;
+    Shape shape;
+    int64_t offset;
+  };
+
+  explicit SafetensorsReader(const std::filesystem::path& path);
+
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+
+  // `tensor` has the entry's shape, and any type and device.
+  void ReadInto(const Tensor& tensor, const Entry& entry);
+
+ private:
+  void ReadHeader();
+
+  std::filesystem::path path_;
+  std::ifstream file_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_FILE_H_

@@ -1,0 +1,34 @@
+// Lockstep's public API: what the headers below declare, outside namespace `internal`. Every other
+// header may change between releases.
+
+#ifndef LOCKSTEP_RUNTIME_LOCKSTEP_H_
+#define LOCKSTEP_RUNTIME_LOCKSTEP_H_
+
+// IWYU pragma: begin_exports
+#include "comm/communicator.h"
+#include "comm/sparse_all_reduce.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/engine/device.h"
+#include "ops/engine/dtype.h"
+#include "ops/engine/error.h"
+#include "ops/engine/shape.h"
+#include "ops/engine/tape.h"
+#include "ops/engine/tensor.h"
+#include "ops/linalg/matmul.h"
+#include "ops/loss/loss.h"
+#include "ops/random/random.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/sparse/sparse.h"
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/data/dataset.h"
+#include "runtime/data/libsvm.h"
+#include "runtime/nn/layers.h"
+#include "runtime/nn/module.h"
+#include "runtime/optim/options.h"
+#include "runtime/train/evaluate.h"
+#include "runtime/train/train.h"
+#include "runtime/train/world.h"
+// IWYU pragma: end_exports
+
+#endif  // LOCKSTEP_RUNTIME_LOCKSTEP_H_

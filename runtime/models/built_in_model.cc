@@ -1,0 +1,96 @@
+#include "runtime/models/built_in_model.h"
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
+#include "runtime/checkpoint/safetensors.h"
+#include "runtime/models/fm.h"
+#include "runtime/train/host.h"
+
+namespace lockstep {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int64_t kFormatVersion = 1;
+
+Settings::Scalar AsScalar(const Json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  return {};
+}
+
+Settings ReadDescription(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  if (!file) throw BadInput(path.string(), ": cannot open: ", std::strerror(errno));
+  Json description;
+  try {
+    description = Json::parse(file);
+  } catch (const Json::exception& error) {
+    throw BadInput(path.string(), ": ", error.what());
+  }
+
+  Settings settings(path.string());
+  for (const auto& [key, value] : description.items()) {
+    Settings::Entry entry{.is_list = value.is_array(), .origin = path.string()};
+    if (!entry.is_list) entry.items.push_back(AsScalar(value));
+    for (size_t i = 0; entry.is_list && i < value.size(); ++i)
+      entry.items.push_back(AsScalar(value[i]));
+    settings.Set("model." + key, std::move(entry));
+  }
+  const std::optional<int64_t> version = settings.Integer("model.format_version", 1);
+  if (!version.has_value())
+    throw BadInput(path.string(), ": this is not a Lockstep model: it has no format_version");
+  if (*version > kFormatVersion) {
+    throw BadInput(path.string(), ": format version ", *version,
+                   " needs a newer Lockstep; this one reads up to ", kFormatVersion);
+  }
+  return settings;
+}
+
+std::unique_ptr<BuiltInModel> MakeKind(Settings& settings, bool trained) {
+  settings.Choice("model.kind", {"fm"});
+  return MakeFm(settings, trained);
+}
+
+}  // namespace
+
+std::unique_ptr<BuiltInModel> MakeModel(Settings& settings) {
+  return MakeKind(settings, /*trained=*/false);
+}
+
+std::string DescribeModel(const BuiltInModel& model) {
+  Json description = {{"format_version", kFormatVersion}};
+  model.Describe(description);
+  return description.dump(2) + "\n";
+}
+
+Module BuildModel(BuiltInModel& model, const World& world, uint64_t seed, int copies) {
+  const double needed = model.ParameterCount() * sizeof(float) * copies * world.ranks_on_host();
+  const auto usable = static_cast<double>(UsableMemoryBytes());
+  if (world.device() == Device::kCpu && needed > usable) {
+    throw BadInput(absl::StrFormat(
+        "the model's %.0f parameters need %.1f GiB on this host, which has %.1f GiB. Lower "
+        "model.features (by default the largest index plus one) or the model's other sizes",
+        model.ParameterCount(), needed * 0x1p-30, usable * 0x1p-30));
+  }
+  Module module({.device = world.device(), .seed = seed});
+  model.Build(module);
+  return module;
+}
+
+std::unique_ptr<BuiltInModel> LoadModel(const World& world, std::filesystem::path folder) {
+  std::error_code ignored;
+  if (std::filesystem::exists(folder / "model" / "model.json", ignored)) folder /= "model";
+  Settings settings = ReadDescription(folder / "model.json");
+  std::unique_ptr<BuiltInModel> model = MakeKind(settings, /*trained=*/true);
+  LoadWeights(folder / "model.safetensors", BuildModel(*model, world, /*seed=*/1, /*copies=*/1));
+  return model;
+}
+
+}  // namespace lockstep

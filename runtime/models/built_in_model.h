@@ -1,0 +1,59 @@
+#ifndef LOCKSTEP_RUNTIME_MODELS_BUILT_IN_MODEL_H_
+#define LOCKSTEP_RUNTIME_MODELS_BUILT_IN_MODEL_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "nlohmann/json_fwd.hpp"
+#include "runtime/data/dataset.h"
+#include "runtime/models/settings.h"
+#include "runtime/nn/module.h"
+#include "runtime/train/evaluate.h"
+#include "runtime/train/world.h"
+
+namespace lockstep {
+
+using Files = std::vector<std::filesystem::path>;
+
+// A model that a job file can name: how it reads files, what it computes, and what it reports.
+class BuiltInModel {
+ public:
+  virtual ~BuiltInModel() = default;
+
+  // Also settles what the settings left to the data, such as the labels and the table sizes.
+  virtual std::shared_ptr<const Dataset> ReadTrainingData(const Files& files) = 0;
+  // For a model that has read its training data, or was loaded.
+  virtual std::shared_ptr<const Dataset> ReadData(const World& world, const Files& files,
+                                                  bool with_labels) const = 0;
+
+  // Known before Build, so that a model too large for the machine is refused before it allocates.
+  virtual double ParameterCount() const = 0;
+  virtual void Build(const Module& module) = 0;
+
+  virtual Tensor Losses(const Batch& batch) const = 0;
+  virtual Metrics Evaluate(const World& world, const Dataset& data) const = 0;
+  // As CSV, on standard output.
+  virtual void PrintPredictions(const World& world, const Dataset& data) const = 0;
+
+  // Adds what makes this model again when it is read back as the keys of [model].
+  virtual void Describe(nlohmann::ordered_json& description) const = 0;
+};
+
+// From a job's [model] table.
+std::unique_ptr<BuiltInModel> MakeModel(Settings& settings);
+
+// The contents of model.json.
+std::string DescribeModel(const BuiltInModel& model);
+
+// Builds the model, if `copies` of its weights for each rank of this host fit in its memory.
+Module BuildModel(BuiltInModel& model, const World& world, uint64_t seed, int copies);
+
+// From the folder that training wrote, or its `model` subfolder.
+std::unique_ptr<BuiltInModel> LoadModel(const World& world, std::filesystem::path folder);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_MODELS_BUILT_IN_MODEL_H_

@@ -1,0 +1,31 @@
+#include "runtime/models/factorization_machine.h"
+
+#include "ops/elementwise/elementwise.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/sparse/sparse.h"
+
+namespace lockstep {
+
+FactorizationMachine::FactorizationMachine(const Module& module, int64_t features, int64_t factors,
+                                           std::vector<int64_t> hidden)
+    : bias_(module.Zeros("bias", {1})),
+      linear_(module.Child("linear"), features, 1, /*deviation=*/0) {
+  if (factors == 0) return;
+  factors_.emplace(module.Child("factors"), features, factors, /*deviation=*/0.01);
+  if (hidden.empty()) return;
+  hidden.insert(hidden.begin(), factors);
+  hidden.push_back(1);
+  tower_.emplace(module.Child("tower"), hidden);
+}
+
+Tensor FactorizationMachine::operator()(const Tensor& x) const {
+  const Shape rows{x.size(0)};
+  Tensor score = bias_ + Reshape(linear_(x), rows);
+  if (!factors_.has_value()) return score;
+  const auto [pooled, pairs] = Factorize(x, factors_->weight);
+  score = score + Sum(pairs, 1);
+  return tower_.has_value() ? score + Reshape((*tower_)(pooled), rows) : score;
+}
+
+}  // namespace lockstep

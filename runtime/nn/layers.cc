@@ -1,0 +1,42 @@
+#include "runtime/nn/layers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/elementwise/elementwise.h"
+#include "ops/linalg/matmul.h"
+#include "ops/sparse/sparse.h"
+
+namespace lockstep {
+
+Linear::Linear(const Module& module, int64_t inputs, int64_t outputs) {
+  const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
+  weight = module.Uniform("weight", {outputs, inputs}, bound);
+  bias = module.Uniform("bias", {outputs}, bound);
+}
+
+Tensor Linear::operator()(const Tensor& x) const { return Affine(x, weight, bias); }
+
+Embedding::Embedding(const Module& module, int64_t rows, int64_t width, double deviation)
+    : weight(deviation == 0
+                 ? module.Zeros("weight", {rows, width}, Storage::kRowSparse)
+                 : module.Normal("weight", {rows, width}, deviation, Storage::kRowSparse)) {}
+
+Tensor Embedding::operator()(const Tensor& input) const {
+  return input.storage() == Storage::kCsr ? MatMul(input, weight) : Lookup(weight, input);
+}
+
+Mlp::Mlp(const Module& module, const std::vector<int64_t>& sizes) {
+  if (sizes.size() < 2) throw BadInput("Mlp: needs at least an input and an output size");
+  for (size_t i = 0; i + 1 < sizes.size(); ++i) {
+    layers.emplace_back(module.Child(absl::StrCat(2 * i)), sizes[i], sizes[i + 1]);
+  }
+}
+
+Tensor Mlp::operator()(const Tensor& x) const {
+  Tensor y = layers.front()(x);
+  for (size_t i = 1; i < layers.size(); ++i) y = layers[i](Relu(y));
+  return y;
+}
+
+}  // namespace lockstep

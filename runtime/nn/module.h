@@ -1,0 +1,63 @@
+#ifndef LOCKSTEP_RUNTIME_NN_MODULE_H_
+#define LOCKSTEP_RUNTIME_NN_MODULE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/engine/tensor.h"
+#include "ops/random/random.h"
+
+namespace lockstep {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+struct ModuleOptions {
+  Device device = Device::kCpu;
+  DType dtype = DType::kFloat32;
+  uint64_t seed = 1;
+};
+
+// A place in a model's tree of parameters. Copies and children share the tree. A layer is given a
+// child and makes its parameters there, so `Linear(model.Child("output"), 8, 1)` adds
+// "output.weight" and "output.bias". Initial values depend on the seed and the full name alone.
+class Module {
+ public:
+  explicit Module(ModuleOptions options = {});
+
+  Module Child(std::string_view name) const;
+
+  // Each adds a parameter and returns it. `gradient` is kRowSparse for a table: see
+  // RequireGradient.
+  Tensor Zeros(std::string_view name, const Shape& shape, Storage gradient = Storage::kDense) const;
+  Tensor Normal(std::string_view name, const Shape& shape, double deviation,
+                Storage gradient = Storage::kDense) const;
+  // From -bound to bound.
+  Tensor Uniform(std::string_view name, const Shape& shape, double bound,
+                 Storage gradient = Storage::kDense) const;
+  // A copy of `initial`, in the module's type and on its device.
+  Tensor Parameter(std::string_view name, const Tensor& initial,
+                   Storage gradient = Storage::kDense) const;
+
+  // All at or below this place, in the order they were made, named from here.
+  std::vector<NamedTensor> parameters() const;
+
+  TensorOptions tensor_options() const { return {options_.dtype, options_.device}; }
+
+ private:
+  RandomKey KeyFor(std::string_view name) const;
+  Tensor Register(std::string_view name, const Tensor& tensor, Storage gradient) const;
+
+  ModuleOptions options_;
+  std::string prefix_;
+  std::shared_ptr<std::vector<NamedTensor>> tree_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_NN_MODULE_H_

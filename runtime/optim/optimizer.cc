@@ -1,0 +1,168 @@
+#include "runtime/optim/optimizer.h"
+
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <string_view>
+#include <utility>
+
+#include "ops/engine/in_place.h"
+#include "ops/engine/launch.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/sparse/row_merge.h"
+
+namespace lockstep {
+namespace {
+
+using kernels::ParameterControl;
+using kernels::StepControl;
+
+bool IsAdam(const OptimizerOptions& options) {
+  return options.kind == OptimizerKind::kAdam || options.kind == OptimizerKind::kAdamW;
+}
+
+bool HasFirstMoment(const OptimizerOptions& options) {
+  return IsAdam(options) || options.momentum != 0;
+}
+
+bool HasSecondMoment(const OptimizerOptions& options) {
+  return options.kind != OptimizerKind::kSgd;
+}
+
+void RequireBelow(std::string_view name, double value, double limit) {
+  if (!(value >= 0 && value < limit)) {
+    throw BadInput("the optimizer's ", name, " must be in [0, ", limit, "), not ", value);
+  }
+}
+
+void Validate(const OptimizerOptions& options) {
+  RequireBelow("learning_rate", options.learning_rate.value_or(0), INFINITY);
+  RequireBelow("momentum", options.momentum, 1);
+  RequireBelow("weight_decay", options.weight_decay, INFINITY);
+  RequireBelow("clip_norm", options.clip_norm, INFINITY);
+  RequireBelow("beta1", options.beta1, 1);
+  RequireBelow("beta2", options.beta2, 1);
+  RequireBelow("epsilon", options.epsilon.value_or(0), INFINITY);
+  RequireBelow("warmup_steps", static_cast<double>(options.warmup_steps), INFINITY);
+  if (options.momentum != 0 && options.kind != OptimizerKind::kSgd) {
+    throw BadInput("momentum is for SGD; Adam's counterpart is beta1");
+  }
+}
+
+template <typename Struct>
+Tensor ZeroedStructs(int64_t count, Device device) {
+  return Tensor::Zeros({count, sizeof(Struct) / sizeof(int64_t)}, {DType::kInt64, device});
+}
+
+// A gradient's stored values. A dense one is a single row.
+struct StoredRows {
+  Tensor values;
+  const int64_t* ids;
+  Count count;
+  int64_t width;
+};
+
+StoredRows RowsOf(const Tensor& gradient) {
+  const internal::TensorState& state = gradient.state();
+  if (!state.rows) return {gradient, nullptr, 1, gradient.elements()};
+  return {state.values, state.rows->ids.data<int64_t>(), CountOf(*state.rows), gradient.size(1)};
+}
+
+void AddSquares(const Tensor& gradient, StepControl* control) {
+  const StoredRows rows = RowsOf(gradient);
+  const int64_t blocks = DivideRoundingUp(rows.values.elements(), kernels::kNormBlock);
+  const Tensor partials = Tensor::Empty({blocks, kernels::kNormLanes}, gradient.options());
+  LaunchLike(gradient, [&]<typename T>() {
+    return kernels::AddSquares<T>{rows.values.data<T>(), rows.count, rows.width, partials.data<T>(),
+                                  control};
+  });
+}
+
+}  // namespace
+
+double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps) {
+  const double rate =
+      options.learning_rate.value_or(options.kind == OptimizerKind::kAdagrad ? 0.01 : 0.001);
+  const int64_t warmup = options.warmup_steps;
+  if (step < warmup) return rate * static_cast<double>(step + 1) / static_cast<double>(warmup);
+  if (options.schedule == Schedule::kConstant) return rate;
+  const double done =
+      static_cast<double>(step - warmup) / static_cast<double>(total_steps - warmup);
+  if (options.schedule == Schedule::kLinear) return rate * (1 - done);
+  // Maths libraries differ in a cosine's last bit. Rounding it off keeps mixed nodes together.
+  return rate * static_cast<float>((1 + std::cos(std::numbers::pi * done)) / 2);
+}
+
+int MomentCount(const OptimizerOptions& options) {
+  return static_cast<int>(HasFirstMoment(options)) + static_cast<int>(HasSecondMoment(options));
+}
+
+Optimizer::Optimizer(std::vector<Tensor> parameters, const OptimizerOptions& options)
+    : options_(options) {
+  Validate(options);
+  if (parameters.empty()) throw BadInput("the model has no parameters to train");
+  const Device device = parameters.front().device();
+  learning_rate_ = Tensor::Empty({}, {DType::kFloat64, device});
+  step_control_ = ZeroedStructs<StepControl>(1, device);
+  parameter_controls_ = ZeroedStructs<ParameterControl>(std::ssize(parameters), device);
+  for (Tensor& weights : parameters) {
+    Slot& slot = slots_.emplace_back(std::move(weights));
+    const auto zeros = [&] { return Tensor::Zeros(slot.weights.shape(), slot.weights.options()); };
+    if (HasFirstMoment(options)) slot.first_moment = zeros();
+    if (HasSecondMoment(options)) slot.second_moment = zeros();
+  }
+}
+
+void Optimizer::Step(const ReducedGradients& gradients, double learning_rate) {
+  auto* const control = BitsOf<StepControl>(step_control_);
+  Fill(learning_rate_, learning_rate);
+  for (const Tensor& gradient : gradients.sums) AddSquares(gradient, control);
+  LaunchLike(gradients.loss_sum, [&]<typename T>() {
+    return kernels::DecideStep<T>{.loss_sum = gradients.loss_sum.data<T>(),
+                                  .loss_count = gradients.loss_count.data<T>(),
+                                  .reached = gradients.reached.data<T>(),
+                                  .parameter_count = std::ssize(slots_),
+                                  .learning_rate = learning_rate_.data<double>(),
+                                  .weight_decay = options_.weight_decay,
+                                  .clip_norm = options_.clip_norm,
+                                  .beta1 = IsAdam(options_) ? options_.beta1 : 0,
+                                  .beta2 = IsAdam(options_) ? options_.beta2 : 0,
+                                  .fault = FaultWord(learning_rate_.device()),
+                                  .control = control,
+                                  .parameters = BitsOf<ParameterControl>(parameter_controls_)};
+  });
+  for (size_t i = 0; i < slots_.size(); ++i) Update(i, gradients.sums[i]);
+}
+
+void Optimizer::Update(size_t index, const Tensor& gradient) {
+  const Slot& slot = slots_[index];
+  const StoredRows rows = RowsOf(gradient);
+  const double epsilon = options_.epsilon.value_or(IsAdam(options_) ? 1e-8 : 1e-10);
+  LaunchLike(slot.weights, [&]<typename T>() {
+    const auto data_or_null = [](const Tensor& moment) {
+      return moment.defined() ? moment.data<T>() : nullptr;
+    };
+    return kernels::Update<T>{.kind = options_.kind,
+                              .momentum = static_cast<T>(options_.momentum),
+                              .weight_decay = static_cast<T>(options_.weight_decay),
+                              .beta1 = options_.beta1,
+                              .beta2 = options_.beta2,
+                              .epsilon = epsilon,
+                              .parameter = BitsOf<ParameterControl>(parameter_controls_) + index,
+                              .ids = rows.ids,
+                              .rows = rows.count,
+                              .width = rows.width,
+                              .gradient = rows.values.data<T>(),
+                              .weights = slot.weights.data<T>(),
+                              .first_moment = data_or_null(slot.first_moment),
+                              .second_moment = data_or_null(slot.second_moment)};
+  });
+}
+
+UpdateTally Optimizer::ReadTally() const {
+  StepControl control{};
+  std::memcpy(&control, step_control_.ToVector<int64_t>().data(), sizeof(control));
+  return control.tally;
+}
+
+}  // namespace lockstep

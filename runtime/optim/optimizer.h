@@ -1,0 +1,52 @@
+#ifndef LOCKSTEP_RUNTIME_OPTIM_OPTIMIZER_H_
+#define LOCKSTEP_RUNTIME_OPTIM_OPTIMIZER_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "comm/gradient_reducer.h"
+#include "ops/engine/tensor.h"
+#include "runtime/optim/options.h"
+#include "runtime/optim/update_kernels.h"
+
+namespace lockstep {
+
+// The learning rate of step number `step`, counted from 0, in a run of `total_steps`.
+double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps);
+
+// How many tensors like its weights the optimizer keeps for a parameter.
+int MomentCount(const OptimizerOptions& options);
+
+// Updates parameters in place. One with a row-sparse gradient is updated lazily: only the stored
+// rows and their moments change. Every decision is made on the device, so a step reads nothing
+// back.
+class Optimizer {
+ public:
+  Optimizer(std::vector<Tensor> parameters, const OptimizerOptions& options);
+
+  // Applies the clipped mean gradient to the parameters that some rank reached. It changes nothing
+  // if a gradient is not finite or a kernel has met a bad index.
+  void Step(const ReducedGradients& gradients, double learning_rate);
+
+  // Waits for the device.
+  UpdateTally ReadTally() const;
+
+ private:
+  struct Slot {
+    Tensor weights;
+    Tensor first_moment;
+    Tensor second_moment;
+  };
+
+  void Update(size_t index, const Tensor& gradient);
+
+  OptimizerOptions options_;
+  std::vector<Slot> slots_;
+  Tensor learning_rate_;
+  Tensor step_control_;
+  Tensor parameter_controls_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_OPTIM_OPTIMIZER_H_

@@ -1,0 +1,36 @@
+#ifndef LOCKSTEP_RUNTIME_OPTIM_OPTIONS_H_
+#define LOCKSTEP_RUNTIME_OPTIM_OPTIONS_H_
+
+#include <cstdint>
+#include <optional>
+
+namespace lockstep {
+
+enum class OptimizerKind : uint8_t { kSgd, kAdagrad, kAdam, kAdamW };
+
+// After the warm-up, the rate stays, or falls towards zero at the end of training.
+enum class Schedule : uint8_t { kConstant, kLinear, kCosine };
+
+// PyTorch's formulas and defaults, except that AdamW too has no weight decay unless it is set.
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::kAdam;
+  // 0.01 for Adagrad and 0.001 for the others.
+  std::optional<double> learning_rate;
+  // SGD only.
+  double momentum = 0;
+  // A table's row decays only on the steps that touch it.
+  double weight_decay = 0;
+  // The largest norm of all gradients together, or 0 for no clipping.
+  double clip_norm = 0;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  // 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
+  std::optional<double> epsilon;
+  Schedule schedule = Schedule::kConstant;
+  // Step s, counted from 1, has s / warmup_steps of the rate until that reaches all of it.
+  int64_t warmup_steps = 0;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_OPTIM_OPTIONS_H_

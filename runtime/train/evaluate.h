@@ -1,0 +1,37 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_EVALUATE_H_
+#define LOCKSTEP_RUNTIME_TRAIN_EVALUATE_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "runtime/data/dataset.h"
+#include "runtime/train/world.h"
+
+namespace lockstep {
+
+struct Metrics {
+  int64_t samples = 0;
+  // NaN where one is undefined, as the AUC of a single class is.
+  std::map<std::string, double> values;
+
+  // One object, with `samples` and each value.
+  std::string ToJson() const;
+};
+
+// Applies `model` to every sample exactly once, sharing the work among the ranks. `model` returns a
+// row for each of its batch's. Every rank gets all rows, in order, on the CPU. The batches are the
+// same for any number of ranks.
+Tensor Predict(const World& world, const Dataset& data,
+               const std::function<Tensor(const Batch&)>& model);
+
+// "loss", "accuracy" and "auc", for vectors of logits and of labels that are 0 or 1.
+Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels);
+
+// "loss" (the mean squared error), "rmse" and "mae", for two vectors.
+Metrics RegressionMetrics(const Tensor& predictions, const Tensor& targets);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_EVALUATE_H_

@@ -1,0 +1,74 @@
+#include "runtime/train/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <string_view>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+
+namespace lockstep {
+namespace {
+
+cpu_set_t AllowedCores() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  sched_getaffinity(0, sizeof(cores), &cores);
+  return cores;
+}
+
+bool IsSet(const char* name) { return std::getenv(name) != nullptr; }
+
+}  // namespace
+
+int UsableCores() {
+  const cpu_set_t allowed = AllowedCores();
+  int64_t cores = CPU_COUNT(&allowed);
+  // "quota period", where a quota of "max" fails to parse and means no limit.
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)
+    cores = std::min(cores, quota / period);
+  return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+int64_t AffinityFingerprint() {
+  const cpu_set_t allowed = AllowedCores();
+  return static_cast<int64_t>(
+      std::hash<std::string_view>()({reinterpret_cast<const char*>(&allowed), sizeof(allowed)}));
+}
+
+int64_t UsableMemoryBytes() {
+  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit)
+                                                             : installed;
+}
+
+TaskLaunch DetectLaunch() {
+  TaskLaunch launch{.offers_mpi =
+                        IsSet("OMPI_COMM_WORLD_SIZE") || IsSet("PMIX_RANK") || IsSet("PMI_RANK")};
+  // The innermost launcher comes first: mpirun may start fewer ranks than its allocation has tasks.
+  for (const char* name :
+       {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}) {
+    if (const std::optional<int> tasks = IntegerFromEnvironment(name)) {
+      launch.claim = absl::StrCat(name, "=", *tasks);
+      launch.tasks = *tasks;
+      launch.is_batch_script = std::string_view(name) == "SLURM_NTASKS" && !launch.offers_mpi;
+      break;
+    }
+  }
+  return launch;
+}
+
+std::optional<int> IntegerFromEnvironment(const char* name) {
+  const char* const text = std::getenv(name);
+  int value = 0;
+  return text != nullptr && absl::SimpleAtoi(text, &value) ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace lockstep

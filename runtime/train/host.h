@@ -1,0 +1,38 @@
+// What this machine offers, and how the ranks on it share that.
+
+#ifndef LOCKSTEP_RUNTIME_TRAIN_HOST_H_
+#define LOCKSTEP_RUNTIME_TRAIN_HOST_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace lockstep {
+
+// The cores that this process may use, within its affinity mask and its container's quota.
+int UsableCores();
+
+// Equal for processes that are allowed on the same cores.
+int64_t AffinityFingerprint();
+
+// Within the container's limit, if there is one.
+int64_t UsableMemoryBytes();
+
+struct TaskLaunch {
+  // What started this process as one of several, as "SLURM_NTASKS=4". Empty if nothing did.
+  std::string claim;
+  int tasks = 1;
+  // Whether that offers MPI a job to join, as mpirun and `srun --mpi=pmix` do.
+  bool offers_mpi = false;
+  // In a batch script the scheduler's variables describe the allocation, and no tasks have started.
+  bool is_batch_script = false;
+};
+
+// Reads the environment that launchers and schedulers set.
+TaskLaunch DetectLaunch();
+
+std::optional<int> IntegerFromEnvironment(const char* name);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_HOST_H_

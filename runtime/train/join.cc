@@ -1,0 +1,86 @@
+#include "runtime/train/join.h"
+
+#include <cstdlib>
+#include <iostream>
+#include <new>
+#include <optional>
+#include <utility>
+
+#include "comm/mpi/mpi_world.h"
+#include "runtime/train/host.h"
+
+namespace lockstep {
+namespace {
+
+std::optional<Error> ErrorFrom(const std::function<void()>& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return Failure("out of memory");
+  } catch (const std::exception& error) {
+    return Failure(error.what());
+  }
+}
+
+void Print(const Error& error) { std::cerr << absl::StrCat("lockstep: ", error.what(), "\n"); }
+
+// MPI_Init succeeds with a world of one when it cannot reach the scheduler, and then every task
+// would train a copy of its own in silence.
+Error SeparateTasks(const TaskLaunch& launch) {
+  return BadInput(
+      launch.claim, " says that this job has ", launch.tasks,
+      " tasks, but MPI sees this process alone. Start it with `srun --mpi=pmix` or with "
+      "mpirun; or, from a batch script, let lockstep start the ranks with -n ",
+      launch.tasks);
+}
+
+int RunTogether(Communicator& communicator, const std::function<void()>& program) {
+  const std::optional<Error> error = ErrorFrom([&] {
+    program();
+    // A rank that has finished still learns of another's failure.
+    communicator.Barrier();
+  });
+  if (!error.has_value()) return 0;
+  const std::optional<Error> shared = communicator.ShareFailure(*error);
+  if (!shared.has_value()) {
+    // Ending MPI would wait for ranks that are stuck. Without it, mpirun ends them.
+    Print(Failure(error->what(), " (on rank ", communicator.rank(), ")"));
+    std::_Exit(1);
+  }
+  if (communicator.rank() == 0) Print(*shared);
+  return shared->exit_status();
+}
+
+}  // namespace
+
+int ExitStatusOf(const std::function<void()>& action) {
+  const std::optional<Error> error = ErrorFrom(action);
+  if (!error.has_value()) return 0;
+  Print(*error);
+  return error->exit_status();
+}
+
+int RunAlone(const std::function<void(Communicator&)>& program) {
+  Communicator alone;
+  return ExitStatusOf([&] { program(alone); });
+}
+
+int JoinAndRun(const std::function<void(Communicator&)>& program) {
+  const TaskLaunch launch = DetectLaunch();
+  if (!launch.offers_mpi) {
+    return launch.tasks > 1 ? ExitStatusOf([&] { throw SeparateTasks(launch); })
+                            : RunAlone(program);
+  }
+  MpiWorld mpi;
+  if (const int status = ExitStatusOf([&] { mpi = JoinMpiWorld(); }); status != 0) return status;
+  Communicator communicator(mpi.membership, std::move(mpi.transport));
+  return RunTogether(communicator, [&] {
+    if (communicator.size() == 1 && launch.tasks > 1) throw SeparateTasks(launch);
+    program(communicator);
+  });
+}
+
+}  // namespace lockstep

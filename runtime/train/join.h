@@ -1,0 +1,21 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_JOIN_H_
+#define LOCKSTEP_RUNTIME_TRAIN_JOIN_H_
+
+#include <functional>
+
+#include "comm/communicator.h"
+
+namespace lockstep {
+
+// Runs `action` and returns 0, or prints what it threw and returns the exit status for that.
+int ExitStatusOf(const std::function<void()>& action);
+
+// Main, for a program that chooses its device only after reading its input.
+int JoinAndRun(const std::function<void(Communicator&)>& program);
+
+// The same in this process alone, whatever started it.
+int RunAlone(const std::function<void(Communicator&)>& program);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_JOIN_H_

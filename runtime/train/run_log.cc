@@ -1,0 +1,125 @@
+#include "runtime/train/run_log.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
+#include "runtime/train/host.h"
+
+namespace lockstep {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kEraseLine = "\r\033[K";
+
+Json AsJson(const Metrics& metrics) {
+  Json json = {{"samples", metrics.samples}};
+  for (const auto& [name, value] : metrics.values) json[name] = value;
+  return json;
+}
+
+std::string AsClockTime(double seconds) {
+  const auto whole = static_cast<int64_t>(seconds);
+  return absl::StrFormat("%d:%02d:%02d", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace
+
+std::string Metrics::ToJson() const { return AsJson(*this).dump(); }
+
+int TerminalColumns() {
+  if (const std::optional<int> passed_on = IntegerFromEnvironment("LOCKSTEP_TERMINAL_COLUMNS"))
+    return *passed_on;
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
+  return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+RunLog::RunLog(const std::filesystem::path& metrics_path, bool show_progress, int64_t total_steps)
+    : metrics_path_(metrics_path),
+      show_progress_(show_progress),
+      total_steps_(total_steps),
+      terminal_columns_(TerminalColumns()) {
+  if (metrics_path.empty()) return;
+  metrics_.open(metrics_path);
+  if (!metrics_) throw BadInput(metrics_path.string(), ": cannot write: ", std::strerror(errno));
+}
+
+void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) {
+  if (!show_progress_) return;
+  samples_ += samples;
+  const Clock::time_point now = Clock::now();
+  const auto pause = std::chrono::milliseconds(terminal_columns_ > 0 ? 100 : 10'000);
+  const bool bar_is_due = terminal_columns_ > 0 && step == 1;
+  if (now - last_shown_ < pause && !bar_is_due) return;
+  last_shown_ = now;
+
+  const double seconds = std::chrono::duration<double>(now - start_).count();
+  const double done = static_cast<double>(step) / static_cast<double>(total_steps_);
+  const std::string status = absl::StrFormat(
+      "step %d/%d  %s%.0f samples/s  %s left", step, total_steps_,
+      loss.has_value() ? absl::StrFormat("loss %.4f  ", *loss) : "",
+      static_cast<double>(samples_) / seconds, AsClockTime(seconds / done - seconds));
+  if (terminal_columns_ <= 0) return Note(status);
+
+  const int width = std::clamp(terminal_columns_ - static_cast<int>(status.size()) - 4, 0, 30);
+  std::string bar(static_cast<size_t>(done * width), '#');
+  bar.resize(width, '.');
+  std::cerr << absl::StrCat(kEraseLine,
+                            absl::StrCat("[", bar, "] ", status).substr(0, terminal_columns_ - 1));
+  bar_is_shown_ = true;
+}
+
+void RunLog::RecordStep(int64_t step, double loss, double learning_rate, double gradient_norm) {
+  Append(Json{{"event", "step"},
+              {"step", step},
+              {"loss", loss},
+              {"learning_rate", learning_rate},
+              {"gradient_norm", gradient_norm}}
+             .dump());
+}
+
+void RunLog::RecordEpoch(const EpochRecord& record) {
+  const double speed = static_cast<double>(record.samples) / record.seconds;
+  Json json = {{"event", "epoch"},
+               {"epoch", record.epoch},
+               {"step", record.step},
+               {"samples", record.samples},
+               {"seconds", record.seconds},
+               {"samples_per_s", speed},
+               {"train_loss", record.train_loss}};
+  std::string line = absl::StrFormat("epoch %d  loss %.4f  %.0f samples/s", record.epoch,
+                                     record.train_loss, speed);
+  if (record.valid.has_value()) {
+    json["valid"] = AsJson(*record.valid);
+    line += "  valid:";
+    for (const auto& [name, value] : record.valid->values)
+      absl::StrAppendFormat(&line, " %s %.4f", name, value);
+  }
+  Append(json.dump());
+  if (show_progress_) Note(line);
+}
+
+void RunLog::Note(std::string_view line) {
+  EraseBar();
+  std::cerr << absl::StrCat(line, "\n");
+}
+
+void RunLog::Append(const std::string& json) {
+  if (!metrics_.is_open()) return;
+  metrics_ << json << '\n' << std::flush;
+  if (!metrics_) throw Failure(metrics_path_.string(), ": cannot write: ", std::strerror(errno));
+}
+
+void RunLog::EraseBar() {
+  if (std::exchange(bar_is_shown_, false)) std::cerr << kEraseLine;
+}
+
+}  // namespace lockstep

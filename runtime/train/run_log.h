@@ -1,0 +1,66 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_RUN_LOG_H_
+#define LOCKSTEP_RUNTIME_TRAIN_RUN_LOG_H_
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/train/evaluate.h"
+
+namespace lockstep {
+
+struct EpochRecord {
+  int64_t epoch;  // From 1.
+  int64_t step;
+  int64_t samples;
+  double seconds;
+  double train_loss;
+  std::optional<Metrics> valid;
+};
+
+// What a run tells: records in metrics.jsonl, and progress on standard error, as a bar on a
+// terminal and as plain lines elsewhere.
+class RunLog {
+ public:
+  // Tells nothing, as on every rank but the first.
+  RunLog() = default;
+  // An empty `metrics_path` writes no file.
+  RunLog(const std::filesystem::path& metrics_path, bool show_progress, int64_t total_steps);
+  ~RunLog() { EraseBar(); }
+  RunLog(const RunLog&) = delete;
+  RunLog& operator=(const RunLog&) = delete;
+
+  // Called after every step, with the latest loss that is known.
+  void Advance(int64_t step, int64_t samples, std::optional<double> loss);
+  void RecordStep(int64_t step, double loss, double learning_rate, double gradient_norm);
+  void RecordEpoch(const EpochRecord& record);
+  void Note(std::string_view line);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void Append(const std::string& json);
+  void EraseBar();
+
+  std::filesystem::path metrics_path_;
+  std::ofstream metrics_;
+  bool show_progress_ = false;
+  int64_t total_steps_ = 0;
+  int terminal_columns_ = 0;
+  bool bar_is_shown_ = false;
+  int64_t samples_ = 0;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_shown_ = start_;
+};
+
+// The width of the terminal that shows standard error, or 0. A rank's is a pipe to mpirun, so the
+// launcher passes its own on in LOCKSTEP_TERMINAL_COLUMNS.
+int TerminalColumns();
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_RUN_LOG_H_

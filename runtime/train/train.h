@@ -1,0 +1,63 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_TRAIN_H_
+#define LOCKSTEP_RUNTIME_TRAIN_TRAIN_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "runtime/data/dataset.h"
+#include "runtime/nn/module.h"
+#include "runtime/optim/options.h"
+#include "runtime/train/evaluate.h"
+#include "runtime/train/world.h"
+
+namespace lockstep {
+
+struct TrainOptions {
+  OptimizerOptions optimizer;
+  // Over all ranks, however many there are. An epoch's last batch may be short.
+  int64_t batch_size = 256;
+  // The batches whose gradients make one step.
+  int64_t accumulate = 1;
+  // Training ends at whichever comes first. With neither, it is one epoch.
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> max_steps;
+  // For the order of samples and for Batch::noise.
+  uint64_t seed = 1;
+  bool shuffle = true;
+  // A safetensors file of initial weights.
+  std::filesystem::path init_from;
+
+  // All ranks call it after each epoch.
+  std::function<Metrics()> validate;
+  // The folder for metrics.jsonl and model/model.safetensors. If empty, nothing is written.
+  std::filesystem::path output;
+  // If not empty, it is saved with the weights as model/model.json.
+  std::string model_json;
+  int64_t log_every = 100;
+  bool show_progress = true;
+};
+
+struct TrainResult {
+  int64_t steps = 0;
+  // Those left out because a gradient was not finite.
+  int64_t skipped_steps = 0;
+  // Of the last epoch.
+  std::optional<double> train_loss;
+  std::optional<Metrics> valid;
+};
+
+// Returns a loss for each sample or token of the batch, not their mean.
+using LossFunction = std::function<Tensor(const Batch&)>;
+
+// Minimises the mean loss over each step's samples on all ranks. All ranks call it, with the same
+// model, data and options, and end with the same weights: those that one rank alone would reach, up
+// to rounding.
+TrainResult Train(const World& world, const Module& model, const Dataset& data,
+                  const LossFunction& loss, const TrainOptions& options = {});
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_TRAIN_H_

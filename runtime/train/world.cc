@@ -1,0 +1,74 @@
+#include "runtime/train/world.h"
+
+#include <omp.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+#include <vector>
+
+#include "comm/nccl/nccl_transport.h"
+#include "runtime/train/host.h"
+#include "runtime/train/join.h"
+#include "runtime/train/placement.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<RankView> GatherViews(Communicator& communicator, const WorldOptions& options) {
+  const char* const visible_gpus = std::getenv("CUDA_VISIBLE_DEVICES");
+  const RankView mine{.host = communicator.host(),
+                      .gpus = options.device == Device::kCpu ? 0 : GpuCount(),
+                      .gpu_fingerprint = static_cast<int64_t>(std::hash<std::string_view>()(
+                          visible_gpus != nullptr ? visible_gpus : "")),
+                      .core_fingerprint = AffinityFingerprint(),
+                      .cores = UsableCores()};
+  const Tensor words = Tensor::Empty({1, sizeof(RankView) / sizeof(int64_t)}, {DType::kInt64});
+  std::memcpy(words.bytes(), &mine, sizeof(mine));
+  const Tensor all = communicator.AllGather(words);
+  std::vector<RankView> views(communicator.size());
+  std::memcpy(views.data(), all.bytes(), all.byte_size());
+  return views;
+}
+
+std::string Counted(int count, std::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+World::World(Communicator& communicator, const WorldOptions& options)
+    : communicator_(communicator) {
+  const bool share_gpu = IntegerFromEnvironment("LOCKSTEP_SHARE_GPU") == 1;
+  const Placement placement = Place(GatherViews(communicator, options), rank(), options, share_gpu);
+  device_ = placement.device;
+  ranks_on_host_ = placement.ranks_on_host;
+  if (std::getenv("OMP_NUM_THREADS") == nullptr) omp_set_num_threads(placement.cores);
+  can_overlap_ = device_ == Device::kCuda || omp_get_max_threads() < placement.cores;
+  if (device_ == Device::kCuda) SelectGpu(placement.gpu);
+  if (placement.uses_nccl) communicator.UseGpuTransport(MakeNcclTransport(communicator, share_gpu));
+
+  description_ = absl::StrCat(Counted(size(), "rank"), " on ", NameOf(device_), ", ",
+                              Counted(omp_get_max_threads(), "thread"));
+  if (size() > 1)
+    absl::StrAppend(&description_, " each, over ", placement.uses_nccl ? "NCCL" : "MPI");
+}
+
+void World::Print(std::string_view line) const {
+  if (rank() != 0) return;
+  std::cout << line << '\n' << std::flush;
+  if (!std::cout) throw Failure("cannot write to standard output");
+}
+
+void World::Log(std::string_view line) const {
+  if (rank() == 0) std::cerr << absl::StrCat(line, "\n");
+}
+
+int Main(const std::function<void(World&)>& program, const WorldOptions& options) {
+  return JoinAndRun([&](Communicator& communicator) {
+    World world(communicator, options);
+    program(world);
+  });
+}
+
+}  // namespace lockstep

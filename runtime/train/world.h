@@ -1,0 +1,59 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_WORLD_H_
+#define LOCKSTEP_RUNTIME_TRAIN_WORLD_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "comm/communicator.h"
+
+namespace lockstep {
+
+enum class CollectiveBackend : uint8_t { kMpi, kNccl };
+
+struct WorldOptions {
+  // By default a GPU if every rank sees one.
+  std::optional<Device> device;
+  // By default NCCL for GPUs. CPU tensors always go by MPI.
+  std::optional<CollectiveBackend> backend;
+};
+
+// This rank's place in the job: its peers, its device, and its share of the host's cores, which
+// OMP_NUM_THREADS overrides. All ranks construct it together, once.
+class World {
+ public:
+  explicit World(Communicator& communicator, const WorldOptions& options = {});
+
+  Communicator& communicator() const { return communicator_; }
+  int rank() const { return communicator_.rank(); }
+  int size() const { return communicator_.size(); }
+  int ranks_on_host() const { return ranks_on_host_; }
+  Device device() const { return device_; }
+  // Whether a stream or a core is free to communicate during backward.
+  bool can_overlap() const { return can_overlap_; }
+  // Such as "2 ranks on cpu, 4 threads each, over MPI".
+  const std::string& description() const { return description_; }
+
+  // Each writes a line once for the whole job: a result to standard output, or a note to standard
+  // error.
+  void Print(std::string_view line) const;
+  void Log(std::string_view line) const;
+
+ private:
+  Communicator& communicator_;
+  Device device_ = Device::kCpu;
+  int ranks_on_host_ = 1;
+  bool can_overlap_ = false;
+  std::string description_;
+};
+
+// The body of `main`. It joins the job if `lockstep run`, mpirun or srun started this process, runs
+// `program`, and returns the exit status. An exception on any rank ends all ranks with one message,
+// and with status 2 for bad input or else 1.
+int Main(const std::function<void(World&)>& program, const WorldOptions& options = {});
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_WORLD_H_

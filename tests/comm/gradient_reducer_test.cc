@@ -1,0 +1,145 @@
+#include "comm/gradient_reducer.h"
+
+#include <chrono>
+#include <thread>
+
+#include "comm/overlap_queue.h"
+#include "tests/support/support.h"
+
+namespace lockstep {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Member = BucketPlan::Member;
+
+TEST(BucketPlanTest, FillsBucketsFromTheLastParameterAndLeavesTablesOut) {
+  const std::vector<BucketPlan> plan = PlanBuckets({5, -1, 100, 20, 3}, 40);
+  ASSERT_EQ(plan.size(), 3);
+  EXPECT_THAT(plan[0].members, ElementsAre(Member{4, 0}, Member{3, 16}));
+  EXPECT_EQ(plan[0].elements, 48);
+  EXPECT_THAT(plan[1].members, ElementsAre(Member{2, 0}));
+  EXPECT_THAT(plan[2].members, ElementsAre(Member{0, 0}));
+  EXPECT_EQ(PlanBuckets({-1}, 40).size(), 1);
+}
+
+Tensor Ones(const Shape& shape, Storage storage = Storage::kDense) {
+  return Tensor::Full(shape, 1, {.device = TestDevice()}).RequireGradient(storage);
+}
+
+// With one bucket, and with one for each parameter, in turn and overlapped.
+class GradientReducerTest : public testing::TestWithParam<ReducerOptions> {
+ protected:
+  static GradientReducer Reducer(const std::vector<Tensor>& parameters) {
+    return {TestWorld().communicator(), parameters, GetParam()};
+  }
+  Tape tape_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Buckets, GradientReducerTest,
+                         testing::Values(ReducerOptions{}, ReducerOptions{.bucket_bytes = 1},
+                                         ReducerOptions{.bucket_bytes = 1, .overlap = true}));
+
+TEST_P(GradientReducerTest, SumsOverRanksAndStartsEachStepAfresh) {
+  const std::vector<Tensor> p = {Ones({2}), Ones({2}), Ones({2})};
+  GradientReducer reducer = Reducer(p);
+  for (int step = 1; step <= 3; ++step) {
+    // Ranks finish the parameters in different orders.
+    Tensor losses = Floats({1, 1}) * step;
+    for (int i = 0; i < 3; ++i) losses = losses * (p[(i + Rank()) % 3] * (i + 1));
+    const ReducedGradients reduced = reducer.Reduce(tape_, losses);
+    for (const Tensor& sum : reduced.sums) EXPECT_THAT(Values(sum), Each(6 * step * Ranks()));
+    EXPECT_EQ(reduced.loss_sum.item(), 12 * step * Ranks());
+    EXPECT_EQ(reduced.loss_count.item(), 2 * Ranks());
+  }
+}
+
+TEST_P(GradientReducerTest, RanksMayLoopThroughALayerDifferentNumbersOfTimes) {
+  const Tensor looped = Ones({1});
+  const Tensor always = Ones({1});
+  GradientReducer reducer = Reducer({always, looped});
+  for (int step = 0; step < 2; ++step) {
+    // Each rank's turn to loop 0 times comes after a step that left a gradient in the bucket.
+    Tensor x = always * 1;
+    for (int i = 0; i < (Rank() == step % Ranks() ? 0 : 3); ++i) x = x * looped;
+    const ReducedGradients reduced = reducer.Reduce(tape_, x);
+    EXPECT_EQ(reduced.sums[1].item(), 3 * (Ranks() - 1));
+    EXPECT_THAT(Values(reduced.reached), ElementsAre(Ranks(), Ranks() - 1));
+  }
+}
+
+TEST_P(GradientReducerTest, TablesThatOneRankOrNoRankUsedAndEmptyGradientsAreValid) {
+  const std::vector<Tensor> tables = {Ones({4, 1}, Storage::kRowSparse),
+                                      Ones({4, 1}, Storage::kRowSparse),
+                                      Ones({4, 1}, Storage::kRowSparse)};
+  GradientReducer reducer = Reducer(tables);
+  Tensor losses = Lookup(tables[2], Ids({}));
+  if (Rank() == Ranks() - 1) losses = Concatenate({losses, Lookup(tables[0], Ids({2}))});
+  const ReducedGradients reduced = reducer.Reduce(tape_, losses);
+  EXPECT_THAT(Values(reduced.sums[0]), ElementsAre(0, 0, 1, 0));
+  EXPECT_EQ(PartsOfRowSparse(reduced.sums[1]).ids.size(0), 0);
+  EXPECT_EQ(PartsOfRowSparse(reduced.sums[2]).ids.size(0), 0);
+  EXPECT_THAT(Values(reduced.reached), ElementsAre(1, 0, Ranks()));
+}
+
+TEST_P(GradientReducerTest, ATableUsedWholeOnOneRankGetsTheDenseSumWhateverItDeclared) {
+  for (const Storage declared : {Storage::kDense, Storage::kRowSparse}) {
+    const Tensor table = Ones({3, 1}, declared);
+    GradientReducer reducer = Reducer({table});
+    Tensor losses = Lookup(table, Ids({1}));
+    if (Rank() == 0) losses = losses + Sum(table) * 10;
+    const Tensor sum = reducer.Reduce(tape_, losses).sums[0];
+    EXPECT_EQ(sum.storage(), declared);
+    EXPECT_THAT(Values(sum), ElementsAre(10, 10 + Ranks(), 10));
+  }
+}
+
+TEST_P(GradientReducerTest, CountsTokensOverRanksAndAccumulatedBatches) {
+  const Tensor weight = Ones({1});
+  GradientReducer reducer = Reducer({weight});
+  const auto tokens_on = [&](int rank, int64_t count) {
+    return Rank() == rank ? Tensor::Full({count}, 2, weight.options()) * weight : Tensor();
+  };
+  reducer.Accumulate(tape_, tokens_on(0, 1));
+  const ReducedGradients reduced = reducer.Reduce(tape_, tokens_on(Ranks() - 1, 99));
+  EXPECT_EQ(reduced.loss_count.item(), 100);
+  EXPECT_EQ(reduced.sums[0].item(), 200);
+}
+
+TEST_P(GradientReducerTest, DifferentModelsAreRefusedAtStartUp) {
+  if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
+  EXPECT_THAT(ErrorOf([] { Reducer({Ones({2}), Ones({Rank() == 1 ? 4 : 3})}); }),
+              HasSubstr("parameter number 1 differs in shape or storage between ranks 0 and 1"));
+}
+
+TEST(OverlapTest, ABucketArrivesWhileBackwardIsStillRunning) {
+  const Tensor early_layer = Ones({1});
+  const Tensor late_layer = Ones({1});
+  GradientReducer reducer(TestWorld().communicator(), {early_layer, late_layer},
+                          {.bucket_bytes = 1, .overlap = true});
+  // The early layer's backward goes on only once the late layer's sum has come in.
+  const auto wait_for_late_layer = [&](const Tensor& dy) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+    while (late_layer.gradient().item() != Ranks() && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();
+    EXPECT_EQ(late_layer.gradient().item(), Ranks());
+    return dy;
+  };
+  Tape tape;
+  reducer.Reduce(tape,
+                 Record(early_layer.Clone(), {{early_layer, wait_for_late_layer}}) * late_layer);
+}
+
+TEST(OverlapTest, AFailedTaskDropsThoseAfterItAndIsRethrown) {
+  OverlapQueue queue(TestDevice());
+  std::vector<int> done;
+  queue.Submit([&] { done.push_back(1); });
+  queue.Submit([] { throw Failure("lost"); });
+  queue.Submit([&] { done.push_back(3); });
+  EXPECT_EQ(ErrorOf([&] { queue.Join(); }), "lost");
+  EXPECT_THAT(done, ElementsAre(1));
+}
+
+}  // namespace
+}  // namespace lockstep

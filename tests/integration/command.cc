@@ -1,0 +1,100 @@
+#include "tests/integration/command.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "absl/strings/str_split.h"
+#include "launcher/process.h"
+
+namespace lockstep {
+namespace {
+
+// The label follows the first id, nine times in ten.
+std::string DrawRows(int rows) {
+  std::mt19937 random(rows);
+  std::string text;
+  for (int row = 0; row < rows; ++row) {
+    const uint64_t first = random() % 10;
+    const bool positive = (first < 5) != (random() % 10 == 0);
+    absl::StrAppend(&text, positive ? "1 " : "0 ", first, ":1 ", 10 + random() % 10, ":0.5 20:1\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+CommandTest::CommandTest() {
+  folder_.Write("train.svm", DrawRows(203));
+  folder_.Write("valid.svm", DrawRows(10));
+  folder_.Write("job.toml", absl::StrCat(R"(
+data = {train = "train.svm", valid = "valid.svm"}
+model = {kind = "fm", factors = 4, hidden = [8]}
+optimizer = {kind = "sgd", learning_rate = 0.2}
+train = {output = "run", batch_size = 20, epochs = 5, device = ")",
+                                         NameOf(TestDevice()), "\"}\n"));
+}
+
+pid_t CommandTest::Start(const Words& command, const Words& variables) const {
+  // UCX's memory hooks would add 0.4 s to every start.
+  Words with_variables = {"env", "UCX_MEM_EVENTS=no"};
+  if (TestDevice() == Device::kCpu) with_variables.emplace_back("CUDA_VISIBLE_DEVICES=");
+  with_variables.insert(with_variables.end(), variables.begin(), variables.end());
+  with_variables.insert(with_variables.end(), command.begin(), command.end());
+  return StartChild(with_variables, [&] {
+    std::filesystem::current_path(folder_.path());
+    dup2(creat("out", 0600), STDOUT_FILENO);
+    dup2(creat("err", 0600), STDERR_FILENO);
+  });
+}
+
+Finished CommandTest::Wait(pid_t process) const {
+  int status = 0;
+  waitpid(process, &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), folder_.Read("out"),
+          folder_.Read("err")};
+}
+
+Finished CommandTest::Lockstep(Words arguments, const Words& variables) const {
+  arguments.insert(arguments.begin(), Binary());
+  return Wait(Start(arguments, variables));
+}
+
+std::string CommandTest::Succeed(const Words& arguments) const {
+  const Finished finished = Lockstep(arguments);
+  if (finished.status != 0)
+    throw Failure("lockstep exited with ", finished.status, ": ", finished.err);
+  return finished.out;
+}
+
+Words CommandTest::TrainWith(int ranks, const Words& assignments) const {
+  Words words = {"train", folder_.path() / "job.toml", "-n", absl::StrCat(ranks)};
+  for (const std::string& assignment : assignments)
+    words.insert(words.end(), {"--set", assignment});
+  return words;
+}
+
+std::vector<nlohmann::json> CommandTest::Records(const std::string& event,
+                                                 const std::string& output) const {
+  const std::vector<std::string> lines =
+      absl::StrSplit(folder_.Read(output + "/metrics.jsonl"), '\n', absl::SkipEmpty());
+  std::vector<nlohmann::json> records;
+  for (const std::string& line : lines) {
+    const auto record = nlohmann::json::parse(line);
+    if (record.at("event") == event) records.push_back(record);
+  }
+  return records;
+}
+
+Tensor CommandTest::Weights(const std::string& output) const {
+  std::vector<Tensor> parts;
+  for (const auto& [name, tensor] :
+       LoadTensors(folder_.path() / output / "model/model.safetensors")) {
+    parts.push_back(tensor.View({tensor.elements()}));
+  }
+  return Concatenate(parts);
+}
+
+}  // namespace lockstep

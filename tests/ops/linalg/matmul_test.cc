@@ -1,0 +1,48 @@
+#include "tests/support/operator_cases.h"
+
+namespace lockstep {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+
+LOCKSTEP_OPERATOR_CASES(Linalg, {"MatMul", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+                        {"MatMulStacked", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+                        {"MatMulShared", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+                        {"Affine", [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }},
+                        {"AffineStacked",
+                         [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }});
+
+TEST(AffineTest, EqualsItsUnfusedComposition) {
+  const auto draw = [](int seed, const Shape& shape) {
+    return RandomNormal(RandomKey(seed), shape, 0, 1, {.device = TestDevice()});
+  };
+  const Inputs in = {draw(1, {300, 70}), draw(2, {33, 70}), draw(3, {33})};
+  const auto output_and_gradients = [&](bool fused) {
+    for (const Tensor& input : in) input.RequireGradient();
+    Tape tape;
+    const Tensor y = fused ? Affine(in[0], in[1], in[2]) : MatMul(in[0], Transpose(in[1])) + in[2];
+    tape.Backward(y * draw(4, y.shape()));
+    return Inputs{y, in[0].gradient(), in[1].gradient(), in[2].gradient()};
+  };
+  const Inputs fused = output_and_gradients(true);
+  const Inputs unfused = output_and_gradients(false);
+  for (size_t i = 0; i < fused.size(); ++i)
+    EXPECT_LT(LargestDifference(fused[i], unfused[i]), 1e-4) << i;
+}
+
+TEST(MatMulTest, NoRowsGiveAZeroGradient) {
+  const Tensor weight = Floats({1, 2, 3, 4}, {2, 2}).RequireGradient();
+  Tape tape;
+  tape.Backward(MatMul(Floats({}, {0, 2}), weight));
+  EXPECT_THAT(Values(weight.gradient()), Each(0));
+}
+
+TEST(MatMulTest, ErrorsNameTheShapes) {
+  const Tensor x = Floats({1, 2, 3, 4, 5, 6}, {2, 3});
+  EXPECT_EQ(ErrorOf([&] { MatMul(x, x); }), "MatMul: cannot multiply shapes [2, 3] and [2, 3]");
+  EXPECT_THAT(ErrorOf([&] { Affine(x, x, Floats({1})); }), HasSubstr("weight [2, 3] and bias [1]"));
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,57 @@
+#include <cmath>
+
+#include "tests/support/operator_cases.h"
+
+namespace lockstep {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+LOCKSTEP_OPERATOR_CASES(Reduce, {"Sum", [](const Inputs& in) { return Sum(in[0]); }},
+                        {"SumFirstAxis", [](const Inputs& in) { return Sum(in[0], 0); }},
+                        {"SumMiddleAxis", [](const Inputs& in) { return Sum(in[0], 1); }},
+                        {"SumLastAxis", [](const Inputs& in) { return Sum(in[0], -1); }},
+                        {"Mean", [](const Inputs& in) { return Mean(in[0]); }},
+                        {"MeanOfAxis", [](const Inputs& in) { return Mean(in[0], 1); }},
+                        {"Max", [](const Inputs& in) { return Max(in[0], 1); }},
+                        {"Min", [](const Inputs& in) { return Min(in[0], -1); }},
+                        {"LogSumExp", [](const Inputs& in) { return LogSumExp(in[0]); }},
+                        {"Softmax", [](const Inputs& in) { return Softmax(in[0], 1); }},
+                        {"LogSoftmax", [](const Inputs& in) { return LogSoftmax(in[0]); }});
+
+TEST(ReduceTest, LongSumsAreAccurateAndHaveTheSameBitsEverywhere) {
+  for (const Shape& shape : {Shape{1, 1'000'003, 1}, Shape{3, 5'001, 37}, Shape{7, 4'097, 1}}) {
+    const Tensor x = RandomUniform(RandomKey(2), shape, 0, 1);
+    const Tensor on_cpu = Sum(x, 1);
+    EXPECT_LT(LargestDifference(on_cpu, Sum(Cast(x, DType::kFloat64), 1)),
+              3e-7 * static_cast<double>(shape[1]));
+    EXPECT_NEAR(Mean(on_cpu).item() / static_cast<double>(shape[1]), 0.5, 0.005);
+    ForEachCpuSetting([&] { EXPECT_TRUE(SameBits(Sum(x.To(TestDevice()), 1), on_cpu)); });
+  }
+}
+
+TEST(ReduceTest, AnEmptyAxisSumsToZeroAndHasNoMaximum) {
+  EXPECT_THAT(Values(Sum(Floats({}, {0, 2}), 0)), ElementsAre(0, 0));
+  EXPECT_EQ(Sum(Floats({}, {0, 2}), 1).shape(), Shape{0});
+  EXPECT_EQ(Sum(Floats({})).item(), 0);
+  EXPECT_THAT(ErrorOf([] { Max(Floats({}), 0); }), HasSubstr("Max: axis 0 of [0] is empty"));
+  EXPECT_EQ(ErrorOf([] { Sum(Floats({1}), 1); }), "Sum: shape [1] has no axis 1");
+}
+
+TEST(ReduceTest, TiedMaximaShareTheGradientAndTheFirstIsTheArgMax) {
+  const Tensor x = Floats({1, 5, 5, 7, 0, 2}, {2, 3}).RequireGradient();
+  Tape tape;
+  tape.Backward(Max(x, 1));
+  EXPECT_THAT(Values(x.gradient()), ElementsAre(0, 0.5, 0.5, 1, 0, 0));
+  EXPECT_THAT(Values(ArgMax(x, 1)), ElementsAre(1, 0));
+  EXPECT_THAT(Values(ArgMax(x, 0)), ElementsAre(1, 0, 0));
+}
+
+TEST(ReduceTest, SoftmaxSurvivesHugeAndMaskedLogits) {
+  EXPECT_THAT(Values(Softmax(Floats({1e30F, 1e30F, -INFINITY}))), ElementsAre(0.5, 0.5, 0));
+  EXPECT_EQ(LogSumExp(Floats({-INFINITY, -INFINITY})).item(), -INFINITY);
+}
+
+}  // namespace
+}  // namespace lockstep

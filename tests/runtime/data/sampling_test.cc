@@ -1,0 +1,68 @@
+#include "runtime/data/sampling.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "tests/support/support.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<int64_t> Order(int64_t size, RandomKey key) {
+  const Permutation permutation(size, key);
+  std::vector<int64_t> order(size);
+  for (int64_t i = 0; i < size; ++i) order[i] = permutation[i];
+  return order;
+}
+
+TEST(PermutationTest, TakesEachRowOnce) {
+  for (const int64_t size : {1, 2, 3, 255, 256, 257, 10'000}) {
+    std::vector<int64_t> order = Order(size, RandomKey(size));
+    std::ranges::sort(order);
+    EXPECT_EQ(order, NumbersIn({0, size}).ToVector<int64_t>());
+  }
+}
+
+TEST(PermutationTest, PutsEveryRowFirstEquallyOften) {
+  std::vector<int> firsts(7);
+  for (int epoch = 0; epoch < 7000; ++epoch) ++firsts[Permutation(7, RandomKey().Fork(epoch))[0]];
+  for (const int count : firsts) EXPECT_NEAR(count, 1000, 120);
+}
+
+TEST(PermutationTest, MixesAFileThatIsSortedByLabel) {
+  const std::vector<int64_t> order = Order(100'000, RandomKey().Fork(1));
+  for (auto batch = order.begin(); batch != order.end(); batch += 1000) {
+    EXPECT_NEAR(std::count_if(batch, batch + 1000, [](int64_t row) { return row < 50'000; }), 500,
+                65);
+  }
+}
+
+TEST(ShardTest, ShardsCoverTheBatchInOrderAndEvenly) {
+  for (int ranks = 1; ranks <= 9; ++ranks) {
+    for (int64_t size = 0; size <= 20; ++size) {
+      int64_t next = 100;
+      for (int rank = 0; rank < ranks; ++rank) {
+        const Range shard = ShardOf({100, 100 + size}, rank, ranks);
+        EXPECT_EQ(std::exchange(next, shard.end), shard.begin);
+        EXPECT_THAT(shard.size(), testing::AnyOf(size / ranks, size / ranks + 1));
+      }
+      EXPECT_EQ(next, 100 + size);
+    }
+  }
+}
+
+TEST(HoldOutTest, SplitsTheRowsWithNoneLostOrShared) {
+  const auto data = std::make_shared<TensorDataset>(NumbersIn({0, 100}), Tensor());
+  const auto [train, valid] = HoldOut(data, 0.1, RandomKey(1));
+  ASSERT_EQ(valid->size(), 10);
+  std::vector<double> rows = Values(Concatenate(
+      {train->Take(NumbersIn({0, train->size()})).inputs, valid->Take(NumbersIn({0, 10})).inputs}));
+  EXPECT_FALSE(std::ranges::is_sorted(rows));
+  std::ranges::sort(rows);
+  EXPECT_EQ(rows, Values(data->inputs()));
+  EXPECT_THAT(ErrorOf([&] { HoldOut(data, 0.001, RandomKey(1)); }),
+              testing::HasSubstr("none of the 100 rows for validation"));
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,124 @@
+#include "tests/support/support.h"
+
+#include <omp.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "absl/cleanup/cleanup.h"
+#include "ops/engine/cpu_target.h"
+
+namespace lockstep {
+
+Tensor Floats(const std::vector<float>& values) { return Floats(values, {std::ssize(values)}); }
+
+Tensor Floats(const std::vector<float>& values, const Shape& shape) {
+  return Tensor::FromVector(values, shape).To(TestDevice());
+}
+
+Tensor Ids(const std::vector<int64_t>& values) {
+  return Tensor::FromVector(values).To(TestDevice());
+}
+
+Tensor ToCsr(const Tensor& dense) {
+  std::vector<int64_t> offsets = {0};
+  std::vector<int64_t> columns;
+  std::vector<double> stored;
+  const std::vector<double> values = Values(dense);
+  for (int64_t row = 0; row < dense.size(0); ++row) {
+    for (int64_t column = 0; column < dense.size(1); ++column) {
+      if (values[row * dense.size(1) + column] == 0) continue;
+      columns.push_back(column);
+      stored.push_back(values[row * dense.size(1) + column]);
+    }
+    offsets.push_back(std::ssize(columns));
+  }
+  return CsrMatrix(dense.shape(), {Tensor::FromVector(offsets), Tensor::FromVector(columns),
+                                   Cast(Tensor::FromVector(stored), dense.dtype())})
+      .To(dense.device());
+}
+
+std::vector<double> Values(const Tensor& tensor) {
+  return Cast(ToDense(tensor.Detach()), DType::kFloat64).ToVector<double>();
+}
+
+double LargestDifference(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) throw Failure("shapes ", a.shape(), " and ", b.shape(), " differ");
+  const std::vector<double> first = Values(a);
+  const std::vector<double> second = Values(b);
+  double largest = 0;
+  for (size_t i = 0; i < first.size(); ++i) {
+    const double difference = std::abs(first[i] - second[i]);
+    if (std::isnan(difference)) return difference;
+    largest = std::max(largest, difference);
+  }
+  return largest;
+}
+
+bool SameBits(const Tensor& a, const Tensor& b) {
+  const Tensor first = ToDense(a).To(Device::kCpu);
+  const Tensor second = ToDense(b).To(Device::kCpu);
+  return first.Describe() == second.Describe() &&
+         std::memcmp(first.bytes(), second.bytes(), first.byte_size()) == 0;
+}
+
+std::string ErrorOf(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+void ForEachCpuSetting(const std::function<void()>& check) {
+  if (TestDevice() != Device::kCpu) return check();
+  const absl::Cleanup restore = [threads = omp_get_max_threads()] {
+    omp_set_num_threads(threads);
+    UseCpuTarget(BestCpuTarget());
+  };
+  for (int target = 0; target <= static_cast<int>(BestCpuTarget()); ++target) {
+    for (const int threads : {1, 3}) {
+      SCOPED_TRACE(absl::StrCat("instruction set ", target, ", ", threads, " threads"));
+      UseCpuTarget(static_cast<CpuTarget>(target));
+      omp_set_num_threads(threads);
+      check();
+    }
+  }
+}
+
+const std::map<std::string, Tensor>& Golden(const std::string& name) {
+  static std::map<std::string, std::map<std::string, Tensor>> files;
+  std::map<std::string, Tensor>& tensors = files[name];
+  if (tensors.empty()) {
+    for (const auto& [key, tensor] : LoadTensors("tests/golden/" + name + ".safetensors"))
+      tensors[key] = tensor;
+  }
+  return tensors;
+}
+
+ScratchFolder::ScratchFolder() {
+  std::string pattern = testing::TempDir() + "lockstep-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw Failure("cannot create ", pattern);
+  path_ = pattern;
+}
+
+std::filesystem::path ScratchFolder::Write(const std::string& name,
+                                           const std::string& contents) const {
+  std::filesystem::create_directories((path_ / name).parent_path());
+  std::ofstream(path_ / name, std::ios::binary) << contents;
+  return path_ / name;
+}
+
+std::string ScratchFolder::Read(const std::string& name) const {
+  const std::ifstream file(path_ / name, std::ios::binary);
+  if (!file) throw Failure("cannot read ", name);
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  return contents.str();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,84 @@
+"""Runs clang-tidy on one combined file for each folder, since headers take most of its time.
+
+A folder that passed is skipped until it, a header or the configuration changes.
+"""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ENVIRONMENT = Path(os.environ["LOCKSTEP_ENV"])
+CUDA_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
+TARGET = "x86_64-conda-linux-gnu"
+
+FLAGS = [
+    "-std=c++20",
+    "-fopenmp",
+    "-I.",
+    "-DLOCKSTEP_TARGET=baseline",
+    f"--target={TARGET}",
+    f"--sysroot={ENVIRONMENT / TARGET / 'sysroot'}",
+    f"--gcc-toolchain={ENVIRONMENT}",
+    f"-isystem{ENVIRONMENT / 'include'}",
+    f"-isystem{CUDA_HEADERS}",
+]
+
+
+def combined_units(files: list[Path]) -> list[list[Path]]:
+    units: dict[tuple[Path, bool], list[Path]] = defaultdict(list)
+    for file in files:
+        needs_cuda = file.parent.name in ("cuda", "nccl") and not file.name.startswith("without_")
+        if file.suffix != ".cc" or (needs_cuda and not CUDA_HEADERS.exists()):
+            continue
+        if file.name.endswith("_kernels.cc"):
+            units[Path(), True].append(file)
+        else:
+            # Programs each have a main, and the two builds define some of the same functions.
+            units[file if file.parent.name == "examples" else file.parent, needs_cuda].append(file)
+    return sorted(units.values(), key=len, reverse=True)
+
+
+def passes(unit: list[Path], shared_inputs: list[Path], cache: Path) -> bool:
+    digest = hashlib.sha256(repr((FLAGS, sys.executable, unit)).encode())
+    for file in unit + shared_inputs:
+        digest.update(file.read_bytes())
+    receipt = cache / digest.hexdigest()
+    if receipt.exists():
+        return True
+
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as combined:
+        combined.writelines(f'#include "{file}"  // NOLINT\n' for file in unit)
+        combined.flush()
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", combined.name, "--"]
+        result = subprocess.run(command + FLAGS, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout, result.stderr, flush=True)
+        return False
+    receipt.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("files", type=Path, nargs="+")
+    arguments = parser.parse_args()
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    shared_inputs = [file for file in arguments.files if file.suffix == ".h"] + [
+        Path(".clang-tidy")
+    ]
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        units = combined_units(arguments.files)
+        results = list(pool.map(lambda unit: passes(unit, shared_inputs, arguments.cache), units))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

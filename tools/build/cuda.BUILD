@@ -1,0 +1,31 @@
+package(default_visibility = ["//visibility:public"])
+
+exports_files(["nvcc.sh"])
+
+cc_library(
+    name = "runtime",
+    hdrs = glob([
+        "include/*.h",
+        "include/*.hpp",
+        "include/crt/**",
+        "include/nv/**",
+    ]),
+    includes = ["include"],
+    linkopts = [
+        "-L%{home}/lib64",
+        "-Wl,-rpath,%{home}/lib64",
+        "-lcudart",
+    ],
+)
+
+cc_library(
+    name = "cublas",
+    linkopts = ["-lcublas"],
+    deps = [":runtime"],
+)
+
+cc_library(
+    name = "nccl",
+    linkopts = ["-lnccl"],
+    deps = [":runtime"],
+)

@@ -1,0 +1,29 @@
+"""One test binary for a package, run alone and on several ranks."""
+
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+def lockstep_test(name, deps = [], data = [], ranks = []):
+    """Links every test of the package.
+
+    Args:
+      name: the binary's name.
+      deps: what the tests need beyond //tests/support.
+      data: files that they read, by their paths from the repository's root.
+      ranks: also runs the binary under `lockstep run` with each of these numbers of ranks.
+    """
+    cc_test(
+        name = name,
+        srcs = native.glob(["*.cc", "*.h"]),
+        # Tests do little arithmetic of their own, and optimising them takes most of their compile time.
+        copts = ["-O0"],
+        data = data + ["//tests/golden"],
+        tags = ["distributed"] if ranks else [],
+        deps = deps + ["//tests/support"],
+    )
+    for count in ranks:
+        native.sh_test(
+            name = "{}_on_{}_ranks".format(name, count),
+            srcs = ["//tests/support:run.sh"],
+            args = ["launcher/lockstep", "run", "-n", str(count), "--", "$(rootpath :{})".format(name)],
+            data = [name, "//launcher:lockstep"],
+        )

@@ -1,0 +1,143 @@
+"""PyTorch's values and gradients for every operator case. tests/ops has the Lockstep side."""
+
+from collections.abc import Callable
+from zlib import crc32
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Draw = Callable[[], Tensor]
+Case = tuple[Callable[..., Tensor], list[Draw]]
+
+
+def normal(*shape: int, scale: float = 1.0) -> Draw:
+    """Float32 holds these exactly, so that both precisions start from the same inputs."""
+    return lambda: (scale * torch.randn(shape)).double().requires_grad_()
+
+
+def uniform(*shape: int, low: float, high: float) -> Draw:
+    return lambda: (low + (high - low) * torch.rand(shape)).double().requires_grad_()
+
+
+def integers(*shape: int, below: int) -> Draw:
+    return lambda: torch.randint(below, shape)
+
+
+def sparse(rows: int, columns: int) -> Draw:
+    """A constant with mostly zeros, an empty row and an empty column. The tests make it CSR."""
+
+    def draw() -> Tensor:
+        matrix = torch.randn(rows, columns) * (torch.rand(rows, columns) < 0.4)
+        matrix[1, :] = 0
+        matrix[:, 2] = 0
+        return matrix.double()
+
+    return draw
+
+
+def pairs(x: Tensor, table: Tensor) -> Tensor:
+    return ((x @ table).square() - x.square() @ table.square()) / 2
+
+
+# 19 columns are a whole SIMD vector and a tail, whatever the instruction set.
+ANY = normal(2, 19, scale=2)
+POSITIVE = uniform(2, 19, low=0.2, high=4)
+PROBABILITY = uniform(2, 19, low=0, high=1)
+CUBE = normal(3, 4, 5)
+
+CASES: dict[str, Case] = {
+    "Negate": (torch.neg, [ANY]),
+    "Abs": (torch.abs, [ANY]),
+    "Square": (torch.square, [ANY]),
+    "Sqrt": (torch.sqrt, [POSITIVE]),
+    "Exp": (torch.exp, [ANY]),
+    "Log": (torch.log, [POSITIVE]),
+    "Relu": (torch.relu, [ANY]),
+    "LeakyRelu": (lambda x: functional.leaky_relu(x, 0.125), [ANY]),
+    "Sigmoid": (torch.sigmoid, [ANY]),
+    "Tanh": (torch.tanh, [ANY]),
+    "Softplus": (functional.softplus, [ANY]),
+    "Silu": (functional.silu, [ANY]),
+    "Gelu": (lambda x: functional.gelu(x, approximate="tanh"), [ANY]),
+    "Clamp": (lambda x: x.clamp(-1, 0.5), [ANY]),
+    "Add": (torch.add, [ANY, ANY]),
+    "AddRow": (torch.add, [ANY, normal(19)]),
+    "SubtractColumn": (torch.sub, [normal(2, 1), ANY]),
+    "MultiplyOuter": (torch.mul, [normal(3, 1, 5, 1), normal(2, 1, 3)]),
+    "MultiplyScalar": (torch.mul, [normal(), ANY]),
+    "Divide": (torch.div, [ANY, POSITIVE]),
+    "Maximum": (torch.maximum, [ANY, normal(19)]),
+    "Minimum": (torch.minimum, [ANY, ANY]),
+    "Masked": (lambda a, b: a * (a > b) + b * (a == b), [ANY, ANY]),
+    "WithNumbers": (lambda x: (2 - x) * 3 + 1 / (x + 0.5) - x / 4, [POSITIVE]),
+    "Sum": (torch.sum, [CUBE]),
+    "SumFirstAxis": (lambda x: x.sum(0), [normal(70, 3)]),
+    "SumMiddleAxis": (lambda x: x.sum(1), [CUBE]),
+    "SumLastAxis": (lambda x: x.sum(-1), [normal(2, 70)]),
+    "Mean": (torch.mean, [CUBE]),
+    "MeanOfAxis": (lambda x: x.mean(1), [CUBE]),
+    "Max": (lambda x: x.amax(1), [CUBE]),
+    "Min": (lambda x: x.amin(-1), [normal(2, 70)]),
+    "LogSumExp": (lambda x: x.logsumexp(-1), [ANY]),
+    "Softmax": (lambda x: x.softmax(1), [CUBE]),
+    "LogSoftmax": (lambda x: x.log_softmax(-1), [ANY]),
+    "Reshape": (lambda x: x.reshape(6, 10), [CUBE]),
+    "Unsqueeze": (lambda x: x.unsqueeze(-1), [ANY]),
+    "Permute": (lambda x: x.permute(2, 0, 1), [CUBE]),
+    "Transpose": (lambda x: x.T, [ANY]),
+    "BroadcastTo": (lambda x: x.expand(2, 3, 19), [normal(3, 1)]),
+    "Slice": (lambda x: x[:, 1:3], [CUBE]),
+    "Concatenate": (lambda a, b: torch.cat([a, b, a], -1), [ANY, normal(2, 3)]),
+    "Stack": (lambda a, b: torch.stack([a, b], 1), [ANY, ANY]),
+    "Cast": (lambda x: x * x, [ANY]),
+    "MatMul": (torch.matmul, [normal(3, 5), normal(5, 4)]),
+    "MatMulStacked": (torch.matmul, [CUBE, normal(3, 5, 2)]),
+    "MatMulShared": (torch.matmul, [CUBE, normal(5, 2)]),
+    "Affine": (functional.linear, [normal(3, 5), normal(4, 5), normal(4)]),
+    "AffineStacked": (functional.linear, [CUBE, normal(1, 5), normal(1)]),
+    "Lookup": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
+    "TakeRows": (lambda x, rows: x[rows], [CUBE, integers(5, below=3)]),
+    "CsrTimesTable": (torch.matmul, [sparse(5, 7), normal(7, 19)]),
+    "CsrTimesColumn": (torch.matmul, [sparse(5, 7), normal(7, 1)]),
+    "FactorizePooled": (torch.matmul, [sparse(5, 7), normal(7, 3)]),
+    "FactorizePairs": (pairs, [sparse(5, 7), normal(7, 19)]),
+    "FactorizeBoth": (lambda x, v: pairs(x, v) * (x @ v), [sparse(5, 7), normal(7, 4)]),
+    "TableUsedTwice": (
+        lambda table, ids, x: table[ids] + x @ table,
+        [normal(7, 3), integers(5, below=7), sparse(5, 7)],
+    ),
+    "TiedTable": (lambda table, ids: table[ids] @ table.T, [normal(7, 3), integers(4, below=7)]),
+    "LookupInResult": (lambda x, ids: x.tanh()[ids], [normal(7, 3), integers(4, below=7)]),
+    "BinaryCrossEntropy": (
+        lambda x, y: functional.binary_cross_entropy_with_logits(x, y, reduction="none"),
+        [ANY, PROBABILITY],
+    ),
+    "CrossEntropy": (
+        lambda x, y: functional.cross_entropy(x, y, reduction="none"),
+        [normal(4, 19, scale=3), integers(4, below=19)],
+    ),
+    "SquaredError": (lambda x, y: functional.mse_loss(x, y, reduction="none"), [ANY, ANY]),
+    "AbsoluteError": (lambda x, y: functional.l1_loss(x, y, reduction="none"), [ANY, ANY]),
+    "HuberLoss": (
+        lambda x, y: functional.huber_loss(x, y, reduction="none", delta=1.5),
+        [ANY, ANY],
+    ),
+}
+
+
+def golden_tensors() -> dict[str, Tensor]:
+    """For each case: its inputs, its output, and the gradients of sum(output * weights)."""
+    tensors = {}
+    for name, (function, draws) in CASES.items():
+        torch.manual_seed(crc32(name.encode()))
+        inputs = [draw() for draw in draws]
+        output = function(*inputs)
+        weights = torch.randn(output.shape).double()
+        output.backward(weights)
+        tensors |= {f"{name}/output": output, f"{name}/weights": weights}
+        for index, tensor in enumerate(inputs):
+            tensors[f"{name}/input{index}"] = tensor
+            if tensor.requires_grad:
+                tensors[f"{name}/gradient{index}"] = tensor.grad
+    return tensors
