@@ -60,7 +60,7 @@ std::vector<Tensor> AllReduceRowSparse(Communicator& communicator,
     const internal::TensorState& matrix = matrices[i].state();
     if (owners[i] == i) {
       const Tensor ids = communicator.AllGather(matrix.rows->ids.View({counts[i]}));
-      groups[i] = GroupIds(ids, ids.elements(), matrix.shape[0]);
+      groups[i] = GroupIds(ids, ids.elements(), matrix.shape[0], communicator.size());
     }
     const Tensor rows = communicator.AllGather(matrix.values.View(matrix.shape.With(0, counts[i])));
     sums.push_back(SumGroups(groups[owners[i]], rows, matrix.shape[0]));

@@ -27,7 +27,7 @@ hidden = [32]
 
 [optimizer]
 kind = "adagrad"
-learning_rate = 0.03
+learning_rate = 0.06
 
 [train]
 output = "."
@@ -55,7 +55,7 @@ Tensor PlantedLogits(const Tensor& impressions) {
   const RandomKey key = RandomKey().Fork("planted");
   const Tensor linear = RandomNormal(key.Fork("linear"), {kFeatures, 1}, 0, 0.5);
   const Tensor factors = RandomNormal(key.Fork("factors"), {kFeatures, 4}, 0, 0.2);
-  return Sum(MatMul(impressions, linear), 1) + Sum(Factorize(impressions, factors).pairs, 1) - 1;
+  return Factorize(impressions, linear, factors).scores - 1;
 }
 
 // Returns the planted model's AUC on the file.

@@ -38,6 +38,16 @@ void Run(Queue queue, const kernels::BinaryGradient<Functor, T>& k) {
   });
 }
 
+template <typename T>
+void Run(Queue queue, const kernels::AddBias<T>& k) {
+  ForEachTile<T>(queue, k.rows, k.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const auto sum = tile.Load(k.y + row * k.width) + tile.Load(k.bias);
+    tile.Store(k.y + row * k.width, k.rectify ? functor::Relu::Value(sum) : sum);
+  });
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::AddBias);
+
 #define LOCKSTEP_EXPORT_FUNCTOR(Kernel, Name)             \
   LOCKSTEP_EXPORT(kernels::Kernel<functor::Name, float>); \
   LOCKSTEP_EXPORT(kernels::Kernel<functor::Name, double>);

@@ -43,6 +43,16 @@ struct BinaryGradient {
   bool by_a;
 };
 
+// Adds `bias` to each row of y, and then perhaps applies ReLU, in place.
+template <typename T>
+struct AddBias {
+  T* y;
+  const T* bias;
+  int64_t rows;
+  int64_t width;
+  bool rectify;
+};
+
 }  // namespace lockstep::kernels
 
 #endif  // LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_KERNELS_H_

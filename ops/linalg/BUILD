@@ -5,6 +5,7 @@ cc_library(
     srcs = ["matmul.cc"],
     hdrs = ["matmul.h"],
     deps = [
+        "//ops/elementwise:elementwise_kernels",
         "//ops/primitives",
         "//ops/reduce:fold",
         "//ops/shape",

@@ -1,5 +1,6 @@
 #include "ops/linalg/matmul.h"
 
+#include "ops/elementwise/elementwise_kernels.h"
 #include "ops/engine/in_place.h"
 #include "ops/engine/tape.h"
 #include "ops/primitives/launch_primitive.h"
@@ -52,6 +53,39 @@ Tensor AsMatrix(const Tensor& x) {
   return Reshape(x, {x.shape().Product(0, x.rank() - 1), x.size(-1)});
 }
 
+Tensor Layer(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias,
+             bool rectify) {
+  for (const Tensor& operand : {x, weight, bias}) {
+    RequireFloating(op, operand);
+    RequireAlike(op, x, operand);
+  }
+  if (x.rank() < 1 || bias.rank() != 1 || weight.shape() != Shape{bias.size(0), x.size(-1)}) {
+    throw BadInput(op, ": input ", x.shape(), ", weight ", weight.shape(), " and bias ",
+                   bias.shape(), " are not [..., in], [out, in] and [out]");
+  }
+  if (x.rank() != 2)
+    return Reshape(Layer(op, AsMatrix(x), weight, bias, rectify), x.shape().With(-1, bias.size(0)));
+  const Tensor y = Product({x}, Transposed(weight));
+  LaunchLike(y, [&]<typename T>() {
+    return kernels::AddBias<T>{y.data<T>(), bias.data<T>(), y.size(0), y.size(1), rectify};
+  });
+  const Tensor sums =
+      Record(y, {{x, [weight](const Tensor& dy) { return Product({dy}, {weight}); }},
+                 {weight, [x](const Tensor& dy) { return Product(Transposed(dy), {x}); }},
+                 {bias, [](const Tensor& dy) { return SumToShape(dy, {dy.size(1)}); }}});
+  if (!rectify) return sums;
+  // ReLU's slope follows from its result, so the sums that it overwrote are not missed.
+  return Record(y.Detach(), {{sums, [y](const Tensor& dy) {
+                                const Tensor d_sums = Tensor::Empty(y.shape(), y.options());
+                                LaunchLike(y, [&]<typename T>() {
+                                  return kernels::UnaryGradient<functor::Relu, T>{
+                                      y.data<T>(), y.data<T>(), dy.data<T>(), d_sums.data<T>(),
+                                      y.elements()};
+                                });
+                                return d_sums;
+                              }}});
+}
+
 }  // namespace
 
 Tensor MatMul(const Tensor& a, const Tensor& b) {
@@ -70,22 +104,11 @@ Tensor MatMul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  for (const Tensor& operand : {x, weight, bias}) {
-    RequireFloating("Affine", operand);
-    RequireAlike("Affine", x, operand);
-  }
-  if (x.rank() < 1 || bias.rank() != 1 || weight.shape() != Shape{bias.size(0), x.size(-1)}) {
-    throw BadInput("Affine: input ", x.shape(), ", weight ", weight.shape(), " and bias ",
-                   bias.shape(), " are not [..., in], [out, in] and [out]");
-  }
-  const Shape shape = x.shape().With(-1, bias.size(0));
-  if (x.rank() != 2) return Reshape(Affine(AsMatrix(x), weight, bias), shape);
+  return Layer("Affine", x, weight, bias, /*rectify=*/false);
+}
 
-  const Tensor y = BroadcastTo(bias.Detach(), shape);
-  MultiplyInto(y, {x}, Transposed(weight), 1);
-  return Record(y, {{x, [weight](const Tensor& dy) { return Product({dy}, {weight}); }},
-                    {weight, [x](const Tensor& dy) { return Product(Transposed(dy), {x}); }},
-                    {bias, [](const Tensor& dy) { return SumToShape(dy, {dy.size(1)}); }}});
+Tensor AffineRelu(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return Layer("AffineRelu", x, weight, bias, /*rectify=*/true);
 }
 
 }  // namespace lockstep

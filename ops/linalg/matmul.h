@@ -12,6 +12,9 @@ Tensor MatMul(const Tensor& a, const Tensor& b);
 // x [..., in] times the transpose of weight [out, in], plus bias [out]: PyTorch's `linear`, fused.
 Tensor Affine(const Tensor& x, const Tensor& weight, const Tensor& bias);
 
+// Relu(Affine(x, weight, bias)), with no tensor between the two.
+Tensor AffineRelu(const Tensor& x, const Tensor& weight, const Tensor& bias);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_OPS_LINALG_MATMUL_H_

@@ -8,7 +8,7 @@
 // A tile is some neighbouring columns of one row: a SIMD vector's worth on a CPU, and one column
 // for each thread on a GPU. Columns never mix, so sums down them have one order on every target.
 // See ScalarTile for its methods. `cost` is the rough work for each element, which tells a CPU when
-// threads pay. Bodies may also call Prefetch(address) and InRange(...).
+// threads pay. Bodies may also call Prefetch(address) and the functions below.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
 #define LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
@@ -29,6 +29,14 @@
   LOCKSTEP_EXPORT(Kernel<double>)
 
 namespace lockstep::LOCKSTEP_TARGET {
+
+// Tables are far larger than a CPU's caches, so step `i` of `count` asks for the rows of later
+// steps. Each is asked for twice, because a busy processor drops some requests.
+template <typename Request>
+LOCKSTEP_DEVICE void LookAhead(int64_t i, int64_t count, const Request& request) {
+  if (i + 64 < count) request(i + 64);
+  if (i + 32 < count) request(i + 32);
+}
 
 // Whether 0 <= index < limit. The first index that is not raises the fault word.
 LOCKSTEP_DEVICE inline bool InRange(int64_t index, int64_t limit, const char* subject,

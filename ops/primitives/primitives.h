@@ -32,6 +32,9 @@ struct SortKeys {
   int64_t count;
   int first_bit;
   int last_bit;
+  // If not 0, the keys form at most this many ascending runs, and ties ascend too. A CPU merges
+  // them.
+  int runs = 0;
 };
 
 // Writes where each run of keys that agree from `first_bit` up begins, and how many there are.

@@ -41,6 +41,7 @@ cc_library(
         ":sparse_kernels",
         "//ops/elementwise",
         "//ops/engine",
+        "//ops/reduce",
         "//ops/shape",
     ],
 )

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "ops/elementwise/elementwise.h"
+#include "ops/engine/in_place.h"
 #include "ops/engine/tape.h"
+#include "ops/reduce/reduce.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
 
@@ -37,28 +39,31 @@ const ColumnGroups& GroupedByColumn(const Tensor& x) {
   return pattern.by_column.emplace(groups, member_rows);
 }
 
-// The row-sparse gradient of a table that x read. `make` is given x by column, and where to write.
-template <typename Make>
-Tensor TableGradient(const Tensor& x, const Shape& table_shape, const Make& make) {
+template <typename T>
+kernels::CsrByColumn<T> ViewByColumn(const Tensor& x) {
   const auto& [groups, member_rows] = GroupedByColumn(x);
-  const Tensor rows = Tensor::Empty(table_shape.With(0, groups.rows->capacity()), x.options());
-  LaunchLike(x, [&]<typename T>() {
-    return make(kernels::CsrByColumn<T>{.count = CountOf(*groups.rows),
-                                        .columns = groups.rows->ids.data<int64_t>(),
-                                        .starts = groups.starts.data<int64_t>(),
-                                        .entries = groups.members.data<int64_t>(),
-                                        .rows = member_rows.data<int64_t>(),
-                                        .values = x.state().values.data<T>()},
-                rows.data<T>());
-  });
-  return internal::MakeRowSparse(table_shape, groups.rows, rows);
+  return {.count = CountOf(*groups.rows),
+          .columns = groups.rows->ids.data<int64_t>(),
+          .starts = groups.starts.data<int64_t>(),
+          .entries = groups.members.data<int64_t>(),
+          .rows = member_rows.data<int64_t>(),
+          .values = x.state().values.data<T>()};
+}
+
+// A row-sparse [features, width] matrix, yet to be filled, that stores the rows that x reads.
+Tensor EmptyTableGradient(const Tensor& x, int64_t width) {
+  const auto& rows = GroupedByColumn(x).groups.rows;
+  return internal::MakeRowSparse({x.size(1), width}, rows,
+                                 Tensor::Empty({rows->capacity(), width}, x.options()));
 }
 
 Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
-  return TableGradient(
-      x, {x.size(1), dy.size(1)}, [&]<typename T>(kernels::CsrByColumn<T> by_column, T* out) {
-        return kernels::CsrTransposeTimes<T>{by_column, dy.data<T>(), dy.size(1), out};
-      });
+  const Tensor product = EmptyTableGradient(x, dy.size(1));
+  LaunchLike(x, [&]<typename T>() {
+    return kernels::CsrTransposeTimes<T>{ViewByColumn<T>(x), dy.data<T>(), dy.size(1),
+                                         product.state().values.data<T>()};
+  });
+  return product;
 }
 
 }  // namespace
@@ -72,30 +77,43 @@ Tensor CsrTimesTable(const Tensor& x, const Tensor& table) {
   return Record(y, {{table, [x](const Tensor& dy) { return TransposeTimes(x, dy); }}});
 }
 
-FactorizationTerms Factorize(const Tensor& x, const Tensor& table) {
-  RequireCsrAndTable("Factorize", x, table);
-  const int64_t width = table.size(1);
-  const Tensor pooled = Tensor::Empty({x.size(0), width}, table.options());
-  const Tensor pairs = Tensor::Empty(pooled.shape(), table.options());
-  LaunchLike(table, [&]<typename T>() {
-    return kernels::Factorize<T>{ViewOfCsr<T>(x), table.data<T>(), width, pooled.data<T>(),
-                                 pairs.data<T>()};
+FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor& factors) {
+  RequireCsrAndTable("Factorize", x, linear);
+  RequireCsrAndTable("Factorize", x, factors);
+  const int64_t width = factors.size(1);
+  if (linear.size(1) != 1 || width == 0) {
+    throw BadInput("Factorize: the tables ", linear.shape(), " and ", factors.shape(),
+                   " are not [features, 1] and [features, 1 or more]");
+  }
+  const Tensor pooled = Tensor::Empty({x.size(0), width}, x.options());
+  const Tensor pairs = Tensor::Empty(pooled.shape(), x.options());
+  const Tensor sums = Tensor::Empty({x.size(0)}, x.options());
+  LaunchLike(x, [&]<typename T>() {
+    return kernels::Factorize<T>{ViewOfCsr<T>(x),  linear.data<T>(), factors.data<T>(), width,
+                                 pooled.data<T>(), pairs.data<T>(),  sums.data<T>()};
   });
-
-  Record({pooled, pairs}, {table},
-         [=](const std::vector<Tensor>& gradients) -> std::vector<Tensor> {
-           const Tensor& d_pooled = gradients[0];
-           const Tensor& d_pairs = gradients[1];
-           if (!d_pairs.defined()) return {TransposeTimes(x, d_pooled)};
-           const Tensor through_s =
-               d_pooled.defined() ? d_pooled + d_pairs * pooled : d_pairs * pooled;
-           return {TableGradient(
-               x, table.shape(), [&]<typename T>(kernels::CsrByColumn<T> by_column, T* out) {
-                 return kernels::FactorizeGradient<T>{by_column,           table.data<T>(),   width,
-                                                      through_s.data<T>(), d_pairs.data<T>(), out};
-               })};
-         });
-  return {pooled, pairs};
+  const Tensor scores = sums + Sum(pairs, 1);
+  const auto backward = [=](const std::vector<Tensor>& gradients) -> std::vector<Tensor> {
+    const Tensor& d_scores = gradients[0];
+    const Tensor& d_pooled = gradients[1];
+    if (!d_scores.defined()) return {Tensor(), TransposeTimes(x, d_pooled)};
+    const Tensor through_s = d_scores.View({x.size(0), 1}) * pooled;
+    if (d_pooled.defined()) AddInto(through_s, d_pooled);
+    const Tensor d_linear = EmptyTableGradient(x, 1);
+    const Tensor d_factors = EmptyTableGradient(x, width);
+    LaunchLike(x, [&]<typename T>() {
+      return kernels::FactorizeGradient<T>{.x = ViewByColumn<T>(x),
+                                           .factors = factors.data<T>(),
+                                           .width = width,
+                                           .through_s = through_s.data<T>(),
+                                           .d_scores = d_scores.data<T>(),
+                                           .d_linear = d_linear.state().values.data<T>(),
+                                           .d_factors = d_factors.state().values.data<T>()};
+    });
+    return {d_linear, d_factors};
+  };
+  Record({scores, pooled}, {linear, factors}, backward);
+  return {scores, pooled};
 }
 
 }  // namespace lockstep

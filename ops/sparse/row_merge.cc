@@ -24,7 +24,7 @@ int BitsFor(int64_t value) { return std::bit_width(static_cast<uint64_t>(value))
 
 }  // namespace
 
-IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit) {
+IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_lists) {
   const Device device = ids.device();
   const TensorOptions int64{DType::kInt64, device};
   const int64_t key_count = count.capacity;
@@ -44,7 +44,7 @@ IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit) {
   Launch(device,
          kernels::PackKeys{IndicesOf(ids), count, limit, position_bits, scratch.data<int64_t>()});
   LaunchPrimitive(device, kernels::SortKeys{scratch.data<int64_t>(), sorted.data<int64_t>(),
-                                            key_count, position_bits, key_bits});
+                                            key_count, position_bits, key_bits, ascending_lists});
   LaunchPrimitive(device, kernels::FindRuns{sorted.data<int64_t>(), key_count, position_bits,
                                             starts.data<int64_t>(), rows->count.data<int64_t>()});
   Launch(device, kernels::UnpackGroups{.keys = sorted.data<int64_t>(),
@@ -90,7 +90,8 @@ Tensor SumRowSparse(const std::vector<Tensor>& terms) {
     rows.View(values.shape(), offset * width).CopyFrom(values);
     offset += stored.capacity();
   }
-  return SumGroups(GroupIds(ids, capacity, first.size(0)), rows, first.size(0));
+  return SumGroups(GroupIds(ids, capacity, first.size(0), static_cast<int>(terms.size())), rows,
+                   first.size(0));
 }
 
 void AddRowsInto(const Tensor& dense, const Tensor& row_sparse) {

@@ -14,7 +14,8 @@
 namespace lockstep {
 
 // Groups the first `count` of `ids`, leaving out any that are outside [0, limit).
-internal::IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit);
+// Ids that are known to be a few ascending lists, one after the other, are grouped faster.
+internal::IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_lists = 0);
 
 // The row-sparse [limit, width] matrix that sums each group's rows of `rows` [ids, width].
 Tensor SumGroups(const internal::IdGroups& groups, const Tensor& rows, int64_t limit);

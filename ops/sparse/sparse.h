@@ -40,13 +40,13 @@ Tensor Lookup(const Tensor& table, const Tensor& ids);
 Tensor TakeRows(const Tensor& x, const Tensor& rows);
 
 struct FactorizationTerms {
-  Tensor pooled;  // s = xV
-  Tensor pairs;   // (s² - x²V²) / 2: for each factor, the sum over all pairs of a row's entries.
+  Tensor scores;  // [rows]: xw + Σ(s² - x²V²) / 2, which sums over all pairs of a row's entries.
+  Tensor pooled;  // [rows, factors]: s = xV.
 };
 
-// A factorization machine's terms for CSR x [rows, features] and table V [features, factors], in
-// one pass over the table. Both are [rows, factors], and the table's gradient is row-sparse.
-FactorizationTerms Factorize(const Tensor& x, const Tensor& table);
+// A factorization machine's terms for CSR x [rows, features], in one pass over the tables w
+// [features, 1] and V [features, factors]. Their gradients are row-sparse.
+FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor& factors);
 
 }  // namespace lockstep
 

@@ -4,23 +4,23 @@
 
 namespace lockstep::LOCKSTEP_TARGET {
 
-// Tables are far larger than a CPU's caches, so loops ask for the row that they need this many
-// steps later.
-constexpr int64_t kLookAhead = 32;
+constexpr int64_t kRandomReadCost = 32;
 
 template <typename T>
 int64_t EntriesPerRow(const kernels::Csr<T>& x) {
   return 1 + x.capacity / (x.rows + 1);
 }
 
-// Calls visit(value, the table's row) for each entry of one row of x.
-template <typename T, typename Tile, typename Visit>
-LOCKSTEP_DEVICE void ForEachTableRow(const kernels::Csr<T>& x, int64_t row, const T* table,
-                                     int64_t width, Tile tile, const Visit& visit) {
-  const int64_t last = x.offsets[x.rows] - 1;
-  for (int64_t i = x.offsets[row]; i < x.offsets[row + 1]; ++i) {
-    Prefetch(table + x.columns[math::Min(i + kLookAhead, last)] * width + tile.column);
-    visit(tile.Splat(x.values[i]), tile.Load(table + x.columns[i] * width));
+// Calls visit(value, column) for each entry of one row of x, and request(column) some entries
+// before.
+template <typename T, typename Request, typename Visit>
+LOCKSTEP_DEVICE void ForEachEntry(const kernels::Csr<T>& x, int64_t row, const Request& request,
+                                  const Visit& visit) {
+  const int64_t entries = x.offsets[x.rows];
+  const int64_t end = x.offsets[row + 1];
+  for (int64_t i = x.offsets[row]; i < end; ++i) {
+    LookAhead(i, entries, [&](int64_t later) { request(x.columns[later]); });
+    visit(x.values[i], x.columns[i]);
   }
 }
 
@@ -38,8 +38,9 @@ template <typename T>
 void Run(Queue queue, const kernels::CsrTimes<T>& k) {
   const auto pool_row = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
     auto sum = tile.Splat(0);
-    ForEachTableRow(k.x, row, k.table, k.width, tile,
-                    [&](auto value, auto weights) { sum += value * weights; });
+    ForEachEntry(
+        k.x, row, [&](int64_t id) { Prefetch(k.table + id * k.width + tile.column); },
+        [&](T value, int64_t id) { sum += tile.Splat(value) * tile.Load(k.table + id * k.width); });
     tile.Store(k.out + row * k.width, sum);
   };
   ForEachTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
@@ -60,16 +61,23 @@ void Run(Queue queue, const kernels::CsrTransposeTimes<T>& k) {
 template <typename T>
 void Run(Queue queue, const kernels::Factorize<T>& k) {
   const auto pool_row = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
-    auto sum = tile.Splat(0);
+    auto pooled = tile.Splat(0);
     auto pairs = tile.Splat(0);
+    T sum = 0;
+    const auto request = [&](int64_t id) {
+      Prefetch(k.factors + id * k.width + tile.column);
+      Prefetch(k.linear + id);
+    };
     // Each entry pairs with the sum of those before it, which avoids the cancellation in s² - x²V².
-    ForEachTableRow(k.x, row, k.table, k.width, tile, [&](auto value, auto factors) {
-      const auto term = value * factors;
-      pairs += term * sum;
-      sum += term;
+    ForEachEntry(k.x, row, request, [&](T value, int64_t id) {
+      const auto term = tile.Splat(value) * tile.Load(k.factors + id * k.width);
+      pairs += term * pooled;
+      pooled += term;
+      sum += value * k.linear[id];
     });
-    tile.Store(k.pooled + row * k.width, sum);
+    tile.Store(k.pooled + row * k.width, pooled);
     tile.Store(k.pairs + row * k.width, pairs);
+    if (tile.column == 0) k.sums[row] = sum;
   };
   ForEachTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
 }
@@ -77,18 +85,22 @@ void Run(Queue queue, const kernels::Factorize<T>& k) {
 template <typename T>
 void Run(Queue queue, const kernels::FactorizeGradient<T>& k) {
   const auto sum_column = [=] LOCKSTEP_DEVICE(int64_t group, auto tile) {
-    const int64_t ahead = math::Min(group + kLookAhead, k.x.count.get() - 1);
-    Prefetch(k.table + k.x.columns[ahead] * k.width + tile.column);
+    LookAhead(group, k.x.count.get(), [&](int64_t later) {
+      Prefetch(k.factors + k.x.columns[later] * k.width + tile.column);
+    });
     auto with_others = tile.Splat(0);
-    auto with_itself = tile.Splat(0);
+    T with_itself = 0;
+    T d_linear = 0;
     for (int64_t i = k.x.starts[group]; i < k.x.starts[group + 1]; ++i) {
-      const auto value = tile.Splat(k.x.values[k.x.entries[i]]);
-      const int64_t start = k.x.rows[i] * k.width;
-      with_others += value * tile.Load(k.through_s + start);
-      with_itself += value * value * tile.Load(k.d_pairs + start);
+      const T value = k.x.values[k.x.entries[i]];
+      const T term = value * k.d_scores[k.x.rows[i]];
+      with_others += tile.Splat(value) * tile.Load(k.through_s + k.x.rows[i] * k.width);
+      with_itself += value * term;
+      d_linear += term;
     }
-    const auto factors = tile.Load(k.table + k.x.columns[group] * k.width);
-    tile.Store(k.out + group * k.width, with_others - factors * with_itself);
+    const auto factors = tile.Load(k.factors + k.x.columns[group] * k.width);
+    tile.Store(k.d_factors + group * k.width, with_others - factors * tile.Splat(with_itself));
+    if (tile.column == 0) k.d_linear[group] = d_linear;
   };
   ForEachTile<T>(queue, k.x.count, k.width, sum_column, /*cost=*/4);
 }
@@ -105,18 +117,24 @@ void Run(Queue queue, const kernels::ScatterCsr<T>& k) {
 
 template <typename T>
 void Run(Queue queue, const kernels::GatherRows<T>& k) {
-  ForEachTile<T>(queue, k.count, k.width, [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
-    const int64_t id = k.ids[i];
-    const bool valid = InRange(id, k.limit, "Lookup: id", k.fault);
-    tile.Store(k.out + i * k.width, valid ? tile.Load(k.table + id * k.width) : tile.Splat(0));
-  });
+  ForEachTile<T>(
+      queue, k.count, k.width,
+      [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
+        const int64_t id = k.ids[i];
+        const bool valid = InRange(id, k.limit, "Lookup: id", k.fault);
+        tile.Store(k.out + i * k.width, valid ? tile.Load(k.table + id * k.width) : tile.Splat(0));
+      },
+      /*cost=*/DivideRoundingUp(kRandomReadCost, k.width + 1));
 }
 
 void Run(Queue queue, const kernels::RowLengths& k) {
-  ParallelFor(queue, k.count + 1, [=] LOCKSTEP_DEVICE(int64_t i) {
-    const bool valid = i < k.count && InRange(k.rows[i], k.limit, "TakeRows: row", k.fault);
-    k.lengths[i] = valid ? k.offsets[k.rows[i] + 1] - k.offsets[k.rows[i]] : 0;
-  });
+  ParallelFor(
+      queue, k.count + 1,
+      [=] LOCKSTEP_DEVICE(int64_t i) {
+        const bool valid = i < k.count && InRange(k.rows[i], k.limit, "TakeRows: row", k.fault);
+        k.lengths[i] = valid ? k.offsets[k.rows[i] + 1] - k.offsets[k.rows[i]] : 0;
+      },
+      kRandomReadCost);
 }
 
 template <typename Index, typename T>
@@ -124,7 +142,7 @@ void CopyRowsWith(Queue queue, const kernels::CopyCsrRows<T>& k) {
   const auto* from_columns = static_cast<const Index*>(k.from.columns.data);
   auto* columns = static_cast<Index*>(k.columns);
   const auto copy_row = [=] LOCKSTEP_DEVICE(int64_t i) {
-    const int64_t ahead = k.from.offsets[k.rows[math::Min(i + kLookAhead / 4, k.count - 1)]];
+    const int64_t ahead = k.from.offsets[k.rows[math::Min(i + 8, k.count - 1)]];
     for (int64_t line = 0; line < 3; ++line) {
       Prefetch(from_columns + ahead + line * 16);
       Prefetch(k.from.values + ahead + line * 16);

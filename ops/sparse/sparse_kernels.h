@@ -56,24 +56,28 @@ struct CsrTransposeTimes {
   T* out;
 };
 
+// pairs = (s² - x²V²) / 2 for each factor, and sums = xw.
 template <typename T>
 struct Factorize {
   Csr<T> x;
-  const T* table;
+  const T* linear;
+  const T* factors;
   int64_t width;
   T* pooled;
   T* pairs;
+  T* sums;
 };
 
-// The stored rows of x' through_s - table * (x²)' d_pairs.
+// The stored rows of x' d_scores, and of x' through_s - V * (x²)' d_scores.
 template <typename T>
 struct FactorizeGradient {
   CsrByColumn<T> x;
-  const T* table;
+  const T* factors;
   int64_t width;
   const T* through_s;
-  const T* d_pairs;
-  T* out;
+  const T* d_scores;
+  T* d_linear;
+  T* d_factors;
 };
 
 // Writes the entries into a zeroed dense matrix.

@@ -1,7 +1,7 @@
 #include "runtime/models/factorization_machine.h"
 
 #include "ops/elementwise/elementwise.h"
-#include "ops/reduce/reduce.h"
+
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 
@@ -21,11 +21,9 @@ FactorizationMachine::FactorizationMachine(const Module& module, int64_t feature
 
 Tensor FactorizationMachine::operator()(const Tensor& x) const {
   const Shape rows{x.size(0)};
-  Tensor score = bias_ + Reshape(linear_(x), rows);
-  if (!factors_.has_value()) return score;
-  const auto [pooled, pairs] = Factorize(x, factors_->weight);
-  score = score + Sum(pairs, 1);
-  return tower_.has_value() ? score + Reshape((*tower_)(pooled), rows) : score;
+  if (!factors_.has_value()) return bias_ + Reshape(linear_(x), rows);
+  const auto [scores, pooled] = Factorize(x, linear_.weight, factors_->weight);
+  return tower_.has_value() ? bias_ + scores + Reshape((*tower_)(pooled), rows) : bias_ + scores;
 }
 
 }  // namespace lockstep

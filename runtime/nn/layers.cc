@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/elementwise/elementwise.h"
 #include "ops/linalg/matmul.h"
 #include "ops/sparse/sparse.h"
 
@@ -34,9 +33,10 @@ Mlp::Mlp(const Module& module, const std::vector<int64_t>& sizes) {
 }
 
 Tensor Mlp::operator()(const Tensor& x) const {
-  Tensor y = layers.front()(x);
-  for (size_t i = 1; i < layers.size(); ++i) y = layers[i](Relu(y));
-  return y;
+  Tensor y = x;
+  for (size_t i = 0; i + 1 < layers.size(); ++i)
+    y = AffineRelu(y, layers[i].weight, layers[i].bias);
+  return layers.back()(y);
 }
 
 }  // namespace lockstep

@@ -104,10 +104,12 @@ void UpdateBy(Queue queue, const kernels::Update<T>& k) {
     int64_t at = 0;
     if (k.ids != nullptr) {
       at = k.ids[row] * k.width;
-      const int64_t ahead = k.ids[math::Min(row + 32, k.rows.get() - 1)] * k.width + tile.column;
-      Prefetch(k.weights + ahead);
-      if (k.first_moment != nullptr) Prefetch(k.first_moment + ahead);
-      if (k.second_moment != nullptr) Prefetch(k.second_moment + ahead);
+      LookAhead(row, k.rows.get(), [&](int64_t later) {
+        const int64_t ahead = k.ids[later] * k.width + tile.column;
+        Prefetch(k.weights + ahead);
+        if (k.first_moment != nullptr) Prefetch(k.first_moment + ahead);
+        if (k.second_moment != nullptr) Prefetch(k.second_moment + ahead);
+      });
     }
     auto weights = tile.Load(k.weights + at);
     auto gradient =

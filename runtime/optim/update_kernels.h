@@ -27,10 +27,10 @@ struct UpdateTally {
 
 namespace kernels {
 
-// A gradient's squares are summed in this many lanes and blocks of this many rows, whatever the
+// A gradient's squares are summed in this many lanes and blocks of this many values, whatever the
 // device and the capacity, so that the norm always has the same bits.
-constexpr int64_t kNormLanes = 64;
-constexpr int64_t kNormBlock = 64 * kNormLanes;
+constexpr int64_t kNormLanes = 16;
+constexpr int64_t kNormBlock = 256 * kNormLanes;
 
 struct StepControl {
   double squares[kNormLanes];

@@ -2,6 +2,7 @@ cc_library(
     name = "train",
     srcs = [
         "evaluate.cc",
+        "flush_subnormals.cc",
         "host.cc",
         "join.cc",
         "placement.cc",
@@ -11,6 +12,7 @@ cc_library(
     ],
     hdrs = [
         "evaluate.h",
+        "flush_subnormals.h",
         "host.h",
         "join.h",
         "placement.h",

@@ -13,6 +13,7 @@
 #include "runtime/checkpoint/safetensors_file.h"
 #include "runtime/data/sampling.h"
 #include "runtime/optim/optimizer.h"
+#include "runtime/train/flush_subnormals.h"
 #include "runtime/train/run_log.h"
 
 namespace lockstep {
@@ -123,6 +124,7 @@ class Trainer {
   }
 
   void RunStep(int64_t epoch, Range positions) {
+    const FlushSubnormals flush;
     const double rate = ScheduledRate(options_.optimizer, result_.steps, total_steps_);
     Tape tape;
     int64_t begin = positions.begin;

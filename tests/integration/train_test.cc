@@ -11,7 +11,6 @@ namespace {
 
 using Json = nlohmann::json;
 using testing::HasSubstr;
-using testing::StartsWith;
 
 struct Predictions {
   std::vector<std::string> labels;

@@ -36,8 +36,9 @@ def sparse(rows: int, columns: int) -> Draw:
     return draw
 
 
-def pairs(x: Tensor, table: Tensor) -> Tensor:
-    return ((x @ table).square() - x.square() @ table.square()) / 2
+def fm_scores(x: Tensor, linear: Tensor, factors: Tensor) -> Tensor:
+    pairs = ((x @ factors).square() - x.square() @ factors.square()) / 2
+    return (x @ linear).squeeze(1) + pairs.sum(1)
 
 
 # 19 columns are a whole SIMD vector and a tail, whatever the instruction set.
@@ -95,14 +96,21 @@ CASES: dict[str, Case] = {
     "MatMulStacked": (torch.matmul, [CUBE, normal(3, 5, 2)]),
     "MatMulShared": (torch.matmul, [CUBE, normal(5, 2)]),
     "Affine": (functional.linear, [normal(3, 5), normal(4, 5), normal(4)]),
+    "AffineRelu": (
+        lambda x, w, b: functional.linear(x, w, b).relu(),
+        [CUBE, normal(19, 5), normal(19)],
+    ),
     "AffineStacked": (functional.linear, [CUBE, normal(1, 5), normal(1)]),
     "Lookup": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
     "TakeRows": (lambda x, rows: x[rows], [CUBE, integers(5, below=3)]),
     "CsrTimesTable": (torch.matmul, [sparse(5, 7), normal(7, 19)]),
     "CsrTimesColumn": (torch.matmul, [sparse(5, 7), normal(7, 1)]),
     "FactorizePooled": (torch.matmul, [sparse(5, 7), normal(7, 3)]),
-    "FactorizePairs": (pairs, [sparse(5, 7), normal(7, 19)]),
-    "FactorizeBoth": (lambda x, v: pairs(x, v) * (x @ v), [sparse(5, 7), normal(7, 4)]),
+    "FactorizeScores": (fm_scores, [sparse(5, 7), normal(7, 1), normal(7, 19, scale=0.3)]),
+    "FactorizeBoth": (
+        lambda x, w, v: fm_scores(x, w, v)[:, None] * (x @ v),
+        [sparse(5, 7), normal(7, 1), normal(7, 4)],
+    ),
     "TableUsedTwice": (
         lambda table, ids, x: table[ids] + x @ table,
         [normal(7, 3), integers(5, below=7), sparse(5, 7)],

@@ -13,91 +13,141 @@ namespace lockstep::LOCKSTEP_TARGET {
 namespace hn = hwy::HWY_NAMESPACE;
 using FloatTag = hn::ScalableTag<float>;
 
-// One SIMD vector of floats that reads like a float. See ops/primitives/math.h.
+constexpr int64_t kVectorLanes = hn::MaxLanes(FloatTag());
+// With AVX2, two vectors make a cache line, so a table's row pays once for its index and prefetch.
+constexpr int kPackVectors = kVectorLanes == 8 ? 2 : 1;
+
+// SIMD vectors of floats that read like one float. See ops/primitives/math.h.
 class Pack {
  public:
   using Vector = hn::Vec<FloatTag>;
-  using Mask = hn::Mask<FloatTag>;
-  static constexpr int64_t kLanes = hn::MaxLanes(FloatTag());
+  struct Mask {
+    hn::Mask<FloatTag> parts[kPackVectors];
+  };
+  static constexpr int64_t kLanes = kPackVectors * kVectorLanes;
 
-  LOCKSTEP_INLINE explicit Pack(Vector lanes) : lanes_(lanes) {}
   // NOLINTNEXTLINE(google-explicit-constructor): formulas mix lanes and numbers.
-  LOCKSTEP_INLINE Pack(double value) : lanes_(hn::Set(FloatTag(), static_cast<float>(value))) {}
+  LOCKSTEP_INLINE Pack(double value) {
+    for (Vector& part : parts_) part = hn::Set(FloatTag(), static_cast<float>(value));
+  }
+  // The pack whose vector i is part(i).
+  template <typename Part>
+  LOCKSTEP_INLINE static Pack Of(const Part& part) {
+    Pack pack(0);
+    for (int i = 0; i < kPackVectors; ++i) pack.parts_[i] = part(i);
+    return pack;
+  }
+  LOCKSTEP_INLINE Vector operator[](int i) const { return parts_[i]; }
 
-  LOCKSTEP_INLINE Vector lanes() const { return lanes_; }
-
-  LOCKSTEP_INLINE friend Pack operator+(Pack a, Pack b) { return Pack(a.lanes_ + b.lanes_); }
-  LOCKSTEP_INLINE friend Pack operator-(Pack a, Pack b) { return Pack(a.lanes_ - b.lanes_); }
-  LOCKSTEP_INLINE friend Pack operator*(Pack a, Pack b) { return Pack(a.lanes_ * b.lanes_); }
-  LOCKSTEP_INLINE friend Pack operator/(Pack a, Pack b) { return Pack(a.lanes_ / b.lanes_); }
-  LOCKSTEP_INLINE friend Pack operator-(Pack a) { return Pack(hn::Neg(a.lanes_)); }
+  LOCKSTEP_INLINE friend Pack operator+(Pack a, Pack b) {
+    return Of([&](int i) { return a[i] + b[i]; });
+  }
+  LOCKSTEP_INLINE friend Pack operator-(Pack a, Pack b) {
+    return Of([&](int i) { return a[i] - b[i]; });
+  }
+  LOCKSTEP_INLINE friend Pack operator*(Pack a, Pack b) {
+    return Of([&](int i) { return a[i] * b[i]; });
+  }
+  LOCKSTEP_INLINE friend Pack operator/(Pack a, Pack b) {
+    return Of([&](int i) { return a[i] / b[i]; });
+  }
+  LOCKSTEP_INLINE friend Pack operator-(Pack a) {
+    return Of([&](int i) { return hn::Neg(a[i]); });
+  }
   LOCKSTEP_INLINE Pack& operator+=(Pack other) { return *this = *this + other; }
-
-  LOCKSTEP_INLINE friend Mask operator<(Pack a, Pack b) { return hn::Lt(a.lanes_, b.lanes_); }
-  LOCKSTEP_INLINE friend Mask operator>(Pack a, Pack b) { return hn::Gt(a.lanes_, b.lanes_); }
-  LOCKSTEP_INLINE friend Mask operator==(Pack a, Pack b) { return hn::Eq(a.lanes_, b.lanes_); }
-
-  LOCKSTEP_INLINE static Pack Select(Mask condition, Pack yes, Pack no) {
-    return Pack(hn::IfThenElse(condition, yes.lanes_, no.lanes_));
+  LOCKSTEP_INLINE friend Mask operator<(Pack a, Pack b) {
+    return MaskOf([&](int i) { return hn::Lt(a[i], b[i]); });
+  }
+  LOCKSTEP_INLINE friend Mask operator>(Pack a, Pack b) { return b < a; }
+  LOCKSTEP_INLINE friend Mask operator==(Pack a, Pack b) {
+    return MaskOf([&](int i) { return hn::Eq(a[i], b[i]); });
   }
 
-  LOCKSTEP_INLINE Pack Abs() const { return Pack(hn::Abs(lanes_)); }
-  LOCKSTEP_INLINE Pack Sqrt() const { return Pack(hn::Sqrt(lanes_)); }
+  LOCKSTEP_INLINE static Pack Select(Mask condition, Pack yes, Pack no) {
+    return Of([&](int i) { return hn::IfThenElse(condition.parts[i], yes[i], no[i]); });
+  }
+  LOCKSTEP_INLINE Pack Abs() const {
+    return Of([&](int i) { return hn::Abs(parts_[i]); });
+  }
+  LOCKSTEP_INLINE Pack Sqrt() const {
+    return Of([&](int i) { return hn::Sqrt(parts_[i]); });
+  }
 
   // Highway's functions are defined on finite ranges only, so these supply IEEE's results beyond.
   LOCKSTEP_INLINE Pack Exp() const {
-    return KeepingNan(Select(*this > 100, kInfinity, Pack(hn::Exp(FloatTag(), lanes_))));
+    return KeepingNan(
+        Select(*this > 100, kInfinity, Of([&](int i) { return hn::Exp(FloatTag(), parts_[i]); })));
   }
   LOCKSTEP_INLINE Pack Log() const {
-    const Pack positive = Select(*this == kInfinity, *this, Pack(hn::Log(FloatTag(), lanes_)));
+    const Pack positive = Select(*this == kInfinity, *this,
+                                 Of([&](int i) { return hn::Log(FloatTag(), parts_[i]); }));
     return Select(*this > 0, positive, Select(*this == 0, -kInfinity, kNan));
   }
-  LOCKSTEP_INLINE Pack Log1p() const { return KeepingNan(Pack(hn::Log1p(FloatTag(), lanes_))); }
-  LOCKSTEP_INLINE Pack Tanh() const { return KeepingNan(Pack(hn::Tanh(FloatTag(), lanes_))); }
+  LOCKSTEP_INLINE Pack Log1p() const {
+    return KeepingNan(Of([&](int i) { return hn::Log1p(FloatTag(), parts_[i]); }));
+  }
+  LOCKSTEP_INLINE Pack Tanh() const {
+    return KeepingNan(Of([&](int i) { return hn::Tanh(FloatTag(), parts_[i]); }));
+  }
 
  private:
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
   static constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+  template <typename Part>
+  LOCKSTEP_INLINE static Mask MaskOf(const Part& part) {
+    Mask mask;
+    for (int i = 0; i < kPackVectors; ++i) mask.parts[i] = part(i);
+    return mask;
+  }
   LOCKSTEP_INLINE Pack KeepingNan(Pack result) const {
-    return Select(hn::IsNaN(lanes_), *this, result);
+    return Select(MaskOf([&](int i) { return hn::IsNaN(parts_[i]); }), *this, result);
   }
 
-  Vector lanes_;
+  Vector parts_[kPackVectors];
 };
 
-// ScalarTile's methods for `count` columns, at most one vector's worth.
+// ScalarTile's methods for `count` columns, at most one pack's worth.
 struct PackTile {
   int64_t column;
   int64_t count;
 
-  LOCKSTEP_INLINE static Pack Splat(float value) { return Pack(hn::Set(FloatTag(), value)); }
-
-  LOCKSTEP_INLINE Pack Load(const float* row) const {
-    return Pack(count == Pack::kLanes ? hn::LoadU(FloatTag(), row + column)
-                                      : hn::LoadN(FloatTag(), row + column, count));
+  LOCKSTEP_INLINE static Pack Splat(float value) {
+    return Pack::Of([&](int /*i*/) { return hn::Set(FloatTag(), value); });
   }
-
+  LOCKSTEP_INLINE Pack Load(const float* row) const { return LoadFirst(count, row + column, 0); }
   LOCKSTEP_INLINE Pack LoadStrided(const float* row, int64_t stride) const {
     if (stride == 1) return Load(row);
     if (stride == 0) return Splat(*row);
     float gathered[Pack::kLanes] = {};
     for (int64_t i = 0; i < count; ++i) gathered[i] = row[(column + i) * stride];
-    return Pack(hn::LoadU(FloatTag(), gathered));
+    return LoadFirst(Pack::kLanes, gathered, 0);
   }
-
   LOCKSTEP_INLINE Pack LoadPadded(const float* row, int64_t length, float padding) const {
-    if (column + count <= length) return Load(row);
-    if (column >= length) return Splat(padding);
-    return Pack(hn::LoadNOr(Splat(padding).lanes(), FloatTag(), row + column, length - column));
+    return column + count <= length ? Load(row) : LoadFirst(length - column, row + column, padding);
+  }
+  LOCKSTEP_INLINE void Store(float* row, Pack value) const {
+    for (int i = 0; i < kPackVectors; ++i) {
+      float* const to = row + column + i * kVectorLanes;
+      if (count == Pack::kLanes) {
+        hn::StoreU(value[i], FloatTag(), to);
+      } else {
+        hn::StoreN(value[i], FloatTag(), to, LanesIn(i, count));
+      }
+    }
   }
 
-  LOCKSTEP_INLINE void Store(float* row, Pack value) const {
-    if (count == Pack::kLanes) {
-      hn::StoreU(value.lanes(), FloatTag(), row + column);
-    } else {
-      hn::StoreN(value.lanes(), FloatTag(), row + column, count);
-    }
+ private:
+  // How many of the first `lanes` lanes reach vector `i` or beyond.
+  LOCKSTEP_INLINE static size_t LanesIn(int i, int64_t lanes) {
+    return lanes > i * kVectorLanes ? lanes - i * kVectorLanes : 0;
+  }
+  LOCKSTEP_INLINE static Pack LoadFirst(int64_t lanes, const float* from, float padding) {
+    return Pack::Of([&](int i) {
+      return lanes == Pack::kLanes ? hn::LoadU(FloatTag(), from + i * kVectorLanes)
+                                   : hn::LoadNOr(Splat(padding)[i], FloatTag(),
+                                                 from + i * kVectorLanes, LanesIn(i, lanes));
+    });
   }
 };
 

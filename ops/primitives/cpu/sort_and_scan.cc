@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -9,8 +10,9 @@
 namespace lockstep::cpu {
 namespace {
 
-// The counts of one digit then stay in the first-level cache.
-constexpr int kMaxDigitBits = 11;
+// Up to here a wider digit costs less than another pass, if there are more keys than digits.
+constexpr int kMaxDigitBits = 13;
+constexpr int kMostMergedRuns = 8;
 
 // One stable pass of a radix sort. Each block of the input counts its digits, and then writes its
 // keys after those of the same digit in earlier blocks.
@@ -40,11 +42,47 @@ void SortByDigit(const int64_t* from, int64_t* to, int64_t count, int shift, int
   for_each_key([to](int64_t key, int64_t& place) { to[place++] = key; });
 }
 
+// Merges two ascending runs that lie side by side. It works from both ends and has no branch on the
+// keys, so that the processor overlaps two chains of comparisons and mispredicts neither.
+void MergePair(const int64_t* left, const int64_t* right, const int64_t* end, int64_t* out) {
+  const int64_t* left_end = right;
+  int64_t* out_end = out + (end - left);
+  while (left_end - left > 1 && end - right > 1) {
+    const bool right_is_first = *right < *left;
+    *out++ = std::min(*left, *right);
+    right += static_cast<int>(right_is_first);
+    left += static_cast<int>(!right_is_first);
+    const bool left_is_last = end[-1] < left_end[-1];
+    *--out_end = std::max(left_end[-1], end[-1]);
+    left_end -= static_cast<int>(left_is_last);
+    end -= static_cast<int>(!left_is_last);
+  }
+  std::merge(left, left_end, right, end, out);
+}
+
+void MergeRuns(const kernels::SortKeys& k) {
+  int64_t* from = k.keys;
+  int64_t* to = k.sorted;
+  for (int runs = k.runs; runs > 1; runs = (runs + 1) / 2) {
+    for (int64_t *left = from, *const last = from + k.count; left != last;) {
+      int64_t* const right = std::is_sorted_until(left, last);
+      int64_t* const end = std::is_sorted_until(right, last);
+      MergePair(left, right, end, to + (left - from));
+      left = end;
+    }
+    std::swap(from, to);
+  }
+  if (from != k.sorted) std::copy_n(from, k.count, k.sorted);
+}
+
 }  // namespace
 
 void Run(const kernels::SortKeys& k) {
+  if (k.runs > 0 && k.runs <= kMostMergedRuns) return MergeRuns(k);
   const int bits = k.last_bit - k.first_bit;
-  const int passes = static_cast<int>(DivideRoundingUp(bits, kMaxDigitBits));
+  const int digit_bits =
+      std::clamp<int>(std::bit_width(static_cast<uint64_t>(k.count)) - 3, 8, kMaxDigitBits);
+  const int passes = static_cast<int>(DivideRoundingUp(bits, digit_bits));
   int64_t* from = k.keys;
   int64_t* to = k.sorted;
   for (int pass = 0; pass < passes; ++pass) {

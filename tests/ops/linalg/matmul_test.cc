@@ -10,6 +10,8 @@ LOCKSTEP_OPERATOR_CASES(Linalg, {"MatMul", [](const Inputs& in) { return MatMul(
                         {"MatMulStacked", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
                         {"MatMulShared", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
                         {"Affine", [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }},
+                        {"AffineRelu",
+                         [](const Inputs& in) { return AffineRelu(in[0], in[1], in[2]); }},
                         {"AffineStacked",
                          [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }});
 
@@ -21,7 +23,9 @@ TEST(AffineTest, EqualsItsUnfusedComposition) {
   const auto output_and_gradients = [&](bool fused) {
     for (const Tensor& input : in) input.RequireGradient();
     Tape tape;
-    const Tensor y = fused ? Affine(in[0], in[1], in[2]) : MatMul(in[0], Transpose(in[1])) + in[2];
+    const Tensor sums =
+        fused ? Affine(in[0], in[1], in[2]) : MatMul(in[0], Transpose(in[1])) + in[2];
+    const Tensor y = sums + (fused ? AffineRelu(in[0], in[1], in[2]) : Relu(sums));
     tape.Backward(y * draw(4, y.shape()));
     return Inputs{y, in[0].gradient(), in[1].gradient(), in[2].gradient()};
   };

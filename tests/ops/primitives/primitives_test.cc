@@ -35,6 +35,23 @@ TEST(PrimitivesTest, SortIsStableOnTheChosenBits) {
   }
 }
 
+TEST(PrimitivesTest, SortMergesAscendingRuns) {
+  for (const int runs : {1, 2, 3, 5, 8, 9}) {
+    std::vector<int64_t> keys;
+    for (int run = 0; run < runs; ++run) {
+      std::vector<int64_t> part = RandomKeys(run == 2 ? 0 : 1 + 37 * run, 8);
+      std::ranges::sort(part);
+      keys.insert(keys.end(), part.begin(), part.end());
+    }
+    const Tensor input = Ids(keys);
+    const Tensor sorted = Tensor::Empty(input.shape(), input.options());
+    LaunchPrimitive(TestDevice(), kernels::SortKeys{input.data<int64_t>(), sorted.data<int64_t>(),
+                                                    input.elements(), 0, 8, runs});
+    std::ranges::sort(keys);
+    EXPECT_EQ(sorted.ToVector<int64_t>(), keys) << runs << " runs";
+  }
+}
+
 TEST(PrimitivesTest, FindsWhereRunsStart) {
   const Tensor keys = Ids({0, 1, 4, 8, 9, 11});
   const Tensor starts = Ids(std::vector<int64_t>(7));

@@ -15,12 +15,16 @@ LOCKSTEP_OPERATOR_CASES(
     {"TakeRows", [](const Inputs& in) { return TakeRows(in[0], in[1]); }},
     {"CsrTimesTable", [](const Inputs& in) { return MatMul(ToCsr(in[0]), in[1]); }},
     {"CsrTimesColumn", [](const Inputs& in) { return MatMul(ToCsr(in[0]), in[1]); }},
-    {"FactorizePooled", [](const Inputs& in) { return Factorize(ToCsr(in[0]), in[1]).pooled; }},
-    {"FactorizePairs", [](const Inputs& in) { return Factorize(ToCsr(in[0]), in[1]).pairs; }},
+    {"FactorizePooled",
+     [](const Inputs& in) {
+       return Factorize(ToCsr(in[0]), Tensor::Zeros({7, 1}, in[1].options()), in[1]).pooled;
+     }},
+    {"FactorizeScores",
+     [](const Inputs& in) { return Factorize(ToCsr(in[0]), in[1], in[2]).scores; }},
     {"FactorizeBoth",
      [](const Inputs& in) {
-       const auto [pooled, pairs] = Factorize(ToCsr(in[0]), in[1]);
-       return pairs * pooled;
+       const auto [scores, pooled] = Factorize(ToCsr(in[0]), in[1], in[2]);
+       return Unsqueeze(scores, 1) * pooled;
      }},
     {"TableUsedTwice",
      [](const Inputs& in) { return Lookup(in[0], in[1]) + MatMul(ToCsr(in[2]), in[0]); }},
@@ -56,18 +60,22 @@ TEST(FactorizeTest, EqualsItsUnfusedCompositionOnRandomStructures) {
     const auto size = [&](int below) { return static_cast<int64_t>(random() % below); };
     const Tensor dense = DrawSparse(trial, {size(12), 1 + size(20)}, 0.25 * (trial % 5));
     const Tensor table = Table(dense.size(1), 1 + size(40));
+    const Tensor linear = Table(dense.size(1), 1);
     const auto fused = [&] {
-      const auto [pooled, pairs] = Factorize(ToCsr(dense), table);
-      return Stack({pooled, pairs});
+      const auto [scores, pooled] = Factorize(ToCsr(dense), linear, table);
+      return Concatenate({Unsqueeze(scores, 1), pooled}, 1);
     };
     const auto unfused = [&] {
       const Tensor pooled = MatMul(dense, table);
-      return Stack({pooled, 0.5 * (Square(pooled) - MatMul(Square(dense), Square(table)))});
+      const Tensor pairs = 0.5 * (Square(pooled) - MatMul(Square(dense), Square(table)));
+      return Concatenate({MatMul(dense, linear) + Unsqueeze(Sum(pairs, 1), 1), pooled}, 1);
     };
     EXPECT_LT(LargestDifference(fused(), unfused()), 1e-4) << trial;
-    EXPECT_EQ(GradientOf(table, fused).storage(), Storage::kRowSparse);
-    EXPECT_LT(LargestDifference(GradientOf(table, fused), GradientOf(table, unfused)), 1e-4)
-        << trial;
+    for (const Tensor& weights : {linear, table}) {
+      EXPECT_EQ(GradientOf(weights, fused).storage(), Storage::kRowSparse);
+      EXPECT_LT(LargestDifference(GradientOf(weights, fused), GradientOf(weights, unfused)), 1e-4)
+          << trial;
+    }
   }
 }
 
@@ -76,8 +84,9 @@ TEST(SparseGradientTest, HasTheSameBitsOnEveryInstructionSetAndThreadCount) {
   const Tensor table = Table(500, 19);
   // A copy of x has no sort cached.
   const auto gradient = [&] {
-    return GradientOf(table,
-                      [&] { return Factorize(CsrMatrix(x.shape(), PartsOfCsr(x)), table).pairs; });
+    return GradientOf(table, [&] {
+      return Factorize(CsrMatrix(x.shape(), PartsOfCsr(x)), Table(500, 1), table).scores;
+    });
   };
   const Tensor first = gradient();
   ForEachCpuSetting([&] { EXPECT_TRUE(SameBits(gradient(), first)); });
@@ -110,7 +119,7 @@ TEST(SparseGradientTest, TablesReadByOneBatchShareOneSort) {
   const Tensor linear = Table(9, 1);
   const Tensor factors = Table(9, 4);
   Tape tape;
-  tape.Backward(MatMul(x, linear) + Factorize(x, factors).pairs);
+  tape.Backward(MatMul(x, linear) + MatMul(x, factors));
   EXPECT_EQ(linear.gradient().state().rows, factors.gradient().state().rows);
 }
 

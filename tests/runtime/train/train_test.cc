@@ -50,6 +50,20 @@ TrainOptions Sgd() {
           .max_steps = 56};
 }
 
+TEST(TrainTest, FlushesSubnormalsDuringStepsOnly) {
+  const Tensor tiny = Tensor::Full({100'000}, 1e-20);
+  const Module model({.device = TestDevice()});
+  const Embedding table(model, 30, 1);
+  double during = -1;
+  const auto losses = [&](const Batch& batch) {
+    during = Max(Square(tiny), 0).item();
+    return table(batch.inputs);
+  };
+  Train(TestWorld(), model, SparseData(), losses, {.max_steps = 1, .show_progress = false});
+  EXPECT_EQ(during, 0);
+  EXPECT_GT(Min(Square(tiny), 0).item(), 0);
+}
+
 void ExpectTheWeightsOfOneRank(const TrainOptions& options, const TrainOptions& alone) {
   const Tensor weights = TrainedWeights(TestWorld(), options);
   EXPECT_LT(LargestDifference(weights, TrainedWeights(LoneWorld(), alone)), 1e-5);
