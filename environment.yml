@@ -17,6 +17,7 @@ dependencies:
   - tomlplusplus=3.3
   - cli11=2.7
   - fast_float=8.1
+  - libutf8proc=2.11
   - zlib=1.3
   - zstd=1.5
   - patchelf=0.19

@@ -8,9 +8,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <optional>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "comm/mpi/mpi_world.h"
 #include "launcher/process.h"
 #include "ops/engine/error.h"
@@ -37,6 +39,16 @@ void Set(const std::string& name, const absl::AlphaNum& value) {
 
 void SetDefault(const char* name, const absl::AlphaNum& value) {
   if (std::getenv(name) == nullptr) Set(name, value);
+}
+
+// Open MPI names its shared memory after the host and mpirun's process id. Jobs in containers or
+// sandboxes can have the same of both, and would then write into each other's messages.
+std::string MakeSharedMemoryFolder() {
+  std::string folder = "/dev/shm/lockstep-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) {
+    throw Failure("cannot create a folder in /dev/shm: ", std::strerror(errno));
+  }
+  return folder;
 }
 
 void PrepareEnvironment(int ranks, const std::vector<std::string>& command) {
@@ -126,7 +138,13 @@ int SpawnRanks(int ranks, const std::vector<std::string>& command) {
   sigemptyset(&signals);
   for (const int signal : {SIGCHLD, SIGINT, SIGTERM, ReportSignal()}) sigaddset(&signals, signal);
   sigprocmask(SIG_BLOCK, &signals, &unblocked);
+  const std::string shared_memory = MakeSharedMemoryFolder();
+  const absl::Cleanup remove = [&] {
+    std::error_code ignored;
+    std::filesystem::remove_all(shared_memory, ignored);
+  };
   const pid_t mpirun = StartChild(MpirunCommand(ranks), [&] {
+    SetDefault("OMPI_MCA_btl_sm_backing_directory", shared_memory);
     PrepareEnvironment(ranks, command);
     sigprocmask(SIG_SETMASK, &unblocked, nullptr);
   });

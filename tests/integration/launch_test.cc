@@ -198,5 +198,15 @@ TEST_F(CommandTest, NoProcessSurvivesTheLauncherWheneverItIsStopped) {
   }
 }
 
+TEST_F(CommandTest, AJobsSharedMemoryIsItsOwnAndEndsWithIt) {
+  const std::string shared_memory = "OMPI_MCA_btl_sm_backing_directory";
+  const Words command = {"env", "-u", shared_memory, Binary(),   "run",
+                         "-n",  "1",  "--",          "printenv", shared_memory};
+  const std::string first = Wait(Start(command)).out;
+  EXPECT_THAT(first, testing::StartsWith("/dev/shm/lockstep-"));
+  EXPECT_NE(first, Wait(Start(command)).out);
+  EXPECT_FALSE(std::filesystem::exists(first.substr(0, first.find('\n'))));
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -15,6 +15,8 @@ class Click:
     factors: int
     hidden: tuple[int, ...]
     fields: int = 39
+    # The ids in use lie this far apart in the table.
+    spacing: int = 1
     learning_rate: float = 0.02
 
     def weight_bytes(self) -> int:
@@ -36,7 +38,7 @@ WORKLOADS = {
 def draw(workload: Click) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Ids [rows, fields] and 0/1 labels. An id's frequency is inversely proportional to its rank."""
     generator = np.random.default_rng(7)
-    field_size = workload.features // workload.fields
+    field_size = workload.features // workload.spacing // workload.fields
     ids = np.empty((workload.rows, workload.fields), dtype=np.int64)
     for field in range(workload.fields):
         popularity = (field_size + 1.0) ** generator.random(workload.rows)
@@ -44,7 +46,7 @@ def draw(workload: Click) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         ids[:, field] = field * field_size + scattered[popularity.astype(np.int64) - 1]
     scores = 0.35 * generator.standard_normal(workload.features)[ids].sum(axis=1)
     clicks = scores + generator.logistic(size=workload.rows) > np.median(scores)
-    return ids, clicks.astype(np.int64)
+    return ids * workload.spacing, clicks.astype(np.int64)
 
 
 def write_job(workload: Click, folder: Path) -> Path:

@@ -53,24 +53,24 @@ class Setup:
         )
 
 
-def measure(setup: Setup, job: Path, large_job: Path, repeats: int) -> list[str]:
+def measure(setup: Setup, jobs: dict[str, Path], repeats: int) -> list[str]:
     # DDP refuses sparse gradients over NCCL.
     variants = ["dense"] if setup.device == "cuda" and setup.ranks > 1 else ["sparse", "dense"]
-    speeds: dict[str, list[float]] = {name: [] for name in ["lockstep", "large", *variants]}
+    fastest = max(variants, key=setup.torch_speed)
+    speeds: dict[str, list[float]] = {name: [] for name in [*jobs, "torch"]}
     for _ in range(repeats):
-        speeds["lockstep"].append(setup.lockstep_speed(job))
-        speeds["large"].append(setup.lockstep_speed(large_job))
-        for variant in variants:
-            speeds[variant].append(setup.torch_speed(variant))
+        speeds["torch"].append(setup.torch_speed(fastest))
+        for name, job in jobs.items():
+            speeds[name].append(setup.lockstep_speed(job))
     median = {name: statistics.median(values) for name, values in speeds.items()}
-    fastest = max(variants, key=median.__getitem__)
     return [
         f"{setup.ranks} x {setup.threads}",
-        f"{median['lockstep']:,.0f}",
-        f"{median[fastest]:,.0f} ({fastest})",
-        f"{median['lockstep'] / median[fastest]:.1f}",
-        f"{median['large']:,.0f} ({median['large'] / median['lockstep']:.0%})",
-        f"{setup.lockstep_peak_bytes(job) / 1e6:.0f} MB",
+        f"{median['normal']:,.0f}",
+        f"{median['torch']:,.0f} ({fastest})",
+        f"{median['normal'] / median['torch']:.1f}",
+        f"{median['spread'] / median['normal']:.0%}",
+        f"{median['redrawn'] / median['normal']:.0%}",
+        f"{setup.lockstep_peak_bytes(jobs['normal']) / 1e6:.0f} MB",
     ]
 
 
@@ -79,24 +79,24 @@ def main() -> None:
     parser.add_argument("--lockstep", type=Path, default=HERE.parent / "lockstep")
     parser.add_argument("--device", choices=sorted(WORKLOADS), default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
     workload = WORKLOADS[arguments.device]
     cores = len(os.sched_getaffinity(0))
 
-    print(
-        "| Ranks x threads | Lockstep | PyTorch DDP | Ratio | 16 times the table | Peak of a rank |"
-    )
-    print("|---|---|---|---|---|---|")
+    print("| Ranks x threads | Lockstep | PyTorch DDP | Ratio | Spread | Redrawn | Peak |")
+    print("|---|---|---|---|---|---|---|")
+    redrawn = dataclasses.replace(workload, features=16 * workload.features)
+    tables = {
+        "normal": workload,
+        "spread": dataclasses.replace(redrawn, spacing=16),
+        "redrawn": redrawn,
+    }
     with tempfile.TemporaryDirectory() as folder:
-        job = write_job(workload, Path(folder, "normal"))
-        large = dataclasses.replace(workload, features=16 * workload.features)
-        large_job = write_job(large, Path(folder, "large"))
+        jobs = {name: write_job(sizes, Path(folder, name)) for name, sizes in tables.items()}
         for ranks in arguments.ranks:
             setup = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
-            print(
-                "|", " | ".join(measure(setup, job, large_job, arguments.repeats)), "|", flush=True
-            )
+            print("|", " | ".join(measure(setup, jobs, arguments.repeats)), "|", flush=True)
     # Adagrad's state is as large as the weights.
     held = 2 * workload.weight_bytes() + workload.data_bytes()
     print(f"\nSpeeds are samples/s. Weights, optimizer state and data take {held / 1e6:.0f} MB.")
