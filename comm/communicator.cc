@@ -13,13 +13,8 @@ namespace lockstep {
 
 // What one rank is about to do. It travels as int64 words.
 struct Communicator::Call {
-  enum Kind : int64_t {
-    kAllReduce,
-    kBroadcast,
-    kAllGather,
-    kBarrier,
-    kFailure
-  };  // NOLINT(performance-enum-size)
+  // NOLINTNEXTLINE(performance-enum-size)
+  enum Kind : int64_t { kAllReduce, kBroadcast, kAllGather, kBarrier, kFailure };
 
   Kind kind;
   int64_t dtype = 0;

@@ -22,7 +22,7 @@ bool IsTable(const Tensor& parameter) {
 
 Tensor RowSparseGradient(const Tensor& table) {
   const Tensor gradient = table.gradient();
-  if (!gradient.defined()) return WithNoRows(table.shape(), table.options());
+
   // A table that was also used whole, as by a tied softmax, has had all of its rows touched.
   return gradient.storage() == Storage::kDense ? WithAllRows(gradient) : gradient;
 }
@@ -148,8 +148,8 @@ void GradientReducer::WriteTotals() {
 void GradientReducer::SendNextBucket() {
   const Bucket& bucket = buckets_[next_bucket_++];
   for (const auto [index, offset] : bucket.plan.members) {
-    // Reading the gradient also adds any row-sparse terms into its view of the bucket.
-    if (!parameters_[index].gradient().defined()) Fill(reduced_.sums[index], 0);
+    // Summing also adds any row-sparse terms into the parameter's view of the bucket.
+    if (!SlotOf(parameters_[index]).Sum().defined()) Fill(reduced_.sums[index], 0);
   }
   const auto send = [this, &bucket] { communicator_.AllReduce(bucket.buffer); };
   if (overlap_) return overlap_->Submit(send);

@@ -1,6 +1,15 @@
 package(default_visibility = ["//tests:__subpackages__"])
 
-exports_files(["a9a.toml"])
+filegroup(
+    name = "jobs",
+    srcs = glob(["*.toml"]),
+)
+
+cc_binary(
+    name = "learned_solver",
+    srcs = ["learned_solver.cc"],
+    deps = ["//:lockstep"],
+)
 
 cc_binary(
     name = "own_model",

@@ -1,6 +1,7 @@
 #include "launcher/commands.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "absl/strings/str_format.h"
@@ -39,11 +40,12 @@ int OnAllRanks(const Invocation& invocation, const std::function<int()>& default
       program(communicator);
     });
   }
+  if (invocation.ranks == 1) return RunAlone(program);
   const int ranks = invocation.ranks.value_or(default_ranks());
   if (ranks == 1) return RunAlone(program);
   std::vector<std::string> command = invocation.arguments;
   command.insert(command.begin(), OwnExecutable());
-  return SpawnRanks(ranks, command);
+  return SpawnRanks(ranks, command, RankProgram::kLockstep);
 }
 
 int WithModelAndData(
@@ -106,10 +108,20 @@ int PredictCommand(const Invocation& invocation, const std::filesystem::path& mo
                           });
 }
 
+int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options) {
+  if (!(options.temperature >= 0 && std::isfinite(options.temperature))) {
+    throw BadInput("--temperature must be a number of at least 0, not ", options.temperature);
+  }
+  return RunAlone([&](Communicator& communicator) {
+    const World world(communicator);
+    world.Print(LoadModel(world, model_folder)->Generate(options));
+  });
+}
+
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command) {
   RequireProgram(command.front());
   if (IsStartedAsTask(invocation)) Become(command);
-  return SpawnRanks(invocation.ranks.value_or(GpusOr(1)), command);
+  return SpawnRanks(invocation.ranks.value_or(GpusOr(1)), command, RankProgram::kAny);
 }
 
 }  // namespace lockstep

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/models/built_in_model.h"
+
 namespace lockstep {
 
 struct Invocation {
@@ -23,6 +25,7 @@ int EvalCommand(const Invocation& invocation, const std::filesystem::path& model
                 const std::filesystem::path& file);
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                    const std::filesystem::path& file);
+int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
 
 }  // namespace lockstep

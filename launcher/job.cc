@@ -11,11 +11,11 @@
 namespace lockstep {
 namespace {
 
-OptimizerOptions ReadOptimizer(Settings& settings) {
+OptimizerOptions ReadOptimizer(Settings& settings, OptimizerKind default_kind) {
   OptimizerOptions options;
   options.kind = static_cast<OptimizerKind>(
       settings.Choice("optimizer.kind", {"sgd", "adagrad", "adam", "adamw"})
-          .value_or(static_cast<size_t>(OptimizerKind::kAdagrad)));
+          .value_or(static_cast<size_t>(default_kind)));
   options.learning_rate = settings.Number("optimizer.learning_rate", INFINITY);
   options.momentum = settings.Number("optimizer.momentum", 1).value_or(options.momentum);
   options.weight_decay =
@@ -35,8 +35,9 @@ OptimizerOptions ReadOptimizer(Settings& settings) {
   return options;
 }
 
-TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path) {
-  TrainOptions options{.optimizer = ReadOptimizer(settings)};
+TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
+                          const BuiltInModel& model) {
+  TrainOptions options{.optimizer = ReadOptimizer(settings, model.default_optimizer())};
   options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
   options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
   options.epochs = settings.Integer("train.epochs", 0);
@@ -76,9 +77,9 @@ WorldOptions ReadWorld(Settings& settings) {
 
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments) {
   Settings settings = ReadJobFile(path, assignments);
-  Job job{.model = MakeModel(settings),
-          .training = ReadTraining(settings, path),
-          .world = ReadWorld(settings)};
+  Job job{.model = MakeModel(settings)};
+  job.training = ReadTraining(settings, path, *job.model);
+  job.world = ReadWorld(settings);
   job.train_files = settings.Files("data.train").value_or(Files());
   job.valid_files = settings.Files("data.valid").value_or(Files());
   job.valid_fraction = settings.Number("data.valid_fraction", 1).value_or(0);
@@ -102,9 +103,8 @@ TrainResult RunJob(const World& world, const Job& job) {
   BuiltInModel& model = *job.model;
   TrainOptions options = job.training;
 
-  DataSplit data{.train = model.ReadTrainingData(job.train_files)};
-  if (job.valid_fraction > 0)
-    data = HoldOut(data.train, job.valid_fraction, RandomKey(options.seed).Fork("valid"));
+  DataSplit data = model.ReadTrainingData(job.train_files, job.valid_fraction,
+                                          RandomKey(options.seed).Fork("valid"));
   if (!job.valid_files.empty())
     data.valid = model.ReadData(world, job.valid_files, /*with_labels=*/true);
   const Module module =

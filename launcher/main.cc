@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <functional>
 #include <iostream>
 #include <string>
@@ -6,7 +7,9 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/strip.h"
 #include "launcher/commands.h"
+#include "launcher/process.h"
 #include "launcher/spawn.h"
 #include "ops/engine/error.h"
 #include "runtime/train/join.h"
@@ -16,6 +19,14 @@ namespace {
 
 constexpr const char* kVersion = "lockstep 0.1.0";
 constexpr int kMostLocalRanks = 1024;
+
+// UCX, which Open MPI links, takes SIGHUP for its debug log as it loads. A job would then outlive
+// its terminal, so main restores what this saw before any library started.
+bool hangup_was_ignored = false;
+[[gnu::used, gnu::section(".preinit_array")]] void (*const note_hangup)() = [] {
+  hangup_was_ignored = IsIgnored(SIGHUP);
+};
+constexpr int64_t kLongestSample = 1'000'000;
 
 int Dispatch(int argc, char** argv) {
   Invocation invocation{.arguments = {argv + 1, argv + argc}};
@@ -70,6 +81,24 @@ int Dispatch(int argc, char** argv) {
         ->required();
   }
 
+  GenerateOptions sampling;
+  CLI::App* generate =
+      app.add_subcommand("generate", "Print text sampled from a language model")
+          ->footer("Example: lockstep generate runs/plays/model --prompt ROMEO: --temperature 0.8")
+          ->callback([&] { chosen = [&] { return GenerateCommand(model_folder, sampling); }; });
+  generate->add_option("MODEL_DIR", model_folder, "The `model` folder that training wrote")
+      ->required();
+  generate->add_option("--prompt", sampling.prompt, "The text to continue");
+  generate->add_option("--length", sampling.length, "Tokens to add")
+      ->check(CLI::Range(int64_t{0}, kLongestSample))
+      ->capture_default_str();
+  generate
+      ->add_option("--temperature", sampling.temperature,
+                   "Lower is more predictable; 0 takes the likeliest token")
+      ->capture_default_str();
+  generate->add_option("--seed", sampling.seed, "The same seed gives the same text")
+      ->capture_default_str();
+
   CLI::App* run = add_command("run", "Start any program on several ranks",
                               "run -n 4 -- ./my_program --its-flag",
                               [&] { return RunCommand(invocation, program); });
@@ -86,7 +115,7 @@ int Dispatch(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    throw BadInput(error.what(), "; see lockstep --help");
+    throw BadInput(absl::StripPrefix(error.what(), "lockstep: "), "; see lockstep --help");
   }
   if (dashes != end) program.insert(program.end(), dashes + 1, end);
   if (chosen) return chosen();
@@ -98,6 +127,7 @@ int Dispatch(int argc, char** argv) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
+  std::signal(SIGHUP, lockstep::hangup_was_ignored ? SIG_IGN : SIG_DFL);
   int status = 0;
   const int failure = lockstep::ExitStatusOf([&] {
     const bool is_keeper = argc == 2 && std::string_view(argv[1]) == lockstep::kKeeperCommand;

@@ -16,6 +16,15 @@
 
 namespace lockstep {
 
+namespace {
+
+void SignalWhenParentEnds(pid_t parent, int signal) {
+  prctl(PR_SET_PDEATHSIG, signal);
+  if (getppid() != parent) std::_Exit(1);
+}
+
+}  // namespace
+
 void Become(std::vector<std::string> command) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
@@ -34,14 +43,21 @@ pid_t StartChild(const std::vector<std::string>& command, const std::function<vo
   const pid_t child = fork();
   if (child < 0) throw Failure("cannot start ", command.front(), ": ", std::strerror(errno));
   if (child > 0) return child;
-  EndWithParent(parent);
+  SignalWhenParentEnds(parent, SIGKILL);
   prepare();
   Become(command);
 }
 
-void EndWithParent(pid_t parent) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) std::_Exit(1);
+void EndGroupWithParent(pid_t parent) {
+  setpgid(0, 0);
+  std::signal(SIGRTMAX, [](int /*signal*/) { kill(-getpid(), SIGKILL); });
+  SignalWhenParentEnds(parent, SIGRTMAX);
+}
+
+bool IsIgnored(int signal) {
+  struct sigaction action{};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
 }
 
 std::string OwnExecutable() { return std::filesystem::read_symlink("/proc/self/exe"); }

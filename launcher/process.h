@@ -16,8 +16,11 @@ namespace lockstep {
 // runs in the child first.
 pid_t StartChild(const std::vector<std::string>& command, const std::function<void()>& prepare);
 
-// Has this process killed when `parent` ends, which may have happened already.
-void EndWithParent(pid_t parent);
+// Has this process and all that it starts killed when `parent` ends, which may have happened
+// already.
+void EndGroupWithParent(pid_t parent);
+
+bool IsIgnored(int signal);
 
 std::string OwnExecutable();
 

@@ -9,11 +9,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <iostream>
 #include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "comm/mpi/mpi_world.h"
+#include "launcher/output_relay.h"
 #include "launcher/process.h"
 #include "ops/engine/error.h"
 #include "runtime/train/host.h"
@@ -41,9 +43,9 @@ void SetDefault(const char* name, const absl::AlphaNum& value) {
   if (std::getenv(name) == nullptr) Set(name, value);
 }
 
-// Open MPI names its shared memory after the host and mpirun's process id. Jobs in containers or
-// sandboxes can have the same of both, and would then write into each other's messages.
-std::string MakeSharedMemoryFolder() {
+// Open MPI names its shared memory and its session's files by mpirun's process id. Jobs in
+// containers or sandboxes can have the same one, and would then overwrite each other's.
+std::string MakeJobFolder() {
   std::string folder = "/dev/shm/lockstep-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
     throw Failure("cannot create a folder in /dev/shm: ", std::strerror(errno));
@@ -69,12 +71,13 @@ void PrepareEnvironment(int ranks, const std::vector<std::string>& command) {
   SetDefault("OMPI_MCA_mpi_yield_when_idle", ranks > cores ? 1 : 0);
 }
 
-std::vector<std::string> MpirunCommand(int ranks) {
+std::vector<std::string> MpirunCommand(int ranks, RankProgram program) {
   std::vector<std::string> words = {MpirunPath(), "-n", absl::StrCat(ranks), "--oversubscribe"};
   // Ranks have threads, and mpirun would bind each to one core.
   words.insert(words.end(), {"--bind-to", "none"});
   // The progress bar has no line ending to wait for.
   words.insert(words.end(), {"--output", ":raw"});
+  if (program == RankProgram::kLockstep) words.insert(words.end(), {"--stdin", "none"});
   if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
   words.insert(words.end(), {OwnExecutable(), kKeeperCommand});
   return words;
@@ -116,15 +119,19 @@ std::string DescribeEnd(int wait_status) {
                       strsignal(WTERMSIG(wait_status)), ")");
 }
 
-int ExitStatus(const Outcome& outcome) {
+int ExitStatus(const Outcome& outcome, RankProgram program) {
   if (outcome.stop_signal != 0)
-    throw Failure("stopped by ", outcome.stop_signal == SIGINT ? "SIGINT" : "SIGTERM");
+    throw Failure("stopped by ", outcome.stop_signal == SIGINT   ? "SIGINT"
+                                 : outcome.stop_signal == SIGHUP ? "SIGHUP"
+                                                                 : "SIGTERM");
   if (outcome.first_report.has_value()) {
     const int status = *outcome.first_report & 0xFFFF;
     const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    // These are Lockstep's own statuses, and the rank has said why.
-    if (code == 1 || code == 2 || code == 75) return code;
-    throw Failure("rank ", *outcome.first_report >> 16, " ", DescribeEnd(status));
+    const std::string end =
+        absl::StrCat("rank ", *outcome.first_report >> 16, " ", DescribeEnd(status));
+    if (code != 1 && code != 2 && code != 75) throw Failure(end);
+    if (program == RankProgram::kAny) std::cerr << absl::StrCat("lockstep: ", end, "\n");
+    return code;
   }
   if (outcome.mpirun_status != 0) throw Failure("mpirun ", DescribeEnd(outcome.mpirun_status));
   return 0;
@@ -132,27 +139,36 @@ int ExitStatus(const Outcome& outcome) {
 
 }  // namespace
 
-int SpawnRanks(int ranks, const std::vector<std::string>& command) {
+int SpawnRanks(int ranks, const std::vector<std::string>& command, RankProgram program) {
   sigset_t signals;
   sigset_t unblocked;
   sigemptyset(&signals);
   for (const int signal : {SIGCHLD, SIGINT, SIGTERM, ReportSignal()}) sigaddset(&signals, signal);
+  if (!IsIgnored(SIGHUP)) sigaddset(&signals, SIGHUP);
   sigprocmask(SIG_BLOCK, &signals, &unblocked);
-  const std::string shared_memory = MakeSharedMemoryFolder();
+  const std::string job_folder = MakeJobFolder();
   const absl::Cleanup remove = [&] {
     std::error_code ignored;
-    std::filesystem::remove_all(shared_memory, ignored);
+    std::filesystem::remove_all(job_folder, ignored);
   };
-  const pid_t mpirun = StartChild(MpirunCommand(ranks), [&] {
-    SetDefault("OMPI_MCA_btl_sm_backing_directory", shared_memory);
+  OutputRelay relay;
+  const pid_t mpirun = StartChild(MpirunCommand(ranks, program), [&] {
+    // The terminal's signals then reach the launcher alone, which decides what they mean.
+    setsid();
+    relay.RedirectThisChild();
+    SetDefault("OMPI_MCA_btl_sm_backing_directory", job_folder);
+    SetDefault("PRTE_MCA_prte_tmpdir_base", job_folder);
     PrepareEnvironment(ranks, command);
     sigprocmask(SIG_SETMASK, &unblocked, nullptr);
   });
-  return ExitStatus(Supervise(mpirun, signals));
+  relay.Start();
+  const Outcome outcome = Supervise(mpirun, signals);
+  relay.Finish();
+  return ExitStatus(outcome, program);
 }
 
 int KeepRank() {
-  EndWithParent(IntegerFromEnvironment(kMpirunPid).value_or(0));
+  EndGroupWithParent(IntegerFromEnvironment(kMpirunPid).value_or(0));
   std::vector<std::string> command;
   while (const char* argument = std::getenv(ArgumentVariable(command.size()).c_str())) {
     command.emplace_back(argument);

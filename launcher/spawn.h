@@ -5,6 +5,7 @@
 #ifndef LOCKSTEP_LAUNCHER_SPAWN_H_
 #define LOCKSTEP_LAUNCHER_SPAWN_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,11 @@ namespace lockstep {
 // The hidden subcommand that runs KeepRank.
 constexpr const char* kKeeperCommand = "keep-rank";
 
+// Lockstep's own ranks read no input, and explain their failures themselves.
+enum class RankProgram : uint8_t { kLockstep, kAny };
+
 // Runs `command` as `ranks` processes on this host, and returns the job's exit status.
-int SpawnRanks(int ranks, const std::vector<std::string>& command);
+int SpawnRanks(int ranks, const std::vector<std::string>& command, RankProgram program);
 
 // Runs one rank of the command that SpawnRanks was given.
 int KeepRank();

@@ -7,6 +7,7 @@
 // IWYU pragma: begin_exports
 #include "comm/communicator.h"
 #include "comm/sparse_all_reduce.h"
+#include "ops/control/control_flow.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/device.h"
 #include "ops/engine/dtype.h"
@@ -16,8 +17,10 @@
 #include "ops/engine/tensor.h"
 #include "ops/linalg/matmul.h"
 #include "ops/loss/loss.h"
+#include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
 #include "ops/reduce/reduce.h"
+#include "ops/rnn/recurrent.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 #include "runtime/checkpoint/safetensors.h"

@@ -37,9 +37,10 @@ Tensor Clamp(const Tensor& x, double low, double high);
 // 1 where the comparison holds and 0 elsewhere, in the operands' type.
 Tensor Equal(const Tensor& a, const Tensor& b);
 Tensor Greater(const Tensor& a, const Tensor& b);
+Tensor GreaterOrEqual(const Tensor& a, const Tensor& b);
 
-// BinaryCrossEntropyWithLogits, with broadcasting.
-Tensor LogisticLoss(const Tensor& logits, const Tensor& targets);
+// BinaryCrossEntropyWithLogits of logits a and targets b, with broadcasting.
+Tensor LogisticLoss(const Tensor& a, const Tensor& b);
 
 // A scalar with the type and device of `like`.
 inline Tensor ScalarLike(const Tensor& like, double value) {
@@ -63,6 +64,14 @@ inline Tensor operator*(double a, const Tensor& b) { return ScalarLike(b, a) * b
 inline Tensor operator/(const Tensor& a, const Tensor& b) { return Divide(a, b); }
 inline Tensor operator/(const Tensor& a, double b) { return a / ScalarLike(a, b); }
 inline Tensor operator/(double a, const Tensor& b) { return ScalarLike(b, a) / b; }
+inline Tensor operator>(const Tensor& a, const Tensor& b) { return Greater(a, b); }
+inline Tensor operator>(const Tensor& a, double b) { return a > ScalarLike(a, b); }
+inline Tensor operator<(const Tensor& a, const Tensor& b) { return b > a; }
+inline Tensor operator<(const Tensor& a, double b) { return ScalarLike(a, b) > a; }
+inline Tensor operator>=(const Tensor& a, const Tensor& b) { return GreaterOrEqual(a, b); }
+inline Tensor operator>=(const Tensor& a, double b) { return a >= ScalarLike(a, b); }
+inline Tensor operator<=(const Tensor& a, const Tensor& b) { return b >= a; }
+inline Tensor operator<=(const Tensor& a, double b) { return ScalarLike(a, b) >= a; }
 
 }  // namespace lockstep
 

@@ -54,7 +54,7 @@ struct Relu {
 };
 
 struct Sigmoid {
-  LOCKSTEP_FORMULA Value(V x) { return 1 / (1 + math::Exp(-x)); }
+  LOCKSTEP_FORMULA Value(V x) { return math::Sigmoid(x); }
   LOCKSTEP_FORMULA Slope(V /*x*/, V y) { return y * (1 - y); }
 };
 
@@ -135,6 +135,10 @@ struct Greater : Comparison {
   LOCKSTEP_FORMULA Value(V a, V b) { return Select(a > b, V(1), V(0)); }
 };
 
+struct GreaterOrEqual : Comparison {
+  LOCKSTEP_FORMULA Value(V a, V b) { return Equal::Value(a, b) + Greater::Value(a, b); }
+};
+
 // The large terms cancel before the small one is added, so a confident right answer keeps its digits.
 struct LogisticLoss {
   LOCKSTEP_FORMULA Value(V logit, V target) {
@@ -150,7 +154,7 @@ struct LogisticLoss {
 
 #define LOCKSTEP_BINARY_FUNCTORS(X) \
   X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) \
-  X(Equal) X(Greater) X(LogisticLoss)
+  X(Equal) X(Greater) X(GreaterOrEqual) X(LogisticLoss)
 // clang-format on
 
 #undef LOCKSTEP_FORMULA

@@ -18,6 +18,16 @@ struct Fault {
 
 Fault* FaultWord(Device device);
 
+// For a kernel's arguments. The subject comes from the host, because a literal in device code would
+// have a device address.
+struct FaultReport {
+  Fault* word;
+  const char* subject;
+};
+inline FaultReport ReportAs(const char* subject, Device device) {
+  return {FaultWord(device), subject};
+}
+
 // Waits for the device. If its word is raised, clears it and throws.
 void ThrowPendingFault(Device device);
 

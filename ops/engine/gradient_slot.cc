@@ -69,7 +69,16 @@ Tensor Tensor::RequireGradient(Storage storage) const {
   return *this;
 }
 
-Tensor Tensor::gradient() const { return requires_gradient() ? state().slot->Sum() : Tensor(); }
+Tensor Tensor::gradient() const {
+  if (!requires_gradient() || !state().slot->is_leaf()) {
+    throw BadInput("gradient: ", Describe(), " is not a leaf; see RequireGradient");
+  }
+  if (has_gradient()) return state().slot->Sum();
+  return state().slot->declared() == Storage::kRowSparse ? WithNoRows(shape(), options())
+                                                         : Zeros(shape(), options());
+}
+
+bool Tensor::has_gradient() const { return requires_gradient() && state().slot->reached(); }
 
 void Tensor::ClearGradient() const {
   if (requires_gradient()) state().slot->Clear();

@@ -88,9 +88,13 @@ void Tape::Backward(const Tensor& output, const LeafListener& on_leaf_done) {
   }
 }
 
+bool WouldRecord(const std::vector<Tensor>& inputs) {
+  return open_tape != nullptr && std::ranges::any_of(inputs, &Tensor::requires_gradient);
+}
+
 void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,
             JointBackward backward) {
-  if (open_tape == nullptr || std::ranges::none_of(inputs, &Tensor::requires_gradient)) return;
+  if (!WouldRecord(inputs)) return;
   TapeEntry entry{.backward = std::move(backward)};
   for (const Tensor& input : inputs) {
     entry.inputs.push_back({input.state().slot, input.shape(), input.options()});

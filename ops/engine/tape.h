@@ -54,6 +54,9 @@ using JointBackward = std::function<std::vector<Tensor>(const std::vector<Tensor
 void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,
             JointBackward backward);
 
+// Whether Record would keep an operator with these inputs.
+bool WouldRecord(const std::vector<Tensor>& inputs);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_OPS_ENGINE_TAPE_H_

@@ -33,7 +33,7 @@ struct TensorOptions {
 // new tensors; on a GPU they only queue work, and reading a value waits for it.
 class Tensor {
  public:
-  // No tensor at all, as an absent gradient is. Only defined() may be called on it.
+  // No tensor at all, as an absent option is. Only defined() may be called on it.
   Tensor() = default;
   explicit Tensor(std::shared_ptr<internal::TensorState> state) : state_(std::move(state)) {}
 
@@ -103,8 +103,9 @@ class Tensor {
   // ranks and is applied: kRowSparse for a table, whose untouched rows then cost nothing.
   Tensor RequireGradient(Storage storage = Storage::kDense) const;
   bool requires_gradient() const;
-  // The sum of what backward passes have given this leaf; undefined if none reached it.
+  // The sum of what backward passes have given this leaf, which is zero if none has reached it.
   Tensor gradient() const;
+  bool has_gradient() const;
   void ClearGradient() const;
 
   // For operators.

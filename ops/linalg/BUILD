@@ -3,7 +3,10 @@ package(default_visibility = ["//:ops_users"])
 cc_library(
     name = "linalg",
     srcs = ["matmul.cc"],
-    hdrs = ["matmul.h"],
+    hdrs = [
+        "gemm.h",
+        "matmul.h",
+    ],
     deps = [
         "//ops/elementwise:elementwise_kernels",
         "//ops/primitives",

@@ -1,9 +1,8 @@
 #include "ops/linalg/matmul.h"
 
 #include "ops/elementwise/elementwise_kernels.h"
-#include "ops/engine/in_place.h"
 #include "ops/engine/tape.h"
-#include "ops/primitives/launch_primitive.h"
+#include "ops/linalg/gemm.h"
 #include "ops/reduce/fold.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/csr_product.h"
@@ -22,30 +21,23 @@ struct Factor {
 
 Factor Transposed(const Tensor& tensor) { return {tensor, true}; }
 
-// c = a b + beta c, where beta is 0 or 1.
-void MultiplyInto(const Tensor& c, const Factor& a, const Factor& b, int beta) {
-  if (c.elements() == 0 || a.columns() == 0) {
-    if (beta == 0) Fill(c, 0);
-    return;
-  }
-  WithFloatingType(c.dtype(), [&]<typename T>() {
-    LaunchPrimitive(c.device(), kernels::Gemm<T>{.a = a.tensor.data<T>(),
-                                                 .b = b.tensor.data<T>(),
-                                                 .c = c.data<T>(),
-                                                 .transpose_a = a.transposed,
-                                                 .transpose_b = b.transposed,
-                                                 .batch = c.shape().Product(0, c.rank() - 2),
-                                                 .m = a.rows(),
-                                                 .n = b.columns(),
-                                                 .k = a.columns(),
-                                                 .beta = static_cast<T>(beta)});
-  });
-}
-
 Tensor Product(const Factor& a, const Factor& b) {
   const Tensor c =
       Tensor::Empty(a.tensor.shape().With(-2, a.rows()).With(-1, b.columns()), a.tensor.options());
-  MultiplyInto(c, a, b, 0);
+  WithFloatingType(c.dtype(), [&]<typename T>() {
+    LaunchGemm<T>(c.device(), {.a = a.tensor.data<T>(),
+                               .b = b.tensor.data<T>(),
+                               .c = c.data<T>(),
+                               .transpose_a = a.transposed,
+                               .transpose_b = b.transposed,
+                               .batch = c.shape().Product(0, c.rank() - 2),
+                               .m = a.rows(),
+                               .n = b.columns(),
+                               .k = a.columns(),
+                               .a_pitch = a.tensor.size(-1),
+                               .b_pitch = b.tensor.size(-1),
+                               .c_pitch = c.size(-1)});
+  });
   return c;
 }
 

@@ -43,7 +43,7 @@ Tensor CrossEntropy(const Tensor& logits, const Tensor& labels) {
   const Tensor losses = Tensor::Empty(labels.shape(), logits.options());
   LaunchLike(logits, [&]<typename T>() {
     return kernels::CrossEntropy<T>{scores.template operator()<T>(), losses.data<T>(),
-                                    FaultWord(logits.device())};
+                                    ReportAs("CrossEntropy: label", logits.device())};
   });
   return Record(losses, {{logits, [=](const Tensor& dy) {
                             const Tensor dx = Tensor::Empty(logits.shape(), logits.options());

@@ -8,7 +8,7 @@ template <typename T>
 void Run(Queue queue, const kernels::CrossEntropy<T>& k) {
   const kernels::ClassScores<T> s = k.scores;
   ParallelFor(queue, s.rows, [=] LOCKSTEP_DEVICE(int64_t row) {
-    const bool valid = InRange(s.labels[row], s.classes, "CrossEntropy: label", k.fault);
+    const bool valid = InRange(s.labels[row], s.classes, k.fault);
     k.losses[row] = valid ? s.normalizers[row] - s.logits[row * s.classes + s.labels[row]] : 0;
   });
 }

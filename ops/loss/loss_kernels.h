@@ -21,7 +21,7 @@ template <typename T>
 struct CrossEntropy {
   ClassScores<T> scores;
   T* losses;
-  Fault* fault;
+  FaultReport fault;
 };
 
 template <typename T>

@@ -39,13 +39,12 @@ LOCKSTEP_DEVICE void LookAhead(int64_t i, int64_t count, const Request& request)
 }
 
 // Whether 0 <= index < limit. The first index that is not raises the fault word.
-LOCKSTEP_DEVICE inline bool InRange(int64_t index, int64_t limit, const char* subject,
-                                    Fault* fault) {
+LOCKSTEP_DEVICE inline bool InRange(int64_t index, int64_t limit, FaultReport report) {
   if (index >= 0 && index < limit) return true;
-  if (Claim(&fault->raised)) {
-    fault->subject = subject;
-    fault->index = index;
-    fault->limit = limit;
+  if (Claim(&report.word->raised)) {
+    report.word->subject = report.subject;
+    report.word->index = index;
+    report.word->limit = limit;
   }
   return false;
 }

@@ -31,6 +31,15 @@ LOCKSTEP_LANE_FUNCTION(Tanh, std::tanh)
 
 #undef LOCKSTEP_LANE_FUNCTION
 
+template <typename V>
+LOCKSTEP_INLINE V Sigmoid(V x) {
+  if constexpr (std::is_floating_point_v<V>) {
+    return 1 / (1 + std::exp(-x));
+  } else {
+    return x.Sigmoid();
+  }
+}
+
 // `condition ? yes : no` in each lane.
 template <typename Condition, typename V>
 LOCKSTEP_INLINE V Select(Condition condition, V yes, V no) {

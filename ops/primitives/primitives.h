@@ -9,19 +9,27 @@ namespace lockstep {
 namespace kernels {
 
 // For each of `batch` row-major products, c[m, n] = op(a)[m, k] * op(b)[k, n] + beta * c.
-// m, n and k are positive.
+// m, n and k are positive. A pitch is the distance between a matrix's stored rows.
 template <typename T>
 struct Gemm {
   const T* a;
   const T* b;
   T* c;
-  bool transpose_a;
-  bool transpose_b;
-  int64_t batch;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  int64_t batch = 1;
   int64_t m;
   int64_t n;
   int64_t k;
-  T beta;
+  int64_t a_pitch;
+  int64_t b_pitch;
+  int64_t c_pitch;
+  T beta = 0;
+
+  // From one matrix of the batch to the next.
+  int64_t a_stride() const { return (transpose_a ? k : m) * a_pitch; }
+  int64_t b_stride() const { return (transpose_b ? n : k) * b_pitch; }
+  int64_t c_stride() const { return m * c_pitch; }
 };
 
 // Sorts non-negative keys by their bits [first_bit, last_bit), keeping the order of ties. `keys` is

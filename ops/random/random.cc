@@ -28,11 +28,12 @@ Tensor Draw(std::string_view op, kernels::Distribution distribution, RandomKey k
   return result;
 }
 
-Tensor Mask(const Tensor& x, double rate, const Noise& noise) {
+Tensor Mask(const Tensor& x, double rate, const Noise& noise, const Tensor& steps) {
   const Tensor y = Tensor::Empty(x.shape(), x.options());
   LaunchLike(x, [&]<typename T>() {
     return kernels::Dropout<T>{.key = noise.key.bits(),
                                .positions = IndicesOf(noise.positions),
+                               .steps = steps.defined() ? steps.data<int64_t>() : nullptr,
                                .rate = rate,
                                .x = x.data<T>(),
                                .y = y.data<T>(),
@@ -67,6 +68,11 @@ Tensor RandomNormal(RandomKey key, const Shape& shape, double mean, double devia
 }
 
 Tensor Dropout(const Tensor& x, double rate, const Noise& noise) {
+  return internal::DropoutAtSteps(x, rate, noise, {});
+}
+
+Tensor internal::DropoutAtSteps(const Tensor& x, double rate, const Noise& noise,
+                                const Tensor& steps) {
   RequireFloating("Dropout", x);
   if (!(rate >= 0 && rate < 1)) throw BadInput("Dropout: the rate must be in [0, 1), not ", rate);
   if (rate == 0 || !noise.positions.defined()) return x;
@@ -77,8 +83,8 @@ Tensor Dropout(const Tensor& x, double rate, const Noise& noise) {
                    noise.positions.shape());
   }
   // Drawing the mask again is cheaper than keeping it.
-  return Record(Mask(x, rate, noise),
-                {{x, [=](const Tensor& dy) { return Mask(dy, rate, noise); }}});
+  return Record(Mask(x, rate, noise, steps),
+                {{x, [=](const Tensor& dy) { return Mask(dy, rate, noise, steps); }}});
 }
 
 }  // namespace lockstep

@@ -45,6 +45,11 @@ struct Noise {
 // 1 / (1 - rate). Give each use its own fork: Dropout(h, 0.3, batch.noise.Fork("hidden")).
 Tensor Dropout(const Tensor& x, double rate, const Noise& noise);
 
+namespace internal {
+// For rows that share a position and differ in their int64 `steps`, as a sequence's tokens do.
+Tensor DropoutAtSteps(const Tensor& x, double rate, const Noise& noise, const Tensor& steps);
+}  // namespace internal
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_OPS_RANDOM_RANDOM_H_

@@ -38,7 +38,8 @@ void Run(Queue queue, const kernels::Dropout<T>& k) {
   const auto mask_four = [=] LOCKSTEP_DEVICE(int64_t index) {
     const int64_t row = index / groups;
     const int64_t group = index % groups;
-    const RandomWords words = Philox(k.key, group, k.positions[row]);
+    const int64_t step = k.steps != nullptr ? k.steps[row] : 0;
+    const RandomWords words = Philox(k.key, step * groups + group, k.positions[row]);
     for (int i = 0; i < 4 && group * 4 + i < k.width; ++i) {
       const int64_t at = row * k.width + group * 4 + i;
       k.y[at] = k.x[at] * (static_cast<T>(words.Uniform(i) >= k.rate) * scale);

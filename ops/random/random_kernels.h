@@ -24,6 +24,7 @@ template <typename T>
 struct Dropout {
   uint64_t key;
   Indices positions;
+  const int64_t* steps;  // Null for zeros.
   double rate;
   const T* x;
   T* y;

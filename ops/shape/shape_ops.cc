@@ -137,6 +137,21 @@ Tensor Stack(const std::vector<Tensor>& parts, int axis) {
   return Concatenate(layers, axis);
 }
 
+std::vector<Tensor> Unstack(const Tensor& x) {
+  RequireDense("Unstack", x);
+  const Shape row = x.shape().Without(x.shape().Axis("Unstack", 0));
+  std::vector<Tensor> rows(x.size(0));
+  for (int64_t i = 0; i < x.size(0); ++i) rows[i] = x.View(row, i * row.elements());
+  Record(rows, {x}, [row, options = x.options()](const std::vector<Tensor>& gradients) {
+    const Tensor dx = Tensor::Zeros(row.Inserting(0, std::ssize(gradients)), options);
+    for (int64_t i = 0; i < dx.size(0); ++i) {
+      if (gradients[i].defined()) dx.View(row, i * row.elements()).CopyFrom(gradients[i]);
+    }
+    return std::vector{dx};
+  });
+  return rows;
+}
+
 Tensor Cast(const Tensor& x, DType dtype) {
   RequireDense("Cast", x);
   if (!IsFloating(dtype)) return Converted(x, dtype);

@@ -1,4 +1,5 @@
-// Operators that rearrange dense tensors of any type. Only Reshape and Unsqueeze share memory.
+// Operators that rearrange dense tensors of any type. Only Reshape, Unsqueeze and Unstack share
+// memory.
 
 #ifndef LOCKSTEP_OPS_SHAPE_SHAPE_OPS_H_
 #define LOCKSTEP_OPS_SHAPE_SHAPE_OPS_H_
@@ -31,6 +32,8 @@ Tensor Concatenate(const std::vector<Tensor>& parts, int axis = 0);
 
 // Joins tensors of one shape along a new axis.
 Tensor Stack(const std::vector<Tensor>& parts, int axis = 0);
+// The rows of x, each without axis 0. Unlike a Slice for each, its backward costs one pass over x.
+std::vector<Tensor> Unstack(const Tensor& x);
 
 // Gradients flow between floating types. Conversion to an integer truncates.
 Tensor Cast(const Tensor& x, DType dtype);

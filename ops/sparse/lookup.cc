@@ -17,7 +17,7 @@ Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
   const Tensor offsets = Tensor::Empty({count + 1}, pattern.offsets.options());
   Launch(x.device(),
          kernels::RowLengths{pattern.offsets.data<int64_t>(), x.size(0), IndicesOf(rows), count,
-                             offsets.data<int64_t>(), FaultWord(x.device())});
+                             offsets.data<int64_t>(), ReportAs("TakeRows: row", x.device())});
   LaunchPrimitive(x.device(), kernels::ExclusiveScan{offsets.data<int64_t>(), count + 1});
 
   // This read also throws if a row was out of range.
@@ -45,9 +45,13 @@ Tensor Lookup(const Tensor& table, const Tensor& ids) {
   const int64_t width = table.size(1);
   const Tensor rows = Tensor::Empty(ids.shape().Inserting(ids.rank(), width), table.options());
   LaunchCopy(table, [&]<typename T>() {
-    return kernels::GatherRows<T>{BitsOf<T>(table),         limit,          width,
-                                  IndicesOf(ids),           ids.elements(), BitsOf<T>(rows),
-                                  FaultWord(table.device())};
+    return kernels::GatherRows<T>{BitsOf<T>(table),
+                                  limit,
+                                  width,
+                                  IndicesOf(ids),
+                                  ids.elements(),
+                                  BitsOf<T>(rows),
+                                  ReportAs("Lookup: id", table.device())};
   });
   return Record(rows, {{table, [=](const Tensor& dy) {
                           return SumGroups(GroupIds(ids, ids.elements(), limit),

@@ -121,7 +121,7 @@ void Run(Queue queue, const kernels::GatherRows<T>& k) {
       queue, k.count, k.width,
       [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
         const int64_t id = k.ids[i];
-        const bool valid = InRange(id, k.limit, "Lookup: id", k.fault);
+        const bool valid = InRange(id, k.limit, k.fault);
         tile.Store(k.out + i * k.width, valid ? tile.Load(k.table + id * k.width) : tile.Splat(0));
       },
       /*cost=*/DivideRoundingUp(kRandomReadCost, k.width + 1));
@@ -131,7 +131,7 @@ void Run(Queue queue, const kernels::RowLengths& k) {
   ParallelFor(
       queue, k.count + 1,
       [=] LOCKSTEP_DEVICE(int64_t i) {
-        const bool valid = i < k.count && InRange(k.rows[i], k.limit, "TakeRows: row", k.fault);
+        const bool valid = i < k.count && InRange(k.rows[i], k.limit, k.fault);
         k.lengths[i] = valid ? k.offsets[k.rows[i] + 1] - k.offsets[k.rows[i]] : 0;
       },
       kRandomReadCost);

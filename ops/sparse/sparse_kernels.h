@@ -96,7 +96,7 @@ struct GatherRows {
   Indices ids;
   int64_t count;
   T* out;
-  Fault* fault;
+  FaultReport fault;
 };
 
 // The lengths of `count` chosen rows, and a 0 after them.
@@ -106,7 +106,7 @@ struct RowLengths {
   Indices rows;
   int64_t count;
   int64_t* lengths;
-  Fault* fault;
+  FaultReport fault;
 };
 
 // `columns` has the index type of `from`.

@@ -1,5 +1,6 @@
 #include "runtime/data/dataset.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ops/sparse/sparse.h"
@@ -18,6 +19,35 @@ TensorDataset::TensorDataset(Tensor inputs, Tensor labels)
 Batch TensorDataset::Take(const Tensor& rows) const {
   const auto take = [&](const Tensor& all) { return TakeRows(all, rows.To(all.device())); };
   return {.inputs = take(inputs_), .labels = labels_.defined() ? take(labels_) : Tensor()};
+}
+
+SequenceDataset::SequenceDataset(Ragged inputs, Tensor labels)
+    : inputs_(std::move(inputs)), labels_(std::move(labels)) {
+  if (labels_.defined() && (labels_.rank() == 0 || labels_.size(0) != inputs_.size())) {
+    throw BadInput("SequenceDataset: labels ", labels_.shape(), " do not have a row for each of ",
+                   inputs_.size(), " sequences");
+  }
+}
+
+SequenceDataset::SequenceDataset(Ragged inputs, const Ragged& labels)
+    : inputs_(std::move(inputs)), labels_(labels.values()), labels_each_token_(true) {
+  if (!std::ranges::equal(inputs_.starts(), labels.starts()))
+    throw BadInput("SequenceDataset: the inputs and labels differ in their lengths");
+}
+
+Batch SequenceDataset::Take(const Tensor& rows) const {
+  const Ragged inputs = TakeRows(inputs_, rows);
+  Batch batch{.inputs = inputs.values(), .lengths = inputs.lengths()};
+  if (labels_each_token_) {
+    batch.labels = TakeRows(inputs_.With(labels_), rows).values();
+  } else if (labels_.defined()) {
+    batch.labels = TakeRows(labels_, rows.To(labels_.device()));
+  }
+  return batch;
+}
+
+Tensor SequenceDataset::Lengths(const Tensor& rows) const {
+  return TakeRows(inputs_.lengths(), rows);
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ops/engine/tensor.h"
+#include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
 
 namespace lockstep {
@@ -15,6 +16,10 @@ struct Batch {
   Tensor labels;
   // For Dropout. It is off outside training.
   Noise noise;
+  // For sequences, the int64 number of tokens in each, on the CPU. `inputs` then has a row a token.
+  Tensor lengths;
+
+  Ragged sequences() const { return {inputs, lengths}; }
 };
 
 // Numbered samples. Every rank holds the same data set, and takes its own rows from it.
@@ -25,6 +30,9 @@ class Dataset {
   virtual int64_t size() const = 0;
   // The samples that the CPU int64 vector `rows` names, in that order, on any device.
   virtual Batch Take(const Tensor& rows) const = 0;
+  // For sequences, the Batch::lengths of those samples, by which ranks get equal shares of the
+  // work.
+  virtual Tensor Lengths(const Tensor& /*rows*/) const { return {}; }
 };
 
 // Samples that are the rows of tensors. `inputs` is dense or CSR, and `labels` may be undefined.
@@ -41,6 +49,26 @@ class TensorDataset final : public Dataset {
  private:
   Tensor inputs_;
   Tensor labels_;
+};
+
+class SequenceDataset final : public Dataset {
+ public:
+  // With a row of `labels` for each sequence, or undefined labels.
+  SequenceDataset(Ragged inputs, Tensor labels);
+  // With labels for each token.
+  SequenceDataset(Ragged inputs, const Ragged& labels);
+
+  int64_t size() const override { return inputs_.size(); }
+  Batch Take(const Tensor& rows) const override;
+  Tensor Lengths(const Tensor& rows) const override;
+
+  const Ragged& inputs() const { return inputs_; }
+  const Tensor& labels() const { return labels_; }
+
+ private:
+  Ragged inputs_;
+  Tensor labels_;
+  bool labels_each_token_ = false;
 };
 
 }  // namespace lockstep

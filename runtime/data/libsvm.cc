@@ -1,6 +1,7 @@
 #include "runtime/data/libsvm.h"
 
 #include <algorithm>
+
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -81,8 +82,9 @@ class RowCollector {
  private:
   void AddLabel(std::string_view word) {
     // Any placeholder will do for an ignored label, but not a whole row of another format.
-    constexpr std::string_view kSeparators(",;|\0", 4);
-    if (options_.ignore_labels && word.find_first_of(kSeparators) == std::string_view::npos) return;
+    const bool is_libsvm_row = word == "?" || (absl::StrContains(line_, ':') &&
+                                               word.find_first_of(",;|") == std::string_view::npos);
+    if (options_.ignore_labels && is_libsvm_row) return;
     const std::optional<double> label = ParseNumber(word);
     if (!label.has_value()) {
       if (absl::StrContains(word, ':'))

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <numeric>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -26,6 +28,9 @@ class Subset final : public Dataset {
 
   int64_t size() const override { return rows_.size(0); }
   Batch Take(const Tensor& rows) const override { return whole_->Take(TakeRows(rows_, rows)); }
+  Tensor Lengths(const Tensor& rows) const override {
+    return whole_->Lengths(TakeRows(rows_, rows));
+  }
 
  private:
   std::shared_ptr<const Dataset> whole_;
@@ -65,6 +70,24 @@ Range ShardOf(Range whole, int rank, int ranks) {
   return {start(rank), start(rank + 1)};
 }
 
+std::vector<int64_t> BalancedShard(const std::vector<int64_t>& lengths, int rank, int ranks) {
+  std::vector<int64_t> longest_first(lengths.size());
+  std::iota(longest_first.begin(), longest_first.end(), 0);
+  std::ranges::stable_sort(longest_first, std::greater<>(), [&](int64_t i) { return lengths[i]; });
+  std::set<std::pair<int64_t, int>> loads;
+  for (int other = 0; other < ranks; ++other) loads.emplace(0, other);
+  std::vector<int64_t> mine;
+  for (const int64_t place : longest_first) {
+    auto lightest = loads.extract(loads.begin());
+    auto& [load, owner] = lightest.value();
+    if (owner == rank) mine.push_back(place);
+    load += std::max<int64_t>(lengths[place], 1);
+    loads.insert(std::move(lightest));
+  }
+  std::ranges::sort(mine);
+  return mine;
+}
+
 Tensor NumbersIn(Range range) {
   const Tensor numbers = Tensor::Empty({range.size()}, {DType::kInt64});
   std::iota(numbers.data<int64_t>(), numbers.data<int64_t>() + range.size(), range.begin);
@@ -79,6 +102,7 @@ Batch TakeBatch(const Dataset& data, const Tensor& rows, Device device) {
 }
 
 DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, RandomKey key) {
+  if (fraction == 0) return {.train = data};
   const int64_t size = data->size();
   const int64_t held_out = std::llround(fraction * static_cast<double>(size));
   if (held_out <= 0 || held_out >= size) {

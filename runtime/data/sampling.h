@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "ops/random/random.h"
 #include "runtime/data/dataset.h"
@@ -34,6 +35,10 @@ struct Range {
 // One rank's part of `whole`. The parts cover it in order, and differ in size by at most one.
 Range ShardOf(Range whole, int rank, int ranks);
 
+// One rank's part of a batch of sequences, as their ascending places in it. The longest go first,
+// each to the rank that has the fewest tokens so far.
+std::vector<int64_t> BalancedShard(const std::vector<int64_t>& lengths, int rank, int ranks);
+
 // The CPU int64 vector of the numbers in `range`.
 Tensor NumbersIn(Range range);
 
@@ -46,6 +51,7 @@ struct DataSplit {
 };
 
 // Holds out a seeded sample. Both parts keep the order of `data`, and neither is empty.
+// A fraction of 0 holds nothing out, and gives a null `valid`.
 DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, RandomKey key);
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "runtime/models/built_in_model.h"
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -8,6 +9,8 @@
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/models/fm.h"
+#include "runtime/models/lstm_classifier.h"
+#include "runtime/models/lstm_lm.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
@@ -54,8 +57,9 @@ Settings ReadDescription(const std::filesystem::path& path) {
 }
 
 std::unique_ptr<BuiltInModel> MakeKind(Settings& settings, bool trained) {
-  settings.Choice("model.kind", {"fm"});
-  return MakeFm(settings, trained);
+  constexpr std::array kMakers = {MakeFm, MakeLstmClassifier, MakeLstmLm};
+  return kMakers[settings.Choice("model.kind", {"fm", "lstm_classifier", "lstm_lm"}).value_or(0)](
+      settings, trained);
 }
 
 }  // namespace
@@ -76,7 +80,7 @@ Module BuildModel(BuiltInModel& model, const World& world, uint64_t seed, int co
   if (world.device() == Device::kCpu && needed > usable) {
     throw BadInput(absl::StrFormat(
         "the model's %.0f parameters need %.1f GiB on this host, which has %.1f GiB. Lower "
-        "model.features (by default the largest index plus one) or the model's other sizes",
+        "the sizes under [model]; for fm, model.features is by default the largest index plus one",
         model.ParameterCount(), needed * 0x1p-30, usable * 0x1p-30));
   }
   Module module({.device = world.device(), .seed = seed});

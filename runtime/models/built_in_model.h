@@ -8,9 +8,10 @@
 #include <vector>
 
 #include "nlohmann/json_fwd.hpp"
-#include "runtime/data/dataset.h"
+#include "runtime/data/sampling.h"
 #include "runtime/models/settings.h"
 #include "runtime/nn/module.h"
+#include "runtime/optim/options.h"
 #include "runtime/train/evaluate.h"
 #include "runtime/train/world.h"
 
@@ -18,13 +19,25 @@ namespace lockstep {
 
 using Files = std::vector<std::filesystem::path>;
 
+constexpr int64_t kWidestLayer = 1 << 20;
+
+struct GenerateOptions {
+  std::string prompt;
+  // In tokens.
+  int64_t length = 200;
+  // Divides the logits. 0 always takes the likeliest token.
+  double temperature = 1;
+  uint64_t seed = 1;
+};
+
 // A model that a job file can name: how it reads files, what it computes, and what it reports.
 class BuiltInModel {
  public:
   virtual ~BuiltInModel() = default;
 
   // Also settles what the settings left to the data, such as the labels and the table sizes.
-  virtual std::shared_ptr<const Dataset> ReadTrainingData(const Files& files) = 0;
+  // `valid_fraction`, which may be 0, is held out; `key` chooses the rows where there is a choice.
+  virtual DataSplit ReadTrainingData(const Files& files, double valid_fraction, RandomKey key) = 0;
   // For a model that has read its training data, or was loaded.
   virtual std::shared_ptr<const Dataset> ReadData(const World& world, const Files& files,
                                                   bool with_labels) const = 0;
@@ -33,10 +46,15 @@ class BuiltInModel {
   virtual double ParameterCount() const = 0;
   virtual void Build(const Module& module) = 0;
 
+  virtual OptimizerKind default_optimizer() const = 0;
   virtual Tensor Losses(const Batch& batch) const = 0;
   virtual Metrics Evaluate(const World& world, const Dataset& data) const = 0;
   // As CSV, on standard output.
   virtual void PrintPredictions(const World& world, const Dataset& data) const = 0;
+  // The prompt and its continuation.
+  virtual std::string Generate(const GenerateOptions& /*options*/) const {
+    throw BadInput("generate needs a language model, trained with model.kind = \"lstm_lm\"");
+  }
 
   // Adds what makes this model again when it is read back as the keys of [model].
   virtual void Describe(nlohmann::ordered_json& description) const = 0;

@@ -18,8 +18,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t kWidestLayer = 1 << 20;
-
 // So that the label 1 is written "1", and not "1.0".
 Json LabelAsJson(double label) {
   const bool whole = std::abs(label) <= 0x1p53 && std::trunc(label) == label;
@@ -45,16 +43,16 @@ class Fm final : public BuiltInModel {
     if (!trained) return;
     labels_ = settings.Numbers("model.labels").value_or(labels_);
     if (!features_.has_value()) throw settings.Problem("model.features", "is missing");
-    if (!regression_ && labels_.size() != 2)
-      throw settings.Problem("model.labels", "must list two labels");
+    if (!regression_ && (labels_.size() != 2 || labels_[0] >= labels_[1]))
+      throw settings.Problem("model.labels", "must list two labels, the smaller first");
   }
 
-  std::shared_ptr<const Dataset> ReadTrainingData(const Files& files) override {
+  DataSplit ReadTrainingData(const Files& files, double valid_fraction, RandomKey key) override {
     LibSvmOptions options{.features = features_};
     if (!regression_) options.encode_label = [this](double label) { return LearnLabel(label); };
     const auto data = std::make_shared<TensorDataset>(ReadLibSvm(files, options));
     features_ = data->inputs().size(1);
-    if (regression_) return data;
+    if (regression_) return HoldOut(data, valid_fraction, key);
 
     if (labels_.size() < 2) {
       throw BadInput(NamesOf(files), ": every row has the label ", LabelAsText(labels_[0]),
@@ -65,7 +63,7 @@ class Fm final : public BuiltInModel {
       std::swap(labels_[0], labels_[1]);
       for (float& label : std::span(data->labels().data<float>(), data->size())) label = 1 - label;
     }
-    return data;
+    return HoldOut(data, valid_fraction, key);
   }
 
   std::shared_ptr<const Dataset> ReadData(const World& world, const Files& files,
@@ -94,6 +92,8 @@ class Fm final : public BuiltInModel {
   void Build(const Module& module) override {
     machine_ = std::make_unique<FactorizationMachine>(module, features(), factors_, hidden_);
   }
+
+  OptimizerKind default_optimizer() const override { return OptimizerKind::kAdagrad; }
 
   Tensor Losses(const Batch& batch) const override {
     const Tensor scores = Scores(batch);

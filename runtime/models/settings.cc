@@ -22,7 +22,7 @@ std::string Show(const Scalar& scalar) {
   if (const auto* flag = std::get_if<bool>(&scalar)) return *flag ? "true" : "false";
   if (const auto* whole = std::get_if<int64_t>(&scalar)) return absl::StrCat(*whole);
   if (const auto* number = std::get_if<double>(&scalar)) return absl::StrCat(*number);
-  return "a date, table or nested list";
+  return "a null, date, table or nested list";
 }
 
 std::optional<double> AsNumber(const Scalar& scalar) {
@@ -162,6 +162,19 @@ std::optional<std::vector<double>> Settings::Numbers(const std::string& key) {
   return values;
 }
 
+std::optional<std::vector<std::string>> Settings::Texts(const std::string& key) {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  std::vector<std::string> texts;
+  for (const Scalar& item : entry->items) {
+    const auto* text = std::get_if<std::string>(&item);
+    if (!entry->is_list || text == nullptr)
+      throw Problem(key, "must be a list of texts, and has ", Show(item));
+    texts.push_back(*text);
+  }
+  return texts;
+}
+
 std::optional<std::string> Settings::Text(const std::string& key, std::string_view wanted) {
   const Entry* entry = Find(key);
   if (entry == nullptr) return std::nullopt;
@@ -217,7 +230,11 @@ void Settings::RejectUnknownKeys() const {
     if (known_.contains(key)) continue;
     const std::string& nearest = *std::ranges::min_element(
         known_, {}, [&](const std::string& known) { return KeyDistance(key, known); });
-    throw BadInput(entry.origin, ": unknown key ", Quoted(key), "; did you mean ", nearest, "?");
+    const bool is_near = 2 * EditDistance(LastPart(key), LastPart(nearest)) <=
+                         std::max(LastPart(key).size(), LastPart(nearest).size());
+    throw BadInput(entry.origin, ": unknown key ", Quoted(key),
+                   is_near ? absl::StrCat("; did you mean ", nearest, "?")
+                           : absl::StrCat("; the nearest known one is ", nearest));
   }
 }
 

@@ -45,6 +45,8 @@ class Settings {
   std::optional<double> Number(const std::string& key, double limit);
   std::optional<std::vector<int64_t>> Integers(const std::string& key, int64_t least, int64_t most);
   std::optional<std::vector<double>> Numbers(const std::string& key);
+  std::optional<std::string> Name(const std::string& key) { return Text(key, "a name in quotes"); }
+  std::optional<std::vector<std::string>> Texts(const std::string& key);
   std::optional<std::filesystem::path> Path(const std::string& key);
   // A path, a glob or a list of them. A glob's matches are sorted, and there must be some.
   std::optional<std::vector<std::filesystem::path>> Files(const std::string& key);

@@ -39,4 +39,33 @@ Tensor Mlp::operator()(const Tensor& x) const {
   return layers.back()(y);
 }
 
+Rnn::Rnn(const Module& module, const RnnOptions& options) : options(options) {
+  if (options.hidden < 1 || options.layers < 1)
+    throw BadInput("Rnn: needs at least one layer and one hidden unit");
+  const int directions = options.bidirectional ? 2 : 1;
+  const int64_t gates = GateCount(options.cell) * options.hidden;
+  for (int64_t layer = 0; layer < options.layers; ++layer) {
+    const int64_t inputs = layer == 0 ? options.inputs : directions * options.hidden;
+    for (int direction = 0; direction < directions; ++direction) {
+      const auto add = [&](std::string_view name, const Shape& shape) {
+        return module.Uniform(absl::StrCat(name, "_l", layer, direction == 1 ? "_reverse" : ""),
+                              shape, 1 / std::sqrt(options.hidden));
+      };
+      weights.push_back({add("weight_ih", {gates, inputs}),
+                         add("weight_hh", {gates, options.hidden}), add("bias_ih", {gates}),
+                         add("bias_hh", {gates})});
+    }
+  }
+}
+
+RecurrentResult Rnn::operator()(const Ragged& x, const Call& call) const {
+  return (options.cell == CellKind::kLstm ? Lstm : Gru)(x, weights,
+                                                        {.bidirectional = options.bidirectional,
+                                                         .initial = call.initial,
+                                                         .dropout = options.dropout,
+                                                         .noise = call.noise,
+                                                         .table = call.table,
+                                                         .use_cudnn = options.use_cudnn});
+}
+
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ops/engine/tensor.h"
+#include "ops/rnn/recurrent.h"
 #include "runtime/nn/module.h"
 
 namespace lockstep {
@@ -35,6 +36,35 @@ struct Mlp {
   Tensor operator()(const Tensor& x) const;
 
   std::vector<Linear> layers;
+};
+
+struct RnnOptions {
+  CellKind cell = CellKind::kLstm;
+  int64_t inputs = 0;
+  int64_t hidden = 0;
+  int64_t layers = 1;
+  bool bidirectional = false;
+  // Between layers.
+  double dropout = 0;
+  bool use_cudnn = false;
+};
+
+// A stack of LSTM or GRU layers: "weight_ih_l0", ..., "bias_hh_l0_reverse", and so on. They start
+// uniform within 1 / sqrt(hidden).
+struct Rnn {
+  // As in RecurrentOptions.
+  struct Call {
+    RecurrentState initial;
+    Noise noise;
+    Tensor table;
+  };
+
+  Rnn(const Module& module, const RnnOptions& options);
+  RecurrentResult operator()(const Ragged& x) const { return (*this)(x, Call()); }
+  RecurrentResult operator()(const Ragged& x, const Call& call) const;
+
+  RnnOptions options;
+  std::vector<CellWeights> weights;
 };
 
 }  // namespace lockstep

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 #include <vector>
 
+#include "ops/elementwise/elementwise.h"
 #include "ops/loss/loss.h"
-#include "ops/primitives/arguments.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
 #include "runtime/data/sampling.h"
@@ -15,6 +16,22 @@ namespace lockstep {
 namespace {
 
 constexpr int64_t kBatchRows = 1024;
+// Bounds the memory of a batch of sequences, which may have a whole vocabulary's logits a token.
+constexpr int64_t kBatchTokens = 4096;
+
+std::vector<Range> CutIntoBatches(const Dataset& data) {
+  std::vector<Range> batches;
+  for (int64_t begin = 0; begin < data.size(); begin = batches.back().end) {
+    Range& batch = batches.emplace_back(begin, std::min(begin + kBatchRows, data.size()));
+    const Tensor lengths = data.Lengths(NumbersIn(batch));
+    if (!lengths.defined()) continue;
+    std::vector<int64_t> ends = lengths.ToVector<int64_t>();
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    batch.end =
+        begin + (std::upper_bound(ends.begin() + 1, ends.end(), kBatchTokens) - ends.begin());
+  }
+  return batches;
+}
 
 Tensor HostDoubles(const Tensor& vector) { return Cast(vector.To(Device::kCpu), DType::kFloat64); }
 
@@ -50,12 +67,11 @@ Tensor Predict(const World& world, const Dataset& data,
     return outputs.To(Device::kCpu);
   };
 
-  const Range batches =
-      ShardOf({0, DivideRoundingUp(data.size(), kBatchRows)}, world.rank(), world.size());
+  const std::vector<Range> batches = CutIntoBatches(data);
+  const Range mine = ShardOf({0, std::ssize(batches)}, world.rank(), world.size());
   std::vector<Tensor> outputs;
-  for (int64_t batch = batches.begin; batch < batches.end; ++batch) {
-    outputs.push_back(apply({batch * kBatchRows, std::min((batch + 1) * kBatchRows, data.size())}));
-  }
+  for (int64_t batch = mine.begin; batch < mine.end; ++batch)
+    outputs.push_back(apply(batches[batch]));
   // A rank with no batch still has to know the type and width of the others' rows.
   if (outputs.empty()) outputs.push_back(Slice(apply({0, 1}), 0, 0, 0));
   return world.communicator().AllGather(Concatenate(outputs));
@@ -73,6 +89,23 @@ Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels) {
           {{"loss", loss},
            {"accuracy", right / static_cast<double>(scores.size())},
            {"auc", Auc(scores, truth)}}};
+}
+
+Metrics ClassMetrics(const World& world, const Dataset& data,
+                     const std::function<Tensor(const Batch&)>& model) {
+  // For each sample: its loss, its right answers and its labels.
+  const Tensor scores = Predict(world, data, [&](const Batch& batch) {
+    const Tensor logits = model(batch);
+    const Tensor losses = Cast(CrossEntropy(logits, batch.labels), DType::kFloat64);
+    const Tensor right =
+        Equal(Cast(ArgMax(logits, -1), DType::kFloat64), Cast(batch.labels, DType::kFloat64));
+    const Tensor by_label =
+        Stack({losses, right, Tensor::Full(losses.shape(), 1, losses.options())}, 1);
+    const bool labels_tokens = batch.lengths.defined() && batch.lengths.size(0) != by_label.size(0);
+    return labels_tokens ? SumOverTime(Ragged(by_label, batch.lengths)) : by_label;
+  });
+  const std::vector<double> sums = Sum(scores, 0).ToVector<double>();
+  return {data.size(), {{"loss", sums[0] / sums[2]}, {"accuracy", sums[1] / sums[2]}}};
 }
 
 Metrics RegressionMetrics(const Tensor& predictions, const Tensor& targets) {

@@ -29,6 +29,11 @@ Tensor Predict(const World& world, const Dataset& data,
 // "loss", "accuracy" and "auc", for vectors of logits and of labels that are 0 or 1.
 Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels);
 
+// "loss" and "accuracy" of a model that gives logits [labels, classes] for a batch's integer
+// labels. With a label for each token, they are means over the tokens.
+Metrics ClassMetrics(const World& world, const Dataset& data,
+                     const std::function<Tensor(const Batch&)>& model);
+
 // "loss" (the mean squared error), "rmse" and "mae", for two vectors.
 Metrics RegressionMetrics(const Tensor& predictions, const Tensor& targets);
 

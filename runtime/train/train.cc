@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <limits>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "comm/gradient_reducer.h"
+#include "ops/reduce/reduce.h"
 #include "runtime/checkpoint/output_file.h"
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/checkpoint/safetensors_file.h"
@@ -22,6 +24,8 @@ namespace {
 // Reading the tally waits for the device, so it is not done at every step.
 constexpr int64_t kStepsBetweenReads = 16;
 constexpr int64_t kMostSkipsInARow = 32;
+// A run that ends this way has not recovered, and its model must not replace an older one.
+constexpr int64_t kMostSkipsAtTheEnd = 4;
 
 void RequireAtLeast(std::string_view name, std::optional<int64_t> value, int64_t least) {
   if (value.has_value() && *value < least)
@@ -57,6 +61,10 @@ std::vector<Tensor> TensorsOf(const Module& model) {
   return tensors;
 }
 
+std::span<int64_t> NumbersOf(const Tensor& vector) {
+  return {vector.data<int64_t>(), static_cast<size_t>(vector.elements())};
+}
+
 int64_t SaturatingProduct(int64_t a, int64_t b) {
   int64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? std::numeric_limits<int64_t>::max() : product;
@@ -71,6 +79,7 @@ class Trainer {
         loss_(loss),
         options_(options),
         key_(options.seed),
+        has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()),
         batch_size_(std::min(options.batch_size, data.size())),
         step_size_(std::min(SaturatingProduct(batch_size_, options.accumulate), data.size())),
         total_steps_(TotalSteps()),
@@ -88,10 +97,11 @@ class Trainer {
     }
     if (options_.show_progress) {
       world_.Log(absl::StrCat("training on ", data_.size(), " samples for ", total_steps_,
-                              " steps: ", world_.description()));
+                              total_steps_ == 1 ? " step: " : " steps: ", world_.description()));
     }
     for (int64_t epoch = 0; result_.steps < total_steps_; ++epoch) RunEpoch(epoch);
-    if (tally_.skipped > 0 && tally_.skipped == tally_.steps) throw Diverged();
+    if (tally_.skipped > 0 && tally_.skipped_in_a_row >= std::min(tally_.steps, kMostSkipsAtTheEnd))
+      throw Diverged();
     result_.skipped_steps = tally_.skipped;
     return result_;
   }
@@ -141,19 +151,33 @@ class Trainer {
                   tally_.steps > 0 ? std::optional(tally_.last_loss) : std::nullopt);
   }
 
-  // The losses of this rank's shard of the batch at these positions of the epoch's order.
+  // The rows of the data at these positions of the epoch's order.
+  Tensor RowsAt(int64_t epoch, const Tensor& positions) const {
+    if (!options_.shuffle) return positions;
+    const Permutation order(data_.size(), key_.Fork("shuffle").Fork(epoch));
+    const Tensor rows = positions.Clone();
+    for (int64_t& row : NumbersOf(rows)) row = order[row];
+    return rows;
+  }
+
+  // This rank's part of a batch's positions.
+  Tensor LocalPositions(int64_t epoch, Range batch) const {
+    if (world_.size() == 1 || !has_lengths_)
+      return NumbersIn(ShardOf(batch, world_.rank(), world_.size()));
+    const Tensor lengths = data_.Lengths(RowsAt(epoch, NumbersIn(batch)));
+    std::vector<int64_t> positions =
+        BalancedShard(lengths.ToVector<int64_t>(), world_.rank(), world_.size());
+    for (int64_t& position : positions) position += batch.begin;
+    return Tensor::FromVector(std::move(positions));
+  }
+
   Tensor LocalLosses(int64_t epoch, Range batch_positions) const {
-    const Range shard = ShardOf(batch_positions, world_.rank(), world_.size());
-    if (shard.size() == 0) return {};
-    const Tensor rows = NumbersIn(shard);
-    if (options_.shuffle) {
-      const Permutation order(data_.size(), key_.Fork("shuffle").Fork(epoch));
-      for (int64_t& row : std::span(rows.data<int64_t>(), shard.size())) row = order[row];
-    }
-    Batch batch = TakeBatch(data_, rows, world_.device());
-    const int64_t earlier = epoch * data_.size();
-    batch.noise = {key_.Fork("noise"),
-                   NumbersIn({earlier + shard.begin, earlier + shard.end}).To(world_.device())};
+    const Tensor positions = LocalPositions(epoch, batch_positions);
+    if (positions.elements() == 0) return {};
+    Batch batch = TakeBatch(data_, RowsAt(epoch, positions), world_.device());
+    const Tensor positions_in_run = positions.Clone();
+    for (int64_t& position : NumbersOf(positions_in_run)) position += epoch * data_.size();
+    batch.noise = {key_.Fork("noise"), positions_in_run.To(world_.device())};
 
     Tensor losses = loss_(batch);
     if (losses.rank() == 0) {
@@ -185,6 +209,7 @@ class Trainer {
   const LossFunction& loss_;
   const TrainOptions& options_;
   const RandomKey key_;
+  const bool has_lengths_;
   const int64_t batch_size_;
   const int64_t step_size_;
   const int64_t total_steps_;
@@ -194,6 +219,16 @@ class Trainer {
   UpdateTally tally_{};
   TrainResult result_;
 };
+
+// The last update is the one that no later gradient checks.
+void RequireFiniteWeights(const Module& model) {
+  for (const auto& [name, weights] : model.parameters()) {
+    if (!std::isfinite(Sum(weights.Detach()).item())) {
+      throw Failure("training stopped: ", name,
+                    " is not finite. Lower the learning rate, or raise epsilon");
+    }
+  }
+}
 
 void SaveModel(const std::filesystem::path& folder, const Module& model, const std::string& json) {
   OutputFile weights(folder / "model.safetensors");
@@ -218,6 +253,7 @@ TrainResult Train(const World& world, const Module& model, const Dataset& data,
   for (const Tensor& parameter : TensorsOf(model)) world.communicator().Broadcast(parameter);
 
   TrainResult result = trainer.Run();
+  RequireFiniteWeights(model);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world.communicator().Barrier();
   if (world.rank() == 0 && !options.output.empty())

@@ -1,6 +1,9 @@
 # Written by tools/update-golden.
 filegroup(
     name = "golden",
-    srcs = glob(["*.safetensors"]),
+    srcs = glob([
+        "*.json",
+        "*.safetensors",
+    ]),
     visibility = ["//tests:__subpackages__"],
 )

@@ -2,8 +2,11 @@ load("//tools/build:tests.bzl", "lockstep_test")
 
 lockstep_test(
     name = "integration_test",
+    # With LOCKSTEP_DATA it trains on public data, for some minutes.
+    timeout = "long",
     data = [
-        "//examples:a9a.toml",
+        "//examples:jobs",
+        "//examples:learned_solver",
         "//examples:own_model",
         "//launcher:lockstep",
         "//tests/fixtures",

@@ -40,9 +40,9 @@ train = {output = "run", batch_size = 20, epochs = 5, device = ")",
 pid_t CommandTest::Start(const Words& command, const Words& variables) const {
   // UCX's memory hooks would add 0.4 s to every start.
   Words with_variables = {"env", "UCX_MEM_EVENTS=no"};
-  // A plain mpirun names its shared memory by process id, which tests in other sandboxes may have
-  // too.
-  with_variables.push_back("OMPI_MCA_btl_sm_backing_directory=" + folder_.path().string());
+  // A plain mpirun names its files by process id, which tests in other sandboxes may have too.
+  for (const char* name : {"OMPI_MCA_btl_sm_backing_directory=", "PRTE_MCA_prte_tmpdir_base="})
+    with_variables.push_back(name + folder_.path().string());
   if (TestDevice() == Device::kCpu) with_variables.emplace_back("CUDA_VISIBLE_DEVICES=");
   with_variables.insert(with_variables.end(), variables.begin(), variables.end());
   with_variables.insert(with_variables.end(), command.begin(), command.end());

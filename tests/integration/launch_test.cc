@@ -94,6 +94,7 @@ TEST_F(CommandTest, AModelFromALaterReleaseOrWithADamagedDescriptionIsRefused) {
        {std::pair(absl::StrReplaceAll(good, {{"\"format_version\": 1", "\"format_version\": 2"}}),
                   "needs a newer Lockstep"),
         {absl::StrReplaceAll(good, {{"labels", "x"}}), "must list two labels"},
+        {absl::StrReplaceAll(good, {{"    0,", "    5,"}}), "the smaller first"},
         {good.substr(0, 30), "parse error"},
         {"{}", "no format_version"}}) {
     folder_.Write("run/model/model.json", text);
@@ -156,7 +157,21 @@ TEST_F(CommandTest, RunEndsTheJobWhenOneRankFailsAndNamesIt) {
   EXPECT_EQ(killed.status, 1);
   EXPECT_THAT(killed.err, HasSubstr("rank 1 was ended by signal 9"));
   EXPECT_THAT(second_rank_does("exit 7").err, HasSubstr("rank 1 exited with status 7"));
+  EXPECT_THAT(second_rank_does("false").err, HasSubstr("rank 1 exited with status 1"));
   EXPECT_EQ(Lockstep({"run", "-n", "2", "--", "sh", "-c", "exit 75"}).status, 75);
+}
+
+TEST_F(CommandTest, SeveralRanksReportLostOutputAndLeaveInputAlone) {
+  Succeed(TrainWith(1));
+  const Finished full =
+      Wait(Start({"sh", "-c", "\"$0\" predict run valid.svm -n 2 >/dev/full", Binary()}));
+  EXPECT_EQ(full.status, 1);
+  EXPECT_THAT(full.err, HasSubstr("cannot write to standard output"));
+  EXPECT_EQ(
+      Wait(Start({"sh", "-c", "echo unread | { \"$0\" eval run valid.svm -n 2 >/dev/null; cat; }",
+                  Binary()}))
+          .out,
+      "unread\n");
 }
 
 TEST_F(CommandTest, ProgressIsABarOnATerminalAndPlainLinesElsewhere) {
@@ -196,6 +211,29 @@ TEST_F(CommandTest, NoProcessSurvivesTheLauncherWheneverItIsStopped) {
           << "signal " << signal << " after " << started << " processes";
     }
   }
+}
+
+TEST_F(CommandTest, AHangupEndsAJobAndARanksChildrenEndWithIt) {
+  const std::string marker = "LOCKSTEP_TEST_MARKER=" + folder_.path().string();
+  const auto stop_once_started = [&](const Words& arguments, const std::string& sign_of_life,
+                                     int signal) {
+    Words command = {"env", "--default-signal=HUP", Binary()};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    const pid_t launcher = Start(command, {marker});
+    for (int tries = 0; tries < 3000 && !std::filesystem::exists(folder_.path() / sign_of_life);
+         ++tries)
+      std::this_thread::sleep_for(10ms);
+    kill(launcher, signal);
+    for (int tries = 0; tries < 100 && ProcessesWith(marker) > 0; ++tries)
+      std::this_thread::sleep_for(100ms);
+    EXPECT_EQ(ProcessesWith(marker), 0) << sign_of_life;
+    kill(launcher, SIGKILL);
+    Wait(launcher);
+  };
+  stop_once_started(TrainWith(1, {"train.epochs=1000000000", "train.output=one"}), "one", SIGHUP);
+  stop_once_started(TrainWith(2, {"train.epochs=1000000000", "train.output=two"}), "two", SIGHUP);
+  stop_once_started({"run", "-n", "2", "--", "sh", "-c", "sleep 30 & touch started; wait"},
+                    "started", SIGKILL);
 }
 
 TEST_F(CommandTest, AJobsSharedMemoryIsItsOwnAndEndsWithIt) {

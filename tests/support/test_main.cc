@@ -37,7 +37,10 @@ int main(int argc, char** argv) {
         lockstep::test_world = &world;
         lockstep::lone_world = &lone;
         // The other ranks report only their failures.
-        if (world.rank() > 0) GTEST_FLAG_SET(brief, true);
+        if (world.rank() > 0) {
+          GTEST_FLAG_SET(brief, true);
+          unsetenv("TEST_PREMATURE_EXIT_FILE");
+        }
         testing::InitGoogleMock(&argc, argv);
         if (RUN_ALL_TESTS() != 0) throw lockstep::Failure("tests failed");
       },

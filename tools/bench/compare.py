@@ -1,21 +1,21 @@
-"""Times Lockstep and PyTorch DDP on the click workload, in turns, and prints a Markdown table."""
+"""Times Lockstep and PyTorch DDP on the same work, in turns, and prints Markdown tables."""
 
 import argparse
-import dataclasses
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from click_data import WORKLOADS, write_job
+from workloads import CLICK, TEXT, Click, Text
 
 HERE = Path(__file__).resolve().parent
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Setup:
     lockstep: Path
     device: str
@@ -45,61 +45,75 @@ class Setup:
         lines = self.run([str(self.lockstep), "run", "-n", str(self.ranks), "--", *probe])
         return max(map(int, lines.split()))
 
-    def torch_speed(self, gradients: str) -> float:
+    def torch_speed(self, workload: str, variant: str) -> float:
         launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
-        program = [str(HERE / "torch_click.py"), self.device, gradients]
+        program = [str(HERE / "torch_peer.py"), workload, self.device, variant]
         return float(
             self.run([sys.executable, *launcher, f"--nproc-per-node={self.ranks}", *program])
         )
 
+    def torch_variants(self, workload: str) -> list[str]:
+        # DDP refuses sparse gradients over NCCL.
+        if self.device == "cuda" and self.ranks > 1:
+            return ["dense"]
+        bucketed = ["bucketed"] if (workload, self.device) == ("text", "cpu") else []
+        return ["sparse", "dense", *bucketed]
 
-def measure(setup: Setup, jobs: dict[str, Path], repeats: int) -> list[str]:
-    # DDP refuses sparse gradients over NCCL.
-    variants = ["dense"] if setup.device == "cuda" and setup.ranks > 1 else ["sparse", "dense"]
-    fastest = max(variants, key=setup.torch_speed)
-    speeds: dict[str, list[float]] = {name: [] for name in [*jobs, "torch"]}
-    for _ in range(repeats):
-        speeds["torch"].append(setup.torch_speed(fastest))
+
+def cases(workload: str, device: str) -> dict[str, Click | Text]:
+    """The first is the one that PyTorch runs too."""
+    if workload == "click":
+        large = replace(CLICK[device], features=16 * CLICK[device].features)
+        return {"click": CLICK[device], "spread": replace(large, spacing=16), "redrawn": large}
+    text = replace(TEXT[device], rows=8 * 128, batch=128, longest=1000)
+    return {
+        "text": TEXT[device],
+        "even": replace(text, lengths=94 * (18,) + 34 * (17,)),
+        "skewed": replace(text, lengths=(1000, *127 * (10,))),
+    }
+
+
+def print_rows(setup: Setup, workload: str, jobs: dict[str, Path], repeats: int) -> None:
+    first = {name: setup.torch_speed(workload, name) for name in setup.torch_variants(workload)}
+    fastest = max(first, key=first.__getitem__)
+    peer: list[float] = []
+    ours: dict[str, list[float]] = {name: [] for name in jobs}
+    for repeat in range(repeats):
+        peer.append(setup.torch_speed(workload, fastest) if repeat > 0 else first[fastest])
         for name, job in jobs.items():
-            speeds[name].append(setup.lockstep_speed(job))
-    median = {name: statistics.median(values) for name, values in speeds.items()}
-    return [
-        f"{setup.ranks} x {setup.threads}",
-        f"{median['normal']:,.0f}",
-        f"{median['torch']:,.0f} ({fastest})",
-        f"{median['normal'] / median['torch']:.1f}",
-        f"{median['spread'] / median['normal']:.0%}",
-        f"{median['redrawn'] / median['normal']:.0%}",
-        f"{setup.lockstep_peak_bytes(jobs['normal']) / 1e6:.0f} MB",
-    ]
+            ours[name].append(setup.lockstep_speed(job))
+    for name, job in jobs.items():
+        speed, peer_speed = statistics.median(ours[name]), statistics.median(peer)
+        versus = f"{peer_speed:,.0f} ({fastest}) | {speed / peer_speed:.1f}"
+        print(
+            f"| {name} | {setup.ranks} x {setup.threads} | {speed:,.0f} |",
+            versus if name == workload else "|",
+            f"| {setup.lockstep_peak_bytes(job) / 1e6:,.0f} |",
+            flush=True,
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=["click", "text"])
     parser.add_argument("--lockstep", type=Path, default=HERE.parent / "lockstep")
-    parser.add_argument("--device", choices=sorted(WORKLOADS), default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    workload = WORKLOADS[arguments.device]
     cores = len(os.sched_getaffinity(0))
 
-    print("| Ranks x threads | Lockstep | PyTorch DDP | Ratio | Spread | Redrawn | Peak |")
-    print("|---|---|---|---|---|---|---|")
-    redrawn = dataclasses.replace(workload, features=16 * workload.features)
-    tables = {
-        "normal": workload,
-        "spread": dataclasses.replace(redrawn, spacing=16),
-        "redrawn": redrawn,
-    }
+    print("| Case | Ranks x threads | Lockstep, samples/s | PyTorch DDP | Ratio | Peak, MB |")
+    print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        jobs = {name: write_job(sizes, Path(folder, name)) for name, sizes in tables.items()}
+        sizes = cases(arguments.workload, arguments.device)
+        jobs = {name: case.write_job(Path(folder, name)) for name, case in sizes.items()}
         for ranks in arguments.ranks:
             setup = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
-            print("|", " | ".join(measure(setup, jobs, arguments.repeats)), "|", flush=True)
-    # Adagrad's state is as large as the weights.
-    held = 2 * workload.weight_bytes() + workload.data_bytes()
-    print(f"\nSpeeds are samples/s. Weights, optimizer state and data take {held / 1e6:.0f} MB.")
+            print_rows(setup, arguments.workload, jobs, arguments.repeats)
+    if arguments.workload == "click":
+        held = CLICK[arguments.device].held_bytes()
+        print(f"\nThe weights, optimizer state and data of click take {held / 1e6:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -119,6 +119,7 @@ toolchain(
         "mpi": ["mpi"],
         "onednn": ["dnnl"],
         "openblas": ["openblas"],
+        "utf8proc": ["utf8proc"],
         "zlib": ["z"],
     }.items()
 ]

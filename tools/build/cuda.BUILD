@@ -25,6 +25,12 @@ cc_library(
 )
 
 cc_library(
+    name = "cudnn",
+    linkopts = ["-lcudnn"],
+    deps = [":runtime"],
+)
+
+cc_library(
     name = "nccl",
     linkopts = ["-lnccl"],
     deps = [":runtime"],

@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
 
-def lockstep_test(name, deps = [], data = [], ranks = []):
+def lockstep_test(name, deps = [], data = [], ranks = [], timeout = "moderate"):
     """Links every test of the package.
 
     Args:
@@ -10,6 +10,7 @@ def lockstep_test(name, deps = [], data = [], ranks = []):
       deps: what the tests need beyond //tests/support.
       data: files that they read, by their paths from the repository's root.
       ranks: also runs the binary under `lockstep run` with each of these numbers of ranks.
+      timeout: Bazel's class of time limit.
     """
     cc_test(
         name = name,
@@ -19,6 +20,7 @@ def lockstep_test(name, deps = [], data = [], ranks = []):
         data = data + ["//tests/golden"],
         tags = ["distributed"] if ranks else [],
         deps = deps + ["//tests/support"],
+        timeout = timeout,
     )
     for count in ranks:
         native.sh_test(

@@ -6,6 +6,7 @@ from zlib import crc32
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils import rnn
 
 Draw = Callable[[], Tensor]
 Case = tuple[Callable[..., Tensor], list[Draw]]
@@ -39,6 +40,37 @@ def sparse(rows: int, columns: int) -> Draw:
 def fm_scores(x: Tensor, linear: Tensor, factors: Tensor) -> Tensor:
     pairs = ((x @ factors).square() - x.square() @ factors.square()) / 2
     return (x @ linear).squeeze(1) + pairs.sum(1)
+
+
+def recurrent(kind: type[torch.nn.RNNBase], hidden: int, layers: int, directions: int) -> Case:
+    """PyTorch's packed layer on a padded batch. The result joins its outputs and last states."""
+    module = kind(2, hidden, layers, bidirectional=directions == 2, batch_first=True)
+    shapes = {name: parameter.shape for name, parameter in module.named_parameters()}
+    lengths = torch.tensor([3, 5, 1, 3, 4, 2, 5, 1, 2])
+    states = 2 if kind is torch.nn.LSTM else 1
+
+    def apply(x: Tensor, lengths: Tensor, *rest: Tensor) -> Tensor:
+        packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        weights = dict(zip(shapes, rest[states:], strict=True))
+        initial = rest[:2] if states == 2 else rest[0]
+        outputs, last = torch.func.functional_call(module, weights, (packed, initial))
+        padded, _ = rnn.pad_packed_sequence(outputs, batch_first=True)
+        return torch.cat([part.flatten() for part in (padded, *(last if states == 2 else [last]))])
+
+    return apply, [
+        normal(len(lengths), 5, 2),
+        lengths.clone,
+        *states * [normal(layers * directions, len(lengths), hidden)],
+        *(normal(*shape, scale=hidden**-0.5) for shape in shapes.values()),
+    ]
+
+
+def over_time(reduce: Callable[[Tensor, int], Tensor]) -> Case:
+    def apply(x: Tensor, lengths: Tensor) -> Tensor:
+        parts = x.split(lengths.tolist())
+        return torch.stack([reduce(part, 0) if len(part) else part.sum(0) for part in parts])
+
+    return apply, [normal(6, 19), lambda: torch.tensor([2, 0, 1, 3])]
 
 
 # 19 columns are a whole SIMD vector and a tail, whatever the instruction set.
@@ -117,6 +149,15 @@ CASES: dict[str, Case] = {
     ),
     "TiedTable": (lambda table, ids: table[ids] @ table.T, [normal(7, 3), integers(4, below=7)]),
     "LookupInResult": (lambda x, ids: x.tanh()[ids], [normal(7, 3), integers(4, below=7)]),
+    "SumOverTime": over_time(torch.sum),
+    "MeanOverTime": over_time(torch.mean),
+    "MaxOverTime": over_time(torch.amax),
+    "Lstm": recurrent(torch.nn.LSTM, hidden=19, layers=1, directions=1),
+    "LstmStackedBidirectional": recurrent(torch.nn.LSTM, hidden=3, layers=2, directions=2),
+    "Gru": recurrent(torch.nn.GRU, hidden=19, layers=1, directions=1),
+    "GruStackedBidirectional": recurrent(torch.nn.GRU, hidden=3, layers=2, directions=2),
+    "Unstack": (lambda x: x[0] * x[2], [CUBE]),
+    "Scan": (lambda x, start: start * x.cumprod(0), [CUBE, normal(4, 5)]),
     "BinaryCrossEntropy": (
         lambda x, y: functional.binary_cross_entropy_with_logits(x, y, reduction="none"),
         [ANY, PROBABILITY],
@@ -136,7 +177,7 @@ CASES: dict[str, Case] = {
 
 def golden_tensors() -> dict[str, Tensor]:
     """For each case: its inputs, its output, and the gradients of sum(output * weights)."""
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name, (function, draws) in CASES.items():
         torch.manual_seed(crc32(name.encode()))
         inputs = [draw() for draw in draws]

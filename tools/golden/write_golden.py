@@ -1,12 +1,18 @@
 """Writes the golden files into the folder given."""
 
+import json
 import sys
 from pathlib import Path
 
 import operators
+import text_models
 import training
 from safetensors.torch import save_file
 
 for module in (operators, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
+
+for fixture in text_models.FIXTURES:
+    rows = text_models.predictions(Path(sys.argv[1], "..", "fixtures", fixture))
+    Path(sys.argv[1], f"{fixture}.json").write_text(json.dumps(rows) + "\n")

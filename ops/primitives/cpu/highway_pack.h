@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <numbers>
+#include <utility>
 
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
@@ -86,14 +88,46 @@ class Pack {
   LOCKSTEP_INLINE Pack Log1p() const {
     return KeepingNan(Of([&](int i) { return hn::Log1p(FloatTag(), parts_[i]); }));
   }
+  // These two take most of a recurrent cell's time, and need no exponential beyond the finite
+  // range.
+  LOCKSTEP_INLINE Pack Sigmoid() const {
+    const auto [power, fraction] =
+        Exponential(Select(*this > 87, -87, Select(*this < -88, 88, -*this)));
+    return Select(*this < -88, 0, 1 / (1 + power + power * fraction));
+  }
   LOCKSTEP_INLINE Pack Tanh() const {
-    return KeepingNan(Of([&](int i) { return hn::Tanh(FloatTag(), parts_[i]); }));
+    const auto [power, fraction] =
+        Exponential(2 * Select(*this > 10, 10, Select(*this < -10, -10, *this)));
+    const Pack exp_minus_1 = (power - 1) + power * fraction;
+    return exp_minus_1 / (exp_minus_1 + 2);
   }
 
  private:
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
   static constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+  LOCKSTEP_INLINE static Pack MulAdd(Pack a, Pack b, Pack c) {
+    return Of([&](int i) { return hn::MulAdd(a[i], b[i], c[i]); });
+  }
+  // exp(x) = power * (1 + fraction), with a power of two, for x from -87 to 88. NaN gives NaN.
+  LOCKSTEP_INLINE static std::pair<Pack, Pack> Exponential(Pack x) {
+    // Adding this rounds to a whole number, and leaves it in the low bits with a float's exponent
+    // bias.
+    constexpr double kRounder = 0x1.8p23 + 127;
+    // The first part of ln 2 has few bits, so that its multiples are exact.
+    constexpr double kLn2Head = 0x1.62ep-1;
+    const Pack rounded = MulAdd(x, std::numbers::log2e, kRounder);
+    const Pack twos = rounded - kRounder;
+    const Pack r = MulAdd(twos, kLn2Head - std::numbers::ln2, MulAdd(twos, -kLn2Head, x));
+    Pack series = 1.0 / 5040;
+    for (const double factorial : {720.0, 120.0, 24.0, 6.0, 2.0})
+      series = MulAdd(series, r, 1 / factorial);
+    const Pack power = Of([&](int i) {
+      return hn::BitCast(
+          FloatTag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), rounded[i])));
+    });
+    return {power, MulAdd(series, r * r, r)};
+  }
   template <typename Part>
   LOCKSTEP_INLINE static Mask MaskOf(const Part& part) {
     Mask mask;

@@ -9,17 +9,16 @@
 namespace lockstep::cpu {
 
 void Run(const kernels::Gemm<double>& k) {
-  if (std::max({k.m, k.n, k.k}) > std::numeric_limits<blasint>::max()) {
+  if (std::max({k.m, k.n, k.k, k.a_pitch, k.b_pitch, k.c_pitch}) >
+      std::numeric_limits<blasint>::max()) {
     throw BadInput("MatMul: a float64 matrix has at most 2^31 - 1 rows and columns");
   }
-  const auto m = static_cast<blasint>(k.m);
-  const auto n = static_cast<blasint>(k.n);
-  const auto depth = static_cast<blasint>(k.k);
+  const auto narrow = [](int64_t size) { return static_cast<blasint>(size); };
   for (int64_t i = 0; i < k.batch; ++i) {
     cblas_dgemm(CblasRowMajor, k.transpose_a ? CblasTrans : CblasNoTrans,
-                k.transpose_b ? CblasTrans : CblasNoTrans, m, n, depth, 1, k.a + i * k.m * k.k,
-                k.transpose_a ? m : depth, k.b + i * k.k * k.n, k.transpose_b ? depth : n, k.beta,
-                k.c + i * k.m * k.n, n);
+                k.transpose_b ? CblasTrans : CblasNoTrans, narrow(k.m), narrow(k.n), narrow(k.k), 1,
+                k.a + i * k.a_stride(), narrow(k.a_pitch), k.b + i * k.b_stride(),
+                narrow(k.b_pitch), k.beta, k.c + i * k.c_stride(), narrow(k.c_pitch));
   }
 }
 

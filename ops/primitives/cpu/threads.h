@@ -12,7 +12,7 @@ namespace lockstep::cpu {
 // How many threads pay for `work` simple operations. Waking one costs about as much as 16,000.
 LOCKSTEP_INLINE int ThreadsFor(int64_t work) {
   const int64_t useful = work / 16384;
-  const int available = omp_get_max_threads();
+  const int available = omp_in_parallel() != 0 ? 1 : omp_get_max_threads();
   return useful >= available ? available : static_cast<int>(useful > 1 ? useful : 1);
 }
 

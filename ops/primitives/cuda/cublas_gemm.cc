@@ -31,8 +31,8 @@ void Run(Queue queue, const kernels::Gemm<T>& k) {
     const T one = 1;
     CheckCublas(routine(HandleFor(queue), k.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
                         k.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, k.n, k.m, k.k, &one, k.b,
-                        k.transpose_b ? k.k : k.n, k.k * k.n, k.a, k.transpose_a ? k.m : k.k,
-                        k.m * k.k, &k.beta, k.c, k.n, k.m * k.n, k.batch));
+                        k.b_pitch, k.b_stride(), k.a, k.a_pitch, k.a_stride(), &k.beta, k.c,
+                        k.c_pitch, k.c_stride(), k.batch));
   };
   if constexpr (std::is_same_v<T, float>) {
     multiply(cublasSgemmStridedBatched_64);

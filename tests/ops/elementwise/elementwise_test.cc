@@ -92,5 +92,20 @@ TEST(ElementwiseTest, ErrorsNameTheOperatorAndOperands) {
               HasSubstr("Relu: needs a dense tensor"));
 }
 
+TEST(ElementwiseTest, SigmoidAndTanhKeepTheirRelativeAccuracyFromTinyToHuge) {
+  std::vector<float> values;
+  for (int i = -4000; i < 435; ++i) {
+    const float size = std::exp(static_cast<float>(i) / 100);
+    values.insert(values.end(), {size, -size});
+  }
+  const Tensor x = Floats(values);
+  for (const auto function : {Sigmoid, Tanh}) {
+    const Tensor exact = function(Cast(x, DType::kFloat64));
+    ForEachCpuSetting([&] {
+      EXPECT_LT(Max(Abs(Cast(function(x), DType::kFloat64) / exact - 1), 0).item(), 4e-7);
+    });
+  }
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -23,7 +23,8 @@ TEST(TapeTest, GradientsAddUpAcrossPassesUntilCleared) {
   tape.Backward(x * 4);
   EXPECT_EQ(x.gradient().item(), 10);
   x.ClearGradient();
-  EXPECT_FALSE(x.gradient().defined());
+  EXPECT_FALSE(x.has_gradient());
+  EXPECT_EQ(x.gradient().item(), 0);
 }
 
 TEST(TapeTest, AGradientSharedByTwoInputsIsNotWrittenThrough) {
@@ -42,8 +43,8 @@ TEST(TapeTest, ABranchThatTheOutputIgnoresGivesNoGradient) {
   Tape tape;
   Exp(ignored);
   tape.Backward(Exp(used));
-  EXPECT_TRUE(used.gradient().defined());
-  EXPECT_FALSE(ignored.gradient().defined());
+  EXPECT_TRUE(used.has_gradient());
+  EXPECT_FALSE(ignored.has_gradient());
 }
 
 TEST(TapeTest, WalksAHundredThousandOperatorsAndFreesThem) {

@@ -115,6 +115,7 @@ TEST_F(LibSvmTest, IgnoredLabelsMayBeMissingOrPlaceholders) {
   EXPECT_EQ(Clean("1 2:1\n3:1\n? 4:1\nqid:1 5:1\n0\n", {.ignore_labels = true}),
             "? 2:1|? 3:1|? 4:1|? 5:1|?");
   EXPECT_THAT(ErrorFor("1,2,3\n", {.ignore_labels = true}), HasSubstr("looks like CSV"));
+  EXPECT_THAT(ErrorFor("hello\nworld\n", {.ignore_labels = true}), HasSubstr("another format"));
 }
 
 TEST_F(LibSvmTest, ReadsGzipOfSeveralMembersAndRefusesOneThatIsCutOff) {

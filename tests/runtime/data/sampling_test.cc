@@ -1,5 +1,7 @@
 #include "runtime/data/sampling.h"
 
+#include <random>
+
 #include <algorithm>
 #include <numeric>
 
@@ -62,6 +64,26 @@ TEST(HoldOutTest, SplitsTheRowsWithNoneLostOrShared) {
   EXPECT_EQ(rows, Values(data->inputs()));
   EXPECT_THAT(ErrorOf([&] { HoldOut(data, 0.001, RandomKey(1)); }),
               testing::HasSubstr("none of the 100 rows for validation"));
+}
+
+TEST(BalancedShardTest, GivesEachSequenceToOneRankAndEvensOutTheTokens) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 100; ++trial) {
+    const int ranks = 1 + trial % 5;
+    std::vector<int64_t> lengths(random() % 40);
+    for (int64_t& length : lengths) length = static_cast<int64_t>(1 + random() % 30);
+    std::vector<int> owners(lengths.size());
+    std::vector<int64_t> tokens(ranks);
+    for (int rank = 0; rank < ranks; ++rank) {
+      for (const int64_t place : BalancedShard(lengths, rank, ranks)) {
+        ++owners[place];
+        tokens[rank] += lengths[place];
+      }
+    }
+    EXPECT_THAT(owners, testing::Each(1));
+    EXPECT_LE(std::ranges::max(tokens) - std::ranges::min(tokens), 30);
+  }
+  EXPECT_THAT(BalancedShard({10, 10, 100, 0, 10}, 0, 2), testing::ElementsAre(2));
 }
 
 }  // namespace

@@ -151,6 +151,12 @@ TEST_F(CountingTest, SkipsANonFiniteStepAndStopsAfterManyInARow) {
               HasSubstr("not finite in the last 32 steps"));
   EXPECT_THAT(ErrorOf([&] { Run(poisoned_from(1, 1000), {.epochs = 3}); }),
               HasSubstr("not finite in the last 3 steps"));
+  EXPECT_THAT(ErrorOf([&] { Run(poisoned_from(5, 1000), {.epochs = 10}); }),
+              HasSubstr("not finite in the last 6 steps"));
+  EXPECT_THAT(ErrorOf([&] {
+                Run(poisoned_from(9, 9), {.optimizer = {.learning_rate = 1e300}, .epochs = 1});
+              }),
+              HasSubstr("weight is not finite"));
 }
 
 TEST_F(CountingTest, AMeanForALossIsRefused) {

@@ -1,0 +1,21 @@
+#ifndef LOCKSTEP_OPS_LINALG_GEMM_H_
+#define LOCKSTEP_OPS_LINALG_GEMM_H_
+
+#include "ops/engine/backend.h"
+#include "ops/primitives/launch_primitive.h"
+
+namespace lockstep {
+
+// Starts a product of any sizes, zero included. `beta` is 0 or 1, and c has no gaps if k is 0.
+template <typename T>
+void LaunchGemm(Device device, const kernels::Gemm<T>& product) {
+  const int64_t elements = product.batch * product.m * product.n;
+  if (elements == 0) return;
+  if (product.k > 0) return LaunchPrimitive(device, product);
+  if (product.beta == 0)
+    BackendOf(device).Zero(product.c, elements * sizeof(T), CurrentStream(device));
+}
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_LINALG_GEMM_H_

@@ -1,0 +1,56 @@
+#ifndef LOCKSTEP_OPS_RAGGED_RAGGED_H_
+#define LOCKSTEP_OPS_RAGGED_RAGGED_H_
+
+#include <cstdint>
+#include <span>
+
+#include "ops/engine/tensor.h"
+#include "ops/random/random.h"
+
+namespace lockstep {
+
+// Sequences of any lengths, zero included, stored one after the other with no padding.
+class Ragged {
+ public:
+  // `values` is dense [tokens, ...] of any type, and `lengths` integer [sequences] with that sum.
+  // Lengths are kept on the CPU; given on a GPU, they wait for it.
+  Ragged(Tensor values, const Tensor& lengths);
+
+  const Tensor& values() const { return values_; }
+  // int64 [sequences], on the CPU.
+  const Tensor& lengths() const { return lengths_; }
+  int64_t size() const { return lengths_.size(0); }
+  // Sequence i is rows starts()[i] to starts()[i + 1] - 1 of the values.
+  std::span<const int64_t> starts() const;
+
+  // The same lengths, with other values for each token.
+  Ragged With(Tensor values) const;
+
+ private:
+  void RequireARowForEachToken() const;
+
+  Tensor values_;
+  Tensor lengths_;
+  Tensor starts_;
+};
+
+// From [sequences, steps, ...]. What lies past a sequence's length is never read.
+Ragged Unpad(const Tensor& padded, const Tensor& lengths);
+// To [sequences, steps, ...], with zeros past each length.
+Tensor Pad(const Ragged& x, int64_t steps);
+
+// The sequences that the integer vector `rows` names.
+Ragged TakeRows(const Ragged& x, const Tensor& rows);
+
+// Each reduces floating sequences to [sequences, ...]. An empty one gives zeros.
+Tensor SumOverTime(const Ragged& x);
+Tensor MeanOverTime(const Ragged& x);
+// NaN wins. Tied tokens share the gradient equally.
+Tensor MaxOverTime(const Ragged& x);
+
+// `noise` has a position for each sequence. A token's mask follows that and its own step.
+Ragged Dropout(const Ragged& x, double rate, const Noise& noise);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_RAGGED_RAGGED_H_

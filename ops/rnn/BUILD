@@ -1,0 +1,64 @@
+load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
+
+package(default_visibility = ["//:ops_users"])
+
+kernel_library(
+    name = "cell_kernels",
+    srcs = ["cell_kernels.cc"],
+    hdrs = ["cell_kernels.h"],
+)
+
+cc_library(
+    name = "headers",
+    hdrs = [
+        "cudnn/cudnn_layer.h",
+        "layer.h",
+        "packed_layer.h",
+        "recurrent.h",
+    ],
+    deps = ["//ops/ragged"],
+)
+
+cc_library(
+    name = "with_cudnn",
+    srcs = ["cudnn/cudnn_layer.cc"],
+    tags = ["manual"],
+    deps = [
+        ":headers",
+        "@cuda//:cudnn",
+    ],
+)
+
+cc_library(
+    name = "without_cudnn",
+    srcs = ["cudnn/without_cudnn.cc"],
+    deps = [":headers"],
+)
+
+build_choice(
+    name = "cudnn",
+    with_cuda = [":with_cudnn"],
+    without_cuda = [":without_cudnn"],
+)
+
+cc_library(
+    name = "rnn",
+    srcs = [
+        "layer.cc",
+        "packed_layer.cc",
+        "recurrence.cc",
+        "recurrent.cc",
+        "timetable.cc",
+    ],
+    hdrs = [
+        "recurrence.h",
+        "timetable.h",
+    ],
+    deps = [
+        ":cell_kernels",
+        ":cudnn",
+        ":headers",
+        "//ops/linalg",
+        "//ops/primitives",
+    ],
+)

@@ -1,0 +1,200 @@
+#include "ops/rnn/cudnn/cudnn_layer.h"
+
+#include <cudnn.h>
+
+#include <limits>
+#include <memory>
+
+#include "ops/engine/allocator.h"
+#include "ops/engine/stream.h"
+
+namespace lockstep {
+namespace {
+
+void Check(cudnnStatus_t status) {
+  if (status != CUDNN_STATUS_SUCCESS) throw Failure("cuDNN failed: ", cudnnGetErrorString(status));
+}
+
+// A handle must not be shared between threads that set its stream.
+cudnnHandle_t Handle() {
+  thread_local cudnnHandle_t handle = nullptr;
+  if (handle == nullptr) Check(cudnnCreate(&handle));
+  Check(cudnnSetStream(handle, static_cast<cudaStream_t>(CurrentStream(Device::kCuda))));
+  return handle;
+}
+
+template <typename Struct>
+using Descriptor = std::unique_ptr<Struct, cudnnStatus_t (*)(Struct*)>;
+
+template <typename Struct>
+Descriptor<Struct> Create(cudnnStatus_t (*create)(Struct**), cudnnStatus_t (*destroy)(Struct*)) {
+  Struct* descriptor = nullptr;
+  Check(create(&descriptor));
+  return {descriptor, destroy};
+}
+
+auto NewTensorDescriptor() {
+  return Create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+}
+auto NewDataDescriptor() {
+  return Create(cudnnCreateRNNDataDescriptor, cudnnDestroyRNNDataDescriptor);
+}
+
+int Narrow(int64_t size) {
+  if (size > std::numeric_limits<int>::max())
+    throw BadInput("cuDNN takes sizes below 2^31, not ", size);
+  return static_cast<int>(size);
+}
+
+// cuDNN takes a null state or state gradient as zero, and does not write a null result.
+void* BytesOrNull(const Tensor& tensor) { return tensor.defined() ? tensor.bytes() : nullptr; }
+
+Tensor EmptyLike(const Tensor& like) { return Tensor::Empty(like.shape(), like.options()); }
+
+class CudnnLayer {
+ public:
+  CudnnLayer(const Layer& layer, Tensor x, const std::vector<int64_t>& lengths)
+      : gates_(static_cast<int>(GateCount(layer.kind))),
+        weights_(layer.weights.begin(), layer.weights.end()),
+        initial_(layer.initial),
+        x_(std::move(x)) {
+    const cudnnDataType_t type =
+        x_.dtype() == DType::kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+    const int directions = Narrow(std::ssize(weights_));
+    const int sequences = Narrow(std::ssize(lengths));
+    const int hidden = Narrow(initial_.hidden.size(2));
+    Check(cudnnSetDropoutDescriptor(dropout_.get(), Handle(), 0, nullptr, 0, 0));
+    // FMA_MATH keeps float32 products from being rounded to TF32.
+    Check(cudnnSetRNNDescriptor_v8(
+        rnn_.get(), CUDNN_RNN_ALGO_STANDARD, layer.kind == CellKind::kLstm ? CUDNN_LSTM : CUDNN_GRU,
+        CUDNN_RNN_DOUBLE_BIAS, directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
+        CUDNN_LINEAR_INPUT, type, type,
+        type == CUDNN_DATA_FLOAT ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH, Narrow(x_.size(1)), hidden,
+        hidden, /*numLayers=*/1, dropout_.get(), CUDNN_RNN_PADDED_IO_DISABLED));
+    std::vector<int32_t> narrow_lengths;
+    narrow_lengths.reserve(lengths.size());
+    for (const int64_t length : lengths) narrow_lengths.push_back(Narrow(length));
+    const auto describe = [&](cudnnRNNDataDescriptor_t data, int64_t width) {
+      Check(cudnnSetRNNDataDescriptor(data, type, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED,
+                                      narrow_lengths.front(), sequences, Narrow(width),
+                                      narrow_lengths.data(), nullptr));
+    };
+    describe(x_layout_.get(), x_.size(1));
+    describe(y_layout_.get(), int64_t{directions} * hidden);
+    lengths_ = Tensor::FromVector(narrow_lengths).To(Device::kCuda);
+    const int sizes[] = {directions, sequences, hidden};
+    const int strides[] = {Narrow(int64_t{sequences} * hidden), hidden, 1};
+    Check(cudnnSetTensorNdDescriptor(state_layout_.get(), type, 3, sizes, strides));
+
+    weight_space_ = NewWeightSpace();
+    ForEachGate(weight_space_, weights_, [](void* in_space, std::byte* ours, size_t bytes) {
+      CopyBytes(in_space, Device::kCuda, ours, Device::kCuda, bytes);
+    });
+  }
+
+  LayerResult Forward(bool keep_for_backward) {
+    const cudnnForwardMode_t mode =
+        keep_for_backward ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE;
+    Check(cudnnGetRNNTempSpaceSizes(Handle(), rnn_.get(), mode, x_layout_.get(), &work_bytes_,
+                                    &reserve_bytes_));
+    const auto work = Allocate(Device::kCuda, work_bytes_);
+    if (keep_for_backward) reserve_ = Allocate(Device::kCuda, reserve_bytes_);
+    y_ = Tensor::Empty({x_.size(0), initial_.hidden.size(0) * initial_.hidden.size(2)},
+                       x_.options());
+    const RecurrentState last = MapState(initial_, EmptyLike);
+    Check(cudnnRNNForward(Handle(), rnn_.get(), mode, lengths_.data<int32_t>(), x_layout_.get(),
+                          x_.bytes(), y_layout_.get(), y_.bytes(), state_layout_.get(),
+                          initial_.hidden.bytes(), last.hidden.bytes(), state_layout_.get(),
+                          BytesOrNull(initial_.cell), BytesOrNull(last.cell),
+                          weight_space_.byte_size(), weight_space_.bytes(), work_bytes_, work.get(),
+                          keep_for_backward ? reserve_bytes_ : 0, reserve_.get()));
+    return {y_, last};
+  }
+
+  LayerGradients Backward(const Tensor& d_outputs, const RecurrentState& d_last) const {
+    const auto work = Allocate(Device::kCuda, work_bytes_);
+    const Tensor dy = d_outputs.defined() ? d_outputs : Tensor::Zeros(y_.shape(), y_.options());
+    const Tensor dx = EmptyLike(x_);
+    const RecurrentState d_initial = MapState(initial_, EmptyLike);
+    Check(cudnnRNNBackwardData_v8(
+        Handle(), rnn_.get(), lengths_.data<int32_t>(), y_layout_.get(), y_.bytes(), dy.bytes(),
+        x_layout_.get(), dx.bytes(), state_layout_.get(), initial_.hidden.bytes(),
+        BytesOrNull(d_last.hidden), d_initial.hidden.bytes(), state_layout_.get(),
+        BytesOrNull(initial_.cell), BytesOrNull(d_last.cell), BytesOrNull(d_initial.cell),
+        weight_space_.byte_size(), weight_space_.bytes(), work_bytes_, work.get(), reserve_bytes_,
+        reserve_.get()));
+    // cuDNN can only add to these, so they start at zero.
+    const Tensor d_space = NewWeightSpace();
+    Check(cudnnRNNBackwardWeights_v8(Handle(), rnn_.get(), CUDNN_WGRAD_MODE_ADD,
+                                     lengths_.data<int32_t>(), x_layout_.get(), x_.bytes(),
+                                     state_layout_.get(), initial_.hidden.bytes(), y_layout_.get(),
+                                     y_.bytes(), d_space.byte_size(), d_space.bytes(), work_bytes_,
+                                     work.get(), reserve_bytes_, reserve_.get()));
+    std::vector<CellWeights> d_weights;
+    d_weights.reserve(weights_.size());
+    for (const CellWeights& w : weights_)
+      d_weights.push_back({EmptyLike(w.weight_ih), EmptyLike(w.weight_hh), EmptyLike(w.bias_ih),
+                           EmptyLike(w.bias_hh)});
+    ForEachGate(d_space, d_weights, [](void* in_space, std::byte* ours, size_t bytes) {
+      CopyBytes(ours, Device::kCuda, in_space, Device::kCuda, bytes);
+    });
+    return {dx, d_initial, d_weights};
+  }
+
+ private:
+  Tensor NewWeightSpace() const {
+    size_t bytes = 0;
+    Check(cudnnGetRNNWeightSpaceSize(Handle(), rnn_.get(), &bytes));
+    return Tensor::Zeros({static_cast<int64_t>(bytes / SizeOf(x_.dtype()))}, x_.options());
+  }
+
+  // cuDNN numbers a direction's matrices gate by gate in our order: the input's, then the hidden's.
+  template <typename Copy>
+  void ForEachGate(const Tensor& space, const std::vector<CellWeights>& weights,
+                   const Copy& copy) const {
+    const auto matrix_layout = NewTensorDescriptor();
+    const auto bias_layout = NewTensorDescriptor();
+    for (int direction = 0; direction < std::ssize(weights); ++direction) {
+      const CellWeights& w = weights[direction];
+      for (int id = 0; id < 2 * gates_; ++id) {
+        void* matrix = nullptr;
+        void* bias = nullptr;
+        Check(cudnnGetRNNWeightParams(Handle(), rnn_.get(), direction, space.byte_size(),
+                                      space.bytes(), id, matrix_layout.get(), &matrix,
+                                      bias_layout.get(), &bias));
+        const auto copy_gate = [&](void* in_space, const Tensor& all_gates) {
+          const size_t bytes = all_gates.byte_size() / gates_;
+          copy(in_space, all_gates.bytes() + id % gates_ * bytes, bytes);
+        };
+        copy_gate(matrix, id < gates_ ? w.weight_ih : w.weight_hh);
+        copy_gate(bias, id < gates_ ? w.bias_ih : w.bias_hh);
+      }
+    }
+  }
+
+  const int gates_;
+  const std::vector<CellWeights> weights_;
+  const RecurrentState initial_;
+  const Tensor x_;
+  Descriptor<cudnnDropoutStruct> dropout_ =
+      Create(cudnnCreateDropoutDescriptor, cudnnDestroyDropoutDescriptor);
+  Descriptor<cudnnRNNStruct> rnn_ = Create(cudnnCreateRNNDescriptor, cudnnDestroyRNNDescriptor);
+  Descriptor<cudnnRNNDataStruct> x_layout_ = NewDataDescriptor();
+  Descriptor<cudnnRNNDataStruct> y_layout_ = NewDataDescriptor();
+  Descriptor<cudnnTensorStruct> state_layout_ = NewTensorDescriptor();
+  Tensor lengths_;
+  Tensor weight_space_;
+  Tensor y_;
+  size_t work_bytes_ = 0;
+  size_t reserve_bytes_ = 0;
+  std::shared_ptr<std::byte> reserve_;
+};
+
+}  // namespace
+
+LayerResult RunCudnnLayer(const Layer& layer, const Tensor& packed,
+                          const std::vector<int64_t>& lengths) {
+  return RunRecorded(std::make_shared<CudnnLayer>(layer, packed, lengths), layer, packed);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,83 @@
+#include "ops/rnn/layer.h"
+
+#include <utility>
+
+#include "ops/rnn/recurrence.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/sparse/row_merge.h"
+#include "ops/sparse/sparse.h"
+
+namespace lockstep {
+namespace {
+
+InputRows InputRowsOf(const Ragged& x, const Tensor& table) {
+  if (!table.defined()) return {x.values()};
+  const Tensor& ids = x.values();
+  // The number of distinct ids would have to be read back from a GPU.
+  if (table.device() != Device::kCpu) return {Lookup(table, ids)};
+
+  const internal::IdGroups groups = GroupIds(ids, ids.elements(), table.size(0));
+  const int64_t distinct = *groups.rows->count.data<int64_t>();
+  const int64_t* const starts = groups.starts.data<int64_t>();
+  // Lookup reports an id that is out of range.
+  if (starts[distinct] != ids.elements()) return {Lookup(table, ids)};
+
+  const int64_t* const members = groups.members.data<int64_t>();
+  std::vector<int64_t> row_of_token(ids.elements());
+  for (int64_t row = 0; row < distinct; ++row) {
+    for (int64_t i = starts[row]; i < starts[row + 1]; ++i) row_of_token[members[i]] = row;
+  }
+  return {Lookup(table, groups.rows->ids.View({distinct})),
+          InputRows::Sharing{Tensor::FromVector(std::move(row_of_token)), groups}};
+}
+
+}  // namespace
+
+LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table) {
+  Timetable timetable =
+      MakeTimetable(x.starts(), LanesFor(x.values().device(), x.size(), std::ssize(layer.weights)));
+  const std::vector<int64_t> order = timetable.order;
+  const LayerResult result = Recur({layer.kind, layer.weights, Reorder(layer.initial, order)},
+                                   InputRowsOf(x, table), std::move(timetable));
+  return {result.outputs, Reorder(result.last, InverseOf(order))};
+}
+
+std::vector<Tensor> InTapeOrder(const Tensor& inputs, const RecurrentState& initial,
+                                std::span<const CellWeights> weights) {
+  std::vector<Tensor> all = {inputs, initial.hidden};
+  if (initial.cell.defined()) all.push_back(initial.cell);
+  for (const CellWeights& w : weights)
+    all.insert(all.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
+  return all;
+}
+
+RecurrentState ConcatenateStates(const std::vector<RecurrentState>& states, int axis) {
+  if (states.size() == 1) return states.front();
+  const auto join = [&](Tensor RecurrentState::* part) {
+    std::vector<Tensor> parts;
+    parts.reserve(states.size());
+    for (const RecurrentState& state : states) parts.push_back(state.*part);
+    return parts.front().defined() ? Concatenate(parts, axis) : Tensor();
+  };
+  return {join(&RecurrentState::hidden), join(&RecurrentState::cell)};
+}
+
+RecurrentState Reorder(const RecurrentState& state, const std::vector<int64_t>& order) {
+  const Shape& shape = state.hidden.shape();
+  std::vector<int64_t> rows;
+  for (int64_t direction = 0; direction < shape[0]; ++direction) {
+    for (const int64_t sequence : order) rows.push_back(direction * shape[1] + sequence);
+  }
+  const Tensor chosen = Tensor::FromVector(std::move(rows)).To(state.hidden.device());
+  return MapState(state, [&](const Tensor& part) {
+    return Reshape(TakeRows(Reshape(part, {shape[0] * shape[1], shape[2]}), chosen), shape);
+  });
+}
+
+std::vector<int64_t> InverseOf(const std::vector<int64_t>& permutation) {
+  std::vector<int64_t> inverse(permutation.size());
+  for (int64_t i = 0; i < std::ssize(permutation); ++i) inverse[permutation[i]] = i;
+  return inverse;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,70 @@
+#ifndef LOCKSTEP_OPS_RNN_LAYER_H_
+#define LOCKSTEP_OPS_RNN_LAYER_H_
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ops/engine/tape.h"
+#include "ops/rnn/recurrent.h"
+
+namespace lockstep {
+
+// One layer of a stack, with its shapes already checked.
+struct Layer {
+  CellKind kind;
+  // For each direction.
+  std::span<const CellWeights> weights;
+  // [directions, sequences, hidden].
+  RecurrentState initial;
+};
+
+struct LayerResult {
+  Tensor outputs;
+  RecurrentState last;
+};
+
+// With Lockstep's own kernels. If `table` is defined, x holds ids of its rows.
+LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table = {});
+
+struct LayerGradients {
+  Tensor inputs;
+  RecurrentState initial;
+  std::vector<CellWeights> weights;
+};
+
+// A layer's inputs, or their gradients, as the tape lists them.
+std::vector<Tensor> InTapeOrder(const Tensor& inputs, const RecurrentState& initial,
+                                std::span<const CellWeights> weights);
+
+// Runs `engine->Forward(keep_for_backward)`, and records `engine->Backward(d_outputs, d_last)`.
+template <typename Engine>
+LayerResult RunRecorded(const std::shared_ptr<Engine>& engine, const Layer& layer,
+                        const Tensor& inputs) {
+  const std::vector<Tensor> recorded = InTapeOrder(inputs, layer.initial, layer.weights);
+  const LayerResult result = engine->Forward(WouldRecord(recorded));
+  Record(InTapeOrder(result.outputs, result.last, {}), recorded,
+         [engine, has_cell = layer.kind == CellKind::kLstm](const std::vector<Tensor>& d) {
+           const LayerGradients gradients =
+               engine->Backward(d[0], {d[1], has_cell ? d[2] : Tensor()});
+           return InTapeOrder(gradients.inputs, gradients.initial, gradients.weights);
+         });
+  return result;
+}
+
+// Applies `function` to the hidden state, and to the cell state if there is one.
+template <typename Function>
+RecurrentState MapState(const RecurrentState& state, const Function& function) {
+  return {function(state.hidden), state.cell.defined() ? function(state.cell) : Tensor()};
+}
+
+RecurrentState ConcatenateStates(const std::vector<RecurrentState>& states, int axis);
+
+// The state whose sequence i is sequence `order[i]` of the given one.
+RecurrentState Reorder(const RecurrentState& state, const std::vector<int64_t>& order);
+
+std::vector<int64_t> InverseOf(const std::vector<int64_t>& permutation);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_RNN_LAYER_H_

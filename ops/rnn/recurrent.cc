@@ -1,0 +1,108 @@
+#include "ops/rnn/recurrent.h"
+
+#include <span>
+
+#include "ops/engine/launch.h"
+#include "ops/rnn/cudnn/cudnn_layer.h"
+#include "ops/rnn/layer.h"
+#include "ops/rnn/packed_layer.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/sparse/sparse.h"
+
+namespace lockstep {
+namespace {
+
+void RequireShape(std::string_view op, std::string_view name, const Tensor& tensor,
+                  const Shape& shape, const Tensor& like) {
+  RequireFloating(op, tensor);
+  RequireAlike(op, like, tensor);
+  if (tensor.shape() != shape)
+    throw BadInput(op, ": ", name, " has shape ", tensor.shape(), ", and must have ", shape);
+}
+
+// Returns the hidden size. `rows` are the inputs, or the table that holds them.
+int64_t RequireWeights(std::string_view op, CellKind kind, const Tensor& rows,
+                       const std::vector<CellWeights>& weights, int64_t directions) {
+  RequireFloating(op, rows);
+  if (rows.rank() != 2 || rows.size(1) == 0)
+    throw BadInput(op, ": the inputs ", rows.shape(), " are not [tokens, width]");
+  if (weights.empty() || weights.size() % directions != 0) {
+    throw BadInput(op, ": needs ", directions, " sets of weights for each layer, and has ",
+                   weights.size());
+  }
+  const Shape& first = weights[0].weight_hh.shape();
+  if (first.rank() != 2 || first[1] == 0)
+    throw BadInput(op, ": weight_hh ", first, " is not [gates * hidden, hidden]");
+  const int64_t hidden = first[1];
+  const int64_t gate_width = GateCount(kind) * hidden;
+  for (int64_t i = 0; i < std::ssize(weights); ++i) {
+    const int64_t inputs = i < directions ? rows.size(1) : directions * hidden;
+    const std::string layer =
+        absl::StrCat("_l", i / directions, i % directions == 1 ? "_reverse" : "");
+    RequireShape(op, "weight_ih" + layer, weights[i].weight_ih, {gate_width, inputs}, rows);
+    RequireShape(op, "weight_hh" + layer, weights[i].weight_hh, {gate_width, hidden}, rows);
+    RequireShape(op, "bias_ih" + layer, weights[i].bias_ih, {gate_width}, rows);
+    RequireShape(op, "bias_hh" + layer, weights[i].bias_hh, {gate_width}, rows);
+  }
+  return hidden;
+}
+
+RecurrentResult RunStack(std::string_view op, CellKind kind, const Ragged& x,
+                         const std::vector<CellWeights>& weights, const RecurrentOptions& options) {
+  const int64_t directions = options.bidirectional ? 2 : 1;
+  const bool reads_table = options.table.defined();
+  const Tensor& rows = reads_table ? options.table : x.values();
+  const int64_t hidden = RequireWeights(op, kind, rows, weights, directions);
+  if (reads_table) {
+    RequireIndices(op, x.values(), rows);
+    if (x.values().rank() != 1)
+      throw BadInput(op, ": the ids ", x.values().shape(), " are not a vector");
+  }
+  if (kind == CellKind::kGru && options.initial.cell.defined())
+    throw BadInput("Gru: has no cell state");
+  if (options.use_cudnn && rows.device() != Device::kCuda)
+    throw BadInput(op, ": cuDNN needs tensors on a GPU");
+
+  const auto given_or_zero = [&](std::string_view name, const Tensor& given) {
+    const Shape shape{std::ssize(weights), x.size(), hidden};
+    if (!given.defined()) return Tensor::Zeros(shape, rows.options());
+    RequireShape(op, name, given, shape, rows);
+    return given;
+  };
+  const RecurrentState initial{given_or_zero("the initial hidden state", options.initial.hidden),
+                               kind == CellKind::kLstm
+                                   ? given_or_zero("the initial cell state", options.initial.cell)
+                                   : Tensor()};
+
+  Ragged sequences = x;
+  std::vector<RecurrentState> last;
+  for (int64_t first = 0; first < std::ssize(weights); first += directions) {
+    const Layer layer{kind, std::span(weights).subspan(first, directions),
+                      MapState(initial, [&](const Tensor& all) {
+                        return Slice(all, 0, first, first + directions);
+                      })};
+    if (first > 0) sequences = Dropout(sequences, options.dropout, options.noise.Fork(first));
+    const Tensor table = first == 0 ? options.table : Tensor();
+    if (options.use_cudnn && table.defined())
+      sequences = sequences.With(Lookup(table, sequences.values()));
+    const LayerResult result = options.use_cudnn ? RunPacked(RunCudnnLayer, layer, sequences)
+                                                 : RunLayer(layer, sequences, table);
+    sequences = sequences.With(result.outputs);
+    last.push_back(result.last);
+  }
+  return {sequences, ConcatenateStates(last, 0)};
+}
+
+}  // namespace
+
+RecurrentResult Lstm(const Ragged& x, const std::vector<CellWeights>& weights,
+                     const RecurrentOptions& options) {
+  return RunStack("Lstm", CellKind::kLstm, x, weights, options);
+}
+
+RecurrentResult Gru(const Ragged& x, const std::vector<CellWeights>& weights,
+                    const RecurrentOptions& options) {
+  return RunStack("Gru", CellKind::kGru, x, weights, options);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,41 @@
+#include "ops/rnn/timetable.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace lockstep {
+
+Timetable MakeTimetable(std::span<const int64_t> starts, int64_t lanes) {
+  const auto length_of = [&](int64_t sequence) { return starts[sequence + 1] - starts[sequence]; };
+  std::vector<int64_t> longest_first(starts.size() - 1);
+  std::iota(longest_first.begin(), longest_first.end(), 0);
+  std::ranges::stable_sort(longest_first, std::greater<>(), length_of);
+
+  Timetable timetable{.lanes = std::vector<Lane>(lanes), .tokens = starts.back()};
+  for (int64_t index = 0; index < lanes; ++index) {
+    Lane& lane = timetable.lanes[index];
+    lane.first_row = std::ssize(timetable.order);
+    for (int64_t i = index; i < std::ssize(longest_first); i += lanes) {
+      const int64_t sequence = longest_first[i];
+      timetable.order.push_back(sequence);
+      timetable.first_tokens.push_back(starts[sequence]);
+      timetable.last_tokens.push_back(starts[sequence + 1] - 1);
+      if (i == index) lane.running.resize(length_of(sequence));
+      for (int64_t step = 0; step < length_of(sequence); ++step) ++lane.running[step];
+    }
+  }
+  return timetable;
+}
+
+int64_t LanesFor(Device device, int64_t sequences, int64_t directions) {
+  // With fewer rows, a product's time goes into reading the weights.
+  constexpr int64_t kFewestRows = 4;
+  if (device != Device::kCpu) return 1;
+  return std::max<int64_t>(1,
+                           std::min(omp_get_max_threads() / directions, sequences / kFewestRows));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,57 @@
+#ifndef LOCKSTEP_RUNTIME_DATA_TOKENS_H_
+#define LOCKSTEP_RUNTIME_DATA_TOKENS_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/data/line_reader.h"
+
+namespace lockstep {
+
+enum class TokenKind : uint8_t { kChar, kWord };
+
+// Throws BadInput unless `text` is UTF-8 with no NUL in it.
+void RequireUtf8(std::string_view text);
+
+// The reader's next line, or an error that names it if it is not UTF-8.
+std::optional<std::string_view> NextUtf8Line(LineReader& reader);
+
+// Unicode's NFC, so that an accent matches however a program stored it.
+std::string ComposeAccents(std::string_view text);
+
+// Splits UTF-8 text, after composing its accents. Characters keep their case. Words are
+// lower-cased runs of letters, digits, marks and "_", and any other visible character stands alone.
+void ForEachToken(TokenKind kind, std::string_view text,
+                  const std::function<void(const std::string&)>& visit);
+
+// The tokens of an embedding's rows.
+class Vocabulary {
+ public:
+  // No text splits into this token.
+  static constexpr std::string_view kUnknown = "<unk>";
+  static constexpr int32_t kUnknownRow = 0;
+
+  explicit Vocabulary(const std::vector<std::string>& tokens = {});
+
+  const std::vector<std::string>& tokens() const { return tokens_; }
+  int64_t size() const { return std::ssize(tokens_); }
+  int32_t Find(const std::string& token) const;
+  int32_t FindOrAdd(const std::string& token);
+
+  // Keeps the tokens counted at least `min_count` times, the commonest first and ties by their
+  // bytes, and returns the new row of each old one.
+  std::vector<int32_t> Prune(const std::vector<int64_t>& counts, int64_t min_count);
+
+ private:
+  std::vector<std::string> tokens_;
+  std::unordered_map<std::string, int32_t> rows_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_DATA_TOKENS_H_

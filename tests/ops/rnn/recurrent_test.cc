@@ -1,0 +1,270 @@
+#include <cmath>
+#include <cstdlib>
+
+#include "ops/engine/allocator.h"
+#include "ops/rnn/packed_layer.h"
+#include "tests/support/operator_cases.h"
+
+namespace lockstep {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+
+bool TestsAGpu() {
+  const char* const device = std::getenv("LOCKSTEP_TEST_DEVICE");
+  return device != nullptr && std::string_view(device) == "cuda";
+}
+
+Tensor Joined(const Inputs& parts) {
+  Inputs flat;
+  for (const Tensor& part : parts) {
+    if (part.defined()) flat.push_back(Reshape(part, {part.elements()}));
+  }
+  return Concatenate(flat);
+}
+
+Tensor Joined(const RecurrentResult& result) {
+  return Joined({result.outputs.values(), result.last.hidden, result.last.cell});
+}
+
+// The inputs are x, the lengths, the initial states, and then the weights in PyTorch's order.
+OperatorCase Case(const std::string& name, bool use_cudnn) {
+  return {name, [=](const Inputs& in) {
+            const bool is_lstm = name.starts_with("Lstm");
+            std::vector<CellWeights> weights;
+            for (size_t i = is_lstm ? 4 : 3; i < in.size(); i += 4)
+              weights.push_back({in[i], in[i + 1], in[i + 2], in[i + 3]});
+            const auto [outputs, last] =
+                (is_lstm ? Lstm : Gru)(Unpad(in[0], in[1]), weights,
+                                       {.bidirectional = name.ends_with("Bidirectional"),
+                                        .initial = {in[2], is_lstm ? in[3] : Tensor()},
+                                        .use_cudnn = use_cudnn});
+            return Joined({Pad(outputs, in[0].size(1)), last.hidden, last.cell});
+          }};
+}
+
+std::vector<OperatorCase> Cases(bool use_cudnn) {
+  if (use_cudnn && !TestsAGpu()) return {};
+  return {Case("Lstm", use_cudnn), Case("LstmStackedBidirectional", use_cudnn),
+          Case("Gru", use_cudnn), Case("GruStackedBidirectional", use_cudnn)};
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, OperatorTest, testing::ValuesIn(Cases(false)),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Cudnn, OperatorTest, testing::ValuesIn(Cases(true)),
+                         testing::PrintToStringParamName());
+
+Tensor Draw(int seed, const Shape& shape) {
+  return RandomNormal(RandomKey(seed), shape, 0, 1, {DType::kFloat64, TestDevice()})
+      .RequireGradient();
+}
+
+// The result of `forward`, and then the gradients of a weighted sum of it.
+Tensor WithGradients(const Inputs& leaves, const std::function<Tensor()>& forward) {
+  for (const Tensor& leaf : leaves) leaf.ClearGradient();
+  Tape tape;
+  Inputs all = {forward()};
+  tape.Backward(all[0] * Draw(99, all[0].shape()));
+  for (const Tensor& leaf : leaves) all.push_back(ToDense(leaf.gradient()));
+  return Joined(all);
+}
+
+// The parameters are the cell, and whether cuDNN runs it.
+class RecurrentTest : public testing::TestWithParam<std::tuple<CellKind, bool>> {
+ protected:
+  static bool is_lstm() { return std::get<CellKind>(GetParam()) == CellKind::kLstm; }
+
+  Rnn Make(RnnOptions options) const {
+    std::tie(options.cell, options.use_cudnn) = GetParam();
+    return {model_, options};
+  }
+  static RecurrentState DrawState(const Shape& shape) {
+    return {Draw(2, shape), is_lstm() ? Draw(3, shape) : Tensor()};
+  }
+  Inputs WeightsAnd(const Inputs& others) const {
+    Inputs leaves;
+    std::ranges::copy_if(others, std::back_inserter(leaves), &Tensor::defined);
+    for (const NamedTensor& parameter : model_.parameters()) leaves.push_back(parameter.tensor);
+    return leaves;
+  }
+
+  const Module model_{{.device = TestDevice(), .dtype = DType::kFloat64}};
+};
+
+INSTANTIATE_TEST_SUITE_P(Cells, RecurrentTest,
+                         testing::Combine(testing::Values(CellKind::kLstm, CellKind::kGru),
+                                          testing::ValuesIn(TestsAGpu()
+                                                                ? std::vector{false, true}
+                                                                : std::vector<bool>{false})));
+
+TEST_P(RecurrentTest, AnEmptySequencePassesItsStateAndItsGradientThrough) {
+  const Rnn rnn = Make({.inputs = 2, .hidden = 3, .layers = 2, .bidirectional = true});
+  for (const auto& [lengths, empty] :
+       {std::pair<std::vector<int64_t>, int>({0, 3, 2}, 0), {{0, 0}, 1}, {{5, 0}, 1}}) {
+    const Tensor x = Draw(1, {std::ssize(lengths), 5, 2});
+    const RecurrentState initial = DrawState({4, std::ssize(lengths), 3});
+    const Tensor d_last = Draw(4, initial.hidden.shape());
+    const auto of_empty = [&](const Tensor& tensor, int axis) {
+      return Slice(tensor, axis, empty, empty + 1);
+    };
+    Tape tape;
+    const auto [outputs, last] = rnn(Unpad(x, Ids(lengths)), {.initial = initial});
+    tape.Backward(
+        Joined({Pad(outputs, 5), last.hidden * d_last, is_lstm() ? last.cell * d_last : Tensor()}));
+    EXPECT_THAT(Values(of_empty(Pad(outputs, 5), 0)), Each(0));
+    EXPECT_THAT(Values(of_empty(x.gradient(), 0)), Each(0));
+    for (const auto part : {&RecurrentState::hidden, &RecurrentState::cell}) {
+      if (!(initial.*part).defined()) continue;
+      EXPECT_TRUE(SameBits(of_empty(last.*part, 1), of_empty(initial.*part, 1)));
+      EXPECT_TRUE(SameBits(of_empty((initial.*part).gradient(), 1), of_empty(d_last, 1)));
+    }
+  }
+}
+
+TEST_P(RecurrentTest, NanPaddingAndEarlierCallsOfOtherLengthsChangeNothing) {
+  const Rnn rnn = Make({.inputs = 1, .hidden = 3, .bidirectional = true});
+  const auto run = [&](const std::vector<float>& padded) {
+    const Tensor x =
+        Cast(Floats(padded, {2, std::ssize(padded) / 2, 1}), DType::kFloat64).RequireGradient();
+    const Tensor all =
+        WithGradients(WeightsAnd({}), [&] { return Joined(rnn(Unpad(x, Ids({1, 2})))); });
+    return Joined({all, Sum(Abs(x.gradient()))});
+  };
+  const Tensor tight = run({1, 0, 2, 3});
+  rnn(Unpad(Draw(1, {7, 9, 1}), Ids({9, 1, 2, 3, 4, 5, 6})));
+  EXPECT_LT(LargestDifference(run({1, NAN, NAN, NAN, 2, 3, NAN, NAN}), tight), 1e-14);
+}
+
+TEST_P(RecurrentTest, ACellWrittenWithWhileLoopEqualsTheFusedLayer) {
+  constexpr int64_t kHidden = 5;
+  const Rnn rnn = Make({.inputs = 2, .hidden = kHidden});
+  const CellWeights& w = rnn.weights[0];
+  const Tensor x = Draw(1, {3, 4, 2});
+  const Tensor lengths = Ids({2, 4, 0});
+  const Tensor ends = Unsqueeze(Cast(lengths, DType::kFloat64), 1);
+  const auto gate = [](const Tensor& all, int index) {
+    return Slice(all, 1, index * kHidden, (index + 1) * kHidden);
+  };
+  const auto cell = [&](const LoopState& s) {
+    const auto step = static_cast<int64_t>(s[0].item());
+    const Tensor a = Affine(Reshape(Slice(x, 1, step, step + 1), {3, 2}), w.weight_ih, w.bias_ih);
+    const Tensor b = Affine(s[1], w.weight_hh, w.bias_hh);
+    const Tensor first = Sigmoid(gate(a + b, 0));
+    const Tensor second = Sigmoid(gate(a + b, 1));
+    const Tensor c = is_lstm() ? second * s[2] + first * Tanh(gate(a + b, 2)) : s[2];
+    const Tensor h = is_lstm()
+                         ? Sigmoid(gate(a + b, 3)) * Tanh(c)
+                         : (1 - second) * Tanh(gate(a, 2) + first * gate(b, 2)) + second * s[1];
+    const Tensor running = s[0] < ends;
+    return LoopStep{{s[0] + 1, running * h + (1 - running) * s[1], c}, {running * h}};
+  };
+  const Tensor looped = WithGradients(WeightsAnd({x}), [&] {
+    const Tensor zeros = Tensor::Zeros({3, kHidden}, x.options());
+    const LoopResult loop = WhileLoop([&](const LoopState& s) { return s[0] < Max(ends, 0); }, cell,
+                                      {ScalarLike(x, 0), zeros, zeros}, 100, {{zeros.shape()}});
+    return Joined({Transpose(loop.outputs[0], 0, 1), loop.state[1]});
+  });
+  const Tensor fused = WithGradients(WeightsAnd({x}), [&] {
+    const auto [outputs, last] = rnn(Unpad(x, lengths));
+    return Joined({Pad(outputs, 4), last.hidden});
+  });
+  EXPECT_LT(LargestDifference(looped, fused), 1e-12);
+}
+
+TEST_P(RecurrentTest, ReadingATableEqualsALookupFirstAndKeepsItsGradientSparse) {
+  const Rnn rnn = Make({.inputs = 4, .hidden = 19, .layers = 2, .bidirectional = true});
+  const Tensor table = Draw(1, {50, 4}).RequireGradient(Storage::kRowSparse);
+  for (const Ragged& ids :
+       {Ragged(Ids({7, 3, 7, 7, 49, 0, 3}), Ids({2, 0, 5})), Ragged(Ids({}), Ids({0}))}) {
+    const Tensor unfused = WithGradients(
+        WeightsAnd({table}), [&] { return Joined(rnn(ids.With(Lookup(table, ids.values())))); });
+    const Tensor fused =
+        WithGradients(WeightsAnd({table}), [&] { return Joined(rnn(ids, {.table = table})); });
+    EXPECT_LT(LargestDifference(fused, unfused), 1e-12);
+    EXPECT_EQ(table.gradient().storage(), Storage::kRowSparse);
+  }
+  EXPECT_THAT(ErrorOf([&] { Values(Joined(rnn({Ids({1, 50}), Ids({2})}, {.table = table}))); }),
+              HasSubstr("id 50 is outside [0, 50)"));
+}
+
+TEST_P(RecurrentTest, DropoutActsBetweenLayersInTrainingOnly) {
+  const Rnn rnn = Make({.inputs = 2, .hidden = 4, .layers = 2, .dropout = 0.5});
+  const Tensor x = Draw(1, {6, 2});
+  const auto run = [&](const Noise& noise) { return rnn({x, Ids({4, 2})}, {.noise = noise}); };
+  const Noise noise{RandomKey(5), Ids({0, 1})};
+  const Inputs with = Unstack(run(noise).last.hidden);
+  const Inputs without = Unstack(run({}).last.hidden);
+  EXPECT_TRUE(SameBits(with[0], without[0]));
+  EXPECT_GT(LargestDifference(with[1], without[1]), 1e-3);
+  EXPECT_THAT(Values(run(noise).outputs.values()), Each(testing::Ne(0)));
+  EXPECT_LT(FiniteDifferenceGap([&](const Inputs& /*in*/) { return run(noise).outputs.values(); },
+                                {x}, Draw(2, {6, 4})),
+            1e-6);
+}
+
+TEST_P(RecurrentTest, PackingForCudnnChangesNothing) {
+  const Rnn rnn = Make({.inputs = 2, .hidden = 3, .bidirectional = true});
+  const Ragged x(Draw(1, {9, 2}), Ids({2, 0, 4, 3, 0}));
+  const Layer layer{rnn.options.cell, rnn.weights, DrawState({2, 5, 3})};
+  const auto on_packed = [](const Layer& sorted, const Tensor& packed,
+                            const std::vector<int64_t>& lengths) {
+    EXPECT_THAT(lengths, testing::ElementsAre(4, 3, 2));
+    const std::vector<int64_t> by_sequence = {0, 3, 6, 8, 1, 4, 7, 2, 5};
+    const LayerResult result = RunLayer(sorted, {TakeRows(packed, Ids(by_sequence)), Ids(lengths)});
+    return LayerResult{TakeRows(result.outputs, Ids(InverseOf(by_sequence))), result.last};
+  };
+  const auto run = [&](bool packed) {
+    return WithGradients(WeightsAnd({x.values(), layer.initial.hidden, layer.initial.cell}), [&] {
+      const auto [outputs, last] = packed ? RunPacked(on_packed, layer, x) : RunLayer(layer, x);
+      return Joined({outputs, last.hidden, last.cell});
+    });
+  };
+  EXPECT_LT(LargestDifference(run(true), run(false)), 1e-12);
+}
+
+TEST(LstmTest, TheReverseDirectionStartsAtTheSequencesOwnEnd) {
+  const Tensor zeros = Floats({0, 0, 0, 0}, {4, 1});
+  const Tensor no_bias = Floats({0, 0, 0, 0});
+  const std::vector<CellWeights> weights = {{zeros, zeros, no_bias, no_bias},
+                                            {zeros, zeros, Floats({0, 0, 1, 0}), no_bias}};
+  for (const bool use_cudnn : {false, TestsAGpu()}) {
+    const Ragged x = Unpad(Floats({1, 1, 1}, {1, 3, 1}), Ids({1}));
+    EXPECT_NEAR(
+        Values(
+            Lstm(x, weights, {.bidirectional = true, .use_cudnn = use_cudnn}).outputs.values())[1],
+        0.18169974, 1e-7);
+  }
+}
+
+TEST(LstmTest, MemoryFollowsTheTokensAndNotTheLongestSequence) {
+  const Rnn rnn(Module({.device = TestDevice()}),
+                {.inputs = 16, .hidden = 16, .bidirectional = true});
+  const auto held_for = [&](const std::vector<int64_t>& lengths) {
+    const Tensor x = Tensor::Zeros({2270, 16}, {.device = TestDevice()});
+    const size_t before = StatisticsOfPool(TestDevice()).bytes_in_use;
+    Tape tape;
+    const RecurrentResult result = rnn({x, Ids(lengths)});
+    return static_cast<double>(StatisticsOfPool(TestDevice()).bytes_in_use - before);
+  };
+  std::vector<int64_t> skewed(128, 10);
+  skewed[5] = 1000;
+  std::vector<int64_t> even(128, 18);
+  std::fill_n(even.begin(), 34, 17);
+  EXPECT_LT(held_for(skewed), 1.3 * held_for(even));
+}
+
+TEST(LstmTest, WrongShapesAreNamed) {
+  const Rnn rnn(Module({.device = TestDevice()}), {.inputs = 2, .hidden = 3});
+  const Ragged x(Floats({1, 2}, {1, 2}), Ids({1}));
+  EXPECT_THAT(ErrorOf([&] { rnn(x.With(Floats({1}, {1, 1}))); }),
+              HasSubstr("weight_ih_l0 has shape [12, 2], and must have [12, 1]"));
+  EXPECT_THAT(ErrorOf([&] { rnn(x, {.initial = {Floats({1, 2, 3}, {1, 3})}}); }),
+              HasSubstr("initial hidden state has shape [1, 3], and must have [1, 1, 3]"));
+  EXPECT_THAT(ErrorOf([&] { Gru(x, rnn.weights); }), HasSubstr("must have [9, 2]"));
+  EXPECT_THAT(ErrorOf([&] { Lstm(x, rnn.weights, {.bidirectional = true}); }),
+              HasSubstr("needs 2 sets of weights"));
+}
+
+}  // namespace
+}  // namespace lockstep

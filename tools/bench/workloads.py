@@ -1,0 +1,116 @@
+"""The speed workloads: their sizes, their seeded data, and the job that trains each."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+def popular_ids(generator: np.random.Generator, size: int, count: int) -> Integers:
+    """Ids below `size`, in no order, whose frequency is inversely proportional to their rank."""
+    popularity = (size + 1.0) ** generator.random(count)
+    return generator.permutation(size)[popularity.astype(np.int64) - 1]
+
+
+@dataclass(frozen=True)
+class Click:
+    """A factorization machine with a tower, on a log with one id for each field."""
+
+    rows: int
+    batch: int
+    features: int
+    factors: int
+    hidden: tuple[int, ...]
+    fields: int = 39
+    # The ids in use lie this far apart in the table.
+    spacing: int = 1
+    learning_rate: float = 0.02
+
+    def held_bytes(self) -> int:
+        """The weights, Adagrad's state of the same size, and the data as CSR."""
+        sizes = (self.factors, *self.hidden, 1)
+        tower = sum((sizes[i] + 1) * sizes[i + 1] for i in range(len(sizes) - 1))
+        weights = 1 + self.features * (1 + self.factors) + tower
+        return 2 * 4 * weights + self.rows * (self.fields * 8 + 12)
+
+    def draw(self) -> tuple[Integers, Integers]:
+        """Ids [rows, fields] and 0/1 labels."""
+        generator = np.random.default_rng(7)
+        size = self.features // self.spacing // self.fields
+        fields = [f * size + popular_ids(generator, size, self.rows) for f in range(self.fields)]
+        ids = np.column_stack(fields)
+        scores = 0.35 * generator.standard_normal(self.features)[ids].sum(axis=1)
+        clicks = scores + generator.logistic(size=self.rows) > np.median(scores)
+        return ids * self.spacing, clicks.astype(np.int64)
+
+    def write_job(self, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        ids, labels = self.draw()
+        np.savetxt(
+            folder / "data", np.column_stack([labels, ids]), fmt="%d" + " %d:1" * self.fields
+        )
+        sizes = (
+            f"features = {self.features}, factors = {self.factors}, hidden = {list(self.hidden)}"
+        )
+        return write_job_file(folder, self, f"kind = 'fm', {sizes}", "adagrad")
+
+
+@dataclass(frozen=True)
+class Text:
+    """A bidirectional LSTM classifier, on texts of very uneven length."""
+
+    rows: int
+    batch: int
+    vocabulary: int
+    width: int
+    longest: int
+    classes: int = 16
+    # If given, the lengths of each batch's texts. Otherwise they are log-normal.
+    lengths: tuple[int, ...] = ()
+    learning_rate: float = 0.002
+
+    def draw(self) -> tuple[Integers, Integers, Integers]:
+        """Padded words [rows, longest], their lengths, and labels that follow the first word."""
+        generator = np.random.default_rng(8)
+        words = popular_ids(generator, self.vocabulary, self.rows * self.longest)
+        drawn = generator.lognormal(math.log(self.longest / 4), 0.7, self.rows)
+        lengths = np.resize(self.lengths or drawn, self.rows).astype(np.int64)
+        labels = words[:: self.longest] % self.classes
+        return words.reshape(self.rows, -1), lengths.clip(1, self.longest), labels
+
+    def write_job(self, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / "data").open("w") as file:
+            file.write("label,text\n")
+            for words, length, label in zip(*self.draw(), strict=True):
+                file.write(f"{label},{' '.join(map(str, words[:length]))}\n")
+        sizes = f"embedding = {self.width}, hidden = {self.width}"
+        model = f"kind = 'lstm_classifier', pooling = 'last', {sizes}"
+        return write_job_file(folder, self, model, "adam", shuffle=not self.lengths)
+
+
+def write_job_file(
+    folder: Path, workload: Click | Text, model: str, optimizer: str, shuffle: bool = True
+) -> Path:
+    job = folder / "job.toml"
+    job.write_text(f"""\
+data = {{train = 'data'}}
+model = {{{model}}}
+optimizer = {{kind = '{optimizer}', learning_rate = {workload.learning_rate}}}
+train = {{output = 'run', batch_size = {workload.batch}, epochs = 5, shuffle = {str(shuffle).lower()}}}
+""")
+    return job
+
+
+CLICK = {
+    "cpu": Click(rows=2**17, batch=2048, features=2**20, factors=16, hidden=(128, 64)),
+    "cuda": Click(rows=2**20, batch=16384, features=2**24, factors=32, hidden=(512, 256)),
+}
+TEXT = {
+    "cpu": Text(rows=4096, batch=128, vocabulary=30_000, width=128, longest=64),
+    "cuda": Text(rows=32_768, batch=256, vocabulary=100_000, width=256, longest=128),
+}
