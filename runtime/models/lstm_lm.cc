@@ -39,7 +39,7 @@ class LstmLm final : public TextModel {
                      kept < 2 ? "training" : "validation");
     }
     const Tensor train = ids.View({kept});
-    SettleVocabulary(TensorDataset(train, {}), ids);
+    counts_ = SettleVocabulary(TensorDataset(train, {}), ids);
     return {Windows(train), held_out > 0 ? Windows(ids.View({held_out}, kept)) : nullptr};
   }
 
@@ -52,6 +52,16 @@ class LstmLm final : public TextModel {
     ForEachLine(files, [&](std::string_view line) { prompts.emplace_back(line); });
     if (prompts.empty()) throw BadInput(NamesOf(files), ": there are no lines");
     return std::make_shared<SequenceDataset>(AsIds(prompts), Tensor());
+  }
+
+  // The output starts at the tokens' frequencies. Otherwise the first steps learn those by
+  // saturating
+  // the cells, and training takes epochs to recover.
+  void Build(const Module& module) override {
+    TextModel::Build(module);
+    if (counts_.empty()) return;
+    const Tensor counts = Cast(Tensor::FromVector(counts_), DType::kFloat32) + 1;
+    output_bias().CopyFrom(Log(counts / Sum(counts)));
   }
 
   Tensor Losses(const Batch& batch) const override {
@@ -88,7 +98,7 @@ class LstmLm final : public TextModel {
     };
     const LoopResult loop =
         WhileLoop([](const LoopState& /*carry*/) { return true; }, decode,
-                  carried(Encode(prompt.With(prompt.values().To(device())), {}).last),
+                  carried(Encode(prompt.With(prompt.values().To(output_bias().device())), {}).last),
                   options.length, {{{1}, DType::kInt64}});
 
     std::string text = options.prompt;
@@ -168,6 +178,7 @@ class LstmLm final : public TextModel {
 
   const TokenKind kind_;
   const int64_t window_;
+  std::vector<int64_t> counts_;
 };
 
 }  // namespace

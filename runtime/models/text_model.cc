@@ -52,7 +52,7 @@ void TextModel::Build(const Module& module) {
              Linear(module.Child("output"), directions() * rnn_.hidden, OutputCount())});
 }
 
-void TextModel::SettleVocabulary(const Dataset& train, const Tensor& ids) {
+std::vector<int64_t> TextModel::SettleVocabulary(const Dataset& train, const Tensor& ids) {
   constexpr int64_t kRowsAtOnce = 4096;
   std::vector<int64_t> counts(vocabulary_.size());
   for (int64_t row = 0; row < train.size(); row += kRowsAtOnce) {
@@ -61,6 +61,10 @@ void TextModel::SettleVocabulary(const Dataset& train, const Tensor& ids) {
   }
   const std::vector<int32_t> new_rows = vocabulary_.Prune(counts, min_count_);
   for (int32_t& id : std::span(ids.data<int32_t>(), ids.elements())) id = new_rows[id];
+  std::vector<int64_t> new_counts(vocabulary_.size());
+  for (size_t old_row = 0; old_row < counts.size(); ++old_row)
+    new_counts[new_rows[old_row]] += counts[old_row];
+  return new_counts;
 }
 
 RecurrentResult TextModel::Encode(const Ragged& ids, const Noise& noise,

@@ -16,7 +16,7 @@ class TextModel : public BuiltInModel {
  public:
   OptimizerKind default_optimizer() const final { return OptimizerKind::kAdam; }
   double ParameterCount() const final;
-  void Build(const Module& module) final;
+  void Build(const Module& module) override;
 
  protected:
   TextModel(Settings& settings, bool trained, bool bidirectional);
@@ -25,14 +25,14 @@ class TextModel : public BuiltInModel {
 
   // Cuts the vocabulary down to what `train` uses, and renumbers `ids`, all of the data's, in
   // place.
-  void SettleVocabulary(const Dataset& train, const Tensor& ids);
+  std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
 
   RecurrentResult Encode(const Ragged& ids, const Noise& noise,
                          const RecurrentState& initial = {}) const;
   // The top layer's last hidden states, [sequences, directions * hidden].
   Tensor TopState(const RecurrentState& state) const;
   Tensor Output(const Tensor& features) const { return layers_->output(features); }
-  Device device() const { return layers_->output.weight.device(); }
+  const Tensor& output_bias() const { return layers_->output.bias; }
   double dropout() const { return dropout_; }
 
   void DescribeLayers(nlohmann::ordered_json& description) const;

@@ -154,7 +154,9 @@ TEST_F(CountingTest, SkipsANonFiniteStepAndStopsAfterManyInARow) {
   EXPECT_THAT(ErrorOf([&] { Run(poisoned_from(5, 1000), {.epochs = 10}); }),
               HasSubstr("not finite in the last 6 steps"));
   EXPECT_THAT(ErrorOf([&] {
-                Run(poisoned_from(9, 9), {.optimizer = {.learning_rate = 1e300}, .epochs = 1});
+                Train(TestWorld(), model_, TensorDataset(NumbersIn({0, 10}), {}),
+                      poisoned_from(9, 9),
+                      {.optimizer = {.learning_rate = 1e300}, .show_progress = false});
               }),
               HasSubstr("weight is not finite"));
 }
