@@ -25,7 +25,8 @@ class TextModel : public BuiltInModel {
 
   // Cuts the vocabulary down to what `train` uses, and renumbers `ids`, all of the data's, in
   // place.
-  std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
+  // Returns how often `train` has each token.
+std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
 
   RecurrentResult Encode(const Ragged& ids, const Noise& noise,
                          const RecurrentState& initial = {}) const;
