@@ -29,20 +29,24 @@ bool CsvReader::Advance() {
 
 bool CsvReader::NextLine(std::string_view separators) {
   const std::string empty = absl::StrCat(" \t", separators);
-  while (Advance()) {
+  for (skipped_lines_ = 0; Advance(); ++skipped_lines_) {
     if (line_.find_first_not_of(empty) != std::string::npos) return true;
   }
   return false;
 }
 
+bool CsvReader::IsWholeTsvRow(std::string_view line, char separator) const {
+  return separator == '\t' && width_ > 1 &&
+         std::cmp_equal(std::ranges::count(line, '\t') + 1, width_);
+}
+
 std::vector<std::string> CsvReader::ReadRow(char separator, size_t width) {
+  width_ = width;
   // Many programs write TSV with no quoting, so an open quote there may be text. It is, when this
-  // line and the next each have a whole row's tabs.
-  const auto is_whole_row = [&](std::string_view line) {
-    return std::cmp_equal(std::ranges::count(line, '\t') + 1, width);
-  };
-  const bool stands_alone = separator == '\t' && width > 1 && is_whole_row(line_) &&
-                            is_whole_row(next_line_.value_or(line_));
+  // line is a whole row, and either the next is one too or the quote is not in the last cell.
+  const bool stands_alone =
+      IsWholeTsvRow(line_, separator) && (IsWholeTsvRow(next_line_.value_or(line_), separator) ||
+                                          line_.rfind('"') < line_.rfind('\t'));
   return Split(separator, /*may_span_lines=*/!stands_alone);
 }
 
@@ -69,6 +73,10 @@ std::optional<std::string> CsvReader::TakeQuoted(std::string_view& rest, char se
     cell += inside.substr(0, quote);
     if (quote == std::string_view::npos) {
       if (!may_span_lines) return std::nullopt;
+      if (spans_lines && IsWholeTsvRow(line_, separator)) {
+        throw BadInput("a quote that opens on this line would swallow the row at ", where_,
+                       "; quote the whole cell, and write a quote inside it twice");
+      }
       if (cell.size() > LineReader::kLongestLine)
         throw BadInput("a quoted cell is longer than the limit of ", LineReader::kLongestLine >> 20,
                        " MiB; is a quote left open?");

@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_DATA_CSV_READER_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ class CsvReader {
 
   // Moves to the next line that holds more than blanks and `separators`. False at the file's end.
   bool NextLine(std::string_view separators);
+  // How many lines that passed over.
+  int64_t skipped_lines() const { return skipped_lines_; }
   // "path:line", for the current line.
   const std::string& Where() const { return where_; }
 
@@ -31,6 +34,7 @@ class CsvReader {
 
  private:
   bool Advance();
+  bool IsWholeTsvRow(std::string_view line, char separator) const;
   std::vector<std::string> Split(char separator, bool may_span_lines);
   // Removes a quoted cell from `rest`, if one starts there.
   std::optional<std::string> TakeQuoted(std::string_view& rest, char separator,
@@ -38,6 +42,8 @@ class CsvReader {
 
   LineReader& lines_;
   std::string line_;
+  int64_t skipped_lines_ = 0;
+  size_t width_ = 0;
   std::string where_;
   std::optional<std::string_view> next_line_;
 };

@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "ops/engine/error.h"
+#include "utf8proc.h"
 
 namespace lockstep {
 namespace {
@@ -85,9 +86,18 @@ std::string NamesOf(const std::vector<std::filesystem::path>& files) {
 }
 
 std::string Quoted(std::string_view text) {
-  constexpr size_t kLongest = 40;
-  return absl::StrCat("\"", absl::CHexEscape(text.substr(0, kLongest)),
-                      text.size() > kLongest ? "...\"" : "\"");
+  constexpr int kMostCharacters = 40;
+  std::string quoted = "\"";
+  for (int shown = 0; shown < kMostCharacters && !text.empty(); ++shown) {
+    int32_t character = 0;
+    const utf8proc_ssize_t bytes = utf8proc_iterate(
+        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
+    const std::string_view one = text.substr(0, std::max<utf8proc_ssize_t>(bytes, 1));
+    const bool is_visible = bytes > 1 && utf8proc_category_string(character)[0] != 'C';
+    quoted += is_visible ? std::string(one) : absl::CHexEscape(one);
+    text.remove_prefix(one.size());
+  }
+  return quoted + (text.empty() ? "\"" : "...\"");
 }
 
 }  // namespace lockstep

@@ -26,7 +26,7 @@ std::optional<size_t> FindColumn(const Names& names, const Column& column) {
   for (const bool exact : {true, false}) {
     const auto matches = [&](std::string_view name) {
       name = absl::StripAsciiWhitespace(name);
-      return exact ? name == column.name : absl::EqualsIgnoreCase(name, column.name);
+      return exact ? name == column.name : FoldCase(name) == FoldCase(column.name);
     };
     const auto count = std::ranges::count_if(names, matches);
     if (count > 1)
@@ -130,6 +130,9 @@ void ReadSeparated(LineReader& lines, std::string_view separators,
   const std::optional<Header> header = FindHeader(reader, separators, columns, where);
   while (header.has_value() && reader.NextLine({&header->separator, 1})) {
     where = reader.Where();
+    // With one column, an empty text and an empty row look the same. Later rows keep their places.
+    for (int64_t i = 0; header->names.size() == 1 && i < reader.skipped_lines(); ++i)
+      visit(Names(columns.size()));
     const Names row = reader.ReadRow(header->separator, header->names.size());
     // Files that were concatenated repeat their header.
     if (row != header->names || row.size() == 1) visit(CellsOf(row, *header, columns));
@@ -163,6 +166,8 @@ Names CellsOfObject(std::string_view line, const std::vector<Column>& columns) {
       throw BadInput(Quoted(column.name), " is a JSON ", value.type_name(),
                      ", not text or a number");
     if (!value.is_null()) cell = value.is_string() ? value.get<std::string>() : value.dump();
+    // Programs write the same number as 1 or as 1.0.
+    if (value.is_number_float() && cell.ends_with(".0")) cell.resize(cell.size() - 2);
   }
   return cells;
 }
@@ -205,7 +210,7 @@ std::string AsCsvCell(std::string_view text) {
   double number = 0;
   const bool is_number = absl::SimpleAtod(text, &number) && std::isfinite(number);
   const bool is_formula =
-      !is_number && !text.empty() && absl::StrContains("=+-@\t\r", text.front());
+      !is_number && text.size() > 1 && absl::StrContains("=+-@\t\r", text.front());
   std::string cell = absl::StrCat(is_formula ? "'" : "", text);
   const bool is_plain = cell.find_first_of(",;\"\t\r\n") == std::string::npos &&
                         absl::StripAsciiWhitespace(cell) == cell;

@@ -31,6 +31,23 @@ void AppendCharacter(std::string& text, int32_t character) {
   text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
 }
 
+std::string Composed(std::string_view text, int more_options) {
+  utf8proc_uint8_t* composed = nullptr;
+  const utf8proc_ssize_t bytes = utf8proc_map(
+      BytesOf(text), std::ssize(text), &composed,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | more_options));
+  if (bytes < 0) throw BadInput("cannot read the text: ", utf8proc_errmsg(bytes));
+  std::string result(reinterpret_cast<const char*>(composed), bytes);
+  std::free(composed);
+  return result;
+}
+
+// Phones and word processors curl quotes as they are typed.
+int32_t Uncurled(int32_t character) {
+  if (character == U'‘' || character == U'’') return '\'';
+  return character == U'“' || character == U'”' ? '"' : character;
+}
+
 void ForEachWord(std::string_view text, const std::function<void(const std::string&)>& visit) {
   std::string token;
   const auto end_token = [&] {
@@ -47,7 +64,7 @@ void ForEachWord(std::string_view text, const std::function<void(const std::stri
       continue;
     }
     end_token();
-    if (category[0] != 'Z' && category != "Cc") AppendCharacter(token, character);
+    if (category[0] != 'Z' && category != "Cc") AppendCharacter(token, Uncurled(character));
     end_token();
   }
   end_token();
@@ -74,15 +91,12 @@ std::optional<std::string_view> NextUtf8Line(LineReader& reader) {
 }
 
 std::string ComposeAccents(std::string_view text) {
-  if (std::ranges::all_of(text, absl::ascii_isascii)) return std::string(text);
-  utf8proc_uint8_t* composed = nullptr;
-  const utf8proc_ssize_t bytes =
-      utf8proc_map(BytesOf(text), std::ssize(text), &composed,
-                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  if (bytes < 0) throw BadInput("cannot read the text: ", utf8proc_errmsg(bytes));
-  std::string result(reinterpret_cast<const char*>(composed), bytes);
-  std::free(composed);
-  return result;
+  return std::ranges::all_of(text, absl::ascii_isascii) ? std::string(text) : Composed(text, 0);
+}
+
+std::string FoldCase(std::string_view text) {
+  return std::ranges::all_of(text, absl::ascii_isascii) ? absl::AsciiStrToLower(text)
+                                                        : Composed(text, UTF8PROC_CASEFOLD);
 }
 
 void ForEachToken(TokenKind kind, std::string_view text,

@@ -23,6 +23,8 @@ std::optional<std::string_view> NextUtf8Line(LineReader& reader);
 
 // Unicode's NFC, so that an accent matches however a program stored it.
 std::string ComposeAccents(std::string_view text);
+// The same, and equal for texts that differ only in letter case.
+std::string FoldCase(std::string_view text);
 
 // Splits UTF-8 text, after composing its accents. Characters keep their case. Words are
 // lower-cased runs of letters, digits, marks and "_", and any other visible character stands alone.

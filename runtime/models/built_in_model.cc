@@ -68,6 +68,15 @@ std::unique_ptr<BuiltInModel> MakeModel(Settings& settings) {
   return MakeKind(settings, /*trained=*/false);
 }
 
+std::optional<Settings> DescriptionOfWarmStart(Settings& job) {
+  const std::optional<std::filesystem::path> weights = job.Path("train.init_from");
+  std::error_code ignored;
+  if (!weights.has_value() ||
+      !std::filesystem::exists(weights->parent_path() / "model.json", ignored))
+    return std::nullopt;
+  return ReadDescription(weights->parent_path() / "model.json");
+}
+
 std::string DescribeModel(const BuiltInModel& model) {
   Json description = {{"format_version", kFormatVersion}};
   model.Describe(description);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -62,6 +63,9 @@ class BuiltInModel {
 
 // From a job's [model] table.
 std::unique_ptr<BuiltInModel> MakeModel(Settings& settings);
+
+// The model.json beside the weights that a job's train.init_from names, if there is one.
+std::optional<Settings> DescriptionOfWarmStart(Settings& job);
 
 // The contents of model.json.
 std::string DescribeModel(const BuiltInModel& model);

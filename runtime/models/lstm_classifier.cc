@@ -37,31 +37,15 @@ class LstmClassifier final : public TextModel {
       throw settings.Problem(data + "label_column", "and ", data,
                              "text_column name the same column");
     }
-    if (!trained) return;
-    labels_ = settings.Texts("model.labels").value_or(labels_);
-    if (labels_.size() < 2) throw settings.Problem("model.labels", "must list at least two labels");
+    if (trained && labels_.size() < 2)
+      throw settings.Problem("model.labels", "must list at least two labels");
   }
 
   DataSplit ReadTrainingData(const Files& files, double valid_fraction, RandomKey key) override {
     format_ = FormatOf(files.front());
-    std::map<std::string, int32_t> seen;
-    const auto data = Read(
-        files, [&](const std::string& word) { return vocabulary_.FindOrAdd(word); },
-        [&](const std::string& label) {
-          return seen.try_emplace(label, seen.size()).first->second;
-        });
-    if (seen.size() < 2) {
-      throw BadInput(NamesOf(files), ": every row has the label ", Quoted(seen.begin()->first),
-                     ", and classification needs two");
-    }
-    // They were numbered as they came, and are kept sorted.
-    std::vector<int32_t> sorted_rows(seen.size());
-    for (const auto& [label, number] : seen) {
-      sorted_rows[number] = static_cast<int32_t>(labels_.size());
-      labels_.push_back(label);
-    }
-    for (int32_t& label : std::span(data->labels().data<int32_t>(), data->size()))
-      label = sorted_rows[label];
+    const Numbering add_word = [&](const std::string& word) { return vocabulary_.FindOrAdd(word); };
+    const auto data = labels_.empty() ? ReadAndLearnLabels(files, add_word)
+                                      : Read(files, add_word, KnownLabels());
     DataSplit split = HoldOut(data, valid_fraction, key);
     SettleVocabulary(*split.train, data->inputs().values());
     return split;
@@ -69,17 +53,9 @@ class LstmClassifier final : public TextModel {
 
   std::shared_ptr<const Dataset> ReadData(const World& /*world*/, const Files& files,
                                           bool with_labels) const override {
-    std::map<std::string, int32_t> rows;
-    for (const std::string& label : labels_) rows.try_emplace(label, rows.size());
-    const Numbering known_label = [&](const std::string& label) {
-      if (!rows.contains(label))
-        throw BadInput("the label ", Quoted(label), " is not among the ", labels_.size(),
-                       " that the model is trained on");
-      return rows.at(label);
-    };
     return Read(
         files, [&](const std::string& word) { return vocabulary_.Find(word); },
-        with_labels ? known_label : nullptr);
+        with_labels ? KnownLabels() : nullptr);
   }
 
   Tensor Losses(const Batch& batch) const override {
@@ -114,6 +90,38 @@ class LstmClassifier final : public TextModel {
 
   TableFormat FormatOf(const std::filesystem::path& file) const {
     return format_overrides_extension_ ? format_ : FormatByExtension(file).value_or(format_);
+  }
+
+  Numbering KnownLabels() const {
+    std::map<std::string, int32_t> rows;
+    for (const std::string& label : labels_) rows.try_emplace(label, rows.size());
+    return [rows](const std::string& label) {
+      if (!rows.contains(label))
+        throw BadInput("the label ", Quoted(label), " is not among the ", rows.size(),
+                       " that the model is trained on");
+      return rows.at(label);
+    };
+  }
+
+  std::shared_ptr<SequenceDataset> ReadAndLearnLabels(const Files& files,
+                                                      const Numbering& number_word) {
+    std::map<std::string, int32_t> seen;
+    auto data = Read(files, number_word, [&](const std::string& label) {
+      return seen.try_emplace(label, seen.size()).first->second;
+    });
+    if (seen.size() < 2) {
+      throw BadInput(NamesOf(files), ": every row has the label ", Quoted(seen.begin()->first),
+                     ", and classification needs two");
+    }
+    // They were numbered as they came, and are kept sorted.
+    std::vector<int32_t> sorted_rows(seen.size());
+    for (const auto& [label, number] : seen) {
+      sorted_rows[number] = static_cast<int32_t>(labels_.size());
+      labels_.push_back(label);
+    }
+    for (int32_t& label : std::span(data->labels().data<int32_t>(), data->size()))
+      label = sorted_rows[label];
+    return data;
   }
 
   // With no `number_label`, labels are not read.
@@ -159,7 +167,6 @@ class LstmClassifier final : public TextModel {
   const std::string label_column_;
   TableFormat format_ = TableFormat::kCsv;
   bool format_overrides_extension_ = false;
-  std::vector<std::string> labels_;
 };
 
 }  // namespace

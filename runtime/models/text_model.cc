@@ -26,14 +26,17 @@ TextModel::TextModel(Settings& settings, bool trained, bool bidirectional)
           .use_cudnn = settings.Boolean("train.cudnn").value_or(false)},
       dropout_(settings.Number("model.dropout", 1).value_or(0)),
       min_count_(settings.Integer("model.min_count", 1).value_or(1)) {
-  if (!trained) return;
+  std::optional<Settings> warm_start = trained ? std::nullopt : DescriptionOfWarmStart(settings);
+  if (!trained && !warm_start.has_value()) return;
+  Settings& saved = warm_start.has_value() ? *warm_start : settings;
   const std::vector<std::string> tokens =
-      settings.Texts("model.vocabulary").value_or(std::vector<std::string>());
+      saved.Texts("model.vocabulary").value_or(std::vector<std::string>());
   vocabulary_ = Vocabulary(tokens);
-  if (vocabulary_.tokens() != tokens) {
-    throw settings.Problem("model.vocabulary", "must list ", Vocabulary::kUnknown,
-                           " and then each token once");
-  }
+  if (vocabulary_.tokens() != tokens)
+    throw saved.Problem("model.vocabulary", "must list ", Vocabulary::kUnknown,
+                        " and then each token once");
+  labels_ = saved.Texts("model.labels").value_or(labels_);
+  if (!trained) inherited_ = vocabulary_;
 }
 
 double TextModel::ParameterCount() const {
@@ -46,6 +49,8 @@ double TextModel::ParameterCount() const {
 }
 
 void TextModel::Build(const Module& module) {
+  if (rnn_.use_cudnn && module.tensor_options().device != Device::kCuda)
+    throw BadInput("train.cudnn needs a GPU, and this job runs on the CPU");
   layers_ = std::make_unique<Layers>(
       Layers{Embedding(module.Child("embedding"), vocabulary_.size(), rnn_.inputs),
              Rnn(module.Child("lstm"), rnn_),
@@ -59,7 +64,17 @@ std::vector<int64_t> TextModel::SettleVocabulary(const Dataset& train, const Ten
     const Batch batch = train.Take(NumbersIn({row, std::min(row + kRowsAtOnce, train.size())}));
     for (const int32_t id : batch.inputs.ToVector<int32_t>()) ++counts[id];
   }
-  const std::vector<int32_t> new_rows = vocabulary_.Prune(counts, min_count_);
+  std::vector<int32_t> new_rows;
+  if (inherited_.has_value()) {
+    for (const std::string& token : vocabulary_.tokens())
+      new_rows.push_back(inherited_->Find(token));
+    vocabulary_ = *inherited_;
+  } else {
+    new_rows = vocabulary_.Prune(counts, min_count_);
+  }
+  if (vocabulary_.size() == 1)
+    throw BadInput("the vocabulary is empty: no training token is as common as model.min_count, ",
+                   min_count_);
   for (int32_t& id : std::span(ids.data<int32_t>(), ids.elements())) id = new_rows[id];
   std::vector<int64_t> new_counts(vocabulary_.size());
   for (size_t old_row = 0; old_row < counts.size(); ++old_row)

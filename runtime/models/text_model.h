@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/data/tokens.h"
@@ -26,7 +27,7 @@ class TextModel : public BuiltInModel {
   // Cuts the vocabulary down to what `train` uses, and renumbers `ids`, all of the data's, in
   // place.
   // Returns how often `train` has each token.
-std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
+  std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
 
   RecurrentResult Encode(const Ragged& ids, const Noise& noise,
                          const RecurrentState& initial = {}) const;
@@ -43,6 +44,8 @@ std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
                              const std::vector<std::string>& names);
 
   Vocabulary vocabulary_;
+  // Those of a trained model, or of the one that training starts from.
+  std::vector<std::string> labels_;
 
  private:
   struct Layers {
@@ -56,6 +59,8 @@ std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
   RnnOptions rnn_;
   double dropout_;
   int64_t min_count_;
+  // Rows are loaded by number, so a warm start keeps the old model's vocabulary.
+  std::optional<Vocabulary> inherited_;
   std::unique_ptr<Layers> layers_;
 };
 

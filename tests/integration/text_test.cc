@@ -83,7 +83,8 @@ TEST_F(TextCommandTest, EveryCellAndPoolingLearnsAndEvalAgrees) {
   for (const Words& variant :
        {Words{"model.pooling=max"},
         {"model.pooling=mean", "model.cell=gru", "model.bidirectional=false"},
-        {"model.pooling=last", "model.layers=2"}}) {
+        {"model.pooling=last", "model.layers=2"},
+        {TestDevice() == Device::kCuda ? "train.cudnn=true" : "train.cudnn=false"}}) {
     Words settings = variant;
     settings.emplace_back("data.valid=texts.csv");
     Succeed(TrainWith(1, settings));
@@ -122,6 +123,14 @@ TEST_F(TextCommandTest, TheVocabularyHasEveryTrainingWordAndNoHeldOutOne) {
   Succeed(TrainWith(2, {"data.train=own.csv", "data.valid_fraction=0.25"}));
   EXPECT_EQ(Description()["vocabulary"].size(), 5);
   EXPECT_EQ(Records("epoch").back()["valid"]["samples"], 1);
+}
+
+TEST_F(TextCommandTest, AWarmStartKeepsTheOldVocabularyAndLabels) {
+  Succeed(TrainWith(1, {"train.output=old"}));
+  folder_.Write("few.csv", "text,label\nnovel novel red,warm\n");
+  Succeed(TrainWith(2, {"data.train=few.csv", "train.init_from=old/model/model.safetensors",
+                        "train.max_steps=0"}));
+  EXPECT_EQ(Succeed({"eval", "run", "texts.csv"}), Succeed({"eval", "old", "texts.csv"}));
 }
 
 TEST_F(TextCommandTest, ALanguageModelContinuesItsText) {
@@ -164,6 +173,8 @@ TEST_F(TextCommandTest, BadTextInputExitsWithTwoAndNamesTheCause) {
           {TrainWith(1, {"model.hidden=1000000", "train.device=cpu"}), "GiB on this host"},
           {TrainWith(1, {"model.kind=lstm_lm", "data.valid_fraction=0.0001"}), "fewer than two"},
           {{"eval", "run", "new.csv"}, "new.csv:3: the label \"hot\" is not among the 3"},
+          {TrainWith(1, {"model.min_count=1000"}), "the vocabulary is empty"},
+          {TrainWith(1, {"train.cudnn=true", "train.device=cpu"}), "train.cudnn needs a GPU"},
           {{"generate", "run"}, "needs a language model"},
           {{"generate", "run", "--temperature", "-1"}, "at least 0"}}) {
     const Finished finished = Lockstep(arguments);

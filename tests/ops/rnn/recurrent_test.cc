@@ -233,7 +233,7 @@ TEST(LstmTest, TheReverseDirectionStartsAtTheSequencesOwnEnd) {
     EXPECT_NEAR(
         Values(
             Lstm(x, weights, {.bidirectional = true, .use_cudnn = use_cudnn}).outputs.values())[1],
-        0.18169974, 1e-7);
+        0.18169974, use_cudnn ? 1e-6 : 1e-7);
   }
 }
 

@@ -23,6 +23,8 @@ TEST(TokensTest, WordsAreLowerCasedAndPunctuationStandsAlone) {
   EXPECT_EQ(Split(TokenKind::kWord, "CAFE\u0301\u00A0Caf\u00E9 ПРИВЕТ, soft\u00ADly हिंदी"),
             "café|café|привет|,|softly|हिंदी");
   EXPECT_EQ(Split(TokenKind::kWord, " \t"), "");
+  EXPECT_EQ(Split(TokenKind::kWord, "“it’s”"), "\"|it|'|s|\"");
+  EXPECT_EQ(FoldCase("Текст"), FoldCase("тЕКСТ"));
 }
 
 TEST(TokensTest, CharactersKeepTheirCaseAndSpaces) {
@@ -66,10 +68,12 @@ TEST(CsvTest, QuotesThatDoNotEncloseACellAreText) {
   EXPECT_EQ(Read("text,label\n5\" disk,x\n\"No\" she said,y\n"), "5\" disk=x|\"No\" she said=y");
   EXPECT_EQ(Read("text\tlabel\n\"open, and\tx\nshut\"\ty\n\"last\tz", TableFormat::kTsv),
             "\"open, and=x|shut\"=y|\"last=z");
+  EXPECT_EQ(Read("text\tlabel\n\"a\tx\n\nb\ty\n5\"\tz", TableFormat::kTsv), "\"a=x|b=y|5\"=z");
 }
 
 TEST(CsvTest, LabelsAreOptionalForPredictionsAndAnEmptyTextKeepsItsPlace) {
   EXPECT_EQ(Read("Title\ntext\na\n\"\"\ntext\n", TableFormat::kCsv, false), "a=|=|text=");
+  EXPECT_EQ(Read("text\na\n\nb\n\n", TableFormat::kCsv, false), "a=|=|b=");
   EXPECT_EQ(Read("text,label\na\nb,x\n", TableFormat::kCsv, false), "a=|b=x");
   EXPECT_THAT(Read("body,type\nhello,text\nbye,text\n", TableFormat::kCsv, false),
               HasSubstr("t:1: no column is named \"text\""));
@@ -80,6 +84,9 @@ TEST(CsvTest, ErrorsNameTheLineAndTheCause) {
       const auto& [contents, message] : std::vector<std::pair<std::string, std::string>>{
           {"Title\ntext,category\na,b\n",
            R"(t:2: no column is named "label", as data.label_column asks; the columns are "text", "category")"},
+          {"Текст,label\n", "the columns are \"Текст\""},
+          {"label\ttext\nx\t\"a\n\ny\tb\nz\t5\"\n",
+           "t:2: a quote that opens on this line would swallow"},
           {"1 3:1\n", "t:1: no column is named \"text\""},
           {"text,Label,LABEL\n", "t:1: 2 columns are named \"label\""},
           {"text,label\n\"a\nb\",x\nc, d,y\n", "t:4: the row has 3 cells and the header has 2"},
@@ -111,10 +118,11 @@ TEST(CsvTest, ACellThatASpreadsheetWouldRunStaysText) {
   EXPECT_EQ(AsCsvCell("@a,b"), "\"'@a,b\"");
   EXPECT_EQ(AsCsvCell("-2+3"), "'-2+3");
   EXPECT_EQ(AsCsvCell("-1"), "-1");
+  EXPECT_EQ(AsCsvCell("+"), "+");
 }
 
 TEST(JsonLinesTest, ReadsTextsNumbersAndNulls) {
-  EXPECT_EQ(Read("{\"Text\": \"caf\\u00e9\\n\", \"label\": 3, \"x\": [1]}\r\n\n{\"label\": true, "
+  EXPECT_EQ(Read("{\"Text\": \"caf\\u00e9\\n\", \"label\": 3.0, \"x\": [1]}\r\n\n{\"label\": true, "
                  "\"text\": null}",
                  TableFormat::kJsonLines),
             "café\n=3|=true");
