@@ -23,9 +23,8 @@ constexpr int kMostLocalRanks = 1024;
 // UCX, which Open MPI links, takes SIGHUP for its debug log as it loads. A job would then outlive
 // its terminal, so main restores what this saw before any library started.
 bool hangup_was_ignored = false;
-[[gnu::used, gnu::section(".preinit_array")]] void (*const note_hangup)() = [] {
-  hangup_was_ignored = IsIgnored(SIGHUP);
-};
+void NoteHangup() { hangup_was_ignored = IsIgnored(SIGHUP); }
+[[gnu::used, gnu::section(".preinit_array")]] void (*const note_hangup)() = NoteHangup;
 constexpr int64_t kLongestSample = 1'000'000;
 
 int Dispatch(int argc, char** argv) {

@@ -85,7 +85,7 @@ std::optional<Header> FindHeader(CsvReader& reader, std::string_view separators,
   std::vector<Header> above;
   while (std::ssize(above) <= kMostLinesAboveHeader && reader.NextLine(separators)) {
     where = reader.Where();
-    const Header header = AsHeader(reader, separators, columns);
+    Header header = AsHeader(reader, separators, columns);
     // One matching cell may be data, if a line above has the shape of a header.
     const bool may_be_data =
         header.matches() == 1 && std::ranges::any_of(above, [&](const Header& line) {

@@ -172,7 +172,7 @@ class LstmLm final : public TextModel {
     const Tensor noisy =
         scores -
         temperature * Log(-Log(RandomUniform(key, scores.shape(), 0, 1, scores.options())));
-    noisy.View({}, Vocabulary::kUnknownRow).CopyFrom(ScalarLike(noisy, -INFINITY));
+    noisy.View({}, Vocabulary::kUnknownRow).CopyFrom(ScalarLike(noisy, -HUGE_VAL));
     return ArgMax(noisy, 1);
   }
 

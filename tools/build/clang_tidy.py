@@ -15,6 +15,7 @@ from pathlib import Path
 
 ENVIRONMENT = Path(os.environ["LOCKSTEP_ENV"])
 CUDA_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
+NVIDIA_FOLDERS = ("cuda", "cudnn", "cusparse", "nccl")
 TARGET = "x86_64-conda-linux-gnu"
 
 FLAGS = [
@@ -33,7 +34,7 @@ FLAGS = [
 def combined_units(files: list[Path]) -> list[list[Path]]:
     units: dict[tuple[Path, bool], list[Path]] = defaultdict(list)
     for file in files:
-        needs_cuda = file.parent.name in ("cuda", "nccl") and not file.name.startswith("without_")
+        needs_cuda = file.parent.name in NVIDIA_FOLDERS and not file.name.startswith("without_")
         if file.suffix != ".cc" or (needs_cuda and not CUDA_HEADERS.exists()):
             continue
         if file.name.endswith("_kernels.cc"):
