@@ -101,7 +101,11 @@ def write_job_file(
 data = {{train = 'data'}}
 model = {{{model}}}
 optimizer = {{kind = '{optimizer}', learning_rate = {workload.learning_rate}}}
-train = {{output = 'run', batch_size = {workload.batch}, epochs = 5, shuffle = {str(shuffle).lower()}}}
+[train]
+output = 'run'
+batch_size = {workload.batch}
+epochs = 5
+shuffle = {str(shuffle).lower()}
 """)
     return job
 

@@ -1,4 +1,4 @@
-"""PyTorch's predictions from the text models in tests/fixtures, through a strict load_state_dict."""
+"""PyTorch's predictions from the text models in tests/fixtures, through load_state_dict."""
 
 import csv
 import json
