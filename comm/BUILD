@@ -1,4 +1,4 @@
-load("//tools/build:kernels.bzl", "build_choice")
+load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:comm_users"])
 
@@ -14,7 +14,10 @@ cc_library(
         "staged_transport.h",
         "transport.h",
     ],
-    deps = ["//ops/engine:tensor"],
+    deps = [
+        "//ops/engine:tensor",
+        "//ops/random",
+    ],
 )
 
 cc_library(
@@ -49,22 +52,38 @@ build_choice(
     without_cuda = [":without_nccl"],
 )
 
+kernel_library(
+    name = "compression_kernels",
+    srcs = ["compression_kernels.cc"],
+    hdrs = ["compression_kernels.h"],
+)
+
 cc_library(
     name = "comm",
     srcs = [
         "bucket_plan.cc",
         "gradient_reducer.cc",
         "overlap_queue.cc",
+        "sparse_algorithms.cc",
         "sparse_all_reduce.cc",
+        "sparse_choice.cc",
+        "top_k.cc",
+        "wire.cc",
     ],
     hdrs = [
         "bucket_plan.h",
+        "exchange_options.h",
         "gradient_reducer.h",
         "overlap_queue.h",
+        "sparse_algorithms.h",
         "sparse_all_reduce.h",
+        "sparse_choice.h",
+        "top_k.h",
+        "wire.h",
     ],
     deps = [
         ":communicator",
+        ":compression_kernels",
         ":mpi",
         ":nccl",
         "//ops",

@@ -8,13 +8,14 @@
 #include "comm/staged_transport.h"
 #include "comm/transport.h"
 #include "ops/engine/launch.h"
+#include "ops/random/philox.h"
 
 namespace lockstep {
 
 // What one rank is about to do. It travels as int64 words.
 struct Communicator::Call {
   // NOLINTNEXTLINE(performance-enum-size)
-  enum Kind : int64_t { kAllReduce, kBroadcast, kAllGather, kBarrier, kFailure };
+  enum Kind : int64_t { kAllReduce, kBroadcast, kAllGather, kAllToAll, kBarrier, kFailure };
 
   Kind kind;
   int64_t dtype = 0;
@@ -22,7 +23,7 @@ struct Communicator::Call {
   int64_t elements = 0;  // Of one row, for an all-gather.
   int64_t root = 0;
   // What ranks need not agree on.
-  int64_t length = 0;  // An all-gather's rows, or a failure's message.
+  int64_t length = 0;  // An all-gather's rows, an all-to-all's balance, or a failure's message.
   int64_t status_code = 0;
 
   static Call On(Kind kind, const Tensor& tensor) {
@@ -38,6 +39,8 @@ struct Communicator::Call {
 
   std::string Describe() const {
     if (kind == kBarrier) return "a barrier or at the end of the program";
+    if (kind == kAllToAll)
+      return absl::StrCat("an all-to-all on ", NameOf(static_cast<Device>(device)));
     constexpr const char* kNames[] = {"an all-reduce of ", "a broadcast of ",
                                       "an all-gather with rows of "};
     return absl::StrCat(kNames[kind], elements, " ", NameOf(static_cast<DType>(dtype)), " on ",
@@ -49,7 +52,11 @@ struct Communicator::Call {
 Communicator::Communicator() = default;
 
 Communicator::Communicator(Membership membership, std::unique_ptr<Transport> host_transport)
-    : membership_(membership), host_transport_(std::move(host_transport)) {}
+    : membership_(membership),
+      host_transport_(std::move(host_transport)),
+      own_call_(Tensor::Empty({sizeof(Call) / sizeof(int64_t)}, {DType::kInt64})),
+      all_calls_(Tensor::Empty(own_call_.shape().Inserting(0, size()), own_call_.options())),
+      call_sizes_(size(), sizeof(Call)) {}
 
 Communicator::~Communicator() = default;
 
@@ -57,32 +64,30 @@ void Communicator::UseGpuTransport(std::unique_ptr<Transport> transport) {
   gpu_transport_ = std::move(transport);
 }
 
+Transport& Communicator::TransportFor(Device device) {
+  if (device == Device::kCpu) return *host_transport_;
+  if (!gpu_transport_) gpu_transport_ = MakeStagedTransport(*host_transport_);
+  return *gpu_transport_;
+}
+
 template <typename Send>
 void Communicator::Transfer(Device device, const Send& send) {
   // Stays set if `send` throws: the other ranks are then somewhere that no message reaches.
   mid_transfer_ = true;
-  if (device == Device::kCuda && !gpu_transport_)
-    gpu_transport_ = MakeStagedTransport(*host_transport_);
-  send(device == Device::kCpu ? *host_transport_ : *gpu_transport_);
+  send(TransportFor(device));
   mid_transfer_ = false;
 }
 
-std::vector<Communicator::Call> Communicator::Exchange(const Call& mine) {
-  constexpr int64_t kWords = sizeof(Call) / sizeof(int64_t);
-  const Tensor sent = Tensor::Empty({kWords}, {DType::kInt64});
-  const Tensor received = Tensor::Empty({size(), kWords}, {DType::kInt64});
-  std::memcpy(sent.bytes(), &mine, sizeof(Call));
-  Transfer(Device::kCpu, [&](Transport& transport) {
-    transport.AllGather(sent, received, std::vector<size_t>(size(), sizeof(Call)));
-  });
-  std::vector<Call> calls(size());
-  std::memcpy(static_cast<void*>(calls.data()), received.bytes(), received.byte_size());
-  return calls;
+std::span<const Communicator::Call> Communicator::Exchange(const Call& mine) {
+  *BitsOf<Call>(own_call_) = mine;
+  Transfer(Device::kCpu,
+           [&](Transport& transport) { transport.AllGather(own_call_, all_calls_, call_sizes_); });
+  return {BitsOf<Call>(all_calls_), call_sizes_.size()};
 }
 
-std::vector<Communicator::Call> Communicator::Agree(const Call& mine) {
+std::span<const Communicator::Call> Communicator::Agree(const Call& mine) {
   if (shared_failure_.has_value()) throw Error(*shared_failure_);
-  std::vector<Call> calls = Exchange(mine);
+  const std::span<const Call> calls = Exchange(mine);
   if (std::ranges::count(calls, Call::kFailure, &Call::kind) > 0)
     throw ReceiveFailure(calls, nullptr);
   for (int other = 1; other < size(); ++other) {
@@ -94,7 +99,7 @@ std::vector<Communicator::Call> Communicator::Agree(const Call& mine) {
   return calls;
 }
 
-Error Communicator::ReceiveFailure(const std::vector<Call>& calls, const Error* mine) {
+Error Communicator::ReceiveFailure(std::span<const Call> calls, const Error* mine) {
   const auto first = std::ranges::find(calls, Call::kFailure, &Call::kind);
   const auto origin = static_cast<int>(first - calls.begin());
   const Tensor text = Tensor::Zeros({first->length / 8 + 1}, {DType::kInt64});
@@ -124,6 +129,7 @@ void Communicator::AllReduce(const Tensor& tensor) {
   if (size() == 1) return;
   Agree(call);
   Transfer(tensor.device(), [&](Transport& transport) { transport.AllReduce(tensor); });
+  bytes_received_ += static_cast<int64_t>(2 * tensor.byte_size() * (size() - 1) / size());
 }
 
 void Communicator::Broadcast(const Tensor& tensor, int root) {
@@ -134,6 +140,7 @@ void Communicator::Broadcast(const Tensor& tensor, int root) {
   if (size() == 1) return;
   Agree(call);
   Transfer(tensor.device(), [&](Transport& transport) { transport.Broadcast(tensor, root); });
+  if (rank() != root) bytes_received_ += static_cast<int64_t>(tensor.byte_size());
 }
 
 Tensor Communicator::AllGather(const Tensor& mine) {
@@ -153,7 +160,44 @@ Tensor Communicator::AllGather(const Tensor& mine) {
     all = Tensor::Empty(mine.shape().With(0, rows), mine.options());
     transport.AllGather(mine, all, byte_sizes);
   });
+  bytes_received_ += static_cast<int64_t>(all.byte_size() - mine.byte_size());
   return all;
+}
+
+void Communicator::AllToAll(Device device, std::vector<Message> sends,
+                            std::vector<Message> receives) {
+  // Each message adds a hash to its sender's balance and takes it from its receiver's, so all
+  // balances cancel if the messages match.
+  const auto hash_of = [&](std::vector<Message>& messages, bool sending) {
+    std::vector<int64_t> earlier(size());
+    uint64_t sum = 0;
+    for (const auto& [peer, tensor] : messages) {
+      if (peer < 0 || peer >= size() || peer == rank())
+        throw BadInput("AllToAll: rank ", rank(), " of ", size(), " has no peer ", peer);
+      if (tensor.device() != device)
+        throw BadInput("AllToAll: ", tensor.Describe(), " is not on ", NameOf(device));
+      RequireDense("AllToAll", tensor);
+      const int64_t route = int64_t{sending ? rank() : peer} * size() + (sending ? peer : rank());
+      sum +=
+          Philox(route, earlier[peer]++, tensor.elements() * 8 + static_cast<int>(tensor.dtype()))
+              .word[0];
+    }
+    std::erase_if(messages, [](const Message& message) { return message.tensor.elements() == 0; });
+    return static_cast<int64_t>(sum);
+  };
+  const Call call{.kind = Call::kAllToAll,
+                  .device = static_cast<int64_t>(device),
+                  .length = hash_of(sends, true) - hash_of(receives, false)};
+  if (size() == 1) return;
+  int64_t balance = 0;
+  for (const Call& other : Agree(call)) balance += other.length;
+  if (balance != 0)
+    throw Failure(
+        "ranks disagree: in an all-to-all, what one rank sends differs in size or type from what "
+        "another receives");
+  Transfer(device, [&](Transport& transport) { transport.AllToAll(sends, receives); });
+  for (const Message& message : receives)
+    bytes_received_ += static_cast<int64_t>(message.tensor.byte_size());
 }
 
 void Communicator::Barrier() {

@@ -2,8 +2,11 @@
 #define LOCKSTEP_COMM_COMMUNICATOR_H_
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
+#include <span>
+#include <type_traits>
 #include <vector>
 
 #include "ops/engine/error.h"
@@ -18,6 +21,11 @@ struct Membership {
   int size = 1;
   // The lowest rank on this rank's host.
   int host = 0;
+};
+
+struct Message {
+  int peer;
+  Tensor tensor;
 };
 
 // The ranks of a job. All of them make the same calls in the same order, one thread at a time. Each
@@ -41,7 +49,25 @@ class Communicator {
   void Broadcast(const Tensor& tensor, int root = 0);
   // Joins the ranks' tensors along axis 0, on which they may differ.
   Tensor AllGather(const Tensor& mine);
+  // The same for plain structs of int64 words, of which all ranks pass the same number.
+  template <typename Words>
+  std::vector<Words> AllGatherStructs(const std::vector<Words>& mine) {
+    static_assert(std::is_trivially_copyable_v<Words> && sizeof(Words) % sizeof(int64_t) == 0);
+    const Tensor words =
+        Tensor::Empty({1, std::ssize(mine), sizeof(Words) / sizeof(int64_t)}, {DType::kInt64});
+    std::memcpy(words.bytes(), mine.data(), words.byte_size());
+    const Tensor gathered = AllGather(words);
+    std::vector<Words> all(mine.size() * size());
+    std::memcpy(all.data(), gathered.bytes(), gathered.byte_size());
+    return all;
+  }
+  // Sends tensors on `device` to other ranks, and fills others from them. The messages between two
+  // ranks match in their order and sizes.
+  void AllToAll(Device device, std::vector<Message> sends, std::vector<Message> receives);
   void Barrier();
+
+  // Of tensors so far. An all-reduce counts as a ring would move it.
+  int64_t bytes_received() const { return bytes_received_; }
 
   // Gives this rank's error to the others, whose next call throws it. Returns the error that all
   // ranks then hold: that of the lowest rank that failed. Empty if the transport itself has failed.
@@ -49,13 +75,16 @@ class Communicator {
 
   // GPU tensors go through pinned host memory until this is called.
   void UseGpuTransport(std::unique_ptr<Transport> transport);
+  // With none of the checks above, to measure what they cost. There are several ranks.
+  Transport& TransportFor(Device device);
 
  private:
   struct Call;
 
-  std::vector<Call> Exchange(const Call& mine);
-  std::vector<Call> Agree(const Call& mine);
-  Error ReceiveFailure(const std::vector<Call>& calls, const Error* mine);
+  // Valid until the next call.
+  std::span<const Call> Exchange(const Call& mine);
+  std::span<const Call> Agree(const Call& mine);
+  Error ReceiveFailure(std::span<const Call> calls, const Error* mine);
   template <typename Send>
   void Transfer(Device device, const Send& send);
 
@@ -64,6 +93,11 @@ class Communicator {
   std::unique_ptr<Transport> gpu_transport_;
   std::optional<Error> shared_failure_;
   bool mid_transfer_ = false;
+  int64_t bytes_received_ = 0;
+  // Kept, since small collectives would spend much of their time making them.
+  Tensor own_call_;
+  Tensor all_calls_;
+  std::vector<size_t> call_sizes_;
 };
 
 }  // namespace lockstep

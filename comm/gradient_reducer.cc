@@ -3,13 +3,15 @@
 #include <utility>
 
 #include "comm/overlap_queue.h"
-#include "comm/sparse_all_reduce.h"
+#include "comm/top_k.h"
+#include "comm/wire.h"
 #include "ops/engine/gradient_slot.h"
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/reduce/reduce.h"
 #include "ops/sparse/row_merge.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
@@ -31,7 +33,16 @@ Tensor RowSparseGradient(const Tensor& table) {
 
 GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor> parameters,
                                  ReducerOptions options)
-    : communicator_(communicator), parameters_(std::move(parameters)) {
+    : communicator_(communicator),
+      parameters_(std::move(parameters)),
+      exchange_(options.exchange),
+      sparse_(communicator,
+              {exchange_.sparse_algorithm, exchange_.compression == Compression::kBfloat16}) {
+  if (!(exchange_.topk_fraction > 0 && exchange_.topk_fraction <= 1))
+    throw BadInput("topk_fraction must be above 0 and at most 1, not ", exchange_.topk_fraction);
+  if (communicator.size() == 1) exchange_.compression = Compression::kNone;
+  const std::vector<Tensor> given = parameters_;
+  for (size_t i = 0; i < given.size(); ++i) parameters_[i] = internal::ValuesOf(given[i]);
   if (parameters_.empty()) throw BadInput("the model has no parameters to train");
   const TensorOptions like = parameters_.front().options();
   std::vector<int64_t> sizes;
@@ -43,6 +54,9 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor>
     sizes.push_back(IsTable(parameter) ? -1 : parameter.elements());
   }
   RequireSameParametersOnAllRanks();
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i].storage() == Storage::kCsr) RequireSamePatternOnAllRanks(given[i], i);
+  }
 
   const int64_t count = std::ssize(parameters_);
   const auto plans = PlanBuckets(
@@ -57,13 +71,15 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor>
       bucket_of_[&SlotOf(parameters_[index])] = buckets_.size();
     }
     buckets_.push_back({plan, buffer});
+    if (exchange_.compression == Compression::kTopK)
+      buckets_.back().owed = Tensor::Zeros({plan.elements}, like);
   }
   totals_ = buckets_.back().buffer.View({count + 2}, plans.back().elements);
   reduced_.reached = totals_.View({count});
   reduced_.loss_count = totals_.View({}, count);
   reduced_.loss_sum = totals_.View({}, count + 1);
   local_loss_sum_ = Tensor::Zeros({}, like);
-  if (options.overlap && communicator_.size() > 1)
+  if (options.overlap && communicator_.size() > 1 && exchange_.compression == Compression::kNone)
     overlap_ = std::make_unique<OverlapQueue>(like.device);
 }
 
@@ -94,6 +110,19 @@ void GradientReducer::RequireSameParametersOnAllRanks() {
                        "; all ranks must build the same model");
       }
     }
+  }
+}
+
+void GradientReducer::RequireSamePatternOnAllRanks(const Tensor& csr, size_t index) {
+  const Tensor mine = PositionsOf(csr).To(Device::kCpu);
+  const Tensor first = mine.Clone();
+  communicator_.Broadcast(first);
+  const bool differs = mine.ToVector<int64_t>() != first.ToVector<int64_t>();
+  const std::vector<int64_t> verdicts = communicator_.AllGatherStructs<int64_t>({differs ? 1 : 0});
+  if (const auto other = std::ranges::find(verdicts, 1); other != verdicts.end()) {
+    throw BadInput("CSR parameter number ", index, " stores other entries on rank ",
+                   other - verdicts.begin(),
+                   " than on rank 0; all ranks must build the same model");
   }
 }
 
@@ -151,9 +180,19 @@ void GradientReducer::SendNextBucket() {
     // Summing also adds any row-sparse terms into the parameter's view of the bucket.
     if (!SlotOf(parameters_[index]).Sum().defined()) Fill(reduced_.sums[index], 0);
   }
-  const auto send = [this, &bucket] { communicator_.AllReduce(bucket.buffer); };
+  const auto send = [this, &bucket] { SumBucket(bucket); };
   if (overlap_) return overlap_->Submit(send);
   send();
+}
+
+void GradientReducer::SumBucket(const Bucket& bucket) {
+  if (exchange_.compression == Compression::kNone) return communicator_.AllReduce(bucket.buffer);
+  // Counts must stay exact.
+  if (&bucket == &buckets_.back()) communicator_.AllReduce(totals_);
+  // Top-k sends its part along with the tables.
+  if (exchange_.compression == Compression::kTopK) return;
+  Wire wire(communicator_, totals_.device(), /*bfloat16=*/true);
+  AllReduceOver(wire, bucket.buffer.View({bucket.plan.elements}));
 }
 
 void GradientReducer::ExchangeTables() {
@@ -161,10 +200,21 @@ void GradientReducer::ExchangeTables() {
   for (const Tensor& parameter : parameters_) {
     if (IsTable(parameter)) gradients.push_back(RowSparseGradient(parameter));
   }
-  const std::vector<Tensor> sums = AllReduceRowSparse(communicator_, gradients);
+  for (const Bucket& bucket : buckets_) {
+    if (bucket.owed.defined())
+      gradients.push_back(TakeLargest(bucket.buffer.View(bucket.owed.shape()), bucket.owed,
+                                      exchange_.topk_fraction));
+  }
+  const std::vector<Tensor> sums = sparse_(gradients);
   auto sum = sums.begin();
   for (size_t i = 0; i < parameters_.size(); ++i) {
     if (IsTable(parameters_[i])) reduced_.sums[i] = *sum++;
+  }
+  for (const Bucket& bucket : buckets_) {
+    if (!bucket.owed.defined()) continue;
+    const Tensor column = bucket.buffer.View({bucket.plan.elements, 1});
+    Fill(column, 0);
+    AddRowsInto(column, *sum++);
   }
 }
 

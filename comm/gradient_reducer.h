@@ -8,6 +8,7 @@
 
 #include "comm/bucket_plan.h"
 #include "comm/communicator.h"
+#include "comm/exchange_options.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor.h"
 
@@ -18,12 +19,15 @@ class OverlapQueue;
 struct ReducerOptions {
   int64_t bucket_bytes = int64_t{4} << 20;
   // Sends buckets from another thread and stream during backward. On a CPU it needs a free core.
+  // Compressed buckets wait for its end.
   bool overlap = false;
+  ExchangeOptions exchange;
 };
 
 // One step's totals over all ranks, on the parameters' device. Valid until the next backward pass.
 struct ReducedGradients {
   // For each parameter, the gradient of the sum of all losses, in the storage that it declared.
+  // For a CSR parameter, whose pattern all ranks share, the vector for its stored values.
   std::vector<Tensor> sums;
   // [parameters]: how many ranks' losses depended on each.
   Tensor reached;
@@ -48,15 +52,22 @@ class GradientReducer {
   // The step's last backward pass, and the exchange. All ranks call it.
   ReducedGradients Reduce(Tape& tape, const Tensor& losses);
 
+  // Of each sparse exchange of the last step.
+  const std::vector<SparseAlgorithm>& sparse_algorithms() const { return sparse_.algorithms(); }
+
  private:
   struct Bucket {
     BucketPlan plan;
     Tensor buffer;
     // Members that backward may still add to.
     size_t unfinished = 0;
+    // What top-k has yet to send.
+    Tensor owed;
   };
 
   void RequireSameParametersOnAllRanks();
+  void RequireSamePatternOnAllRanks(const Tensor& csr, size_t index);
+  void SumBucket(const Bucket& bucket);
   void Backward(Tape& tape, const Tensor& losses, const Tape::LeafListener& on_leaf_done);
   void OnLeafDone(const internal::GradientSlot& leaf);
   void WriteTotals();
@@ -65,6 +76,8 @@ class GradientReducer {
 
   Communicator& communicator_;
   std::vector<Tensor> parameters_;
+  ExchangeOptions exchange_;
+  SparseAllReduce sparse_;
   std::vector<Bucket> buckets_;
   std::map<const internal::GradientSlot*, size_t> bucket_of_;
   size_t next_bucket_ = 0;

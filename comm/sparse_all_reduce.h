@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_COMM_SPARSE_ALL_REDUCE_H_
 #define LOCKSTEP_COMM_SPARSE_ALL_REDUCE_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "comm/communicator.h"
@@ -8,15 +9,53 @@
 
 namespace lockstep {
 
-// Sums each row-sparse matrix over the ranks, and returns the sums in order. A sum stores the union
-// of the ranks' rows, any of which may be none. All matrices are on one device.
-//
-// This is the `gather` algorithm. Every rank receives all ranks' stored rows and merges them itself
-// in rank order, so all get the same bits, and the traffic follows the rows touched and never the
-// table's size. Matrices that share their ids on every rank, as the gradients of tables read by one
-// batch do, send and sort those ids once.
-std::vector<Tensor> AllReduceRowSparse(Communicator& communicator,
-                                       const std::vector<Tensor>& matrices);
+// All give the same pattern and the same bits, and differ only in speed. See docs/sparse.md.
+enum class SparseAlgorithm : uint8_t { kAuto, kGather, kOwner, kDense };
+
+constexpr const char* NameOf(SparseAlgorithm algorithm) {
+  constexpr const char* kNames[] = {"auto", "gather", "owner", "dense"};
+  return kNames[static_cast<int>(algorithm)];
+}
+
+struct SparseOptions {
+  SparseAlgorithm algorithm = SparseAlgorithm::kAuto;
+  // Rounds the values that travel. All ranks still get the same bits, but the algorithms differ.
+  bool bfloat16 = false;
+};
+
+// Sums CSR or row-sparse matrices over the ranks. A sum has its matrix's storage, and stores the
+// union of the ranks' patterns, any of which may be empty. No gradient flows through it.
+class SparseAllReduce {
+ public:
+  explicit SparseAllReduce(Communicator& communicator, SparseOptions options = {})
+      : communicator_(communicator), options_(options) {}
+
+  // All ranks pass matrices of the same shapes, types and storages, on one device, or all get an
+  // error. Those that share their ids, as the gradients of tables read by one batch do, share one
+  // exchange. `auto` expects the ranks' patterns to overlap as they did in the last call.
+  std::vector<Tensor> operator()(const std::vector<Tensor>& matrices);
+
+  // The algorithm of each exchange of the last call.
+  const std::vector<SparseAlgorithm>& algorithms() const { return algorithms_; }
+
+ private:
+  // For each matrix of the last call: the rows of all ranks together, and of their union.
+  struct Overlap {
+    int64_t total = 0;
+    Tensor distinct;
+  };
+
+  Communicator& communicator_;
+  SparseOptions options_;
+  std::vector<Overlap> overlaps_;
+  std::vector<SparseAlgorithm> algorithms_;
+};
+
+// The same for one matrix, once.
+inline Tensor AllReduceSparse(Communicator& communicator, const Tensor& matrix,
+                              SparseOptions options = {}) {
+  return SparseAllReduce(communicator, options)({matrix}).front();
+}
 
 }  // namespace lockstep
 

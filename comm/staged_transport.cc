@@ -13,14 +13,27 @@ namespace {
 class PinnedBuffer {
  public:
   // A host tensor with the shape and type of `like`, valid until the next call.
-  Tensor Like(const Tensor& like) {
-    if (like.byte_size() > capacity_) {
+  Tensor Like(const Tensor& like) { return Like(std::vector<Message>{{0, like}}).front().tensor; }
+
+  // The same for each message.
+  std::vector<Message> Like(const std::vector<Message>& messages) {
+    const auto room_for = [](const Tensor& tensor) { return (tensor.byte_size() + 63) / 64 * 64; };
+    size_t needed = 0;
+    for (const Message& message : messages) needed += room_for(message.tensor);
+    if (needed > capacity_) {
       memory_ = nullptr;
-      capacity_ = std::bit_ceil(like.byte_size());
-      memory_ = AllocatePinned(like.device(), capacity_);
+      capacity_ = std::bit_ceil(needed);
+      memory_ = AllocatePinned(messages.front().tensor.device(), capacity_);
     }
-    return Tensor(std::make_shared<internal::TensorState>(like.shape(), TensorOptions{like.dtype()},
-                                                          memory_));
+    std::vector<Message> staged;
+    std::byte* next = memory_.get();
+    for (const auto& [peer, like] : messages) {
+      staged.push_back({peer, Tensor(std::make_shared<internal::TensorState>(
+                                  like.shape(), TensorOptions{like.dtype()},
+                                  std::shared_ptr<std::byte>(memory_, next)))});
+      next += room_for(like);
+    }
+    return staged;
   }
 
   Tensor CopyOf(const Tensor& tensor) {
@@ -61,6 +74,14 @@ class StagedTransport final : public Transport {
     const Tensor staged = second_.Like(all);
     host_.AllGather(first_.CopyOf(mine), staged, byte_sizes);
     CopyBack(all, staged);
+  }
+
+  void AllToAll(const std::vector<Message>& sends, const std::vector<Message>& receives) override {
+    const std::vector<Message> leaving = first_.Like(sends);
+    const std::vector<Message> arriving = second_.Like(receives);
+    for (size_t i = 0; i < sends.size(); ++i) leaving[i].tensor.CopyFrom(sends[i].tensor);
+    host_.AllToAll(leaving, arriving);
+    for (size_t i = 0; i < receives.size(); ++i) CopyBack(receives[i].tensor, arriving[i].tensor);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "comm/communicator.h"
 #include "ops/engine/tensor.h"
 
 namespace lockstep {
@@ -20,6 +21,9 @@ class Transport {
   // Fills `all` with each rank's `mine` in rank order. Rank r has `byte_sizes[r]`.
   virtual void AllGather(const Tensor& mine, const Tensor& all,
                          const std::vector<size_t>& byte_sizes) = 0;
+  // Messages between two ranks match in their order. None is empty, or to the rank itself.
+  virtual void AllToAll(const std::vector<Message>& sends,
+                        const std::vector<Message>& receives) = 0;
 };
 
 }  // namespace lockstep

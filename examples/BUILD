@@ -12,6 +12,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "pruned_layer",
+    srcs = ["pruned_layer.cc"],
+    deps = ["//:lockstep"],
+)
+
+cc_binary(
     name = "own_model",
     srcs = ["own_model.cc"],
     deps = ["//:lockstep"],

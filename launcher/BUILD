@@ -3,6 +3,7 @@ package(default_visibility = ["//:launcher_users"])
 cc_library(
     name = "launcher",
     srcs = [
+        "bench.cc",
         "commands.cc",
         "demo.cc",
         "job.cc",
@@ -12,6 +13,7 @@ cc_library(
         "spawn.cc",
     ],
     hdrs = [
+        "bench.h",
         "commands.h",
         "demo.h",
         "job.h",

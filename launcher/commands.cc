@@ -118,6 +118,13 @@ int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOpt
   });
 }
 
+int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
+                 const BenchOptions& options) {
+  return OnAllRanks(
+      invocation, [&] { return options.world.device == Device::kCpu ? 1 : GpusOr(1); },
+      [&](Communicator& communicator) { bench(World(communicator, options.world), options); });
+}
+
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command) {
   RequireProgram(command.front());
   if (IsStartedAsTask(invocation)) Become(command);

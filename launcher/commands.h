@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/bench.h"
 #include "runtime/models/built_in_model.h"
 
 namespace lockstep {
@@ -26,6 +27,8 @@ int EvalCommand(const Invocation& invocation, const std::filesystem::path& model
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                    const std::filesystem::path& file);
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
+int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
+                 const BenchOptions& options);
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
 
 }  // namespace lockstep

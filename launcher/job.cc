@@ -35,6 +35,19 @@ OptimizerOptions ReadOptimizer(Settings& settings, OptimizerKind default_kind) {
   return options;
 }
 
+ExchangeOptions ReadExchange(Settings& settings) {
+  ExchangeOptions options;
+  options.sparse_algorithm = static_cast<SparseAlgorithm>(
+      settings.Choice("train.sparse_algorithm", {"auto", "gather", "owner", "dense"}).value_or(0));
+  options.compression = static_cast<Compression>(
+      settings.Choice("train.compression", {"none", "bfloat16", "topk"}).value_or(0));
+  options.topk_fraction =
+      settings.Number("train.topk_fraction", INFINITY).value_or(options.topk_fraction);
+  if (options.topk_fraction == 0 || options.topk_fraction > 1)
+    throw settings.Problem("train.topk_fraction", "must be above 0 and at most 1");
+  return options;
+}
+
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
   TrainOptions options{.optimizer = ReadOptimizer(settings, model.default_optimizer())};
@@ -44,6 +57,7 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.max_steps = settings.Integer("train.max_steps", 0);
   options.seed = settings.Integer("train.seed", 0).value_or(options.seed);
   options.shuffle = settings.Boolean("train.shuffle").value_or(options.shuffle);
+  options.exchange = ReadExchange(settings);
   options.init_from = settings.Path("train.init_from").value_or("");
   options.output =
       settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
@@ -59,7 +73,6 @@ WorldOptions ReadWorld(Settings& settings) {
   const WorldOptions options{
       .device = kDevices[settings.Choice("train.device", {"auto", "cpu", "cuda"}).value_or(0)],
       .backend = kBackends[settings.Choice("train.backend", {"auto", "mpi", "nccl"}).value_or(0)]};
-  settings.Choice("train.sparse_algorithm", {"auto", "gather"});
 
   const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
   if (wants_nccl && options.device == Device::kCpu) {

@@ -27,6 +27,46 @@ void NoteHangup() { hangup_was_ignored = IsIgnored(SIGHUP); }
 [[gnu::used, gnu::section(".preinit_array")]] void (*const note_hangup)() = NoteHangup;
 constexpr int64_t kLongestSample = 1'000'000;
 
+void AddBenchOptions(CLI::App& dense, CLI::App& sparse, BenchOptions& options) {
+  const auto from_1_to = [](int log2_most) {
+    return CLI::Range(int64_t{1}, int64_t{1} << log2_most);
+  };
+  dense.add_option("--max-bytes", options.largest_bytes, "The largest message")
+      ->check(CLI::Range(int64_t{4}, int64_t{1} << 40))
+      ->capture_default_str();
+  sparse.add_option("--rows", options.rows, "The table's rows")
+      ->check(from_1_to(40))
+      ->capture_default_str();
+  sparse.add_option("--width", options.width, "The table's columns")
+      ->check(from_1_to(20))
+      ->capture_default_str();
+  sparse
+      .add_option("--draws", options.draws, "Ids that each rank draws, with repeats; may be a list")
+      ->check(from_1_to(32))
+      ->delimiter(',')
+      ->capture_default_str();
+  for (CLI::App* command : {&dense, &sparse}) {
+    command->add_flag("--json", options.json, "Print a JSON object for each result");
+    command
+        ->add_option_function<std::string>(
+            "--device",
+            [&](const std::string& name) {
+              options.world.device = name == "cpu" ? Device::kCpu : Device::kCuda;
+            },
+            "By default a GPU if every rank has one")
+        ->check(CLI::IsMember({"cpu", "cuda"}));
+    command
+        ->add_option_function<std::string>(
+            "--backend",
+            [&](const std::string& name) {
+              options.world.backend =
+                  name == "mpi" ? CollectiveBackend::kMpi : CollectiveBackend::kNccl;
+            },
+            "By default NCCL for GPUs")
+        ->check(CLI::IsMember({"mpi", "nccl"}));
+  }
+}
+
 int Dispatch(int argc, char** argv) {
   Invocation invocation{.arguments = {argv + 1, argv + argc}};
   std::string job_file;
@@ -44,10 +84,11 @@ int Dispatch(int argc, char** argv) {
       "Start with `lockstep demo`. Exit status: 0 finished, 2 bad usage or input, 1 anything "
       "else.");
   app.require_subcommand(0, 1);
-  const auto add_command = [&](const std::string& name, const std::string& summary,
-                               const std::string& example, const std::function<int()>& command) {
+  const auto add_command = [&](CLI::App& parent, const std::string& name,
+                               const std::string& summary, const std::string& example,
+                               const std::function<int()>& command) {
     CLI::App* subcommand =
-        app.add_subcommand(name, summary)->footer("Example: lockstep " + example);
+        parent.add_subcommand(name, summary)->footer("Example: lockstep " + example);
     subcommand
         ->add_option("-n,--ranks", invocation.ranks,
                      "Processes to start; by default one for each GPU")
@@ -56,10 +97,10 @@ int Dispatch(int argc, char** argv) {
     return subcommand;
   };
 
-  add_command("demo", "Train on a synthetic click log, under runs/demo", "demo -n 2",
+  add_command(app, "demo", "Train on a synthetic click log, under runs/demo", "demo -n 2",
               [&] { return DemoCommand(invocation); });
 
-  CLI::App* train = add_command("train", "Train the model that a job file describes",
+  CLI::App* train = add_command(app, "train", "Train the model that a job file describes",
                                 "train job.toml -n 4 --set train.epochs=5",
                                 [&] { return TrainCommand(invocation, job_file, assignments); });
   train->add_option("JOB", job_file, "A TOML job file")->required();
@@ -68,10 +109,10 @@ int Dispatch(int argc, char** argv) {
       ->allow_extra_args(false);
 
   for (CLI::App* command :
-       {add_command("eval", "Print a model's metrics on a file, as JSON",
+       {add_command(app, "eval", "Print a model's metrics on a file, as JSON",
                     "eval runs/demo/model runs/demo/valid.svm",
                     [&] { return EvalCommand(invocation, model_folder, data_file); }),
-        add_command("predict", "Print a prediction for each row of a file, as CSV",
+        add_command(app, "predict", "Print a prediction for each row of a file, as CSV",
                     "predict runs/demo/model runs/demo/valid.svm",
                     [&] { return PredictCommand(invocation, model_folder, data_file); })}) {
     command->add_option("MODEL_DIR", model_folder, "The `model` folder that training wrote")
@@ -98,7 +139,19 @@ int Dispatch(int argc, char** argv) {
   generate->add_option("--seed", sampling.seed, "The same seed gives the same text")
       ->capture_default_str();
 
-  CLI::App* run = add_command("run", "Start any program on several ranks",
+  BenchOptions timing;
+  CLI::App& bench = *app.add_subcommand("bench", "Time the collectives, and check their sums")
+                         ->require_subcommand(1);
+  AddBenchOptions(
+      *add_command(bench, "allreduce", "Time the dense all-reduce beside the bare library's",
+                   "bench allreduce -n 2",
+                   [&] { return BenchCommand(invocation, BenchAllReduce, timing); }),
+      *add_command(bench, "sparse", "Time each sparse all-reduce algorithm",
+                   "bench sparse -n 2 --draws 65536",
+                   [&] { return BenchCommand(invocation, BenchSparse, timing); }),
+      timing);
+
+  CLI::App* run = add_command(app, "run", "Start any program on several ranks",
                               "run -n 4 -- ./my_program --its-flag",
                               [&] { return RunCommand(invocation, program); });
   CLI::Option* program_option =

@@ -6,6 +6,7 @@
 
 // IWYU pragma: begin_exports
 #include "comm/communicator.h"
+#include "comm/exchange_options.h"
 #include "comm/sparse_all_reduce.h"
 #include "ops/control/control_flow.h"
 #include "ops/elementwise/elementwise.h"

@@ -90,6 +90,24 @@ class MpiTransport final : public Transport {
           "all-gather");
   }
 
+  void AllToAll(const std::vector<Message>& sends, const std::vector<Message>& receives) override {
+    std::vector<MPI_Request> requests;
+    const auto post = [&](const std::vector<Message>& messages, auto start) {
+      for (const Message& message : messages) {
+        InPieces(message.tensor.bytes(), message.tensor.byte_size(),
+                 [&](std::byte* piece, int bytes) {
+                   Check(start(piece, bytes, MPI_BYTE, message.peer, /*tag=*/0, ranks_,
+                               &requests.emplace_back()),
+                         "post a message");
+                 });
+      }
+    };
+    post(receives, MPI_Irecv);
+    post(sends, MPI_Isend);
+    Check(MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE),
+          "exchange messages");
+  }
+
  private:
   template <typename Send>
   void InPieces(std::byte* data, size_t bytes, const Send& send) const {

@@ -67,6 +67,19 @@ class NcclTransport final : public Transport {
     Check(ncclGroupEnd(), "all-gather");
   }
 
+  void AllToAll(const std::vector<Message>& sends, const std::vector<Message>& receives) override {
+    Check(ncclGroupStart(), "start a group");
+    for (const auto& [peer, tensor] : sends)
+      Check(ncclSend(tensor.bytes(), tensor.byte_size(), ncclUint8, peer, ranks_,
+                     CurrentCudaStream()),
+            "send");
+    for (const auto& [peer, tensor] : receives)
+      Check(ncclRecv(tensor.bytes(), tensor.byte_size(), ncclUint8, peer, ranks_,
+                     CurrentCudaStream()),
+            "receive");
+    Check(ncclGroupEnd(), "exchange messages");
+  }
+
  private:
   // Only the root reads `from`.
   void BroadcastBytes(const std::byte* from, std::byte* to, size_t bytes, int root) const {

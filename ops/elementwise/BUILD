@@ -14,7 +14,11 @@ kernel_library(
 
 cc_library(
     name = "elementwise",
-    srcs = ["elementwise.cc"],
+    srcs = [
+        "csr_elementwise.cc",
+        "csr_elementwise.h",
+        "elementwise.cc",
+    ],
     hdrs = ["elementwise.h"],
     deps = [
         ":elementwise_kernels",

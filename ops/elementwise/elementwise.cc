@@ -1,19 +1,26 @@
 #include "ops/elementwise/elementwise.h"
 
+#include <functional>
+
 #include <string_view>
 #include <type_traits>
 
+#include "ops/elementwise/csr_elementwise.h"
 #include "ops/elementwise/elementwise_kernels.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
+#include "ops/engine/tensor_state.h"
 #include "ops/reduce/fold.h"
 #include "ops/shape/strides.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
 
 template <typename Functor>
 Tensor ApplyUnary(std::string_view op, const Tensor& x) {
+  if (x.storage() == Storage::kCsr && Functor::Value(0.0) == 0)
+    return internal::WithValues(x, ApplyUnary<Functor>(op, internal::ValuesOf(x)));
   RequireFloating(op, x);
   const Tensor y = Tensor::Empty(x.shape(), x.options());
   LaunchLike(x, [&]<typename T>() {
@@ -47,8 +54,46 @@ Partial BinaryPartial(const Tensor& a, const Tensor& b, const StridedLayout& lay
           }};
 }
 
+// Only where the functor leaves its first operand as it is against a zero. A plain copy is faster
+// than any arithmetic, because it need not read the memory that it overwrites.
 template <typename Functor>
-Tensor ApplyBinary(std::string_view op, const Tensor& a, const Tensor& b) {
+Tensor CopyAndPatch(const Tensor& dense, const Tensor& csr) {
+  const Tensor y = dense.Clone();
+  const internal::TensorState& stored = csr.state();
+  LaunchLike(y, [&]<typename T>() {
+    return kernels::PatchEntries<Functor, T>{stored.csr->offsets.data<int64_t>(),
+                                             IndicesOf(stored.csr->columns),
+                                             stored.values.data<T>(),
+                                             stored.values.elements(),
+                                             y.data<T>(),
+                                             y.size(0),
+                                             y.size(1)};
+  });
+  return Record(y, {{dense, std::identity()}, {csr, [csr](const Tensor& dy) {
+                                                 return Functor::SlopeB(0.0, 0.0) *
+                                                        Pick(dy, PositionsOf(csr));
+                                               }}});
+}
+
+bool IsDenseAndCsrAlike(const Tensor& dense, const Tensor& csr) {
+  return dense.storage() == Storage::kDense && csr.storage() == Storage::kCsr &&
+         dense.shape() == csr.shape() && dense.options() == csr.options();
+}
+
+template <typename Functor>
+Tensor ApplyBinary(std::string_view op, DenseBinary self, const Tensor& a, const Tensor& b) {
+  constexpr bool kIsSum = std::is_same_v<Functor, functor::Add>;
+  if constexpr (kIsSum || std::is_same_v<Functor, functor::Subtract>) {
+    if (IsDenseAndCsrAlike(a, b)) return CopyAndPatch<Functor>(a, b);
+    if (kIsSum && IsDenseAndCsrAlike(b, a)) return CopyAndPatch<Functor>(b, a);
+  }
+  if (a.storage() == Storage::kCsr || b.storage() == Storage::kCsr) {
+    constexpr bool kIsProduct = std::is_same_v<Functor, functor::Multiply>;
+    const ZeroRules zeros{.both = Functor::Value(0.0, 0.0) == 0,
+                          .first = kIsProduct || std::is_same_v<Functor, functor::Divide>,
+                          .second = kIsProduct};
+    return ApplyWithCsr(op, self, zeros, a, b);
+  }
   RequireFloating(op, a);
   RequireFloating(op, b);
   RequireAlike(op, a, b);
@@ -67,8 +112,10 @@ Tensor ApplyBinary(std::string_view op, const Tensor& a, const Tensor& b) {
 
 #define LOCKSTEP_DEFINE_UNARY(Name) \
   Tensor Name(const Tensor& x) { return ApplyUnary<functor::Name>(#Name, x); }
-#define LOCKSTEP_DEFINE_BINARY(Name) \
-  Tensor Name(const Tensor& a, const Tensor& b) { return ApplyBinary<functor::Name>(#Name, a, b); }
+#define LOCKSTEP_DEFINE_BINARY(Name)                      \
+  Tensor Name(const Tensor& a, const Tensor& b) {         \
+    return ApplyBinary<functor::Name>(#Name, Name, a, b); \
+  }
 
 LOCKSTEP_UNARY_FUNCTORS(LOCKSTEP_DEFINE_UNARY)
 LOCKSTEP_BINARY_FUNCTORS(LOCKSTEP_DEFINE_BINARY)

@@ -1,5 +1,6 @@
 // Elementwise operators on dense floating tensors. Two operands have one type and device, and
-// broadcast by NumPy's rule.
+// broadcast by NumPy's rule. Those that map zero to zero also take CSR, and any binary one takes
+// one CSR operand, whose implicit zeros count. docs/sparse.md gives each result's storage.
 
 #ifndef LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_H_
 #define LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_H_
@@ -32,6 +33,8 @@ Tensor Divide(const Tensor& a, const Tensor& b);
 // NaN wins. At a tie each operand gets half of the gradient.
 Tensor Maximum(const Tensor& a, const Tensor& b);
 Tensor Minimum(const Tensor& a, const Tensor& b);
+// sqrt(a² + b²), with no overflow on the way. NaN wins, and the gradient at (0, 0) is 0.
+Tensor Hypot(const Tensor& a, const Tensor& b);
 Tensor Clamp(const Tensor& x, double low, double high);
 
 // 1 where the comparison holds and 0 elsewhere, in the operands' type.

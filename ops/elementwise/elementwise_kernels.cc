@@ -38,6 +38,17 @@ void Run(Queue queue, const kernels::BinaryGradient<Functor, T>& k) {
   });
 }
 
+template <typename Functor, typename T>
+void Run(Queue queue, const kernels::PatchEntries<Functor, T>& k) {
+  const auto patch_row = [=] LOCKSTEP_DEVICE(int64_t row) {
+    T* const y = k.y + row * k.width;
+    const int64_t end = k.offsets[row + 1];
+    for (int64_t i = k.offsets[row]; i < end; ++i)
+      y[k.columns[i]] = Functor::Value(y[k.columns[i]], k.values[i]);
+  };
+  ParallelFor(queue, k.rows, patch_row, 1 + k.entries / (k.rows + 1));
+}
+
 template <typename T>
 void Run(Queue queue, const kernels::AddBias<T>& k) {
   ForEachTile<T>(queue, k.rows, k.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
@@ -56,6 +67,8 @@ LOCKSTEP_EXPORT_FLOATING(kernels::AddBias);
 #define LOCKSTEP_EXPORT_BINARY(Name) \
   LOCKSTEP_EXPORT_FUNCTOR(Binary, Name) LOCKSTEP_EXPORT_FUNCTOR(BinaryGradient, Name)
 
+LOCKSTEP_EXPORT_FUNCTOR(PatchEntries, Add)
+LOCKSTEP_EXPORT_FUNCTOR(PatchEntries, Subtract)
 LOCKSTEP_UNARY_FUNCTORS(LOCKSTEP_EXPORT_UNARY)
 LOCKSTEP_BINARY_FUNCTORS(LOCKSTEP_EXPORT_BINARY)
 

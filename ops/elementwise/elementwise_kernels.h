@@ -43,6 +43,18 @@ struct BinaryGradient {
   bool by_a;
 };
 
+// y = Functor(y, value) at each entry of a CSR matrix.
+template <typename Functor, typename T>
+struct PatchEntries {
+  const int64_t* offsets;
+  Indices columns;
+  const T* values;
+  int64_t entries;
+  T* y;
+  int64_t rows;
+  int64_t width;
+};
+
 // Adds `bias` to each row of y, and then perhaps applies ReLU, in place.
 template <typename T>
 struct AddBias {

@@ -122,6 +122,21 @@ struct Minimum {
   LOCKSTEP_FORMULA SlopeB(V a, V b) { return Maximum::SlopeA(a, b); }
 };
 
+// Scaled by the larger operand, so that no square overflows or vanishes.
+struct Hypot {
+  LOCKSTEP_FORMULA Value(V a, V b) {
+    const V large = math::Max(math::Abs(a), math::Abs(b));
+    const V small = math::Min(math::Abs(a), math::Abs(b));
+    const V ratio = Select(small == large, V(1), small / large);
+    return large * math::Sqrt(1 + ratio * ratio);
+  }
+  LOCKSTEP_FORMULA SlopeA(V a, V b) {
+    const V length = Value(a, b);
+    return Select(length == 0, V(0), a / length);
+  }
+  LOCKSTEP_FORMULA SlopeB(V a, V b) { return SlopeA(b, a); }  // NOLINT(readability-suspicious-call-argument)
+};
+
 struct Comparison {
   LOCKSTEP_FORMULA SlopeA(V /*a*/, V /*b*/) { return V(0); }
   LOCKSTEP_FORMULA SlopeB(V /*a*/, V /*b*/) { return V(0); }
@@ -153,7 +168,7 @@ struct LogisticLoss {
   X(Relu) X(Sigmoid) X(Tanh) X(Softplus) X(Silu) X(Gelu)
 
 #define LOCKSTEP_BINARY_FUNCTORS(X) \
-  X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) \
+  X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) X(Hypot) \
   X(Equal) X(Greater) X(GreaterOrEqual) X(LogisticLoss)
 // clang-format on
 

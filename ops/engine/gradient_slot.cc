@@ -60,6 +60,10 @@ void GradientSlot::MakeDenseWritable() {
 }  // namespace internal
 
 Tensor Tensor::RequireGradient(Storage storage) const {
+  if (state().csr && storage != Storage::kRowSparse) {
+    state().values = state().values.Detach().RequireGradient();
+    return *this;
+  }
   RequireFloating("RequireGradient", *this);
   if (storage == Storage::kCsr || (storage == Storage::kRowSparse && rank() != 2)) {
     throw BadInput("RequireGradient: the gradient of ", Describe(),
@@ -70,6 +74,7 @@ Tensor Tensor::RequireGradient(Storage storage) const {
 }
 
 Tensor Tensor::gradient() const {
+  if (state().csr) return internal::WithValues(*this, state().values.gradient());
   if (!requires_gradient() || !state().slot->is_leaf()) {
     throw BadInput("gradient: ", Describe(), " is not a leaf; see RequireGradient");
   }
@@ -78,10 +83,12 @@ Tensor Tensor::gradient() const {
                                                          : Zeros(shape(), options());
 }
 
-bool Tensor::has_gradient() const { return requires_gradient() && state().slot->reached(); }
+bool Tensor::has_gradient() const {
+  return requires_gradient() && internal::ValuesOf(*this).state().slot->reached();
+}
 
 void Tensor::ClearGradient() const {
-  if (requires_gradient()) state().slot->Clear();
+  if (requires_gradient()) internal::ValuesOf(*this).state().slot->Clear();
 }
 
 }  // namespace lockstep

@@ -43,7 +43,8 @@ void Propagate(const TapeEntry& entry) {
   for (size_t i = 0; i < gradients.size(); ++i) {
     const auto& [slot, shape, options] = entry.inputs[i];
     if (!slot || !gradients[i].defined()) continue;
-    if (gradients[i].shape() != shape || gradients[i].options() != options) {
+    if (gradients[i].storage() == Storage::kCsr || gradients[i].shape() != shape ||
+        gradients[i].options() != options) {
       throw BadInput("Backward: an operator gave ", gradients[i].Describe(), " as the gradient of ",
                      NameOf(options.dtype), " ", shape, " on ", NameOf(options.device));
     }
@@ -66,7 +67,8 @@ Tape::~Tape() { open_tape = outer_; }
 
 void Tape::Append(TapeEntry entry) { entries_.push_back(std::move(entry)); }
 
-void Tape::Backward(const Tensor& output, const LeafListener& on_leaf_done) {
+void Tape::Backward(const Tensor& result, const LeafListener& on_leaf_done) {
+  const Tensor& output = internal::ValuesOf(result);
   RequireFloating("Backward", output);
   const absl::Cleanup resume = [paused = std::exchange(open_tape, nullptr)] { open_tape = paused; };
   std::vector<TapeEntry> entries = std::exchange(entries_, {});
@@ -97,10 +99,12 @@ void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& input
   if (!WouldRecord(inputs)) return;
   TapeEntry entry{.backward = std::move(backward)};
   for (const Tensor& input : inputs) {
-    entry.inputs.push_back({input.state().slot, input.shape(), input.options()});
+    const Tensor& values = internal::ValuesOf(input);
+    entry.inputs.push_back({values.state().slot, values.shape(), values.options()});
   }
   for (const Tensor& result : results) {
-    entry.results.push_back(result.state().slot = std::make_shared<GradientSlot>());
+    entry.results.push_back(internal::ValuesOf(result).state().slot =
+                                std::make_shared<GradientSlot>());
   }
   open_tape->Append(std::move(entry));
 }

@@ -26,9 +26,9 @@ class Tape {
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
-  // Adds the gradient of the sum of `output`'s elements to every leaf that it depends on. The
+  // Adds the gradient of the sum of `result`'s elements to every leaf that it depends on. The
   // recording is freed as it is walked, so the tape ends empty.
-  void Backward(const Tensor& output, const LeafListener& on_leaf_done = {});
+  void Backward(const Tensor& result, const LeafListener& on_leaf_done = {});
 
   // Used by Record.
   void Append(internal::TapeEntry entry);
@@ -50,6 +50,7 @@ Tensor Record(Tensor result, std::vector<Partial> partials);
 
 // The same for several results, or for inputs whose gradients share work. `backward` returns a
 // gradient for each input. In both lists an undefined tensor stands for zero.
+// The gradient of a CSR input or result is here the dense vector for its stored values.
 using JointBackward = std::function<std::vector<Tensor>(const std::vector<Tensor>& gradients)>;
 void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,
             JointBackward backward);

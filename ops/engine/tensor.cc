@@ -105,6 +105,7 @@ Tensor Tensor::To(Device device) const {
 }
 
 Tensor Tensor::Clone() const {
+  if (state().csr) return internal::WithValues(*this, state().values.Clone());
   const Tensor copy = Empty(shape(), options());
   copy.CopyFrom(*this);
   return copy;
@@ -113,6 +114,7 @@ Tensor Tensor::Clone() const {
 Tensor Tensor::Detach() const {
   TensorState alias = state();
   alias.slot = nullptr;
+  if (alias.csr) alias.values = alias.values.Detach();
   return FromState(std::move(alias));
 }
 
@@ -130,9 +132,17 @@ void Tensor::CopyFrom(const Tensor& source) const {
   CopyBytes(bytes(), device(), source.bytes(), source.device(), byte_size());
 }
 
-bool Tensor::requires_gradient() const { return state().slot != nullptr; }
+bool Tensor::requires_gradient() const { return internal::ValuesOf(*this).state().slot != nullptr; }
 
 namespace internal {
+
+Tensor WithValues(const Tensor& like, Tensor values) {
+  if (!like.state().csr) return values;
+  return FromState({.shape = like.shape(),
+                    .options = values.options(),
+                    .values = std::move(values),
+                    .csr = like.state().csr});
+}
 
 Tensor MakeCsr(const Shape& shape, Tensor offsets, Tensor columns, Tensor values) {
   return FromState({.shape = shape,

@@ -90,7 +90,7 @@ class Tensor {
 
   // Itself if it is on `device` already, else a copy there.
   Tensor To(Device device) const;
-  // A dense tensor's copy.
+  // A copy of a dense or CSR tensor.
   Tensor Clone() const;
   // The same values.
   Tensor Detach() const;
@@ -101,6 +101,7 @@ class Tensor {
 
   // Makes this a leaf of the Tape, and returns it. `storage` says how its gradient travels between
   // ranks and is applied: kRowSparse for a table, whose untouched rows then cost nothing.
+  // The gradient of a CSR matrix is always CSR, on the same pattern.
   Tensor RequireGradient(Storage storage = Storage::kDense) const;
   bool requires_gradient() const;
   // The sum of what backward passes have given this leaf, which is zero if none has reached it.

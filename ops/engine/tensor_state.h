@@ -37,7 +37,7 @@ struct ColumnGroups {
 
 struct CsrPattern {
   Tensor offsets;  // int64 [rows + 1]; the last is the number of entries.
-  Tensor columns;  // int32 or int64 [capacity]; ascending in each row.
+  Tensor columns;  // int32 or int64 [entries]; ascending in each row.
   // Made by the first backward that needs it, so that all tables read by one batch share a sort.
   mutable std::optional<ColumnGroups> by_column;
 };
@@ -47,12 +47,20 @@ struct TensorState {
   TensorOptions options;
 
   std::shared_ptr<std::byte> memory;  // Dense only.
-  Tensor values;                      // CSR: [capacity]. Row-sparse: [capacity, columns].
+  Tensor values;                      // CSR: [entries]. Row-sparse: [capacity, columns].
   std::shared_ptr<const CsrPattern> csr;
   std::shared_ptr<const RowSet> rows;
 
-  std::shared_ptr<GradientSlot> slot;  // Null unless a gradient is wanted.
+  std::shared_ptr<GradientSlot> slot;  // Null unless a gradient is wanted, and for CSR.
 };
+
+// What carries a tensor's gradient: itself, or a CSR matrix's stored values. So the gradient of CSR
+// is on its own pattern, and the tape, the reducer and the optimizers treat it as a dense vector.
+inline const Tensor& ValuesOf(const Tensor& tensor) {
+  return tensor.state().csr ? tensor.state().values : tensor;
+}
+// Its inverse: `values`, on the pattern of `like` if that is CSR.
+Tensor WithValues(const Tensor& like, Tensor values);
 
 // These take their parts on trust.
 Tensor MakeCsr(const Shape& shape, Tensor offsets, Tensor columns, Tensor values);

@@ -1,5 +1,6 @@
 #include "ops/linalg/matmul.h"
 
+#include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_kernels.h"
 #include "ops/engine/tape.h"
 #include "ops/linalg/gemm.h"
@@ -47,7 +48,7 @@ Tensor AsMatrix(const Tensor& x) {
 
 Tensor Layer(std::string_view op, const Tensor& x, const Tensor& weight, const Tensor& bias,
              bool rectify) {
-  for (const Tensor& operand : {x, weight, bias}) {
+  for (const Tensor& operand : {x, internal::ValuesOf(weight), bias}) {
     RequireFloating(op, operand);
     RequireAlike(op, x, operand);
   }
@@ -57,6 +58,10 @@ Tensor Layer(std::string_view op, const Tensor& x, const Tensor& weight, const T
   }
   if (x.rank() != 2)
     return Reshape(Layer(op, AsMatrix(x), weight, bias, rectify), x.shape().With(-1, bias.size(0)));
+  if (weight.storage() == Storage::kCsr) {
+    const Tensor sums = Transpose(CsrTimesTable(weight, Transpose(x))) + bias;
+    return rectify ? Relu(sums) : sums;
+  }
   const Tensor y = Product({x}, Transposed(weight));
   LaunchLike(y, [&]<typename T>() {
     return kernels::AddBias<T>{y.data<T>(), bias.data<T>(), y.size(0), y.size(1), rectify};
@@ -83,13 +88,14 @@ Tensor Layer(std::string_view op, const Tensor& x, const Tensor& weight, const T
 Tensor MatMul(const Tensor& a, const Tensor& b) {
   if (a.storage() == Storage::kCsr) return CsrTimesTable(a, b);
   RequireFloating("MatMul", a);
-  RequireFloating("MatMul", b);
+  RequireFloating("MatMul", internal::ValuesOf(b));
   RequireAlike("MatMul", a, b);
   if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-2) ||
       (b.rank() > 2 && a.shape().Without(-1).Without(-1) != b.shape().Without(-1).Without(-1))) {
     throw BadInput("MatMul: cannot multiply shapes ", a.shape(), " and ", b.shape());
   }
   if (a.rank() > b.rank()) return Reshape(MatMul(AsMatrix(a), b), a.shape().With(-1, b.size(-1)));
+  if (b.storage() == Storage::kCsr) return Transpose(CsrTimesTable(Transpose(b), Transpose(a)));
   return Record(Product({a}, {b}),
                 {{a, [b](const Tensor& dy) { return Product({dy}, Transposed(b)); }},
                  {b, [a](const Tensor& dy) { return Product(Transposed(a), {dy}); }}});

@@ -6,8 +6,10 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
+#include "ops/engine/tensor_state.h"
 #include "ops/reduce/fold.h"
 #include "ops/shape/shape_ops.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
@@ -42,13 +44,20 @@ Tensor Shift(std::string_view op, const Tensor& x, int given_axis) {
 }  // namespace
 
 Tensor Sum(const Tensor& x) {
+  if (x.storage() == Storage::kCsr) return Sum(internal::ValuesOf(x));
   RequireFloating("Sum", x);
   return Sum(Reshape(x, {x.elements()}), 0);
 }
 
 Tensor Sum(const Tensor& x, int axis) {
-  RequireFloating("Sum", x);
   axis = x.shape().Axis("Sum", axis);
+  if (x.storage() == Storage::kCsr) {
+    const int64_t length = x.size(1 - axis);
+    const Entries sums =
+        MergeEntries({PositionsOf(x, axis, 1 - axis), internal::ValuesOf(x)}, length);
+    return Overwrite(Tensor::Zeros({length}, x.options()), sums.positions, sums.values);
+  }
+  RequireFloating("Sum", x);
   return Record(Fold(Folding::kSum, x, axis, axis + 1).View(x.shape().Without(axis)),
                 {{x, [axis, shape = x.shape()](const Tensor& dy) {
                     return BroadcastTo(Unsqueeze(dy, axis), shape);

@@ -8,6 +8,7 @@
 
 namespace lockstep {
 
+// These four also take CSR, whose implicit zeros count. Their results are dense.
 Tensor Sum(const Tensor& x);
 Tensor Sum(const Tensor& x, int axis);
 

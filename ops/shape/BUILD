@@ -29,5 +29,6 @@ cc_library(
         ":shape_kernels",
         "//ops/engine",
         "//ops/reduce:fold",
+        "//ops/sparse:structure",
     ],
 )

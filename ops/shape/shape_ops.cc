@@ -7,9 +7,11 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
+#include "ops/engine/tensor_state.h"
 #include "ops/reduce/fold.h"
 #include "ops/shape/shape_kernels.h"
 #include "ops/shape/strides.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
@@ -76,6 +78,7 @@ Tensor Transpose(const Tensor& x, int first_axis, int second_axis) {
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[x.shape().Axis("Transpose", first_axis)],
             order[x.shape().Axis("Transpose", second_axis)]);
+  if (x.storage() == Storage::kCsr) return order[0] == 0 ? x : TransposeCsr(x);
   return Permute(x, order);
 }
 
@@ -89,11 +92,12 @@ Tensor BroadcastTo(const Tensor& x, const Shape& shape) {
 }
 
 Tensor Slice(const Tensor& x, int axis, int64_t begin, int64_t end) {
-  RequireDense("Slice", x);
   axis = x.shape().Axis("Slice", axis);
   if (begin < 0 || end < begin || end > x.size(axis)) {
     throw BadInput("Slice: [", begin, ", ", end, ") is outside axis ", axis, " of ", x.shape());
   }
+  if (x.storage() == Storage::kCsr && axis == 0) return SliceCsrRows(x, begin, end);
+  RequireDense("Slice", x);
   const Tensor result = Tensor::Empty(x.shape().With(axis, end - begin), x.options());
   CopyRange(result, 0, x, begin, axis, end - begin);
   return Record(result, {{x, [=, old = x.shape()](const Tensor& dy) {
@@ -153,6 +157,8 @@ std::vector<Tensor> Unstack(const Tensor& x) {
 }
 
 Tensor Cast(const Tensor& x, DType dtype) {
+  if (x.storage() == Storage::kCsr && IsFloating(dtype))
+    return internal::WithValues(x, Cast(internal::ValuesOf(x), dtype));
   RequireDense("Cast", x);
   if (!IsFloating(dtype)) return Converted(x, dtype);
   return Record(Converted(x, dtype),

@@ -1,4 +1,4 @@
-load("//tools/build:kernels.bzl", "kernel_library")
+load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
@@ -20,6 +20,50 @@ cc_library(
 )
 
 kernel_library(
+    name = "structure_kernels",
+    srcs = ["structure_kernels.cc"],
+    hdrs = ["structure_kernels.h"],
+)
+
+cc_library(
+    name = "structure",
+    srcs = ["structure.cc"],
+    hdrs = ["structure.h"],
+    deps = [
+        ":structure_kernels",
+        "//ops/engine",
+    ],
+)
+
+cc_library(
+    name = "cusparse_header",
+    hdrs = ["cusparse/cusparse_products.h"],
+    deps = ["//ops/engine:tensor"],
+)
+
+cc_library(
+    name = "with_cusparse",
+    srcs = ["cusparse/cusparse_products.cc"],
+    tags = ["manual"],
+    deps = [
+        ":cusparse_header",
+        "@cuda//:cusparse",
+    ],
+)
+
+cc_library(
+    name = "without_cusparse",
+    srcs = ["cusparse/without_cusparse.cc"],
+    deps = [":cusparse_header"],
+)
+
+build_choice(
+    name = "cusparse",
+    with_cuda = [":with_cusparse"],
+    without_cuda = [":without_cusparse"],
+)
+
+kernel_library(
     name = "sparse_kernels",
     srcs = ["sparse_kernels.cc"],
     hdrs = ["sparse_kernels.h"],
@@ -28,6 +72,7 @@ kernel_library(
 cc_library(
     name = "sparse",
     srcs = [
+        "convert.cc",
         "csr_product.cc",
         "lookup.cc",
         "storage.cc",
@@ -37,8 +82,11 @@ cc_library(
         "sparse.h",
     ],
     deps = [
+        ":cusparse",
+        ":cusparse_header",
         ":row_merge",
         ":sparse_kernels",
+        ":structure",
         "//ops/elementwise",
         "//ops/engine",
         "//ops/reduce",

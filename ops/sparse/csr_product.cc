@@ -7,8 +7,10 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/tape.h"
 #include "ops/reduce/reduce.h"
+#include "ops/sparse/cusparse/cusparse_products.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
@@ -66,20 +68,62 @@ Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
   return product;
 }
 
+bool LeavesToCusparse(const Tensor& csr, int64_t width) {
+  return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
+}
+
 }  // namespace
 
 Tensor CsrTimesTable(const Tensor& x, const Tensor& table) {
   RequireCsrAndTable("MatMul", x, table);
   const Tensor y = Tensor::Empty({x.size(0), table.size(1)}, table.options());
-  LaunchLike(y, [&]<typename T>() {
-    return kernels::CsrTimes<T>{ViewOfCsr<T>(x), table.data<T>(), table.size(1), y.data<T>()};
-  });
-  return Record(y, {{table, [x](const Tensor& dy) { return TransposeTimes(x, dy); }}});
+  if (LeavesToCusparse(x, table.size(1))) {
+    CusparseProduct(x, table, y);
+  } else {
+    LaunchLike(y, [&]<typename T>() {
+      return kernels::CsrTimes<T>{ViewOfCsr<T>(x), table.data<T>(), table.size(1), y.data<T>()};
+    });
+  }
+  return Record(
+      y, {{x, [x, table](
+                  const Tensor& dy) { return internal::ValuesOf(SampledProduct(x, dy, table)); }},
+          {table, [x](const Tensor& dy) { return TransposeTimes(x, dy); }}});
+}
+
+Tensor SampledProduct(const Tensor& pattern, const Tensor& a, const Tensor& b) {
+  RequireCsrAndTable("SampledProduct", pattern, b);
+  RequireFloating("SampledProduct", a);
+  RequireAlike("SampledProduct", a, b);
+  const int64_t width = b.size(1);
+  if (a.shape() != Shape{pattern.size(0), width}) {
+    throw BadInput("SampledProduct: ", a.shape(), " times the transpose of ", b.shape(),
+                   " does not give the pattern's shape ", pattern.shape());
+  }
+  const Tensor values = Tensor::Empty(internal::ValuesOf(pattern).shape(), a.options());
+  if (LeavesToCusparse(pattern, width)) {
+    CusparseSampledProduct(pattern, a, b, values);
+  } else {
+    const Tensor rows = PositionsOf(pattern, 1, 0);
+    LaunchLike(a, [&]<typename T>() {
+      return kernels::SampledProduct<T>{
+          rows.data<int64_t>(), IndicesOf(pattern.state().csr->columns),
+          values.elements(),    a.data<T>(),
+          b.data<T>(),          width,
+          values.data<T>()};
+    });
+  }
+  return Record(
+      internal::WithValues(pattern, values),
+      {{a, [=](const Tensor& dy) { return CsrTimesTable(internal::WithValues(pattern, dy), b); }},
+       {b,
+        [=](const Tensor& dy) { return TransposeTimes(internal::WithValues(pattern, dy), a); }}});
 }
 
 FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor& factors) {
   RequireCsrAndTable("Factorize", x, linear);
   RequireCsrAndTable("Factorize", x, factors);
+  if (WouldRecord({x}))
+    throw BadInput("Factorize: gives x no gradient; pass x.Detach(), or compose it from MatMul");
   const int64_t width = factors.size(1);
   if (linear.size(1) != 1 || width == 0) {
     throw BadInput("Factorize: the tables ", linear.shape(), " and ", factors.shape(),

@@ -1,4 +1,5 @@
 #include "ops/engine/fault.h"
+#include "ops/engine/in_place.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/primitives/launch_primitive.h"
@@ -7,6 +8,7 @@
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
 #include "ops/sparse/sparse_kernels.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
@@ -32,7 +34,19 @@ Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
                                    .columns = columns.bytes(),
                                    .values = values.data<T>()};
   });
-  return internal::MakeCsr(x.shape().With(0, count), offsets, columns, values);
+  const Tensor taken = internal::MakeCsr(x.shape().With(0, count), offsets, columns, values);
+  return Record(taken, {{x, [x, rows](const Tensor& dy) {
+                           // Taking the same rows of a matrix of the entries' own numbers says
+                           // where each came from.
+                           const int64_t stored = internal::ValuesOf(x).elements();
+                           const Tensor numbers = internal::WithValues(
+                               x, Converted(Iota(stored, x.device()), DType::kFloat64));
+                           const Tensor sources = Converted(
+                               internal::ValuesOf(TakeCsrRows(numbers, rows)), DType::kInt64);
+                           const Entries sums = MergeEntries({sources, dy}, stored);
+                           return Overwrite(Tensor::Zeros({stored}, x.options()), sums.positions,
+                                            sums.values);
+                         }}});
 }
 
 }  // namespace

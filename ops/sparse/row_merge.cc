@@ -15,12 +15,28 @@ using internal::IdGroups;
 using internal::MakeRowSparse;
 using internal::RowSet;
 
-std::shared_ptr<const RowSet> FirstRows(int64_t count, Device device) {
-  return std::make_shared<RowSet>(
-      Iota(count, device), Tensor::Full({}, static_cast<double>(count), {DType::kInt64, device}));
-}
-
 int BitsFor(int64_t value) { return std::bit_width(static_cast<uint64_t>(value)); }
+
+// For ids too wide to share a key with their positions: a stable sort by each part that fits, the
+// lowest first. Returns the positions in their order.
+Tensor SortWideIds(const Tensor& ids, Count count, int64_t limit) {
+  const int position_bits = BitsFor(count.capacity);
+  Tensor order = Iota(count.capacity, ids.device());
+  for (int first_bit = 0; first_bit < BitsFor(limit); first_bit += 63 - position_bits) {
+    const Tensor keys = Tensor::Empty(order.shape(), order.options());
+    const Tensor sorted = Tensor::Empty(order.shape(), order.options());
+    Launch(ids.device(), kernels::PackKeys{IndicesOf(ids), count, limit, position_bits,
+                                           keys.data<int64_t>(), first_bit, order.data<int64_t>()});
+    LaunchPrimitive(
+        ids.device(),
+        kernels::SortKeys{keys.data<int64_t>(), sorted.data<int64_t>(), count.capacity,
+                          position_bits, std::min(63, position_bits + BitsFor(limit) - first_bit)});
+    Launch(ids.device(), kernels::FollowKeys{sorted.data<int64_t>(), count.capacity, position_bits,
+                                             order.data<int64_t>(), keys.data<int64_t>()});
+    order = keys;
+  }
+  return order;
+}
 
 }  // namespace
 
@@ -28,23 +44,26 @@ IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_l
   const Device device = ids.device();
   const TensorOptions int64{DType::kInt64, device};
   const int64_t key_count = count.capacity;
-  // An id and its position share one key, so the sort moves half as much.
-  const int position_bits = BitsFor(key_count);
-  const int key_bits = position_bits + BitsFor(limit);
-  if (key_bits > 63) {
-    throw BadInput("cannot merge ", key_count, " ids of a table with ", limit,
-                   " rows: the two numbers may take 63 bits together");
-  }
+  // An id and its position share one key where they fit, so the sort moves half as much.
+  const bool ids_are_wide = BitsFor(key_count) + BitsFor(limit) > 63;
+  const int position_bits = ids_are_wide ? 0 : BitsFor(key_count);
 
   const Tensor scratch = Tensor::Empty({key_count}, int64);
   const Tensor sorted = Tensor::Empty({key_count}, int64);
   const Tensor starts = Tensor::Empty({key_count + 1}, int64);
   const auto rows = std::make_shared<RowSet>(Tensor::Empty({std::min(key_count, limit)}, int64),
                                              Tensor::Empty({}, int64));
-  Launch(device,
-         kernels::PackKeys{IndicesOf(ids), count, limit, position_bits, scratch.data<int64_t>()});
-  LaunchPrimitive(device, kernels::SortKeys{scratch.data<int64_t>(), sorted.data<int64_t>(),
-                                            key_count, position_bits, key_bits, ascending_lists});
+  const Tensor members = ids_are_wide ? SortWideIds(ids, count, limit) : scratch;
+  if (ids_are_wide) {
+    Launch(device, kernels::PackKeys{IndicesOf(ids), count, limit, 0, sorted.data<int64_t>(), 0,
+                                     members.data<int64_t>()});
+  } else {
+    Launch(device,
+           kernels::PackKeys{IndicesOf(ids), count, limit, position_bits, scratch.data<int64_t>()});
+    LaunchPrimitive(
+        device, kernels::SortKeys{scratch.data<int64_t>(), sorted.data<int64_t>(), key_count,
+                                  position_bits, position_bits + BitsFor(limit), ascending_lists});
+  }
   LaunchPrimitive(device, kernels::FindRuns{sorted.data<int64_t>(), key_count, position_bits,
                                             starts.data<int64_t>(), rows->count.data<int64_t>()});
   Launch(device, kernels::UnpackGroups{.keys = sorted.data<int64_t>(),
@@ -56,21 +75,28 @@ IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_l
                                        .capacity = rows->capacity(),
                                        .ids = rows->ids.data<int64_t>(),
                                        .members = scratch.data<int64_t>()});
-  return {.rows = rows, .starts = starts, .members = scratch};
+  return {.rows = rows, .starts = starts, .members = members};
 }
 
 Tensor SumGroups(const IdGroups& groups, const Tensor& rows, int64_t limit) {
   const int64_t width = rows.size(1);
   const Tensor sums = Tensor::Empty({groups.rows->capacity(), width}, rows.options());
-  LaunchLike(rows, [&]<typename T>() {
-    return kernels::SumGroups<T>{groups.starts.data<int64_t>(),
-                                 groups.members.data<int64_t>(),
-                                 CountOf(*groups.rows),
-                                 rows.data<T>(),
-                                 width,
-                                 sums.data<T>()};
-  });
+  SumGroupsInto(sums, groups, {.rows = rows, .patch = rows.View({0})});
   return MakeRowSparse({limit, width}, groups.rows, sums);
+}
+
+void SumGroupsInto(const Tensor& sums, const IdGroups& groups, const PatchedRows& rows) {
+  LaunchLike(sums, [&]<typename T>() {
+    return kernels::SumGroups<T>{.starts = groups.starts.data<int64_t>(),
+                                 .members = groups.members.data<int64_t>(),
+                                 .groups = CountOf(*groups.rows),
+                                 .in = rows.rows.data<T>(),
+                                 .width = sums.size(1),
+                                 .out = sums.data<T>(),
+                                 .patch = rows.patch.data<T>(),
+                                 .patch_begin = rows.patch_begin,
+                                 .patch_end = rows.patch_begin + rows.patch.size(0)};
+  });
 }
 
 Tensor SumRowSparse(const std::vector<Tensor>& terms) {
@@ -102,13 +128,17 @@ void AddRowsInto(const Tensor& dense, const Tensor& row_sparse) {
   });
 }
 
+std::shared_ptr<const RowSet> RowSetOf(const Tensor& ids) {
+  return std::make_shared<RowSet>(
+      ids, Tensor::Full({}, static_cast<double>(ids.elements()), ids.options()));
+}
+
 Tensor WithAllRows(const Tensor& dense) {
-  return MakeRowSparse(dense.shape(), FirstRows(dense.size(0), dense.device()), dense.Detach());
+  return WithRows(dense.shape(), Iota(dense.size(0), dense.device()), dense.Detach());
 }
 
 Tensor WithNoRows(const Shape& shape, TensorOptions options) {
-  return MakeRowSparse(shape, FirstRows(0, options.device),
-                       Tensor::Empty(shape.With(0, 0), options));
+  return WithRows(shape, Iota(0, options.device), Tensor::Empty(shape.With(0, 0), options));
 }
 
 }  // namespace lockstep

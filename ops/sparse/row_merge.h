@@ -20,10 +20,26 @@ internal::IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int a
 // The row-sparse [limit, width] matrix that sums each group's rows of `rows` [ids, width].
 Tensor SumGroups(const internal::IdGroups& groups, const Tensor& rows, int64_t limit);
 
+// A matrix of which some rows lie elsewhere, which saves copying them in.
+struct PatchedRows {
+  Tensor rows;
+  Tensor patch;
+  int64_t patch_begin = 0;
+};
+
+// The same into `sums`, which has room for every group.
+void SumGroupsInto(const Tensor& sums, const internal::IdGroups& groups, const PatchedRows& rows);
+
 // The sum of row-sparse terms of one shape, in their order.
 Tensor SumRowSparse(const std::vector<Tensor>& terms);
 
 void AddRowsInto(const Tensor& dense, const Tensor& row_sparse);
+
+// From int64 ids that ascend, which is taken on trust.
+std::shared_ptr<const internal::RowSet> RowSetOf(const Tensor& ids);
+inline Tensor WithRows(const Shape& shape, const Tensor& ids, const Tensor& values) {
+  return internal::MakeRowSparse(shape, RowSetOf(ids), values);
+}
 
 // A dense matrix as a row-sparse one that stores every row, sharing its memory.
 Tensor WithAllRows(const Tensor& dense);

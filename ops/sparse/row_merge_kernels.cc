@@ -6,8 +6,17 @@ namespace lockstep::LOCKSTEP_TARGET {
 
 void Run(Queue queue, const kernels::PackKeys& k) {
   ParallelFor(queue, k.count.capacity, [=] LOCKSTEP_DEVICE(int64_t i) {
-    const int64_t id = i < k.count.get() ? k.ids[i] : -1;
-    k.keys[i] = ((id >= 0 && id < k.limit ? id : k.limit) << k.position_bits) + i;
+    const int64_t at = k.order != nullptr ? k.order[i] : i;
+    const int64_t id = at < k.count.get() ? k.ids[at] : -1;
+    const int64_t digits = (id >= 0 && id < k.limit ? id : k.limit) >> k.first_id_bit;
+    k.keys[i] = ((digits & (INT64_MAX >> k.position_bits)) << k.position_bits) +
+                (k.position_bits > 0 ? i : 0);
+  });
+}
+
+void Run(Queue queue, const kernels::FollowKeys& k) {
+  ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    k.new_order[i] = k.order[k.keys[i] & ((int64_t{1} << k.position_bits) - 1)];
   });
 }
 
@@ -38,7 +47,11 @@ void Run(Queue queue, const kernels::SumGroups<T>& k) {
       [=] LOCKSTEP_DEVICE(int64_t group, auto tile) {
         auto sum = tile.Splat(0);
         for (int64_t i = k.starts[group]; i < k.starts[group + 1]; ++i) {
-          sum += tile.Load(k.in + k.members[i] * k.width);
+          const int64_t row = k.members[i];
+          const bool is_patched = static_cast<uint64_t>(row - k.patch_begin) <
+                                  static_cast<uint64_t>(k.patch_end - k.patch_begin);
+          sum += tile.Load((is_patched ? k.patch : k.in) +
+                           (row - (is_patched ? k.patch_begin : 0)) * k.width);
         }
         tile.Store(k.out + group * k.width, sum);
       },
@@ -54,6 +67,7 @@ void Run(Queue queue, const kernels::AddRows<T>& k) {
 }
 
 LOCKSTEP_EXPORT(kernels::PackKeys);
+LOCKSTEP_EXPORT(kernels::FollowKeys);
 LOCKSTEP_EXPORT(kernels::UnpackGroups);
 LOCKSTEP_EXPORT(kernels::PadIds);
 LOCKSTEP_EXPORT_FLOATING(kernels::SumGroups);

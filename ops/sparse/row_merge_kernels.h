@@ -8,13 +8,25 @@
 namespace lockstep::kernels {
 
 // keys[i] = (ids[i] << position_bits) + i. Ids past the count, or outside [0, limit), become
-// `limit`, which sorts last.
+// `limit`, which sorts last. An id too wide for that gives the bits from `first_id_bit` that fit.
 struct PackKeys {
   Indices ids;
   Count count;
   int64_t limit;
   int position_bits;
   int64_t* keys;
+  int first_id_bit = 0;
+  // If not null, ids are read in this order.
+  const int64_t* order = nullptr;
+};
+
+// new_order[i] = order[the position in keys[i]].
+struct FollowKeys {
+  const int64_t* keys;
+  int64_t count;
+  int position_bits;
+  const int64_t* order;
+  int64_t* new_order;
 };
 
 // Turns sorted keys and their runs into IdGroups, dropping the run of `limit`.
@@ -46,6 +58,10 @@ struct SumGroups {
   const T* in;
   int64_t width;
   T* out;
+  // Rows [patch_begin, patch_end) are read from here instead.
+  const T* patch = nullptr;
+  int64_t patch_begin = 0;
+  int64_t patch_end = 0;
 };
 
 // dense[ids[i]] += rows[i], for distinct ids.

@@ -21,15 +21,28 @@ struct RowSparseParts {
 };
 
 // These share the parts' memory. They check the structure on the host, and say what is wrong.
+// Gradients flow into a CSR matrix's values, and never through a row-sparse one.
 Tensor CsrMatrix(const Shape& shape, const CsrParts& parts);
 Tensor RowSparseMatrix(const Shape& shape, const RowSparseParts& parts);
 
-// Views of a matrix's parts. They wait for the device, which holds the counts.
+// From three vectors in any order. The values of a repeated row and column are summed.
+Tensor CsrFromTriplets(const Shape& shape, const Tensor& rows, const Tensor& columns,
+                       const Tensor& values);
+
+// Views of a matrix's parts. The second waits for the device, which holds the count.
 CsrParts PartsOfCsr(const Tensor& matrix);
 RowSparseParts PartsOfRowSparse(const Tensor& matrix);
 
-// No operator makes a sparse tensor dense unasked. A dense tensor is returned as it is.
+// From any storage; a tensor that has it already is returned as it is. No operator makes a sparse
+// tensor dense unasked. ToCsr leaves zeros out. ToRowSparse keeps a dense matrix's rows that are
+// not all zero, and a CSR matrix's that store anything.
 Tensor ToDense(const Tensor& x);
+Tensor ToCsr(const Tensor& x);
+Tensor ToRowSparse(const Tensor& x);
+
+// a [rows, width] times the transpose of b [columns, width], only where CSR `pattern` stores an
+// entry.
+Tensor SampledProduct(const Tensor& pattern, const Tensor& a, const Tensor& b);
 
 // The rows of table [rows, width] that integer `ids` name, with shape [ids..., width]. The table's
 // gradient is row-sparse. An id outside the table throws at the next read, and blocks updates.

@@ -106,13 +106,23 @@ void Run(Queue queue, const kernels::FactorizeGradient<T>& k) {
 }
 
 template <typename T>
-void Run(Queue queue, const kernels::ScatterCsr<T>& k) {
-  const auto scatter_row = [=] LOCKSTEP_DEVICE(int64_t row) {
-    for (int64_t i = k.x.offsets[row]; i < k.x.offsets[row + 1]; ++i) {
-      k.dense[row * k.width + k.x.columns[i]] = k.x.values[i];
+void Run(Queue queue, const kernels::SampledProduct<T>& k) {
+  const auto dot = [=] LOCKSTEP_DEVICE(int64_t entry) {
+    const T* const a = k.a + k.rows[entry] * k.width;
+    const T* const b = k.b + k.columns[entry] * k.width;
+    // A fixed number of running sums vectorises, and has one order on every instruction set.
+    constexpr int kSums = 16;
+    T sums[kSums] = {};
+    int64_t at = 0;
+    for (; at + kSums <= k.width; at += kSums) {
+      for (int i = 0; i < kSums; ++i) sums[i] += a[at + i] * b[at + i];
     }
+    T total = 0;
+    for (const T sum : sums) total += sum;
+    for (; at < k.width; ++at) total += a[at] * b[at];
+    k.out[entry] = total;
   };
-  ParallelFor(queue, k.x.rows, scatter_row, EntriesPerRow(k.x));
+  ParallelFor(queue, k.entries, dot, k.width);
 }
 
 template <typename T>
@@ -167,7 +177,7 @@ LOCKSTEP_EXPORT_FLOATING(kernels::CsrTimes);
 LOCKSTEP_EXPORT_FLOATING(kernels::CsrTransposeTimes);
 LOCKSTEP_EXPORT_FLOATING(kernels::Factorize);
 LOCKSTEP_EXPORT_FLOATING(kernels::FactorizeGradient);
-LOCKSTEP_EXPORT_FLOATING(kernels::ScatterCsr);
+LOCKSTEP_EXPORT_FLOATING(kernels::SampledProduct);
 LOCKSTEP_EXPORT_FLOATING(kernels::GatherRows);
 LOCKSTEP_EXPORT(kernels::RowLengths);
 LOCKSTEP_EXPORT_FLOATING(kernels::CopyCsrRows);

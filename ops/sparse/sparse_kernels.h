@@ -80,12 +80,16 @@ struct FactorizeGradient {
   T* d_factors;
 };
 
-// Writes the entries into a zeroed dense matrix.
+// out[entry] = row `rows[entry]` of a, dotted with row `columns[entry]` of b.
 template <typename T>
-struct ScatterCsr {
-  Csr<T> x;
+struct SampledProduct {
+  const int64_t* rows;
+  Indices columns;
+  int64_t entries;
+  const T* a;
+  const T* b;
   int64_t width;
-  T* dense;
+  T* out;
 };
 
 template <typename T>

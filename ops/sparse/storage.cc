@@ -4,20 +4,17 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tensor_state.h"
-#include "ops/sparse/csr_product.h"
+
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
-#include "ops/sparse/sparse_kernels.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
 
-void RequireConstantValues(std::string_view op, const Shape& shape, const Tensor& values) {
+void RequireMatrixOf(std::string_view op, const Shape& shape, const Tensor& values) {
   RequireFloating(op, values);
   if (shape.rank() != 2) throw BadInput(op, ": shape ", shape, " is not a matrix");
-  if (values.requires_gradient()) {
-    throw BadInput(op, ": no gradient flows into a sparse matrix's values; pass values.Detach()");
-  }
 }
 
 // `what` is "column" or "id", and `where` is added to the message.
@@ -57,7 +54,7 @@ void RequireCsrStructure(const Shape& shape, const Tensor& offsets, const Tensor
 
 Tensor CsrMatrix(const Shape& shape, const CsrParts& parts) {
   const auto& [offsets, columns, values] = parts;
-  RequireConstantValues("CsrMatrix", shape, values);
+  RequireMatrixOf("CsrMatrix", shape, values);
   RequireIndices("CsrMatrix", offsets, values);
   RequireIndices("CsrMatrix", columns, values);
   if (offsets.shape() != Shape{shape[0] + 1} || columns.rank() != 1 ||
@@ -73,7 +70,10 @@ Tensor CsrMatrix(const Shape& shape, const CsrParts& parts) {
 
 Tensor RowSparseMatrix(const Shape& shape, const RowSparseParts& parts) {
   const auto& [ids, values] = parts;
-  RequireConstantValues("RowSparseMatrix", shape, values);
+  RequireMatrixOf("RowSparseMatrix", shape, values);
+  if (values.requires_gradient())
+    throw BadInput(
+        "RowSparseMatrix: no gradient flows through a row-sparse matrix; pass values.Detach()");
   RequireIndices("RowSparseMatrix", ids, values);
   if (ids.rank() != 1 || values.shape() != shape.With(0, ids.size(0))) {
     throw BadInput("RowSparseMatrix: ids ", ids.shape(), " and values ", values.shape(),
@@ -81,17 +81,39 @@ Tensor RowSparseMatrix(const Shape& shape, const RowSparseParts& parts) {
   }
   const Tensor host_ids = ids.To(Device::kCpu);
   RequireAscending("RowSparseMatrix", "id", IndicesOf(host_ids), 0, ids.size(0), shape[0]);
-  const Tensor count =
-      Tensor::Full({}, static_cast<double>(ids.size(0)), {DType::kInt64, ids.device()});
-  return internal::MakeRowSparse(
-      shape, std::make_shared<internal::RowSet>(Converted(ids, DType::kInt64), count), values);
+  return WithRows(shape, Converted(ids, DType::kInt64), values);
+}
+
+Tensor CsrFromTriplets(const Shape& shape, const Tensor& rows, const Tensor& columns,
+                       const Tensor& values) {
+  RequireMatrixOf("CsrFromTriplets", shape, values);
+  RequireIndices("CsrFromTriplets", rows, values);
+  RequireIndices("CsrFromTriplets", columns, values);
+  if (values.rank() != 1 || rows.shape() != values.shape() || columns.shape() != values.shape()) {
+    throw BadInput("CsrFromTriplets: rows ", rows.shape(), ", columns ", columns.shape(),
+                   " and values ", values.shape(), " are not vectors of one length");
+  }
+  std::vector<int64_t> positions = Converted(rows, DType::kInt64).ToVector<int64_t>();
+  const std::vector<int64_t> column = Converted(columns, DType::kInt64).ToVector<int64_t>();
+  const int64_t height = shape[0];
+  const int64_t width = shape[1];
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const int64_t row = positions[i];
+    if (row < 0 || row >= height || column[i] < 0 || column[i] >= width) {
+      throw BadInput("CsrFromTriplets: triplet ", i, " is at (", row, ", ", column[i],
+                     "), outside ", shape);
+    }
+    positions[i] = row * width + column[i];
+  }
+  return CsrOf(shape,
+               MergeEntries({Tensor::FromVector(std::move(positions)).To(values.device()), values},
+                            shape.elements()));
 }
 
 CsrParts PartsOfCsr(const Tensor& matrix) {
   const internal::TensorState& state = matrix.state();
   if (!state.csr) throw BadInput("PartsOfCsr: ", matrix.Describe(), " is not CSR");
-  const int64_t entries = state.csr->offsets.View({}, matrix.size(0)).ToVector<int64_t>()[0];
-  return {state.csr->offsets, state.csr->columns.View({entries}), state.values.View({entries})};
+  return {state.csr->offsets, state.csr->columns, state.values};
 }
 
 RowSparseParts PartsOfRowSparse(const Tensor& matrix) {
@@ -99,19 +121,6 @@ RowSparseParts PartsOfRowSparse(const Tensor& matrix) {
   if (!state.rows) throw BadInput("PartsOfRowSparse: ", matrix.Describe(), " is not row-sparse");
   const int64_t stored = state.rows->count.ToVector<int64_t>()[0];
   return {state.rows->ids.View({stored}), state.values.View({stored, matrix.size(1)})};
-}
-
-Tensor ToDense(const Tensor& x) {
-  if (x.storage() == Storage::kDense) return x;
-  const Tensor dense = Tensor::Zeros(x.shape(), x.options());
-  if (x.storage() == Storage::kRowSparse) {
-    AddRowsInto(dense, x);
-  } else {
-    LaunchLike(x, [&]<typename T>() {
-      return kernels::ScatterCsr<T>{ViewOfCsr<T>(x), x.size(1), dense.data<T>()};
-    });
-  }
-  return dense;
 }
 
 }  // namespace lockstep

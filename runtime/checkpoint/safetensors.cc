@@ -1,10 +1,39 @@
 #include "runtime/checkpoint/safetensors.h"
 
 #include <algorithm>
+#include <optional>
 
+#include "ops/engine/in_place.h"
+#include "ops/sparse/sparse.h"
 #include "runtime/checkpoint/safetensors_file.h"
 
 namespace lockstep {
+
+namespace {
+
+Tensor Read(SafetensorsReader& reader, const std::string& name) {
+  const SafetensorsReader::Entry& entry = reader.entries().at(name);
+  const Tensor tensor = Tensor::Empty(entry.shape, {entry.dtype});
+  reader.ReadInto(tensor, entry);
+  return tensor;
+}
+
+std::vector<int64_t> AsIntegers(const Tensor& tensor) {
+  return Converted(tensor, DType::kInt64).ToVector<int64_t>();
+}
+
+// The name of the CSR matrix that `name` is a part of, if the file has all four.
+std::optional<std::string> CsrNameOf(const SafetensorsReader& reader, const std::string& name) {
+  const std::string stem = name.substr(0, name.rfind('.'));
+  const auto is_stored = [&](std::string_view suffix) {
+    return reader.entries().contains(absl::StrCat(stem, suffix));
+  };
+  const bool is_part = std::ranges::count(kCsrSuffixes, name.substr(stem.size())) > 0;
+  return is_part && std::ranges::all_of(kCsrSuffixes, is_stored) ? std::optional(stem)
+                                                                 : std::nullopt;
+}
+
+}  // namespace
 
 void SaveTensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors) {
   OutputFile file(path);
@@ -16,15 +45,23 @@ std::vector<NamedTensor> LoadTensors(const std::filesystem::path& path) {
   SafetensorsReader reader(path);
   std::vector<NamedTensor> tensors;
   for (const auto& [name, entry] : reader.entries()) {
-    tensors.push_back({name, Tensor::Empty(entry.shape, {entry.dtype})});
-    reader.ReadInto(tensors.back().tensor, entry);
+    const std::optional<std::string> csr = CsrNameOf(reader, name);
+    if (!csr.has_value()) tensors.push_back({name, Read(reader, name)});
+    if (!csr.has_value() || !name.ends_with(kCsrSuffixes[0])) continue;
+    const auto part = [&](int i) { return Read(reader, absl::StrCat(*csr, kCsrSuffixes[i])); };
+    try {
+      tensors.push_back({*csr, CsrMatrix(Shape(AsIntegers(part(3))), {part(0), part(1), part(2)})});
+    } catch (const Error& error) {
+      throw BadInput(path.string(), ": \"", *csr, "\": ", error.what());
+    }
   }
+  std::ranges::sort(tensors, {}, &NamedTensor::name);
   return tensors;
 }
 
 void LoadWeights(const std::filesystem::path& path, const Module& model) {
   SafetensorsReader reader(path);
-  const std::vector<NamedTensor> parameters = model.parameters();
+  const std::vector<NamedTensor> parameters = AsDenseTensors(model.parameters());
   for (const auto& [name, tensor] : parameters) {
     const auto found = reader.entries().find(name);
     if (found == reader.entries().end()) {
@@ -33,6 +70,11 @@ void LoadWeights(const std::filesystem::path& path, const Module& model) {
     if (found->second.shape != tensor.shape()) {
       throw BadInput(path.string(), ": \"", name, "\" has shape ", found->second.shape,
                      ", and the model's settings make it ", tensor.shape());
+    }
+    // The only integers of a model are its CSR patterns.
+    if (!IsFloating(tensor.dtype()) && AsIntegers(Read(reader, name)) != AsIntegers(tensor)) {
+      throw BadInput(path.string(), ": \"", name,
+                     "\" differs from the model's CSR pattern; build the model from LoadTensors");
     }
   }
   for (const auto& [name, entry] : reader.entries()) {

@@ -10,14 +10,18 @@
 
 namespace lockstep {
 
-// Dense tensors from any device. An existing file is replaced only once the new one is complete.
+// A CSR matrix is stored as four tensors, whose names add ".crow_indices", ".col_indices",
+// ".values" and ".size": the arguments of `torch.sparse_csr_tensor`.
+
+// Dense or CSR tensors from any device. An existing file is replaced only once the new one is
+// complete.
 void SaveTensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors);
 
 // All tensors of a file, on the CPU, sorted by name.
 std::vector<NamedTensor> LoadTensors(const std::filesystem::path& path);
 
-// Overwrites the model's parameters. The file must have exactly their names and shapes, which is
-// checked before any of them changes.
+// Overwrites the model's parameters. The file must have exactly their names, shapes and CSR
+// patterns, which is checked before any of them changes.
 void LoadWeights(const std::filesystem::path& path, const Module& model);
 
 }  // namespace lockstep

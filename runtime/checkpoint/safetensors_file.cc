@@ -9,6 +9,7 @@
 
 #include "nlohmann/json.hpp"
 #include "ops/engine/in_place.h"
+#include "ops/sparse/sparse.h"
 
 namespace lockstep {
 namespace {
@@ -52,10 +53,27 @@ SafetensorsReader::Entry ParseEntry(const std::string& name, const Json& json, i
 
 }  // namespace
 
+std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors) {
+  std::vector<NamedTensor> dense;
+  for (const auto& [name, tensor] : tensors) {
+    if (tensor.storage() != Storage::kCsr) {
+      dense.push_back({name, tensor});
+      continue;
+    }
+    const auto [offsets, columns, values] = PartsOfCsr(tensor);
+    const std::array parts = {offsets, Converted(columns, DType::kInt64), values,
+                              Tensor::FromVector(tensor.shape().sizes())};
+    for (size_t i = 0; i < parts.size(); ++i)
+      dense.push_back({absl::StrCat(name, kCsrSuffixes[i]), parts[i]});
+  }
+  return dense;
+}
+
 void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors) {
+  const std::vector<NamedTensor> dense = AsDenseTensors(tensors);
   Json header = {{kMetadata, {{"format", "pt"}}}};
   size_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
+  for (const auto& [name, tensor] : dense) {
     if (header.contains(name)) throw BadInput("cannot save two tensors named \"", name, "\"");
     header[name] = {{"dtype", kTypeNames[static_cast<int>(tensor.dtype())]},
                     {"shape", tensor.shape().sizes()},
@@ -68,7 +86,7 @@ void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors)
   const uint64_t length = text.size();
   file.Write({reinterpret_cast<const char*>(&length), sizeof(length)});
   file.Write(text);
-  for (const NamedTensor& named : tensors) {
+  for (const NamedTensor& named : dense) {
     ForEachPiece(named.tensor, [&](const Tensor& piece) {
       const Tensor host = piece.To(Device::kCpu);
       file.Write({reinterpret_cast<const char*>(host.bytes()), host.byte_size()});

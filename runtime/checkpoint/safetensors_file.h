@@ -4,6 +4,7 @@
 #ifndef LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_FILE_H_
 #define LOCKSTEP_RUNTIME_CHECKPOINT_SAFETENSORS_FILE_H_
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -15,6 +16,13 @@
 #include "runtime/nn/module.h"
 
 namespace lockstep {
+
+// What a CSR matrix's name gains for its offsets, columns, values and shape.
+constexpr std::array<std::string_view, 4> kCsrSuffixes = {".crow_indices", ".col_indices",
+                                                          ".values", ".size"};
+
+// With each CSR matrix replaced by its four parts.
+std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors);
 
 void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/engine/in_place.h"
+#include "ops/shape/shape_ops.h"
 
 namespace lockstep {
 
@@ -32,9 +32,8 @@ Tensor Module::Uniform(std::string_view name, const Shape& shape, double bound,
 }
 
 Tensor Module::Parameter(std::string_view name, const Tensor& initial, Storage gradient) const {
-  const Tensor tensor = Tensor::Empty(initial.shape(), tensor_options());
-  tensor.CopyFrom(Converted(initial, options_.dtype));
-  return Register(name, tensor, gradient);
+  return Register(name, Cast(initial.Detach(), options_.dtype).Clone().To(options_.device),
+                  gradient);
 }
 
 std::vector<NamedTensor> Module::parameters() const {

@@ -40,7 +40,8 @@ class Module {
   // From -bound to bound.
   Tensor Uniform(std::string_view name, const Shape& shape, double bound,
                  Storage gradient = Storage::kDense) const;
-  // A copy of `initial`, in the module's type and on its device.
+  // A copy of `initial`, in the module's type and on its device. If it is CSR, only its stored
+  // values are trained.
   Tensor Parameter(std::string_view name, const Tensor& initial,
                    Storage gradient = Storage::kDense) const;
 

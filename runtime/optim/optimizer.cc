@@ -97,7 +97,7 @@ int MomentCount(const OptimizerOptions& options) {
   return static_cast<int>(HasFirstMoment(options)) + static_cast<int>(HasSecondMoment(options));
 }
 
-Optimizer::Optimizer(std::vector<Tensor> parameters, const OptimizerOptions& options)
+Optimizer::Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptions& options)
     : options_(options) {
   Validate(options);
   if (parameters.empty()) throw BadInput("the model has no parameters to train");
@@ -105,8 +105,8 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, const OptimizerOptions& opt
   learning_rate_ = Tensor::Empty({}, {DType::kFloat64, device});
   step_control_ = ZeroedStructs<StepControl>(1, device);
   parameter_controls_ = ZeroedStructs<ParameterControl>(std::ssize(parameters), device);
-  for (Tensor& weights : parameters) {
-    Slot& slot = slots_.emplace_back(std::move(weights));
+  for (const Tensor& weights : parameters) {
+    Slot& slot = slots_.emplace_back(internal::ValuesOf(weights));
     const auto zeros = [&] { return Tensor::Zeros(slot.weights.shape(), slot.weights.options()); };
     if (HasFirstMoment(options)) slot.first_moment = zeros();
     if (HasSecondMoment(options)) slot.second_moment = zeros();

@@ -22,7 +22,7 @@ int MomentCount(const OptimizerOptions& options);
 // back.
 class Optimizer {
  public:
-  Optimizer(std::vector<Tensor> parameters, const OptimizerOptions& options);
+  Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptions& options);
 
   // Applies the clipped mean gradient to the parameters that some rank reached. It changes nothing
   // if a gradient is not finite or a kernel has met a bad index.

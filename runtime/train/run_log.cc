@@ -25,12 +25,28 @@ Json AsJson(const Metrics& metrics) {
   return json;
 }
 
+void AddTraffic(Json& json, const Traffic& traffic) {
+  json["bytes"] = traffic.bytes;
+  if (traffic.exchanges.empty()) return;
+  json["sparse_algorithm"] =
+      NameOf(std::ranges::max_element(traffic.exchanges, {}, [](const auto& entry) {
+               return entry.second;
+             })->first);
+  for (const auto& [algorithm, count] : traffic.exchanges)
+    json["sparse_exchanges"][NameOf(algorithm)] = count;
+}
+
 std::string AsClockTime(double seconds) {
   const auto whole = static_cast<int64_t>(seconds);
   return absl::StrFormat("%d:%02d:%02d", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 }  // namespace
+
+void Traffic::Add(const Traffic& other) {
+  bytes += other.bytes;
+  for (const auto& [algorithm, count] : other.exchanges) exchanges[algorithm] += count;
+}
 
 std::string Metrics::ToJson() const { return AsJson(*this).dump(); }
 
@@ -77,13 +93,14 @@ void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) 
   bar_is_shown_ = true;
 }
 
-void RunLog::RecordStep(int64_t step, double loss, double learning_rate, double gradient_norm) {
-  Append(Json{{"event", "step"},
-              {"step", step},
-              {"loss", loss},
-              {"learning_rate", learning_rate},
-              {"gradient_norm", gradient_norm}}
-             .dump());
+void RunLog::RecordStep(const StepRecord& record) {
+  Json json = {{"event", "step"},
+               {"step", record.step},
+               {"loss", record.loss},
+               {"learning_rate", record.learning_rate},
+               {"gradient_norm", record.gradient_norm}};
+  AddTraffic(json, record.traffic);
+  Append(json.dump());
 }
 
 void RunLog::RecordEpoch(const EpochRecord& record) {
@@ -95,6 +112,7 @@ void RunLog::RecordEpoch(const EpochRecord& record) {
                {"seconds", record.seconds},
                {"samples_per_s", speed},
                {"train_loss", record.train_loss}};
+  AddTraffic(json, record.traffic);
   std::string line = absl::StrFormat("epoch %d  loss %.4f  %.0f samples/s", record.epoch,
                                      record.train_loss, speed);
   if (record.valid.has_value()) {

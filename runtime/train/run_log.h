@@ -5,13 +5,32 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "comm/sparse_all_reduce.h"
 #include "runtime/train/evaluate.h"
 
 namespace lockstep {
+
+struct Traffic {
+  // Received by this rank.
+  int64_t bytes = 0;
+  // How many sparse exchanges each algorithm ran.
+  std::map<SparseAlgorithm, int64_t> exchanges;
+
+  void Add(const Traffic& other);
+};
+
+struct StepRecord {
+  int64_t step;
+  double loss;
+  double learning_rate;
+  double gradient_norm;
+  Traffic traffic;
+};
 
 struct EpochRecord {
   int64_t epoch;  // From 1.
@@ -20,6 +39,7 @@ struct EpochRecord {
   double seconds;
   double train_loss;
   std::optional<Metrics> valid;
+  Traffic traffic;
 };
 
 // What a run tells: records in metrics.jsonl, and progress on standard error, as a bar on a
@@ -36,7 +56,7 @@ class RunLog {
 
   // Called after every step, with the latest loss that is known.
   void Advance(int64_t step, int64_t samples, std::optional<double> loss);
-  void RecordStep(int64_t step, double loss, double learning_rate, double gradient_norm);
+  void RecordStep(const StepRecord& record);
   void RecordEpoch(const EpochRecord& record);
   void Note(std::string_view line);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "comm/gradient_reducer.h"
+#include "ops/engine/tensor_state.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/checkpoint/output_file.h"
 #include "runtime/checkpoint/safetensors.h"
@@ -84,7 +85,8 @@ class Trainer {
         step_size_(std::min(SaturatingProduct(batch_size_, options.accumulate), data.size())),
         total_steps_(TotalSteps()),
         optimizer_(TensorsOf(model), options.optimizer),
-        reducer_(world.communicator(), TensorsOf(model), {.overlap = world.can_overlap()}) {}
+        reducer_(world.communicator(), TensorsOf(model),
+                 {.overlap = world.can_overlap(), .exchange = options.exchange}) {}
 
   TrainResult Run() {
     // No file is touched until every rank has accepted its input.
@@ -118,9 +120,10 @@ class Trainer {
     const auto start = std::chrono::steady_clock::now();
     const UpdateTally before = tally_;
     int64_t samples = 0;
+    Traffic traffic;
     while (samples < data_.size() && result_.steps < total_steps_) {
       const Range positions{samples, std::min(samples + step_size_, data_.size())};
-      RunStep(epoch, positions);
+      traffic.Add(RunStep(epoch, positions));
       samples = positions.end;
     }
     ReadTally();
@@ -130,10 +133,12 @@ class Trainer {
         (tally_.loss_sum - before.loss_sum) / (tally_.loss_count - before.loss_count);
     result_.train_loss = loss;
     if (options_.validate) result_.valid = options_.validate();
-    log_->RecordEpoch({epoch + 1, result_.steps, samples, elapsed.count(), loss, result_.valid});
+    log_->RecordEpoch(
+        {epoch + 1, result_.steps, samples, elapsed.count(), loss, result_.valid, traffic});
   }
 
-  void RunStep(int64_t epoch, Range positions) {
+  Traffic RunStep(int64_t epoch, Range positions) {
+    const int64_t bytes_before = world_.communicator().bytes_received();
     const FlushSubnormals flush;
     const double rate = ScheduledRate(options_.optimizer, result_.steps, total_steps_);
     Tape tape;
@@ -146,9 +151,13 @@ class Trainer {
     const int64_t step = ++result_.steps;
     const bool logs = step % options_.log_every == 0;
     if (logs || step % kStepsBetweenReads == 0) ReadTally();
-    if (logs) log_->RecordStep(step, tally_.last_loss, rate, tally_.last_gradient_norm);
+    Traffic traffic{.bytes = world_.communicator().bytes_received() - bytes_before};
+    for (const SparseAlgorithm algorithm : reducer_.sparse_algorithms())
+      ++traffic.exchanges[algorithm];
+    if (logs) log_->RecordStep({step, tally_.last_loss, rate, tally_.last_gradient_norm, traffic});
     log_->Advance(step, positions.size(),
                   tally_.steps > 0 ? std::optional(tally_.last_loss) : std::nullopt);
+    return traffic;
   }
 
   // The rows of the data at these positions of the epoch's order.
@@ -250,7 +259,8 @@ TrainResult Train(const World& world, const Module& model, const Dataset& data,
   Trainer trainer(world, model, data, loss, options);
   if (world.rank() == 0 && !options.init_from.empty()) LoadWeights(options.init_from, model);
   // Maths libraries may round random draws differently, and replicas must start with the same bits.
-  for (const Tensor& parameter : TensorsOf(model)) world.communicator().Broadcast(parameter);
+  for (const Tensor& parameter : TensorsOf(model))
+    world.communicator().Broadcast(internal::ValuesOf(parameter));
 
   TrainResult result = trainer.Run();
   RequireFiniteWeights(model);

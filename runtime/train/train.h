@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "comm/exchange_options.h"
 #include "runtime/data/dataset.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
@@ -27,6 +28,7 @@ struct TrainOptions {
   // For the order of samples and for Batch::noise.
   uint64_t seed = 1;
   bool shuffle = true;
+  ExchangeOptions exchange;
   // A safetensors file of initial weights.
   std::filesystem::path init_from;
 

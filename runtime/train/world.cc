@@ -23,12 +23,7 @@ std::vector<RankView> GatherViews(Communicator& communicator, const WorldOptions
                           visible_gpus != nullptr ? visible_gpus : "")),
                       .core_fingerprint = AffinityFingerprint(),
                       .cores = UsableCores()};
-  const Tensor words = Tensor::Empty({1, sizeof(RankView) / sizeof(int64_t)}, {DType::kInt64});
-  std::memcpy(words.bytes(), &mine, sizeof(mine));
-  const Tensor all = communicator.AllGather(words);
-  std::vector<RankView> views(communicator.size());
-  std::memcpy(views.data(), all.bytes(), all.byte_size());
-  return views;
+  return communicator.AllGatherStructs(std::vector{mine});
 }
 
 std::string Counted(int count, std::string_view noun) {

@@ -6,5 +6,6 @@ lockstep_test(
         2,
         3,
         4,
+        8,
     ],
 )

@@ -43,6 +43,18 @@ void ExpectCollectivesWork(Communicator& communicator, Device device) {
     const Tensor all = communicator.AllGather(Reshape(mine, {Rank(), 50}));
     EXPECT_EQ(all.shape(), (Shape{Ranks() * (Ranks() - 1) / 2, 50}));
     EXPECT_EQ(Values(all), Values(Counting(all.elements(), 0, {dtype})));
+
+    // Rank r sends its rows, and then its number, to the next in a ring.
+    if (Ranks() == 1) continue;
+    const int next = (Rank() + 1) % Ranks();
+    const int previous = (Rank() + Ranks() - 1) % Ranks();
+    const Tensor rows = Tensor::Empty({int64_t{50} * previous}, {dtype, device});
+    const Tensor number = Tensor::Empty({}, {dtype, device});
+    communicator.AllToAll(device, {{next, mine}, {next, Tensor::Full({}, Rank(), {dtype, device})}},
+                          {{previous, rows}, {previous, number}});
+    EXPECT_EQ(Values(rows),
+              Values(Counting(rows.elements(), int64_t{25} * previous * (previous - 1), {dtype})));
+    EXPECT_EQ(number.item(), previous);
   }
 }
 
@@ -72,6 +84,15 @@ TEST_F(SeveralRanksTest, UnequalSizesAreAnErrorOnEveryRank) {
   EXPECT_THAT(ErrorOf([&] { TestWorld().communicator().AllReduce(tensor); }),
               AllOf(HasSubstr("rank 0 is in an all-reduce of 1000 float32"),
                     HasSubstr("rank 1 is in an all-reduce of 1001 float32")));
+}
+
+TEST_F(SeveralRanksTest, MessagesThatDoNotMatchAreAnErrorOnEveryRank) {
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+  if (Rank() == 0) sends.push_back({1, Floats({1, 2})});
+  if (Rank() == 1) receives.push_back({0, Floats({1, 2, 3})});
+  EXPECT_THAT(ErrorOf([&] { TestWorld().communicator().AllToAll(TestDevice(), sends, receives); }),
+              HasSubstr("differs in size or type"));
 }
 
 TEST_F(SeveralRanksTest, DifferentCollectivesAreAnErrorOnEveryRank) {

@@ -8,6 +8,7 @@ lockstep_test(
         "//examples:jobs",
         "//examples:learned_solver",
         "//examples:own_model",
+        "//examples:pruned_layer",
         "//launcher:lockstep",
         "//tests/fixtures",
     ],

@@ -23,24 +23,6 @@ Tensor Ids(const std::vector<int64_t>& values) {
   return Tensor::FromVector(values).To(TestDevice());
 }
 
-Tensor ToCsr(const Tensor& dense) {
-  std::vector<int64_t> offsets = {0};
-  std::vector<int64_t> columns;
-  std::vector<double> stored;
-  const std::vector<double> values = Values(dense);
-  for (int64_t row = 0; row < dense.size(0); ++row) {
-    for (int64_t column = 0; column < dense.size(1); ++column) {
-      if (values[row * dense.size(1) + column] == 0) continue;
-      columns.push_back(column);
-      stored.push_back(values[row * dense.size(1) + column]);
-    }
-    offsets.push_back(std::ssize(columns));
-  }
-  return CsrMatrix(dense.shape(), {Tensor::FromVector(offsets), Tensor::FromVector(columns),
-                                   Cast(Tensor::FromVector(stored), dense.dtype())})
-      .To(dense.device());
-}
-
 std::vector<double> Values(const Tensor& tensor) {
   return Cast(ToDense(tensor.Detach()), DType::kFloat64).ToVector<double>();
 }

@@ -27,8 +27,6 @@ const World& LoneWorld();
 Tensor Floats(const std::vector<float>& values);
 Tensor Floats(const std::vector<float>& values, const Shape& shape);
 Tensor Ids(const std::vector<int64_t>& values);
-// The nonzero elements of a dense matrix.
-Tensor ToCsr(const Tensor& dense);
 
 // Of any storage and type, in row-major order.
 std::vector<double> Values(const Tensor& tensor);

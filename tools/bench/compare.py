@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,12 +46,13 @@ class Setup:
         lines = self.run([str(self.lockstep), "run", "-n", str(self.ranks), "--", *probe])
         return max(map(int, lines.split()))
 
+    def torchrun(self, script: str, arguments: list[str]) -> str:
+        launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
+        ranks = f"--nproc-per-node={self.ranks}"
+        return self.run([*launcher, ranks, str(HERE / script), *arguments])
+
     def torch_speed(self, workload: str, variant: str) -> float:
-        launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
-        program = [str(HERE / "torch_peer.py"), workload, self.device, variant]
-        return float(
-            self.run([sys.executable, *launcher, f"--nproc-per-node={self.ranks}", *program])
-        )
+        return float(self.torchrun("torch_peer.py", [workload, self.device, variant]))
 
     def torch_variants(self, workload: str) -> list[str]:
         # DDP refuses sparse gradients over NCCL.
@@ -93,15 +95,39 @@ def print_rows(setup: Setup, workload: str, jobs: dict[str, Path], repeats: int)
         )
 
 
+def print_sparse_rows(setup: Setup, repeats: int) -> None:
+    draws = [str(2**power) for power in (12, 16, 20)]
+    bench = [str(setup.lockstep), "bench", "sparse", "--device=cpu", "--json"]
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for _ in range(repeats):
+        lines = setup.run([*bench, "-n", str(setup.ranks), "--draws", ",".join(draws)])
+        for result in map(json.loads, lines.splitlines()):
+            times[str(result["draws"]), result["algorithm"]].append(result["milliseconds"])
+        for size, line in zip(draws, setup.torchrun("gloo_sparse.py", draws).split(), strict=True):
+            times[size, "Gloo"].append(float(line))
+    names = ["auto", "gather", "owner", "dense", "Gloo"]
+    print(f"| Draws on {setup.ranks} ranks |", ", ms | ".join(names) + ", ms | Ratio |")
+    print("|---" * 7 + "|")
+    for size in draws:
+        medians = [statistics.median(times[size, name]) for name in names]
+        cells = " | ".join(f"{median:.3g}" for median in medians)
+        print(f"| {size} | {cells} | {medians[-1] / medians[0]:.1f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["click", "text"])
+    parser.add_argument("workload", choices=["click", "text", "sparse"])
     parser.add_argument("--lockstep", type=Path, default=HERE.parent / "lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0))
+    if arguments.workload == "sparse":
+        ranks = max(2, *arguments.ranks)
+        setup = Setup(arguments.lockstep, "cpu", ranks, max(1, cores // ranks))
+        print_sparse_rows(setup, arguments.repeats)
+        return
 
     print("| Case | Ranks x threads | Lockstep, samples/s | PyTorch DDP | Ratio | Peak, MB |")
     print("|---|---|---|---|---|---|")

@@ -102,6 +102,7 @@ CASES: dict[str, Case] = {
     "Divide": (torch.div, [ANY, POSITIVE]),
     "Maximum": (torch.maximum, [ANY, normal(19)]),
     "Minimum": (torch.minimum, [ANY, ANY]),
+    "Hypot": (torch.hypot, [ANY, ANY]),
     "Masked": (lambda a, b: a * (a > b) + b * (a == b), [ANY, ANY]),
     "WithNumbers": (lambda x: (2 - x) * 3 + 1 / (x + 0.5) - x / 4, [POSITIVE]),
     "Sum": (torch.sum, [CUBE]),

@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 import operators
+import sparse
 import text_models
 import training
 from safetensors.torch import save_file
 
-for module in (operators, training):
+for module in (operators, sparse, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
 

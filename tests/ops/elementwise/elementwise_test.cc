@@ -30,6 +30,7 @@ LOCKSTEP_OPERATOR_CASES(Elementwise, {"Negate", [](const Inputs& in) { return -i
                         {"MultiplyScalar", [](const Inputs& in) { return in[0] * in[1]; }},
                         {"Divide", [](const Inputs& in) { return in[0] / in[1]; }},
                         {"Maximum", [](const Inputs& in) { return Maximum(in[0], in[1]); }},
+                        {"Hypot", [](const Inputs& in) { return Hypot(in[0], in[1]); }},
                         {"Minimum", [](const Inputs& in) { return Minimum(in[0], in[1]); }},
                         {"Masked",
                          [](const Inputs& in) {
@@ -88,8 +89,8 @@ TEST(ElementwiseTest, ErrorsNameTheOperatorAndOperands) {
   EXPECT_THAT(ErrorOf([] { Floats({1}) * Cast(Floats({1}), DType::kFloat64); }),
               HasSubstr("differ in type"));
   EXPECT_THAT(ErrorOf([] { Exp(Ids({1})); }), HasSubstr("Exp: needs float32 or float64"));
-  EXPECT_THAT(ErrorOf([] { Relu(ToCsr(Floats({1}, {1, 1}))); }),
-              HasSubstr("Relu: needs a dense tensor"));
+  EXPECT_THAT(ErrorOf([] { Sigmoid(ToCsr(Floats({1}, {1, 1}))); }),
+              HasSubstr("Sigmoid: needs a dense tensor"));
 }
 
 TEST(ElementwiseTest, SigmoidAndTanhKeepTheirRelativeAccuracyFromTinyToHuge) {

@@ -1,0 +1,57 @@
+#ifndef LOCKSTEP_COMM_WIRE_H_
+#define LOCKSTEP_COMM_WIRE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "comm/communicator.h"
+
+namespace lockstep {
+
+// Collects the messages of one all-to-all. It may carry floating tensors as bfloat16.
+class Wire {
+ public:
+  Wire(Communicator& communicator, Device device, bool bfloat16)
+      : communicator_(communicator), device_(device), bfloat16_(bfloat16) {}
+
+  Communicator& communicator() const { return communicator_; }
+  int rank() const { return communicator_.rank(); }
+  int ranks() const { return communicator_.size(); }
+
+  // Both ignore this rank itself, whose data stays where it is.
+  void Send(int peer, const Tensor& tensor);
+  void Receive(int peer, const Tensor& tensor);
+  // All ranks call it.
+  void Flush();
+
+  // What others receive when `tensor` is sent. Replicas agree only if the sender uses that too.
+  Tensor AsReceived(const Tensor& tensor) const;
+
+ private:
+  bool Narrows(const Tensor& tensor) const { return bfloat16_ && IsFloating(tensor.dtype()); }
+
+  Communicator& communicator_;
+  const Device device_;
+  const bool bfloat16_;
+  std::vector<Message> sends_;
+  std::vector<Message> receives_;
+};
+
+// Rows [begin, end) of a dense tensor, sharing its memory.
+Tensor RowsOf(const Tensor& tensor, int64_t begin, int64_t end);
+
+// Cuts the rows of dense `tensor` into a slice for each rank, and returns this rank's, summed over
+// the ranks in their order. It holds no more than one more `tensor`, however many ranks there are.
+Tensor SumOwnSlice(Wire& wire, const Tensor& tensor);
+// Rank r's slice is rows cuts[r] to cuts[r + 1] - 1.
+std::vector<int64_t> EqualCuts(int64_t rows, int ranks);
+
+// Given this rank's slice of each of `tensors`, fills in the others' slices.
+void ShareSlices(Wire& wire, const std::vector<Tensor>& tensors, const std::vector<int64_t>& cuts);
+
+// A dense all-reduce that sums in the tensor's own type, whatever the wire's.
+void AllReduceOver(Wire& wire, const Tensor& tensor);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMM_WIRE_H_
