@@ -52,9 +52,8 @@ class Communicator {
   // The same for plain structs of int64 words, of which all ranks pass the same number.
   template <typename Words>
   std::vector<Words> AllGatherStructs(const std::vector<Words>& mine) {
-    static_assert(std::is_trivially_copyable_v<Words> && sizeof(Words) % sizeof(int64_t) == 0);
-    const Tensor words =
-        Tensor::Empty({1, std::ssize(mine), sizeof(Words) / sizeof(int64_t)}, {DType::kInt64});
+    static_assert(std::is_trivially_copyable_v<Words> && sizeof(Words) % 8 == 0);
+    const Tensor words = Tensor::Empty({1, std::ssize(mine), sizeof(Words) / 8}, {DType::kInt64});
     std::memcpy(words.bytes(), mine.data(), words.byte_size());
     const Tensor gathered = AllGather(words);
     std::vector<Words> all(mine.size() * size());
