@@ -5,12 +5,14 @@
 #include "comm/overlap_queue.h"
 #include "comm/top_k.h"
 #include "comm/wire.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/engine/gradient_slot.h"
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/reduce/reduce.h"
 #include "ops/sparse/row_merge.h"
+#include "ops/sparse/sparse.h"
 #include "ops/sparse/structure.h"
 
 namespace lockstep {
@@ -200,10 +202,12 @@ void GradientReducer::ExchangeTables() {
   for (const Tensor& parameter : parameters_) {
     if (IsTable(parameter)) gradients.push_back(RowSparseGradient(parameter));
   }
+  // What is owed is kept as a mean, since a later step may have far fewer samples to divide it by.
+  const auto samples = [&] { return Maximum(reduced_.loss_count, ScalarLike(totals_, 1)); };
   for (const Bucket& bucket : buckets_) {
     if (bucket.owed.defined())
-      gradients.push_back(TakeLargest(bucket.buffer.View(bucket.owed.shape()), bucket.owed,
-                                      exchange_.topk_fraction));
+      gradients.push_back(TakeLargest(bucket.buffer.View(bucket.owed.shape()) / samples(),
+                                      bucket.owed, exchange_.topk_fraction));
   }
   const std::vector<Tensor> sums = sparse_(gradients);
   auto sum = sums.begin();
@@ -212,9 +216,7 @@ void GradientReducer::ExchangeTables() {
   }
   for (const Bucket& bucket : buckets_) {
     if (!bucket.owed.defined()) continue;
-    const Tensor column = bucket.buffer.View({bucket.plan.elements, 1});
-    Fill(column, 0);
-    AddRowsInto(column, *sum++);
+    bucket.buffer.View({bucket.plan.elements, 1}).CopyFrom(ToDense(*sum++) * samples());
   }
 }
 

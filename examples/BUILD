@@ -18,6 +18,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "matrix_completion",
+    srcs = ["matrix_completion.cc"],
+    deps = ["//:lockstep"],
+)
+
+cc_binary(
     name = "own_model",
     srcs = ["own_model.cc"],
     deps = ["//:lockstep"],

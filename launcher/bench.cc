@@ -170,7 +170,7 @@ void BenchAllReduce(const World& world, const BenchOptions& options) {
     throw BadInput("--max-bytes ", options.largest_bytes, " needs more memory than this host has");
   Communicator& communicator = world.communicator();
   Report report(world, options.json);
-  for (int64_t bytes = std::min<int64_t>(4096, options.largest_bytes);
+  for (int64_t bytes = std::min<int64_t>(4096, options.largest_bytes / 4 * 4);
        bytes <= options.largest_bytes; bytes *= bytes < 256 << 10 ? 4 : 2) {
     const int64_t count = bytes / static_cast<int64_t>(sizeof(float));
     const Tensor tensor = Tensor::Empty({1, count}, {.device = world.device()});

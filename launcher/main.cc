@@ -31,7 +31,7 @@ void AddBenchOptions(CLI::App& dense, CLI::App& sparse, BenchOptions& options) {
   const auto from_1_to = [](int log2_most) {
     return CLI::Range(int64_t{1}, int64_t{1} << log2_most);
   };
-  dense.add_option("--max-bytes", options.largest_bytes, "The largest message")
+  dense.add_option("--max-bytes", options.largest_bytes, "Sizes double up to this")
       ->check(CLI::Range(int64_t{4}, int64_t{1} << 40))
       ->capture_default_str();
   sparse.add_option("--rows", options.rows, "The table's rows")
@@ -140,8 +140,9 @@ int Dispatch(int argc, char** argv) {
       ->capture_default_str();
 
   BenchOptions timing;
-  CLI::App& bench = *app.add_subcommand("bench", "Time the collectives, and check their sums")
-                         ->require_subcommand(1);
+  CLI::App& bench =
+      *app.add_subcommand("bench", "Time a collective, allreduce or sparse, and check its sums")
+           ->require_subcommand(1);
   AddBenchOptions(
       *add_command(bench, "allreduce", "Time the dense all-reduce beside the bare library's",
                    "bench allreduce -n 2",

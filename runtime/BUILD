@@ -5,5 +5,8 @@ cc_library(
         "//:__pkg__",
         "//:runtime_users",
     ],
-    deps = ["//runtime/train"],
+    deps = [
+        "//ops/linalg:svd",
+        "//runtime/train",
+    ],
 )

@@ -88,6 +88,9 @@ Tensor ApplyBinary(std::string_view op, DenseBinary self, const Tensor& a, const
     if (kIsSum && IsDenseAndCsrAlike(b, a)) return CopyAndPatch<Functor>(b, a);
   }
   if (a.storage() == Storage::kCsr || b.storage() == Storage::kCsr) {
+    if (std::is_same_v<Functor, functor::Divide> && b.storage() == Storage::kCsr) {
+      throw BadInput(op, ": a CSR divisor would divide by its implicit zeros; see ToDense");
+    }
     constexpr bool kIsProduct = std::is_same_v<Functor, functor::Multiply>;
     const ZeroRules zeros{.both = Functor::Value(0.0, 0.0) == 0,
                           .first = kIsProduct || std::is_same_v<Functor, functor::Divide>,

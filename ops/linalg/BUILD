@@ -1,4 +1,50 @@
+load("//tools/build:kernels.bzl", "build_choice")
+
 package(default_visibility = ["//:ops_users"])
+
+cc_library(
+    name = "svd_solver",
+    hdrs = ["svd_solver.h"],
+    deps = ["//ops/shape"],
+)
+
+cc_library(
+    name = "with_cusolver",
+    srcs = ["cusolver/cusolver_svd.cc"],
+    tags = ["manual"],
+    deps = [
+        ":svd_solver",
+        "@cuda//:cusolver",
+    ],
+)
+
+cc_library(
+    name = "without_cusolver",
+    srcs = ["cusolver/without_cusolver.cc"],
+    deps = [":svd_solver"],
+)
+
+build_choice(
+    name = "cusolver",
+    with_cuda = [":with_cusolver"],
+    without_cuda = [":without_cusolver"],
+)
+
+cc_library(
+    name = "svd",
+    srcs = [
+        "lapack_svd.cc",
+        "svd.cc",
+    ],
+    hdrs = ["svd.h"],
+    deps = [
+        ":cusolver",
+        ":linalg",
+        ":svd_solver",
+        "//ops/reduce",
+        "@conda//:openblas",
+    ],
+)
 
 cc_library(
     name = "linalg",

@@ -6,6 +6,20 @@
 
 namespace lockstep {
 
+// A stack of dense matrices, perhaps transposed.
+struct Factor {
+  Tensor tensor;
+  bool transposed = false;
+
+  int64_t rows() const { return tensor.size(transposed ? -1 : -2); }
+  int64_t columns() const { return tensor.size(transposed ? -2 : -1); }
+};
+
+inline Factor Transposed(const Tensor& tensor) { return {tensor, true}; }
+
+// Unchecked, and not on the tape.
+Tensor Product(const Factor& a, const Factor& b);
+
 // Starts a product of any sizes, zero included. `beta` is 0 or 1, and c has no gaps if k is 0.
 template <typename T>
 void LaunchGemm(Device device, const kernels::Gemm<T>& product) {

@@ -9,18 +9,6 @@
 #include "ops/sparse/csr_product.h"
 
 namespace lockstep {
-namespace {
-
-// A stack of matrices, perhaps transposed.
-struct Factor {
-  Tensor tensor;
-  bool transposed = false;
-
-  int64_t rows() const { return tensor.size(transposed ? -1 : -2); }
-  int64_t columns() const { return tensor.size(transposed ? -2 : -1); }
-};
-
-Factor Transposed(const Tensor& tensor) { return {tensor, true}; }
 
 Tensor Product(const Factor& a, const Factor& b) {
   const Tensor c =
@@ -41,6 +29,8 @@ Tensor Product(const Factor& a, const Factor& b) {
   });
   return c;
 }
+
+namespace {
 
 Tensor AsMatrix(const Tensor& x) {
   return Reshape(x, {x.shape().Product(0, x.rank() - 1), x.size(-1)});

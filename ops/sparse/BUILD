@@ -47,6 +47,7 @@ cc_library(
     tags = ["manual"],
     deps = [
         ":cusparse_header",
+        ":structure",
         "@cuda//:cusparse",
     ],
 )

@@ -23,6 +23,7 @@ cc_library(
     visibility = ["//:runtime_users"],
     deps = [
         "//comm",
+        "//ops/plugin",
         "//runtime/checkpoint",
         "//runtime/data",
         "//runtime/nn",

@@ -8,8 +8,11 @@
 #include <span>
 #include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "comm/gradient_reducer.h"
 #include "ops/engine/tensor_state.h"
+#include "ops/plugin/plugin.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/checkpoint/output_file.h"
 #include "runtime/checkpoint/safetensors.h"
@@ -33,8 +36,23 @@ void RequireAtLeast(std::string_view name, std::optional<int64_t> value, int64_t
     throw BadInput(name, " must be at least ", least, ", not ", *value);
 }
 
+void RequireSameOperatorsOnAllRanks(Communicator& communicator) {
+  const std::string mine = absl::StrJoin(LoadedOperators(), ", ") + '\0';
+  const std::vector<int32_t> letters =
+      communicator.AllGather(Tensor::FromVector(std::vector<int32_t>(mine.begin(), mine.end())))
+          .ToVector<int32_t>();
+  const std::vector<std::string> all =
+      absl::StrSplit(std::string(letters.begin(), letters.end()), '\0');
+  for (int rank = 1; rank < communicator.size(); ++rank) {
+    if (all[rank] != all[0])
+      throw BadInput("rank 0 has loaded the operators [", all[0], "], and rank ", rank,
+                     " has loaded [", all[rank], "]; all ranks must load the same plug-ins");
+  }
+}
+
 void Validate(const World& world, const Module& model, const Dataset& data,
               const TrainOptions& options) {
+  RequireSameOperatorsOnAllRanks(world.communicator());
   RequireAtLeast("batch_size", options.batch_size, 1);
   RequireAtLeast("accumulate", options.accumulate, 1);
   RequireAtLeast("epochs", options.epochs, 0);

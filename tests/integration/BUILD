@@ -7,6 +7,7 @@ lockstep_test(
     data = [
         "//examples:jobs",
         "//examples:learned_solver",
+        "//examples:matrix_completion",
         "//examples:own_model",
         "//examples:pruned_layer",
         "//launcher:lockstep",

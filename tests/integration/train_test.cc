@@ -142,6 +142,13 @@ TEST_F(CommandTest, TheExampleProgramLearnsOnAnyNumberOfRanks) {
   EXPECT_EQ(LoadTensors(folder_.path() / "runs/ring/model/model.safetensors").size(), 6);
 }
 
+TEST_F(CommandTest, TheCompletionExampleRecoversEntriesThatItNeverSaw) {
+  // Guessing zero would give about 1.4.
+  EXPECT_LT(Json::parse(Succeed({"run", "-n", "3", "--",
+                                 std::filesystem::absolute("examples/matrix_completion")}))["rmse"],
+            0.15);
+}
+
 TEST_F(CommandTest, TheExampleJobRuns) {
   Succeed({"train", std::filesystem::absolute("examples/a9a.toml"), "--set", "data.train=train.svm",
            "--set", "data.valid=valid.svm", "--set", "train.output=run"});

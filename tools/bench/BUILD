@@ -1,5 +1,16 @@
-cc_binary(
-    name = "csr_arithmetic",
-    srcs = ["csr_arithmetic.cc"],
-    deps = ["//:lockstep"],
-)
+[
+    cc_binary(
+        name = name,
+        srcs = [
+            name + ".cc",
+            "timing.h",
+        ],
+        data = ["//examples/plugins:counting_lookup.so"] if name == "plugin_call" else [],
+        deps = ["//:lockstep"],
+    )
+    for name in [
+        "csr_arithmetic",
+        "plugin_call",
+        "svd",
+    ]
+]

@@ -114,15 +114,32 @@ def print_sparse_rows(setup: Setup, repeats: int) -> None:
         print(f"| {size} | {cells} | {medians[-1] / medians[0]:.1f} |")
 
 
+def print_svd_rows(setup: Setup, repeats: int) -> None:
+    setup.run([str(HERE.parent / "with-env"), "bazel", "build", "//tools/bench:svd"])
+    ours = [str(HERE.parent.parent / "bazel-bin/tools/bench/svd")]
+    peer = [sys.executable, str(HERE / "torch_svd.py")]
+    runs = [
+        [float(ms) for ms in (setup.run(ours) + setup.run(peer)).split()] for _ in range(repeats)
+    ]
+    medians = [statistics.median(column) for column in zip(*runs, strict=True)]
+    print("| Matrices | Lockstep, ms | PyTorch, ms | Ratio |\n|---|---|---|---|")
+    for i, name in enumerate(["One of 512 x 256", "4,096 of 8 x 8"]):
+        ratio = medians[i + 2] / medians[i]
+        print(f"| {name} | {medians[i]:.1f} | {medians[i + 2]:.1f} | {ratio:.2f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["click", "text", "sparse"])
+    parser.add_argument("workload", choices=["click", "text", "sparse", "svd"])
     parser.add_argument("--lockstep", type=Path, default=HERE.parent / "lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0))
+    if arguments.workload == "svd":
+        print_svd_rows(Setup(arguments.lockstep, "cpu", 1, cores), arguments.repeats)
+        return
     if arguments.workload == "sparse":
         ranks = max(2, *arguments.ranks)
         setup = Setup(arguments.lockstep, "cpu", ranks, max(1, cores // ranks))

@@ -1,36 +1,13 @@
 // Times elementwise arithmetic on CSR matrices, on the CPU. See docs/performance.md.
 
-#include <algorithm>
-#include <chrono>
 #include <cstdio>
-#include <functional>
 #include <vector>
 
 #include "runtime/lockstep.h"
+#include "tools/bench/timing.h"
 
 namespace lockstep {
 namespace {
-
-// Each one's median in milliseconds. They take turns.
-std::vector<double> Time(const std::vector<std::function<Tensor()>>& operations) {
-  constexpr int kTurns = 21;
-  std::vector<std::vector<double>> times(operations.size());
-  for (int turn = 0; turn < kTurns; ++turn) {
-    for (size_t i = 0; i < operations.size(); ++i) {
-      const auto start = std::chrono::steady_clock::now();
-      operations[i]();
-      times[i].push_back(
-          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-              .count());
-    }
-  }
-  std::vector<double> medians;
-  for (std::vector<double>& series : times) {
-    std::ranges::sort(series);
-    medians.push_back(series[kTurns / 2]);
-  }
-  return medians;
-}
 
 Tensor DrawCsr(int seed, const Shape& shape, int64_t entries) {
   const auto indices = [&](int axis) {

@@ -15,13 +15,14 @@ from pathlib import Path
 
 ENVIRONMENT = Path(os.environ["LOCKSTEP_ENV"])
 CUDA_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
-NVIDIA_FOLDERS = ("cuda", "cudnn", "cusparse", "nccl")
+NVIDIA_FOLDERS = ("cuda", "cudnn", "cusolver", "cusparse", "nccl")
 TARGET = "x86_64-conda-linux-gnu"
 
 FLAGS = [
     "-std=c++20",
     "-fopenmp",
     "-I.",
+    "-Iops/plugin/include",
     "-DLOCKSTEP_TARGET=baseline",
     f"--target={TARGET}",
     f"--sysroot={ENVIRONMENT / TARGET / 'sysroot'}",
@@ -41,7 +42,8 @@ def combined_units(files: list[Path]) -> list[list[Path]]:
             units[Path(), True].append(file)
         else:
             # Programs each have a main, and the two builds define some of the same functions.
-            units[file if file.parent.name == "examples" else file.parent, needs_cuda].append(file)
+            is_program = file.parent.name in ("bench", "examples")
+            units[file if is_program else file.parent, needs_cuda].append(file)
     return sorted(units.values(), key=len, reverse=True)
 
 

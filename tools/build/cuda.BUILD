@@ -31,6 +31,12 @@ cc_library(
 )
 
 cc_library(
+    name = "cusolver",
+    linkopts = ["-lcusolver"],
+    deps = [":runtime"],
+)
+
+cc_library(
     name = "cusparse",
     linkopts = ["-lcusparse"],
     deps = [":runtime"],

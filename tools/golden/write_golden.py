@@ -6,11 +6,12 @@ from pathlib import Path
 
 import operators
 import sparse
+import svd
 import text_models
 import training
 from safetensors.torch import save_file
 
-for module in (operators, sparse, training):
+for module in (operators, sparse, svd, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
 

@@ -8,6 +8,7 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tensor_state.h"
+#include "ops/sparse/structure.h"
 
 namespace lockstep {
 namespace {
@@ -37,26 +38,10 @@ auto DescribeDense(const Tensor& matrix) {
                                                                               cusparseDestroyDnMat);
 }
 
-class SparseDescriptor {
- public:
-  // cuSPARSE wants one type for the offsets and the columns.
-  SparseDescriptor(const Tensor& pattern, const Tensor& values)
-      : columns_(Converted(pattern.state().csr->columns, DType::kInt64)) {
-    Check(cusparseCreateCsr(&descriptor_, pattern.size(0), pattern.size(1), values.elements(),
-                            pattern.state().csr->offsets.bytes(), columns_.bytes(), values.bytes(),
-                            CUSPARSE_INDEX_64I, CUSPARSE_INDEX_64I, CUSPARSE_INDEX_BASE_ZERO,
-                            TypeOf(values)));
-  }
-  ~SparseDescriptor() { cusparseDestroySpMat(descriptor_); }
-  SparseDescriptor(const SparseDescriptor&) = delete;
-  SparseDescriptor& operator=(const SparseDescriptor&) = delete;
+using SparseDescriptor = std::unique_ptr<cusparseSpMatDescr, decltype(&cusparseDestroySpMat)>;
 
-  cusparseSpMatDescr_t get() const { return descriptor_; }
-
- private:
-  Tensor columns_;
-  cusparseSpMatDescr_t descriptor_ = nullptr;
-};
+// cuSPARSE wants one type for all indices.
+Tensor WideColumns(const Tensor& csr) { return Converted(csr.state().csr->columns, DType::kInt64); }
 
 // `call(routine, last_argument)` passes the arguments that a product's three routines share.
 void SizePrepareAndRun(const auto& call, auto size, auto prepare, auto run) {
@@ -70,7 +55,13 @@ void SizePrepareAndRun(const auto& call, auto size, auto prepare, auto run) {
 }  // namespace
 
 void CusparseProduct(const Tensor& csr, const Tensor& dense, const Tensor& y) {
-  const SparseDescriptor a(csr, internal::ValuesOf(csr));
+  const Tensor rows = PositionsOf(csr, 1, 0);
+  const Tensor columns = WideColumns(csr);
+  cusparseSpMatDescr_t descriptor = nullptr;
+  Check(cusparseCreateCoo(&descriptor, csr.size(0), csr.size(1), rows.elements(), rows.bytes(),
+                          columns.bytes(), internal::ValuesOf(csr).bytes(), CUSPARSE_INDEX_64I,
+                          CUSPARSE_INDEX_BASE_ZERO, TypeOf(csr)));
+  const SparseDescriptor a(descriptor, cusparseDestroySpMat);
   const auto b = DescribeDense(dense);
   const auto c = DescribeDense(y);
   // Whatever y held must not reach the result as 0 times NaN.
@@ -78,10 +69,10 @@ void CusparseProduct(const Tensor& csr, const Tensor& dense, const Tensor& y) {
   WithFloatingType(y.dtype(), [&]<typename T>() {
     const T one = 1;
     const T zero = 0;
-    // Only ALG3 repeats its bits.
+    // COO_ALG2 repeats its bits. Before cuSPARSE 12.7, no algorithm for CSR is sure to.
     const auto call = [&](auto routine, auto last) {
       return routine(Handle(), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE,
-                     &one, a.get(), b.get(), &zero, c.get(), TypeOf(y), CUSPARSE_SPMM_CSR_ALG3,
+                     &one, a.get(), b.get(), &zero, c.get(), TypeOf(y), CUSPARSE_SPMM_COO_ALG2,
                      last);
     };
     SizePrepareAndRun(call, cusparseSpMM_bufferSize, cusparseSpMM_preprocess, cusparseSpMM);
@@ -92,7 +83,13 @@ void CusparseSampledProduct(const Tensor& pattern, const Tensor& a, const Tensor
                             const Tensor& values) {
   const auto left = DescribeDense(a);
   const auto right = DescribeDense(b);
-  const SparseDescriptor c(pattern, values);
+  const Tensor columns = WideColumns(pattern);
+  cusparseSpMatDescr_t descriptor = nullptr;
+  Check(cusparseCreateCsr(&descriptor, pattern.size(0), pattern.size(1), values.elements(),
+                          pattern.state().csr->offsets.bytes(), columns.bytes(), values.bytes(),
+                          CUSPARSE_INDEX_64I, CUSPARSE_INDEX_64I, CUSPARSE_INDEX_BASE_ZERO,
+                          TypeOf(values)));
+  const SparseDescriptor c(descriptor, cusparseDestroySpMat);
   Fill(values, 0);
   WithFloatingType(values.dtype(), [&]<typename T>() {
     const T one = 1;

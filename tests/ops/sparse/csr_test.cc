@@ -222,6 +222,20 @@ TEST(CsrTest, TripletsAreSortedAndSummedAndPassGradientsBack) {
   EXPECT_THAT(Values(values.gradient()), ElementsAre(10, 4, 10, 16));
 }
 
+TEST(CsrTest, ProductsOfLongRowsRepeatTheirBits) {
+  const auto draw = [](int seed, const Shape& shape) {
+    return RandomNormal(RandomKey(seed), shape, 0, 1, {.device = TestDevice()});
+  };
+  const Tensor x = ToCsr(Relu(draw(1, {4, 50'000})));
+  const Tensor table = draw(2, {50'000, 8});
+  const Tensor product = MatMul(x, table);
+  const Tensor sampled = SampledProduct(x, product, table);
+  ForEachCpuSetting([&] {
+    EXPECT_TRUE(SameBits(MatMul(x, table), product) &&
+                SameBits(SampledProduct(x, product, table), sampled));
+  });
+}
+
 TEST(CsrTest, HugeMatricesCostByTheirEntries) {
   constexpr int64_t kWide = int64_t{1} << 60;
   const size_t before = StatisticsOfPool(TestDevice()).bytes_cached;
@@ -245,7 +259,8 @@ TEST(CsrTest, MismatchesSayWhatIsWrong) {
               HasSubstr("larger than the CSR operand's"));
   EXPECT_THAT(ErrorOf([&] { s + Cast(s, DType::kFloat64); }), HasSubstr("differ in type"));
   EXPECT_THAT(ErrorOf([&] { s + ToRowSparse(s); }), HasSubstr("not row-sparse"));
-  EXPECT_THAT(ErrorOf([&] { s / s; }), HasSubstr("two implicit zeros do not give zero"));
+  EXPECT_THAT(ErrorOf([&] { Equal(s, s); }), HasSubstr("two implicit zeros do not give zero"));
+  EXPECT_THAT(ErrorOf([&] { 1 / s; }), HasSubstr("divide by its implicit zeros"));
   EXPECT_THAT(ErrorOf([&] { Exp(s); }), HasSubstr("see ToDense"));
   EXPECT_THAT(ErrorOf([&] { CsrFromTriplets({2, 2}, Ids({0, 1}), Ids({0, 2}), Floats({1, 1})); }),
               HasSubstr("triplet 1 is at (1, 2), outside [2, 2]"));

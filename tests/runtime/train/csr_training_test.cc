@@ -94,5 +94,19 @@ TEST(CompressionTest, KeepsReplicasIdenticalAndTopKOfEverythingChangesNothing) {
   }
 }
 
+TEST(CompressionTest, AShortBatchDoesNotMagnifyWhatTopKOwes) {
+  if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
+  const Module model({.device = TestDevice()});
+  const Tensor weights = model.Zeros("weights", {16});
+  // Every weight's mean gradient is 1 at each of two steps, of 64 samples and of 1.
+  Train(TestWorld(), model, TensorDataset(Tensor::Full({65}, 1), {}),
+        [&](const Batch& batch) { return batch.inputs * Sum(weights); },
+        {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1},
+         .batch_size = 64,
+         .exchange = {.compression = Compression::kTopK, .topk_fraction = 0.5},
+         .show_progress = false});
+  EXPECT_NEAR(Min(weights, 0).item(), -2, 1e-5);
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -1,0 +1,24 @@
+cc_library(
+    name = "interface",
+    hdrs = [
+        "include/lockstep_plugin.h",
+        "include/lockstep_plugin_cpp.h",
+    ],
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "plugin",
+    srcs = [
+        "invocation.cc",
+        "invocation.h",
+        "plugin.cc",
+        "registry.cc",
+        "registry.h",
+    ],
+    hdrs = ["plugin.h"],
+    implementation_deps = [":interface"],
+    visibility = ["//:ops_users"],
+    deps = ["//ops/sparse"],
+)

@@ -1,0 +1,26 @@
+#ifndef LOCKSTEP_OPS_PLUGIN_REGISTRY_H_
+#define LOCKSTEP_OPS_PLUGIN_REGISTRY_H_
+
+#include <string>
+
+#include "lockstep_plugin.h"
+#include "ops/engine/error.h"
+
+namespace lockstep {
+
+struct RegisteredOperator {
+  std::string library;
+  // Checked when it was loaded.
+  const LockstepOperator* description;
+
+  template <typename... Parts>
+  Error Problem(const Parts&... parts) const {
+    return BadInput(library, ": operator \"", description->name, "\": ", parts...);
+  }
+};
+
+RegisteredOperator FindOperator(const std::string& name);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_PLUGIN_REGISTRY_H_

@@ -1,0 +1,34 @@
+#ifndef LOCKSTEP_TOOLS_BENCH_TIMING_H_
+#define LOCKSTEP_TOOLS_BENCH_TIMING_H_
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <vector>
+
+namespace lockstep {
+
+// Each one's median in milliseconds. They take turns.
+inline std::vector<double> Time(const std::vector<std::function<void()>>& operations) {
+  constexpr int kTurns = 21;
+  std::vector<std::vector<double>> times(operations.size());
+  for (int turn = 0; turn < kTurns; ++turn) {
+    for (size_t i = 0; i < operations.size(); ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      operations[i]();
+      times[i].push_back(
+          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+              .count());
+    }
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& series : times) {
+    std::ranges::sort(series);
+    medians.push_back(series[kTurns / 2]);
+  }
+  return medians;
+}
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_TOOLS_BENCH_TIMING_H_
