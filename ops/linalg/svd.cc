@@ -96,16 +96,15 @@ SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors)
 // The pieces that gradients share, for a decomposition that is not empty.
 class Spectrum {
  public:
-  explicit Spectrum(const SvdResult& svd, std::optional<double> cutoff = {})
-      : svd_(svd),
-        negligible_(Unsqueeze(Slice(svd.s, -1, 0, 1), -1) *
-                    cutoff.value_or(EpsilonOf(svd.s) * static_cast<double>(std::max(
-                                                           svd.u.size(-2), svd.vt.size(-1))))) {}
+  explicit Spectrum(const SvdResult& svd) : Spectrum(svd, 16 * EpsilonOf(svd.s)) {}
+  // Divisors up to `cutoff` times the largest value count as zero.
+  Spectrum(const SvdResult& svd, double cutoff)
+      : svd_(svd), negligible_(Unsqueeze(Slice(svd.s, -1, 0, 1), -1) * cutoff) {}
 
   Tensor by_row() const { return Unsqueeze(svd_.s, -1); }
   Tensor by_column() const { return Unsqueeze(svd_.s, -2); }
 
-  // x / divisor, or 0 where the divisor is no more than rounding.
+  // x / divisor, or 0 where the divisor counts as zero.
   Tensor Over(const Tensor& x, const Tensor& divisor) const {
     const Tensor counts = Abs(divisor) > negligible_;
     return x * counts / (divisor * counts + (1 - counts));
@@ -190,19 +189,26 @@ Tensor PseudoInverse(const Tensor& a, std::optional<double> cutoff) {
     throw BadInput("PseudoInverse: the cutoff must be at least 0, not ", *cutoff);
   const SvdResult svd = Decompose("PseudoInverse", a, /*with_vectors=*/true);
   if (a.elements() == 0) return Transpose(a.Detach());
-  const Spectrum spectrum(svd, cutoff);
-  const Tensor transposed = MatMul(spectrum.Over(svd.u, spectrum.by_column()), svd.vt);
-  const Tensor inverse = Transpose(transposed);
-  return Record(inverse.Detach(),
-                {{a, [=](const Tensor& dy) {
-                    const Tensor dyt = Transpose(dy);
-                    // With X the inverse: -Xᵀ dy Xᵀ + (I - A X) dyᵀ X Xᵀ + Xᵀ X dyᵀ (I - X A).
-                    const Tensor off_columns = dyt - MatMul(a, MatMul(inverse, dyt));
-                    const Tensor off_rows = dyt - MatMul(MatMul(dyt, inverse), a);
-                    return MatMul(MatMul(off_columns, inverse) - MatMul(transposed, dy),
-                                  transposed) +
-                           MatMul(transposed, MatMul(inverse, off_rows));
-                  }}});
+  const Spectrum cut(
+      svd, cutoff.value_or(EpsilonOf(a) * static_cast<double>(std::max(a.size(-2), a.size(-1)))));
+  // The inverses of the values that count, and zeros, by column and by row.
+  const Tensor across = cut.Over(ScalarLike(a, 1), cut.by_column());
+  const Tensor down = Transpose(across);
+  return Record(
+      Product(Transposed(svd.vt), Transposed(svd.u * across)),
+      {{a, [=](const Tensor& dy) {
+          const Spectrum exact(svd, 0);
+          const Tensor d_u = Product(Transposed(dy), Transposed(svd.vt));
+          const Tensor d_vt = Product(Transposed(svd.u), Transposed(dy));
+          const Tensor inside = Product(Transposed(svd.u), {d_u});
+          // Divided differences of the inverses, which between two that count need no gap.
+          const Tensor by_gap = exact.Over((down - across) * (1 - (down > 0) * (across > 0)),
+                                           exact.by_row() - exact.by_column()) -
+                                down * across;
+          const Tensor by_sum = exact.Over(down + across, exact.by_row() + exact.by_column());
+          const Tensor core = 0.5 * ((inside + Transpose(inside)) * by_gap + Skew(inside) * by_sum);
+          return exact.Gradient(core, d_u * across, inside * across, d_vt * down, inside * down);
+        }}});
 }
 
 Tensor NuclearNorm(const Tensor& a) { return Sum(ValuesFor("NuclearNorm", a), -1); }

@@ -18,7 +18,7 @@ struct SvdResult {
 };
 
 // Gradients are exact where the values are distinct and positive, and finite everywhere. Values
-// within max(m, n) roundings of the largest count as repeated or zero. The vectors of such values
+// within 16 roundings of the largest count as repeated or zero. The vectors of such values
 // are not unique, and the gradient leaves out turning them together within their subspace, and
 // moving a zero value's out of the others' span. That is still exact for a function of the values
 // that treats repeated ones alike. For U Vᵀ, use Polar.
@@ -32,7 +32,7 @@ Tensor SingularValues(const Tensor& a);
 Tensor Polar(const Tensor& a);
 
 // [..., n, m]. Values up to `cutoff` times the largest count as zero; by default max(m, n)
-// roundings. The gradient is that among matrices of the same rank.
+// roundings. The gradient holds while no value crosses that line.
 Tensor PseudoInverse(const Tensor& a, std::optional<double> cutoff = {});
 
 // The sum of the values, and the largest, as [...]. Where they have a corner, these give a

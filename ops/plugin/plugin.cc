@@ -37,9 +37,7 @@ LockstepAttribute WithValue(const OperatorInstance& instance, LockstepAttribute 
   return attribute;
 }
 
-bool CarriesGradient(const Tensor& output) {
-  return IsFloating(output.dtype()) && output.storage() != Storage::kRowSparse;
-}
+bool CarriesGradient(const Tensor& output) { return IsFloating(output.dtype()); }
 
 }  // namespace
 
@@ -78,6 +76,8 @@ std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs
   std::vector<Tensor> outputs = Invocation(*instance_, device).Forward(inputs);
   if (!WouldRecord(inputs)) return outputs;
 
+  if (std::ranges::count(outputs, Storage::kRowSparse, &Tensor::storage) > 0)
+    throw op.Problem("no gradient flows through its row-sparse output; Detach its inputs");
   std::vector<Tensor> recorded;
   std::ranges::copy_if(outputs, std::back_inserter(recorded), CarriesGradient);
   Record(recorded, inputs,

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "ops/plugin/plugin.h"
 
@@ -13,7 +14,11 @@ namespace {
 
 constexpr int32_t kMostOfAnything = 1 << 16;
 
-// Libraries are never unloaded, since tensors and states may outlive any owner.
+// When one of these grows, accept the sizes below too, and read only as much as a struct_size says.
+static_assert(sizeof(LockstepAttribute) == 48 && sizeof(LockstepOperator) == 88 &&
+              sizeof(LockstepPlugin) == 24);
+
+// Accepted libraries are never unloaded, since tensors and states may outlive any owner.
 struct Registry {
   std::mutex mutex;
   std::set<void*> libraries;
@@ -79,6 +84,8 @@ void LoadPlugin(const std::filesystem::path& library) {
   Registry& registry = TheRegistry();
   const std::scoped_lock lock(registry.mutex);
   if (registry.libraries.contains(handle)) return;
+  // A library that is refused and then rebuilt must be read again.
+  absl::Cleanup unload = [handle] { dlclose(handle); };
   const LockstepPlugin plugin = DescriptionOf(handle, library);
   std::map<std::string, RegisteredOperator> all = registry.operators;
   for (int32_t i = 0; i < plugin.operator_count; ++i) {
@@ -93,6 +100,7 @@ void LoadPlugin(const std::filesystem::path& library) {
   }
   registry.operators = std::move(all);
   registry.libraries.insert(handle);
+  std::move(unload).Cancel();
 }
 
 std::vector<std::string> LoadedOperators() {

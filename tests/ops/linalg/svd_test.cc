@@ -86,6 +86,10 @@ TEST(SvdTest, PassesFiniteDifferences) {
           << name << " " << shape.ToString();
     }
   }
+  const Tensor cut = Doubles({2, 0.1, 0, 0, 1, 0.2}, {2, 3}).RequireGradient();
+  EXPECT_LT(FiniteDifferenceGap([](const Inputs& in) { return PseudoInverse(in[0], 0.6); }, {cut},
+                                Normal(4, {3, 2})),
+            1e-6);
   // Among matrices of rank 2.
   const Inputs factors = {Normal(1, {5, 2}).RequireGradient(), Normal(2, {2, 4}).RequireGradient()};
   EXPECT_LT(FiniteDifferenceGap(
@@ -136,6 +140,23 @@ TEST(SvdTest, ALongMatrixGivesTheSameFactorsOnAnyNumberOfThreads) {
       EXPECT_LT(LargestDifference(Rebuilt(a), a), 1e-12);
     });
   }
+}
+
+TEST(SvdTest, AVeryLongMatrixWithCloseValuesHasRightGradientsInLittleMemory) {
+  const Tensor a = Normal(1, {100'000, 4}, DType::kFloat32);
+  const Tensor weights = Normal(2, a.shape(), DType::kFloat32);
+  EXPECT_LT(LargestDifference(GradientAt(a, [&](const Tensor& x) { return Rebuilt(x) * weights; }),
+                              weights),
+            1e-3);
+  const auto of_inverse = [&](const Tensor& x) {
+    return Transpose(PseudoInverse(x)) * Cast(weights, x.dtype()) * 1e5;
+  };
+  EXPECT_LT(LargestDifference(GradientAt(a, of_inverse),
+                              GradientAt(Cast(a, DType::kFloat64), of_inverse)),
+            1e-3);
+  const auto of_vt = [](const Tensor& x) { return Svd(x).vt; };
+  const Tensor exact = GradientAt(Cast(a, DType::kFloat64), of_vt);
+  EXPECT_LT(LargestDifference(GradientAt(a, of_vt), exact), 0.05 * Max(Flat(Abs(exact)), 0).item());
 }
 
 TEST(SvdTest, KnownAnswers) {

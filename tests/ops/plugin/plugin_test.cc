@@ -80,6 +80,12 @@ TEST_F(PluginTest, TakesAndGivesRowSparseMatrices) {
       {ToRowSparse(Tensor::FromVector<float>({0, 0, 1, 2}, {2, 2}))})[0];
   EXPECT_EQ(y.storage(), Storage::kRowSparse);
   EXPECT_THAT(Values(y), ElementsAre(0, 0, 3, 6));
+  Tape tape;
+  EXPECT_THAT(ErrorOf([] {
+                CustomOperator("misbehave",
+                               {{"how", "make rows"}})({Tensor::Zeros({0, 2}).RequireGradient()});
+              }),
+              HasSubstr("no gradient flows through its row-sparse output"));
 }
 
 TEST_F(PluginTest, ItsSparseGradientTrainsTheSameWeightsOnAnyNumberOfRanks) {

@@ -21,6 +21,7 @@ struct Misbehave : Operator {
   void Infer(const Call& call) const {
     const std::string how = call.attribute(0).text;
     if (how != "infer nothing") call.SetOutputLike(0, call.input(0));
+    if (how == "make rows") call.output(0).storage = LOCKSTEP_ROW_SPARSE;
     if (how == "negative size") call.output(0).shape[0] = -1;
   }
 
