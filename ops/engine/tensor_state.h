@@ -57,8 +57,7 @@ struct TensorState {
 // What carries a tensor's gradient: itself, or a CSR matrix's stored values. So the gradient of CSR
 // is on its own pattern, and the tape, the reducer and the optimizers treat it as a dense vector.
 inline const Tensor& ValuesOf(const Tensor& tensor) {
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): like a member, it lives as long as
-  // `tensor`.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it lives as long as `tensor`.
   return tensor.state().csr ? tensor.state().values : tensor;
 }
 // Its inverse: `values`, on the pattern of `like` if that is CSR.

@@ -1,4 +1,4 @@
-"""SciPy's decompositions, and PyTorch's gradients of them. tests/ops/linalg has the Lockstep side."""
+"""SciPy's decompositions, and PyTorch's gradients. tests/ops/linalg has the Lockstep side."""
 
 from collections.abc import Callable
 

@@ -139,9 +139,9 @@ LockstepFunction BackwardOf(...) {
   return nullptr;
 }
 
-// Hidden, so that two libraries with a class of one name keep their own.
+// Static, so that two libraries with a class of one name keep their own.
 template <typename Op>
-__attribute__((visibility("hidden"))) const LockstepOperator* Describe() {
+static const LockstepOperator* Describe() {
   static const std::vector<LockstepAttribute> attributes = Op::Attributes();
   static const std::vector<const LockstepAttribute*> pointers = [] {
     std::vector<const LockstepAttribute*> all(attributes.size());
@@ -165,7 +165,7 @@ __attribute__((visibility("hidden"))) const LockstepOperator* Describe() {
 }
 
 template <typename... Ops>
-__attribute__((visibility("hidden"))) const LockstepPlugin* DescribeAll() {
+static const LockstepPlugin* DescribeAll() {
   static const LockstepOperator* const operators[] = {Describe<Ops>()...};
   static const LockstepPlugin plugin = {sizeof(LockstepPlugin), LOCKSTEP_PLUGIN_ABI_VERSION,
                                         sizeof...(Ops), operators};
