@@ -114,9 +114,18 @@ int Guarded(LockstepCall* call, const Body& body) noexcept {
   }
 }
 
-template <typename Op, auto kMethod>
-int CallMethod(LockstepCall* call) {
-  return Guarded(call, [&] { (static_cast<Op*>(call->state)->*kMethod)(Call(call)); });
+// Not one template over member pointers, which nvcc takes for device code.
+template <typename Op>
+int CallInfer(LockstepCall* call) {
+  return Guarded(call, [&] { static_cast<Op*>(call->state)->Infer(Call(call)); });
+}
+template <typename Op>
+int CallForward(LockstepCall* call) {
+  return Guarded(call, [&] { static_cast<Op*>(call->state)->Forward(Call(call)); });
+}
+template <typename Op>
+int CallBackward(LockstepCall* call) {
+  return Guarded(call, [&] { static_cast<Op*>(call->state)->Backward(Call(call)); });
 }
 
 template <typename Op>
@@ -132,7 +141,7 @@ int CreateState(LockstepCall* call) {
 
 template <typename Op, typename = decltype(&Op::Backward)>
 LockstepFunction BackwardOf(int /*preferred*/) {
-  return CallMethod<Op, &Op::Backward>;
+  return CallBackward<Op>;
 }
 template <typename Op>
 LockstepFunction BackwardOf(...) {
@@ -156,8 +165,8 @@ static const LockstepOperator* Describe() {
                                                Op::kOutputs,
                                                static_cast<int32_t>(pointers.size()),
                                                pointers.data(),
-                                               CallMethod<Op, &Op::Infer>,
-                                               CallMethod<Op, &Op::Forward>,
+                                               CallInfer<Op>,
+                                               CallForward<Op>,
                                                BackwardOf<Op>(0),
                                                CreateState<Op>,
                                                [](void* state) { delete static_cast<Op*>(state); }};
