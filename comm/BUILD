@@ -7,12 +7,20 @@ cc_library(
     srcs = [
         "communicator.cc",
         "staged_transport.cc",
+        "text_collectives.cc",
+        "watchdog/judge.cc",
+        "watchdog/watchdog.cc",
     ],
     hdrs = [
         "communicator.h",
         "nccl/nccl_transport.h",
         "staged_transport.h",
+        "text_collectives.h",
         "transport.h",
+        "watchdog/beat.h",
+        "watchdog/judge.h",
+        "watchdog/stopwatch.h",
+        "watchdog/watchdog.h",
     ],
     deps = [
         "//ops/engine:tensor",
@@ -22,7 +30,11 @@ cc_library(
 
 cc_library(
     name = "mpi",
-    srcs = ["mpi/mpi_world.cc"],
+    srcs = [
+        "mpi/mpi_beats.cc",
+        "mpi/mpi_check.h",
+        "mpi/mpi_world.cc",
+    ],
     hdrs = ["mpi/mpi_world.h"],
     deps = [
         ":communicator",
@@ -36,6 +48,7 @@ cc_library(
     tags = ["manual"],
     deps = [
         ":communicator",
+        "//ops/engine/cuda",
         "@cuda//:nccl",
     ],
 )

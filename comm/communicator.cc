@@ -7,6 +7,7 @@
 
 #include "comm/staged_transport.h"
 #include "comm/transport.h"
+#include "comm/watchdog/watchdog.h"
 #include "ops/engine/launch.h"
 #include "ops/random/philox.h"
 
@@ -25,6 +26,7 @@ struct Communicator::Call {
   // What ranks need not agree on.
   int64_t length = 0;  // An all-gather's rows, an all-to-all's balance, or a failure's message.
   int64_t status_code = 0;
+  uint64_t request = 0;
 
   static Call On(Kind kind, const Tensor& tensor) {
     RequireDense("a collective", tensor);
@@ -39,6 +41,7 @@ struct Communicator::Call {
 
   std::string Describe() const {
     if (kind == kBarrier) return "a barrier or at the end of the program";
+    if (kind == kFailure) return "the report of an error";
     if (kind == kAllToAll)
       return absl::StrCat("an all-to-all on ", NameOf(static_cast<Device>(device)));
     constexpr const char* kNames[] = {"an all-reduce of ", "a broadcast of ",
@@ -51,9 +54,11 @@ struct Communicator::Call {
 
 Communicator::Communicator() = default;
 
-Communicator::Communicator(Membership membership, std::unique_ptr<Transport> host_transport)
-    : membership_(membership),
+Communicator::Communicator(Membership membership, std::unique_ptr<Transport> host_transport,
+                           Watchdog* watchdog)
+    : membership_(std::move(membership)),
       host_transport_(std::move(host_transport)),
+      watchdog_(watchdog),
       own_call_(Tensor::Empty({sizeof(Call) / sizeof(int64_t)}, {DType::kInt64})),
       all_calls_(Tensor::Empty(own_call_.shape().Inserting(0, size()), own_call_.options())),
       call_sizes_(size(), sizeof(Call)) {}
@@ -61,7 +66,15 @@ Communicator::Communicator(Membership membership, std::unique_ptr<Transport> hos
 Communicator::~Communicator() = default;
 
 void Communicator::UseGpuTransport(std::unique_ptr<Transport> transport) {
+  if (watchdog_ != nullptr) watchdog_->Watch(transport.get());
   gpu_transport_ = std::move(transport);
+}
+
+std::string Communicator::NameOfRank(int rank) const {
+  const std::vector<std::string>& hosts = membership_.host_names;
+  if (std::ranges::adjacent_find(hosts, std::not_equal_to<>()) == hosts.end())
+    return absl::StrCat("rank ", rank);
+  return NameRanks({rank}, hosts);
 }
 
 Transport& Communicator::TransportFor(Device device) {
@@ -71,7 +84,8 @@ Transport& Communicator::TransportFor(Device device) {
 }
 
 template <typename Send>
-void Communicator::Transfer(Device device, const Send& send) {
+void Communicator::Transfer(const Call& call, Device device, const Send& send) {
+  const Watchdog::Wait wait(watchdog_, [&call] { return call.Describe(); });
   // Stays set if `send` throws: the other ranks are then somewhere that no message reaches.
   mid_transfer_ = true;
   send(TransportFor(device));
@@ -80,7 +94,8 @@ void Communicator::Transfer(Device device, const Send& send) {
 
 std::span<const Communicator::Call> Communicator::Exchange(const Call& mine) {
   *BitsOf<Call>(own_call_) = mine;
-  Transfer(Device::kCpu,
+  BitsOf<Call>(own_call_)->request = request_;
+  Transfer(mine, Device::kCpu,
            [&](Transport& transport) { transport.AllGather(own_call_, all_calls_, call_sizes_); });
   return {BitsOf<Call>(all_calls_), call_sizes_.size()};
 }
@@ -90,10 +105,12 @@ std::span<const Communicator::Call> Communicator::Agree(const Call& mine) {
   const std::span<const Call> calls = Exchange(mine);
   if (std::ranges::count(calls, Call::kFailure, &Call::kind) > 0)
     throw ReceiveFailure(calls, nullptr);
+  requested_ = calls[0].request;
   for (int other = 1; other < size(); ++other) {
+    requested_ |= calls[other].request;
     if (!calls[other].Matches(calls[0])) {
-      throw Failure("ranks disagree: rank 0 is in ", calls[0].Describe(), ", and rank ", other,
-                    " is in ", calls[other].Describe());
+      throw Failure("ranks disagree: ", NameOfRank(0), " is in ", calls[0].Describe(), ", and ",
+                    NameOfRank(other), " is in ", calls[other].Describe());
     }
   }
   return calls;
@@ -104,12 +121,12 @@ Error Communicator::ReceiveFailure(std::span<const Call> calls, const Error* min
   const auto origin = static_cast<int>(first - calls.begin());
   const Tensor text = Tensor::Zeros({first->length / 8 + 1}, {DType::kInt64});
   if (origin == rank() && mine != nullptr) std::memcpy(text.bytes(), mine->what(), first->length);
-  Transfer(Device::kCpu, [&](Transport& transport) { transport.Broadcast(text, origin); });
+  Transfer(*first, Device::kCpu, [&](Transport& transport) { transport.Broadcast(text, origin); });
 
   const bool on_all_ranks = std::ranges::count(calls, Call::kFailure, &Call::kind) == size();
   const std::string message =
       absl::StrCat(reinterpret_cast<const char*>(text.bytes()),
-                   on_all_ranks ? "" : absl::StrCat(" (on rank ", origin, ")"));
+                   on_all_ranks ? "" : absl::StrCat(" (on ", NameOfRank(origin), ")"));
   return shared_failure_.emplace(
       absl::Status(static_cast<absl::StatusCode>(first->status_code), message));
 }
@@ -128,7 +145,7 @@ void Communicator::AllReduce(const Tensor& tensor) {
   const Call call = Call::On(Call::kAllReduce, tensor);
   if (size() == 1) return;
   Agree(call);
-  Transfer(tensor.device(), [&](Transport& transport) { transport.AllReduce(tensor); });
+  Transfer(call, tensor.device(), [&](Transport& transport) { transport.AllReduce(tensor); });
   bytes_received_ += static_cast<int64_t>(2 * tensor.byte_size() * (size() - 1) / size());
 }
 
@@ -139,7 +156,7 @@ void Communicator::Broadcast(const Tensor& tensor, int root) {
   call.root = root;
   if (size() == 1) return;
   Agree(call);
-  Transfer(tensor.device(), [&](Transport& transport) { transport.Broadcast(tensor, root); });
+  Transfer(call, tensor.device(), [&](Transport& transport) { transport.Broadcast(tensor, root); });
   if (rank() != root) bytes_received_ += static_cast<int64_t>(tensor.byte_size());
 }
 
@@ -156,7 +173,7 @@ Tensor Communicator::AllGather(const Tensor& mine) {
     byte_sizes.push_back(other.length * call.elements * SizeOf(mine.dtype()));
   }
   Tensor all;
-  Transfer(mine.device(), [&](Transport& transport) {
+  Transfer(call, mine.device(), [&](Transport& transport) {
     all = Tensor::Empty(mine.shape().With(0, rows), mine.options());
     transport.AllGather(mine, all, byte_sizes);
   });
@@ -195,7 +212,7 @@ void Communicator::AllToAll(Device device, std::vector<Message> sends,
     throw Failure(
         "ranks disagree: in an all-to-all, what one rank sends differs in size or type from what "
         "another receives");
-  Transfer(device, [&](Transport& transport) { transport.AllToAll(sends, receives); });
+  Transfer(call, device, [&](Transport& transport) { transport.AllToAll(sends, receives); });
   for (const Message& message : receives)
     bytes_received_ += static_cast<int64_t>(message.tensor.byte_size());
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -15,12 +16,15 @@
 namespace lockstep {
 
 class Transport;
+class Watchdog;
 
 struct Membership {
   int rank = 0;
   int size = 1;
   // The lowest rank on this rank's host.
   int host = 0;
+  // Of each rank, for messages.
+  std::vector<std::string> host_names;
 };
 
 struct Message {
@@ -35,7 +39,8 @@ class Communicator {
  public:
   // This process alone, which needs no MPI.
   Communicator();
-  Communicator(Membership membership, std::unique_ptr<Transport> host_transport);
+  Communicator(Membership membership, std::unique_ptr<Transport> host_transport,
+               Watchdog* watchdog = nullptr);
   ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -43,6 +48,8 @@ class Communicator {
   int rank() const { return membership_.rank; }
   int size() const { return membership_.size; }
   int host() const { return membership_.host; }
+  // For messages: "rank 2", or in a job on several hosts "rank 2 on host b".
+  std::string NameOfRank(int rank) const;
 
   // Sums in place. Every rank gets the same bits.
   void AllReduce(const Tensor& tensor);
@@ -65,6 +72,11 @@ class Communicator {
   void AllToAll(Device device, std::vector<Message> sends, std::vector<Message> receives);
   void Barrier();
 
+  // Bits that travel with each later call at no cost, by which ranks agree to stop or to save.
+  void Request(uint64_t bits) { request_ = bits; }
+  // Those that any rank had set at the last call.
+  uint64_t requested() const { return size() == 1 ? request_ : requested_; }
+
   // Of tensors so far. An all-reduce counts as a ring would move it.
   int64_t bytes_received() const { return bytes_received_; }
 
@@ -76,6 +88,8 @@ class Communicator {
   void UseGpuTransport(std::unique_ptr<Transport> transport);
   // With none of the checks above, to measure what they cost. There are several ranks.
   Transport& TransportFor(Device device);
+  // Null if nothing puts a deadline on the calls.
+  Watchdog* watchdog() const { return watchdog_; }
 
  private:
   struct Call;
@@ -85,12 +99,15 @@ class Communicator {
   std::span<const Call> Agree(const Call& mine);
   Error ReceiveFailure(std::span<const Call> calls, const Error* mine);
   template <typename Send>
-  void Transfer(Device device, const Send& send);
+  void Transfer(const Call& call, Device device, const Send& send);
 
   Membership membership_;
   std::unique_ptr<Transport> host_transport_;
   std::unique_ptr<Transport> gpu_transport_;
+  Watchdog* watchdog_ = nullptr;
   std::optional<Error> shared_failure_;
+  uint64_t request_ = 0;
+  uint64_t requested_ = 0;
   bool mid_transfer_ = false;
   int64_t bytes_received_ = 0;
   // Kept, since small collectives would spend much of their time making them.

@@ -42,6 +42,7 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor>
               {exchange_.sparse_algorithm, exchange_.compression == Compression::kBfloat16}) {
   if (!(exchange_.topk_fraction > 0 && exchange_.topk_fraction <= 1))
     throw BadInput("topk_fraction must be above 0 and at most 1, not ", exchange_.topk_fraction);
+  const bool has_debts = exchange_.compression == Compression::kTopK;
   if (communicator.size() == 1) exchange_.compression = Compression::kNone;
   const std::vector<Tensor> given = parameters_;
   for (size_t i = 0; i < given.size(); ++i) parameters_[i] = internal::ValuesOf(given[i]);
@@ -64,17 +65,18 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor>
   const auto plans = PlanBuckets(
       sizes, DivideRoundingUp(options.bucket_bytes, static_cast<int64_t>(SizeOf(like.dtype))));
   reduced_.sums.resize(count);
+  owed_.resize(count);
   for (const BucketPlan& plan : plans) {
     const bool is_last = &plan == &plans.back();
     const Tensor buffer = Tensor::Zeros({plan.elements + (is_last ? count + 2 : 0)}, like);
+    const Tensor owed = has_debts ? Tensor::Zeros({plan.elements}, like) : Tensor();
     for (const auto [index, offset] : plan.members) {
+      if (has_debts) owed_[index] = owed.View(parameters_[index].shape(), offset);
       reduced_.sums[index] = buffer.View(parameters_[index].shape(), offset);
       SlotOf(parameters_[index]).KeepIn(reduced_.sums[index]);
       bucket_of_[&SlotOf(parameters_[index])] = buckets_.size();
     }
-    buckets_.push_back({plan, buffer});
-    if (exchange_.compression == Compression::kTopK)
-      buckets_.back().owed = Tensor::Zeros({plan.elements}, like);
+    buckets_.push_back({.plan = plan, .buffer = buffer, .owed = owed});
   }
   totals_ = buckets_.back().buffer.View({count + 2}, plans.back().elements);
   reduced_.reached = totals_.View({count});
@@ -96,9 +98,7 @@ void GradientReducer::RequireSameParametersOnAllRanks() {
     mine.insert(mine.end(), {parameter.elements(), parameter.rank() > 0 ? parameter.size(0) : 1,
                              IsTable(parameter) ? 1 : 0});
   }
-  const auto counts =
-      communicator_.AllGather(Tensor::FromVector<int64_t>({std::ssize(parameters_)}))
-          .ToVector<int64_t>();
+  const auto counts = communicator_.AllGatherStructs<int64_t>({std::ssize(parameters_)});
   const auto all = communicator_.AllGather(Tensor::FromVector(mine)).ToVector<int64_t>();
   for (int rank = 1; rank < communicator_.size(); ++rank) {
     if (counts[rank] != counts[0]) {
@@ -205,19 +205,24 @@ void GradientReducer::ExchangeTables() {
   // What is owed is kept as a mean, since a later step may have far fewer samples to divide it by.
   const auto samples = [&] { return Maximum(reduced_.loss_count, ScalarLike(totals_, 1)); };
   for (const Bucket& bucket : buckets_) {
-    if (bucket.owed.defined())
-      gradients.push_back(TakeLargest(bucket.buffer.View(bucket.owed.shape()) / samples(),
-                                      bucket.owed, exchange_.topk_fraction));
+    if (!bucket.owed.defined()) continue;
+    const Tensor gradient = bucket.buffer.View(bucket.owed.shape());
+    if (exchange_.compression == Compression::kTopK) {
+      gradients.push_back(TakeLargest(gradient / samples(), bucket.owed, exchange_.topk_fraction));
+    } else {
+      // One rank holds nothing back, and pays what a checkpoint from several still owed.
+      AddInto(gradient, bucket.owed * samples());
+      Fill(bucket.owed, 0);
+    }
   }
   const std::vector<Tensor> sums = sparse_(gradients);
   auto sum = sums.begin();
   for (size_t i = 0; i < parameters_.size(); ++i) {
     if (IsTable(parameters_[i])) reduced_.sums[i] = *sum++;
   }
-  for (const Bucket& bucket : buckets_) {
-    if (!bucket.owed.defined()) continue;
+  if (exchange_.compression != Compression::kTopK) return;
+  for (const Bucket& bucket : buckets_)
     bucket.buffer.View({bucket.plan.elements, 1}).CopyFrom(ToDense(*sum++) * samples());
-  }
 }
 
 }  // namespace lockstep

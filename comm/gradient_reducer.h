@@ -55,6 +55,10 @@ class GradientReducer {
   // Of each sparse exchange of the last step.
   const std::vector<SparseAlgorithm>& sparse_algorithms() const { return sparse_.algorithms(); }
 
+  // For each parameter, the mean gradient that top-k has yet to send from this rank. Undefined for
+  // tables, and without top-k.
+  const std::vector<Tensor>& owed() const { return owed_; }
+
  private:
   struct Bucket {
     BucketPlan plan;
@@ -79,6 +83,7 @@ class GradientReducer {
   ExchangeOptions exchange_;
   SparseAllReduce sparse_;
   std::vector<Bucket> buckets_;
+  std::vector<Tensor> owed_;
   std::map<const internal::GradientSlot*, size_t> bucket_of_;
   size_t next_bucket_ = 0;
 

@@ -141,6 +141,8 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
                                  : 1,
         .shares_memory = device == Device::kCpu &&
                          std::ranges::count(notes[first], 0, &Note::host) == wire.ranks()};
+    // Rounded sums differ by algorithm, so the choice must not rest on what a resumed run forgot.
+    if (options_.bfloat16) work.distinct_fraction = 0.5;
     for (const size_t i : members) {
       rows.values.push_back(RowsOf(tables[i].state().values, 0, mine[i].count));
       work.row_bytes += tables[i].size(1) * static_cast<int64_t>(SizeOf(tables[i].dtype()));

@@ -24,6 +24,12 @@ class Transport {
   // Messages between two ranks match in their order. None is empty, or to the rank itself.
   virtual void AllToAll(const std::vector<Message>& sends,
                         const std::vector<Message>& receives) = 0;
+
+  // For the watchdog's threads, where collectives go on after their calls return. Whether one is
+  // unfinished; it throws if one has failed.
+  virtual bool IsBusy() { return false; }
+  // Stops them, just before the process ends.
+  virtual void Abort() {}
 };
 
 }  // namespace lockstep

@@ -2,7 +2,10 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 filegroup(
     name = "jobs",
-    srcs = glob(["*.toml"]),
+    srcs = glob([
+        "*.sbatch",
+        "*.toml",
+    ]),
 )
 
 cc_binary(

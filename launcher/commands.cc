@@ -2,16 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <exception>
 #include <functional>
+#include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "launcher/demo.h"
+#include "launcher/doctor/doctor.h"
 #include "launcher/job.h"
-#include "launcher/process.h"
-#include "launcher/spawn.h"
+#include "launcher/spawn/process.h"
+#include "launcher/spawn/spawn.h"
 #include "runtime/data/line_reader.h"
 #include "runtime/train/host.h"
 #include "runtime/train/join.h"
+#include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -26,12 +31,46 @@ bool IsStartedAsTask(const Invocation& invocation) {
          (launch.tasks > 1 && !(launch.is_batch_script && invocation.ranks.has_value()));
 }
 
+// What a command wants of its ranks, beside what the user has typed.
+struct Needs {
+  RankProgram program = RankProgram::kLockstep;
+  int default_ranks = 1;
+  std::optional<double> timeout_seconds;
+  std::filesystem::path log_folder;
+};
+
+Launch PlanLaunch(const Invocation& invocation, const Needs& needs) {
+  Launch launch{.command = invocation.arguments,
+                .program = needs.program,
+                .variables = invocation.variables,
+                .max_restarts = invocation.max_restarts,
+                .timeout_seconds = TimeoutSeconds(needs.timeout_seconds),
+                .log_folder = invocation.log_folder.empty() ? needs.log_folder.string()
+                                                            : invocation.log_folder};
+  launch.command.insert(launch.command.begin(), OwnExecutable());
+  for (const std::string& name : launch.variables) {
+    if (std::getenv(name.c_str()) == nullptr)
+      throw BadInput("--env ", name, ": no variable of that name is set");
+  }
+  if (invocation.hosts.has_value()) launch.hosts = ParseHosts(*invocation.hosts, GpusOr(1));
+  if (invocation.hostfile.has_value()) launch.hosts = ReadHostfile(*invocation.hostfile, GpusOr(1));
+  const int most = launch.hosts.empty() ? kMostRanksOnAHost : SlotsOf(launch.hosts);
+  launch.ranks = invocation.ranks.value_or(launch.hosts.empty() ? needs.default_ranks : most);
+  if (launch.ranks > most) {
+    throw BadInput("-n ", launch.ranks, " is more than the ", most,
+                   launch.hosts.empty() ? " that one host may run" : " slots of the hosts");
+  }
+  return launch;
+}
+
 // Runs `program` on every rank: in the job that started this process, in this process alone, or in
-// new ones. `default_ranks` may also check the input, so that a mistake costs no launch.
-int OnAllRanks(const Invocation& invocation, const std::function<int()>& default_ranks,
-               const std::function<void(Communicator&)>& program) {
+// new ones. `before_spawning` may check the input.
+int OnAllRanks(
+    const Invocation& invocation, const Needs& needs,
+    const std::function<void(Communicator&)>& program,
+    const std::function<void()>& before_spawning = [] {}) {
   if (IsStartedAsTask(invocation)) {
-    return JoinAndRun([&](Communicator& communicator) {
+    return JoinAndRun(needs.timeout_seconds, [&](Communicator& communicator) {
       if (invocation.ranks.has_value() && *invocation.ranks != communicator.size()) {
         throw BadInput("-n ", *invocation.ranks,
                        " was given, but the launcher that started lockstep made ",
@@ -40,39 +79,43 @@ int OnAllRanks(const Invocation& invocation, const std::function<int()>& default
       program(communicator);
     });
   }
-  if (invocation.ranks == 1) return RunAlone(program);
-  const int ranks = invocation.ranks.value_or(default_ranks());
-  if (ranks == 1) return RunAlone(program);
-  std::vector<std::string> command = invocation.arguments;
-  command.insert(command.begin(), OwnExecutable());
-  return SpawnRanks(ranks, command, RankProgram::kLockstep);
+  const Launch launch = PlanLaunch(invocation, needs);
+  if (launch.ranks == 1 && launch.hosts.empty() && launch.max_restarts == 0 &&
+      invocation.log_folder.empty())
+    return RunAlone(program);
+  before_spawning();
+  return SpawnRanks(launch);
 }
 
 int WithModelAndData(
     const Invocation& invocation, const std::filesystem::path& model_folder,
     const std::filesystem::path& file, bool with_labels,
     const std::function<void(const World&, const BuiltInModel&, const Dataset&)>& use) {
-  return OnAllRanks(
-      invocation, [] { return GpusOr(1); },
-      [&](Communicator& communicator) {
-        if (communicator.size() > 1) RequireRereadable({file});
-        // Only results on the host are exchanged, so NCCL would be started for nothing.
-        const World world(communicator, {.backend = CollectiveBackend::kMpi});
-        const std::unique_ptr<BuiltInModel> model = LoadModel(world, model_folder);
-        use(world, *model, *model->ReadData(world, {file}, with_labels));
-      });
+  return OnAllRanks(invocation, {.default_ranks = GpusOr(1)}, [&](Communicator& communicator) {
+    if (communicator.size() > 1) RequireRereadable({file});
+    // Only results on the host are exchanged, so NCCL would be started for nothing.
+    const World world(communicator, {.backend = CollectiveBackend::kMpi});
+    const std::unique_ptr<BuiltInModel> model = LoadModel(world, model_folder);
+    use(world, *model, *model->ReadData(world, {file}, with_labels));
+  });
 }
 
 }  // namespace
 
 int DemoCommand(const Invocation& invocation) {
+  HandleStopSignals();
   return OnAllRanks(
-      invocation, [] { return GpusOr(2); },
+      invocation, {.program = RankProgram::kTrainer, .default_ranks = GpusOr(2)},
       [](Communicator& communicator) {
         const std::filesystem::path folder = "runs/demo";
         const double best_auc = communicator.rank() == 0 ? WriteDemo(folder) : 0;
         communicator.Barrier();
-        const Job job = ReadJob(folder / "job.toml", {});
+        const bool is_elsewhere = !std::filesystem::exists(folder / "valid.svm");
+        communicator.Barrier();
+        if (is_elsewhere && communicator.rank() == communicator.host()) WriteDemo(folder);
+        communicator.Barrier();
+        Job job = ReadJob(folder / "job.toml", {});
+        job.training.fresh = true;
         const World world(communicator, job.world);
         const Metrics valid = RunJob(world, job).valid.value_or(Metrics());
         world.Print(absl::StrFormat("AUC %.4f on %d held-out rows; the planted model allows %.4f",
@@ -81,15 +124,28 @@ int DemoCommand(const Invocation& invocation) {
 }
 
 int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file,
-                 const std::vector<std::string>& assignments) {
-  const auto default_ranks = [&] {
-    RequireRereadable({job_file});
-    return ReadJob(job_file, assignments).world.device == Device::kCpu ? 1 : GpusOr(1);
-  };
-  return OnAllRanks(invocation, default_ranks, [&](Communicator& communicator) {
-    const Job job = ReadJob(job_file, assignments);
+                 const std::vector<std::string>& assignments, bool fresh) {
+  HandleStopSignals();
+  // The job is read before ranks join, since its timeout holds for that too. A rank keeps a mistake
+  // in it until they have, so that it is told once.
+  Job job;
+  std::exception_ptr mistake;
+  try {
+    job = ReadJob(job_file, assignments);
+  } catch (const Error&) {
+    if (!IsStartedAsTask(invocation)) throw;
+    mistake = std::current_exception();
+  }
+  job.training.fresh = fresh;
+  const Needs needs{.program = RankProgram::kTrainer,
+                    .default_ranks = job.world.device == Device::kCpu ? 1 : GpusOr(1),
+                    .timeout_seconds = job.world.timeout_seconds,
+                    .log_folder = job.training.output / "logs"};
+  const auto train = [&](Communicator& communicator) {
+    if (mistake) std::rethrow_exception(mistake);
     RunJob(World(communicator, job.world), job);
-  });
+  };
+  return OnAllRanks(invocation, needs, train, [&] { RequireRereadable({job_file}); });
 }
 
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
@@ -121,14 +177,30 @@ int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOpt
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
                  const BenchOptions& options) {
   return OnAllRanks(
-      invocation, [&] { return options.world.device == Device::kCpu ? 1 : GpusOr(1); },
+      invocation, {.default_ranks = options.world.device == Device::kCpu ? 1 : GpusOr(1)},
       [&](Communicator& communicator) { bench(World(communicator, options.world), options); });
+}
+
+int DoctorCommand(const Invocation& invocation) {
+  bool has_begun = false;
+  const int status =
+      OnAllRanks(invocation, {.default_ranks = GpusOr(2)}, [&](Communicator& communicator) {
+        has_begun = true;
+        RunDoctor(communicator);
+      });
+  if (status == 1 && !has_begun && !IsStartedAsTask(invocation)) {
+    std::cout << DescribeThisHost() << "\nall-reduce: failed, for the reason on standard error\n";
+  }
+  return status;
 }
 
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command) {
   RequireProgram(command.front());
   if (IsStartedAsTask(invocation)) Become(command);
-  return SpawnRanks(invocation.ranks.value_or(GpusOr(1)), command, RankProgram::kAny);
+  Launch launch =
+      PlanLaunch(invocation, {.program = RankProgram::kAny, .default_ranks = GpusOr(1)});
+  launch.command = command;
+  return SpawnRanks(launch);
 }
 
 }  // namespace lockstep

@@ -17,11 +17,16 @@ struct Invocation {
   // The arguments after the program's name, with which each rank runs again.
   std::vector<std::string> arguments;
   std::optional<int> ranks;
+  std::optional<std::string> hosts;
+  std::optional<std::string> hostfile;
+  std::vector<std::string> variables;
+  int max_restarts = 0;
+  std::string log_folder;
 };
 
 int DemoCommand(const Invocation& invocation);
 int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file,
-                 const std::vector<std::string>& assignments);
+                 const std::vector<std::string>& assignments, bool fresh);
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                 const std::filesystem::path& file);
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
@@ -29,6 +34,7 @@ int PredictCommand(const Invocation& invocation, const std::filesystem::path& mo
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
                  const BenchOptions& options);
+int DoctorCommand(const Invocation& invocation);
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
 
 }  // namespace lockstep

@@ -81,9 +81,7 @@ double WriteLog(const std::filesystem::path& path, int64_t rows) {
 
 double WriteDemo(const std::filesystem::path& folder) {
   CreateFolder(folder);
-  OutputFile job(folder / "job.toml");
-  job.Write(kJob);
-  job.Commit();
+  WriteFile(folder / "job.toml", kJob);
   WriteLog(folder / "train.svm", 200'000);
   return WriteLog(folder / "valid.svm", 20'000);
 }

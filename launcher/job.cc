@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "comm/watchdog/watchdog.h"
 #include "launcher/job_file.h"
 #include "runtime/data/line_reader.h"
 #include "runtime/data/sampling.h"
@@ -62,6 +63,11 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.output =
       settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
   options.log_every = settings.Integer("train.log_every", 1).value_or(options.log_every);
+  options.checkpoint_every = settings.Integer("train.checkpoint_every", 0).value_or(0);
+  options.checkpoint_seconds =
+      settings.Number("train.checkpoint_seconds", INFINITY).value_or(options.checkpoint_seconds);
+  options.keep_checkpoints =
+      settings.Integer("train.keep_checkpoints", 1).value_or(options.keep_checkpoints);
   return options;
 }
 
@@ -72,7 +78,10 @@ WorldOptions ReadWorld(Settings& settings) {
       std::nullopt, CollectiveBackend::kMpi, CollectiveBackend::kNccl};
   const WorldOptions options{
       .device = kDevices[settings.Choice("train.device", {"auto", "cpu", "cuda"}).value_or(0)],
-      .backend = kBackends[settings.Choice("train.backend", {"auto", "mpi", "nccl"}).value_or(0)]};
+      .backend = kBackends[settings.Choice("train.backend", {"auto", "mpi", "nccl"}).value_or(0)],
+      .timeout_seconds = settings.Number("train.timeout_seconds", INFINITY)};
+  if (options.timeout_seconds == 0)
+    throw settings.Problem("train.timeout_seconds", "must be above 0");
 
   const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
   if (wants_nccl && options.device == Device::kCpu) {
@@ -113,6 +122,7 @@ TrainResult RunJob(const World& world, const Job& job) {
     RequireRereadable(job.train_files);
     RequireRereadable(job.valid_files);
   }
+  const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
   BuiltInModel& model = *job.model;
   TrainOptions options = job.training;
 

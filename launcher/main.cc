@@ -9,8 +9,8 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/strip.h"
 #include "launcher/commands.h"
-#include "launcher/process.h"
-#include "launcher/spawn.h"
+#include "launcher/spawn/keeper.h"
+#include "launcher/spawn/process.h"
 #include "ops/engine/error.h"
 #include "runtime/train/join.h"
 
@@ -18,14 +18,36 @@ namespace lockstep {
 namespace {
 
 constexpr const char* kVersion = "lockstep 0.1.0";
-constexpr int kMostLocalRanks = 1024;
+constexpr int64_t kLongestSample = 1'000'000;
 
 // UCX, which Open MPI links, takes SIGHUP for its debug log as it loads. A job would then outlive
 // its terminal, so main restores what this saw before any library started.
 bool hangup_was_ignored = false;
 void NoteHangup() { hangup_was_ignored = IsIgnored(SIGHUP); }
 [[gnu::used, gnu::section(".preinit_array")]] void (*const note_hangup)() = NoteHangup;
-constexpr int64_t kLongestSample = 1'000'000;
+
+void AddLaunchOptions(CLI::App& command, Invocation& invocation) {
+  command
+      .add_option("-n,--ranks", invocation.ranks,
+                  "Processes to start; by default one for each GPU, or each slot of the hosts")
+      ->check(CLI::Range(1, 1 << 22));
+  CLI::Option* hosts =
+      command.add_option("--hosts", invocation.hosts, "Hosts to run on, over ssh, as a:8,b:8");
+  command.add_option("--hostfile", invocation.hostfile, "The same from lines of `a slots=8`")
+      ->excludes(hosts);
+  command
+      .add_option("--env", invocation.variables, "Pass this variable on to them; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+}
+
+void AddSupervisionOptions(CLI::App& command, Invocation& invocation) {
+  command
+      .add_option("--max-restarts", invocation.max_restarts,
+                  "Start again after a failure, this many times; never after bad input")
+      ->check(CLI::Range(0, 1'000'000));
+  command.add_option("--log-dir", invocation.log_folder, "A folder for each rank's standard error");
+}
 
 void AddBenchOptions(CLI::App& dense, CLI::App& sparse, BenchOptions& options) {
   const auto from_1_to = [](int log2_most) {
@@ -71,6 +93,7 @@ int Dispatch(int argc, char** argv) {
   Invocation invocation{.arguments = {argv + 1, argv + argc}};
   std::string job_file;
   std::vector<std::string> assignments;
+  bool fresh = false;
   std::string model_folder;
   std::string data_file;
   std::vector<std::string> program;
@@ -81,18 +104,15 @@ int Dispatch(int argc, char** argv) {
       "lockstep");
   app.set_version_flag("--version", kVersion);
   app.footer(
-      "Start with `lockstep demo`. Exit status: 0 finished, 2 bad usage or input, 1 anything "
-      "else.");
+      "Start with `lockstep demo`. Exit status: 0 finished, 2 bad usage or input, 75 stopped "
+      "by a signal after saving, 1 anything else.");
   app.require_subcommand(0, 1);
   const auto add_command = [&](CLI::App& parent, const std::string& name,
                                const std::string& summary, const std::string& example,
                                const std::function<int()>& command) {
     CLI::App* subcommand =
         parent.add_subcommand(name, summary)->footer("Example: lockstep " + example);
-    subcommand
-        ->add_option("-n,--ranks", invocation.ranks,
-                     "Processes to start; by default one for each GPU")
-        ->check(CLI::Range(1, kMostLocalRanks));
+    AddLaunchOptions(*subcommand, invocation);
     subcommand->callback([&chosen, command] { chosen = command; });
     return subcommand;
   };
@@ -100,13 +120,16 @@ int Dispatch(int argc, char** argv) {
   add_command(app, "demo", "Train on a synthetic click log, under runs/demo", "demo -n 2",
               [&] { return DemoCommand(invocation); });
 
-  CLI::App* train = add_command(app, "train", "Train the model that a job file describes",
-                                "train job.toml -n 4 --set train.epochs=5",
-                                [&] { return TrainCommand(invocation, job_file, assignments); });
+  CLI::App* train = add_command(app, "train", "Train what a job file describes, or resume it",
+                                "train job.toml -n 4 --set train.epochs=5", [&] {
+                                  return TrainCommand(invocation, job_file, assignments, fresh);
+                                });
   train->add_option("JOB", job_file, "A TOML job file")->required();
   train->add_option("--set", assignments, "Override a key of the job file; may be repeated")
       ->type_name("TABLE.KEY=VALUE")
       ->allow_extra_args(false);
+  train->add_flag("--fresh", fresh, "Set the old run aside and start over");
+  AddSupervisionOptions(*train, invocation);
 
   for (CLI::App* command :
        {add_command(app, "eval", "Print a model's metrics on a file, as JSON",
@@ -152,9 +175,13 @@ int Dispatch(int argc, char** argv) {
                    [&] { return BenchCommand(invocation, BenchSparse, timing); }),
       timing);
 
+  add_command(app, "doctor", "List the devices and libraries, and try an all-reduce",
+              "doctor --hosts a:8,b:8", [&] { return DoctorCommand(invocation); });
+
   CLI::App* run = add_command(app, "run", "Start any program on several ranks",
                               "run -n 4 -- ./my_program --its-flag",
                               [&] { return RunCommand(invocation, program); });
+  AddSupervisionOptions(*run, invocation);
   CLI::Option* program_option =
       run->add_option("PROGRAM", program, "The program and its arguments, after --");
   // CLI11 would take an argument in brackets for a list, so it never sees what follows "--".
@@ -183,8 +210,9 @@ int main(int argc, char** argv) {
   std::signal(SIGHUP, lockstep::hangup_was_ignored ? SIG_IGN : SIG_DFL);
   int status = 0;
   const int failure = lockstep::ExitStatusOf([&] {
-    const bool is_keeper = argc == 2 && std::string_view(argv[1]) == lockstep::kKeeperCommand;
-    status = is_keeper ? lockstep::KeepRank() : lockstep::Dispatch(argc, argv);
+    const bool is_keeper = argc > 1 && std::string_view(argv[1]) == lockstep::kKeeperCommand;
+    status =
+        is_keeper ? lockstep::KeepRank({argv + 2, argv + argc}) : lockstep::Dispatch(argc, argv);
   });
   return failure != 0 ? failure : status;
 }

@@ -4,20 +4,16 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <exception>
-#include <string_view>
 #include <vector>
+
+#include "comm/mpi/mpi_check.h"
 
 namespace lockstep {
 namespace {
 
-void Check(int result, std::string_view action) {
-  if (result == MPI_SUCCESS) return;
-  char text[MPI_MAX_ERROR_STRING];
-  int length = 0;
-  MPI_Error_string(result, text, &length);
-  throw Failure("MPI failed to ", action, ": ", std::string_view(text, length));
-}
+using mpi::Check;
 
 MPI_Datatype MpiType(DType dtype) {
   if (IsFloating(dtype)) return dtype == DType::kFloat32 ? MPI_FLOAT : MPI_DOUBLE;
@@ -29,20 +25,29 @@ bool StartMpi() {
   int running = 0;
   Check(MPI_Initialized(&running), "report its state");
   if (running != 0) return false;
-  // The reducer's thread makes calls too, though never at the same time as the main one.
   int granted = 0;
-  Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted), "start");
-  if (granted < MPI_THREAD_SERIALIZED)
-    throw Failure("this MPI does not offer MPI_THREAD_SERIALIZED");
+  Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted), "start");
   return true;
+}
+
+std::vector<std::string> GatherHostNames(MPI_Comm ranks, int size) {
+  using Name = std::array<char, MPI_MAX_PROCESSOR_NAME>;
+  Name mine{};
+  int length = 0;
+  Check(MPI_Get_processor_name(mine.data(), &length), "give the host's name");
+  std::vector<Name> all(size);
+  Check(MPI_Allgather(&mine, sizeof(Name), MPI_BYTE, all.data(), sizeof(Name), MPI_BYTE, ranks),
+        "gather the hosts' names");
+  std::vector<std::string> names;
+  names.reserve(size);
+  for (const Name& name : all) names.emplace_back(name.data());
+  return names;
 }
 
 class MpiTransport final : public Transport {
  public:
   explicit MpiTransport(size_t largest_message)
-      : largest_message_(largest_message), owns_mpi_(StartMpi()) {
-    Check(MPI_Comm_dup(MPI_COMM_WORLD, &ranks_), "create a communicator");
-    Check(MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN), "set an error handler");
+      : largest_message_(largest_message), owns_mpi_(StartMpi()), ranks_(mpi::DuplicateWorld()) {
     Check(MPI_Comm_rank(ranks_, &membership_.rank), "give the rank");
     Check(MPI_Comm_size(ranks_, &membership_.size), "count the ranks");
 
@@ -52,6 +57,7 @@ class MpiTransport final : public Transport {
     Check(MPI_Allreduce(&membership_.rank, &membership_.host, 1, MPI_INT, MPI_MIN, host),
           "name the host");
     MPI_Comm_free(&host);
+    membership_.host_names = GatherHostNames(ranks_, membership_.size);
   }
 
   // Finalizing waits for every rank. One that unwinds leaves it out, and mpirun then ends the job.
@@ -134,7 +140,7 @@ class MpiTransport final : public Transport {
 
   const size_t largest_message_;
   const bool owns_mpi_;
-  MPI_Comm ranks_ = MPI_COMM_NULL;
+  MPI_Comm ranks_;
   Membership membership_;
 };
 
@@ -143,6 +149,14 @@ class MpiTransport final : public Transport {
 MpiWorld JoinMpiWorld(size_t largest_message) {
   auto transport = std::make_unique<MpiTransport>(largest_message);
   return {transport->membership(), std::move(transport)};
+}
+
+std::string MpiVersion() {
+  char text[MPI_MAX_LIBRARY_VERSION_STRING];
+  int length = 0;
+  Check(MPI_Get_library_version(text, &length), "give its version");
+  const std::string version = text;
+  return version.substr(0, version.find_first_of(",\n"));
 }
 
 std::filesystem::path MpirunPath() {

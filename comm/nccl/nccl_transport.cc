@@ -6,6 +6,9 @@
 #include <cstring>
 #include <string_view>
 
+#include "comm/watchdog/watchdog.h"
+#include "ops/engine/backend.h"
+#include "ops/engine/cuda/check.h"
 #include "ops/engine/stream.h"
 
 namespace lockstep {
@@ -38,20 +41,26 @@ ncclUniqueId AgreeOnId(Communicator& communicator) {
 class NcclTransport final : public Transport {
  public:
   explicit NcclTransport(Communicator& communicator) {
-    Check(ncclCommInitRank(&ranks_, communicator.size(), AgreeOnId(communicator),
-                           communicator.rank()),
-          "start");
+    const ncclUniqueId id = AgreeOnId(communicator);
+    const Watchdog::Wait wait(communicator.watchdog(), [] { return "NCCL's start-up"; });
+    Check(ncclCommInitRank(&ranks_, communicator.size(), id, communicator.rank()), "start");
+    cuda::Check(cudaEventCreateWithFlags(&last_done_, cudaEventDisableTiming), "create an event");
   }
-  ~NcclTransport() override { ncclCommDestroy(ranks_); }
+  ~NcclTransport() override {
+    cudaEventDestroy(last_done_);
+    ncclCommDestroy(ranks_);
+  }
 
   void AllReduce(const Tensor& tensor) override {
     Check(ncclAllReduce(tensor.bytes(), tensor.bytes(), tensor.elements(), NcclType(tensor.dtype()),
                         ncclSum, ranks_, CurrentCudaStream()),
           "all-reduce");
+    MarkEnd();
   }
 
   void Broadcast(const Tensor& tensor, int root) override {
     BroadcastBytes(tensor.bytes(), tensor.bytes(), tensor.byte_size(), root);
+    MarkEnd();
   }
 
   // NCCL's own all-gather needs equal sizes. Grouped broadcasts run together, and do not.
@@ -65,6 +74,7 @@ class NcclTransport final : public Transport {
       part += bytes;
     }
     Check(ncclGroupEnd(), "all-gather");
+    MarkEnd();
   }
 
   void AllToAll(const std::vector<Message>& sends, const std::vector<Message>& receives) override {
@@ -78,9 +88,24 @@ class NcclTransport final : public Transport {
                      CurrentCudaStream()),
             "receive");
     Check(ncclGroupEnd(), "exchange messages");
+    MarkEnd();
   }
 
+  bool IsBusy() override {
+    CudaBackend().AttachThread();
+    ncclResult_t state = ncclSuccess;
+    Check(ncclCommGetAsyncError(ranks_, &state), "report its state");
+    if (state != ncclInProgress) Check(state, "finish a collective");
+    return cudaEventQuery(last_done_) == cudaErrorNotReady;
+  }
+
+  void Abort() override { ncclCommAbort(ranks_); }
+
  private:
+  void MarkEnd() const {
+    cuda::Check(cudaEventRecord(last_done_, CurrentCudaStream()), "record an event");
+  }
+
   // Only the root reads `from`.
   void BroadcastBytes(const std::byte* from, std::byte* to, size_t bytes, int root) const {
     if (bytes == 0) return;
@@ -89,6 +114,7 @@ class NcclTransport final : public Transport {
   }
 
   ncclComm_t ranks_ = nullptr;
+  cudaEvent_t last_done_ = nullptr;
 };
 
 }  // namespace

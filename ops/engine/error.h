@@ -18,7 +18,7 @@ class Error : public std::exception {
   const absl::Status& status() const { return status_; }
   const char* what() const noexcept override { return message_.c_str(); }
 
-  // 2 for bad usage or input, 1 for anything else.
+  // 2 for bad usage or input, 75 for a run that a signal stopped, 1 for anything else.
   int exit_status() const;
 
  private:

@@ -5,10 +5,20 @@
 #include <filesystem>
 #include <string_view>
 
+#include "ops/engine/error.h"
+
 namespace lockstep {
 
-// Creates `folder` and its parents, or throws BadInput.
+// For `errno`: a Failure if the disk is full or broken, else BadInput.
+Error WriteError(const std::filesystem::path& path);
+
+// With its parents.
 void CreateFolder(const std::filesystem::path& folder);
+
+// Each returns once the disk has the result.
+void SyncPath(const std::filesystem::path& path);
+void Rename(const std::filesystem::path& from, const std::filesystem::path& to);
+void WriteFile(const std::filesystem::path& path, std::string_view contents);
 
 // A file that replaces `path` only when it is complete and on the disk. Until Commit, and if
 // anything fails, the old one stays as it was.
@@ -25,11 +35,10 @@ class OutputFile {
   void Commit();
 
  private:
-  [[noreturn]] void Fail() const;
-
   std::filesystem::path path_;
   std::filesystem::path partial_path_;
   std::FILE* file_;
+  size_t unflushed_ = 0;
 };
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include "ops/engine/in_place.h"
 #include "ops/sparse/sparse.h"
+#include "runtime/checkpoint/output_file.h"
 #include "runtime/checkpoint/safetensors_file.h"
 
 namespace lockstep {
@@ -37,7 +38,7 @@ std::optional<std::string> CsrNameOf(const SafetensorsReader& reader, const std:
 
 void SaveTensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors) {
   OutputFile file(path);
-  WriteSafetensors(file, tensors);
+  WriteSafetensors([&](std::string_view bytes) { file.Write(bytes); }, tensors);
   file.Commit();
 }
 
@@ -60,8 +61,12 @@ std::vector<NamedTensor> LoadTensors(const std::filesystem::path& path) {
 }
 
 void LoadWeights(const std::filesystem::path& path, const Module& model) {
+  LoadInto(path, model.parameters());
+}
+
+void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors) {
   SafetensorsReader reader(path);
-  const std::vector<NamedTensor> parameters = AsDenseTensors(model.parameters());
+  const std::vector<NamedTensor> parameters = AsDenseTensors(tensors);
   for (const auto& [name, tensor] : parameters) {
     const auto found = reader.entries().find(name);
     if (found == reader.entries().end()) {
@@ -82,7 +87,9 @@ void LoadWeights(const std::filesystem::path& path, const Module& model) {
       throw BadInput(path.string(), ": the file has \"", name, "\", which the model lacks");
     }
   }
-  for (const auto& [name, tensor] : parameters) reader.ReadInto(tensor, reader.entries().at(name));
+  for (const auto& [name, tensor] : parameters) {
+    if (IsFloating(tensor.dtype())) reader.ReadInto(tensor, reader.entries().at(name));
+  }
 }
 
 }  // namespace lockstep

@@ -22,15 +22,6 @@ constexpr std::array<std::string_view, 4> kTypeNames = {"F32", "F64", "I32", "I6
 constexpr std::string_view kMetadata = "__metadata__";
 constexpr uint64_t kLargestHeader = 100'000'000;
 
-// Tensors move in pieces, so that a table on a GPU or of another type needs no second copy.
-template <typename Visit>
-void ForEachPiece(const Tensor& tensor, const Visit& visit) {
-  constexpr int64_t kPiece = 1 << 20;
-  for (int64_t done = 0; done < tensor.elements(); done += kPiece) {
-    visit(tensor.View({std::min(kPiece, tensor.elements() - done)}, done));
-  }
-}
-
 SafetensorsReader::Entry ParseEntry(const std::string& name, const Json& json, int64_t data_size) {
   const auto type_name = json.at("dtype").get<std::string>();
   const auto* const type = std::ranges::find(kTypeNames, type_name);
@@ -69,7 +60,7 @@ std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors)
   return dense;
 }
 
-void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors) {
+void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors) {
   const std::vector<NamedTensor> dense = AsDenseTensors(tensors);
   Json header = {{kMetadata, {{"format", "pt"}}}};
   size_t offset = 0;
@@ -84,14 +75,9 @@ void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors)
   // Readers that map the file want the data aligned.
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
-  file.Write({reinterpret_cast<const char*>(&length), sizeof(length)});
-  file.Write(text);
-  for (const NamedTensor& named : dense) {
-    ForEachPiece(named.tensor, [&](const Tensor& piece) {
-      const Tensor host = piece.To(Device::kCpu);
-      file.Write({reinterpret_cast<const char*>(host.bytes()), host.byte_size()});
-    });
-  }
+  sink({reinterpret_cast<const char*>(&length), sizeof(length)});
+  sink(text);
+  for (const NamedTensor& named : dense) WriteBytes(named.tensor, sink);
 }
 
 SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/checkpoint/output_file.h"
+#include "runtime/checkpoint/checksum.h"
 #include "runtime/nn/module.h"
 
 namespace lockstep {
@@ -24,7 +24,10 @@ constexpr std::array<std::string_view, 4> kCsrSuffixes = {".crow_indices", ".col
 // With each CSR matrix replaced by its four parts.
 std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors);
 
-void WriteSafetensors(OutputFile& file, const std::vector<NamedTensor>& tensors);
+void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors);
+
+// LoadWeights, for any tensors.
+void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors);
 
 // Checks the whole header on opening, so no entry can lie outside the file.
 class SafetensorsReader {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/sparse/sparse.h"
+#include "runtime/checkpoint/checksum.h"
 
 namespace lockstep {
 
@@ -20,6 +21,8 @@ Batch TensorDataset::Take(const Tensor& rows) const {
   const auto take = [&](const Tensor& all) { return TakeRows(all, rows.To(all.device())); };
   return {.inputs = take(inputs_), .labels = labels_.defined() ? take(labels_) : Tensor()};
 }
+
+uint32_t TensorDataset::Fingerprint() const { return Checksum().Add(inputs_).Add(labels_).value(); }
 
 SequenceDataset::SequenceDataset(Ragged inputs, Tensor labels)
     : inputs_(std::move(inputs)), labels_(std::move(labels)) {
@@ -48,6 +51,10 @@ Batch SequenceDataset::Take(const Tensor& rows) const {
 
 Tensor SequenceDataset::Lengths(const Tensor& rows) const {
   return TakeRows(inputs_.lengths(), rows);
+}
+
+uint32_t SequenceDataset::Fingerprint() const {
+  return Checksum().Add(inputs_.values()).Add(inputs_.lengths()).Add(labels_).value();
 }
 
 }  // namespace lockstep

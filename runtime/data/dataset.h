@@ -33,6 +33,8 @@ class Dataset {
   // For sequences, the Batch::lengths of those samples, by which ranks get equal shares of the
   // work.
   virtual Tensor Lengths(const Tensor& /*rows*/) const { return {}; }
+  // A checksum of the samples, which ranks and resumed runs compare. With none, only sizes are.
+  virtual uint32_t Fingerprint() const { return 0; }
 };
 
 // Samples that are the rows of tensors. `inputs` is dense or CSR, and `labels` may be undefined.
@@ -42,6 +44,7 @@ class TensorDataset final : public Dataset {
 
   int64_t size() const override { return inputs_.size(0); }
   Batch Take(const Tensor& rows) const override;
+  uint32_t Fingerprint() const override;
 
   const Tensor& inputs() const { return inputs_; }
   const Tensor& labels() const { return labels_; }
@@ -61,6 +64,7 @@ class SequenceDataset final : public Dataset {
   int64_t size() const override { return inputs_.size(); }
   Batch Take(const Tensor& rows) const override;
   Tensor Lengths(const Tensor& rows) const override;
+  uint32_t Fingerprint() const override;
 
   const Ragged& inputs() const { return inputs_; }
   const Tensor& labels() const { return labels_; }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ops/sparse/sparse.h"
+#include "runtime/checkpoint/checksum.h"
 
 namespace lockstep {
 namespace {
@@ -30,6 +31,9 @@ class Subset final : public Dataset {
   Batch Take(const Tensor& rows) const override { return whole_->Take(TakeRows(rows_, rows)); }
   Tensor Lengths(const Tensor& rows) const override {
     return whole_->Lengths(TakeRows(rows_, rows));
+  }
+  uint32_t Fingerprint() const override {
+    return whole_->Fingerprint() ^ Checksum().Add(rows_).value();
   }
 
  private:

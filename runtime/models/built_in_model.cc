@@ -7,10 +7,12 @@
 
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
+#include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/models/fm.h"
 #include "runtime/models/lstm_classifier.h"
 #include "runtime/models/lstm_lm.h"
+#include "runtime/train/agreement.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
@@ -102,7 +104,15 @@ std::unique_ptr<BuiltInModel> LoadModel(const World& world, std::filesystem::pat
   if (std::filesystem::exists(folder / "model" / "model.json", ignored)) folder /= "model";
   Settings settings = ReadDescription(folder / "model.json");
   std::unique_ptr<BuiltInModel> model = MakeKind(settings, /*trained=*/true);
-  LoadWeights(folder / "model.safetensors", BuildModel(*model, world, /*seed=*/1, /*copies=*/1));
+  const Module module = BuildModel(*model, world, /*seed=*/1, /*copies=*/1);
+  LoadWeights(folder / "model.safetensors", module);
+  if (world.size() > 1) {
+    Checksum checksum;
+    checksum.Add(DescribeModel(*model));
+    for (const auto& [name, weights] : module.parameters()) checksum.Add(weights);
+    RequireOnAllRanks(world.communicator(),
+                      {{"the model's checksum", absl::StrCat(checksum.value())}});
+  }
   return model;
 }
 

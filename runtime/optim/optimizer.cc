@@ -1,6 +1,7 @@
 #include "runtime/optim/optimizer.h"
 
 #include <cmath>
+#include <cstddef>
 #include <cstring>
 #include <numbers>
 #include <string_view>
@@ -51,7 +52,7 @@ void Validate(const OptimizerOptions& options) {
 
 template <typename Struct>
 Tensor ZeroedStructs(int64_t count, Device device) {
-  return Tensor::Zeros({count, sizeof(Struct) / sizeof(int64_t)}, {DType::kInt64, device});
+  return Tensor::Zeros({count, sizeof(Struct) / sizeof(double)}, {DType::kFloat64, device});
 }
 
 // A gradient's stored values. A dense one is a single row.
@@ -80,9 +81,16 @@ void AddSquares(const Tensor& gradient, StepControl* control) {
 
 }  // namespace
 
+double BaseRate(const OptimizerOptions& options) {
+  return options.learning_rate.value_or(options.kind == OptimizerKind::kAdagrad ? 0.01 : 0.001);
+}
+
+double EpsilonOf(const OptimizerOptions& options) {
+  return options.epsilon.value_or(IsAdam(options) ? 1e-8 : 1e-10);
+}
+
 double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps) {
-  const double rate =
-      options.learning_rate.value_or(options.kind == OptimizerKind::kAdagrad ? 0.01 : 0.001);
+  const double rate = BaseRate(options);
   const int64_t warmup = options.warmup_steps;
   if (step < warmup) return rate * static_cast<double>(step + 1) / static_cast<double>(warmup);
   if (options.schedule == Schedule::kConstant) return rate;
@@ -137,7 +145,7 @@ void Optimizer::Step(const ReducedGradients& gradients, double learning_rate) {
 void Optimizer::Update(size_t index, const Tensor& gradient) {
   const Slot& slot = slots_[index];
   const StoredRows rows = RowsOf(gradient);
-  const double epsilon = options_.epsilon.value_or(IsAdam(options_) ? 1e-8 : 1e-10);
+  const double epsilon = EpsilonOf(options_);
   LaunchLike(slot.weights, [&]<typename T>() {
     const auto data_or_null = [](const Tensor& moment) {
       return moment.defined() ? moment.data<T>() : nullptr;
@@ -161,8 +169,25 @@ void Optimizer::Update(size_t index, const Tensor& gradient) {
 
 UpdateTally Optimizer::ReadTally() const {
   StepControl control{};
-  std::memcpy(&control, step_control_.ToVector<int64_t>().data(), sizeof(control));
+  std::memcpy(&control, step_control_.ToVector<double>().data(), sizeof(control));
   return control.tally;
+}
+
+void Optimizer::WriteTally(const UpdateTally& tally) {
+  const StepControl control{.tally = tally};
+  const Tensor host = ZeroedStructs<StepControl>(1, Device::kCpu);
+  std::memcpy(host.bytes(), &control, sizeof(control));
+  step_control_.CopyFrom(host);
+}
+
+std::map<std::string, Tensor> Optimizer::StateOf(size_t parameter) const {
+  const size_t at = parameter * sizeof(ParameterControl) + offsetof(ParameterControl, correction1);
+  std::map<std::string, Tensor> state = {
+      {"corrections", parameter_controls_.View({2}, static_cast<int64_t>(at / sizeof(double)))},
+      {"first_moment", slots_[parameter].first_moment},
+      {"second_moment", slots_[parameter].second_moment}};
+  std::erase_if(state, [](const auto& entry) { return !entry.second.defined(); });
+  return state;
 }
 
 }  // namespace lockstep

@@ -2,6 +2,8 @@
 #define LOCKSTEP_RUNTIME_OPTIM_OPTIMIZER_H_
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "comm/gradient_reducer.h"
@@ -10,6 +12,10 @@
 #include "runtime/optim/update_kernels.h"
 
 namespace lockstep {
+
+// With the defaults filled in.
+double BaseRate(const OptimizerOptions& options);
+double EpsilonOf(const OptimizerOptions& options);
 
 // The learning rate of step number `step`, counted from 0, in a run of `total_steps`.
 double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps);
@@ -30,6 +36,10 @@ class Optimizer {
 
   // Waits for the device.
   UpdateTally ReadTally() const;
+  void WriteTally(const UpdateTally& tally);
+
+  // With the tally, all that later steps of a parameter depend on. Writing to them restores it.
+  std::map<std::string, Tensor> StateOf(size_t parameter) const;
 
  private:
   struct Slot {

@@ -1,25 +1,7 @@
 cc_library(
     name = "train",
-    srcs = [
-        "evaluate.cc",
-        "flush_subnormals.cc",
-        "host.cc",
-        "join.cc",
-        "placement.cc",
-        "run_log.cc",
-        "train.cc",
-        "world.cc",
-    ],
-    hdrs = [
-        "evaluate.h",
-        "flush_subnormals.h",
-        "host.h",
-        "join.h",
-        "placement.h",
-        "run_log.h",
-        "train.h",
-        "world.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     visibility = ["//:runtime_users"],
     deps = [
         "//comm",

@@ -11,6 +11,7 @@
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
 #include "runtime/data/sampling.h"
+#include "runtime/train/agreement.h"
 
 namespace lockstep {
 namespace {
@@ -58,6 +59,7 @@ double Auc(const std::vector<double>& scores, const std::vector<double>& labels)
 Tensor Predict(const World& world, const Dataset& data,
                const std::function<Tensor(const Batch&)>& model) {
   if (data.size() == 0) throw BadInput("Predict: the data set is empty");
+  if (world.size() > 1) RequireOnAllRanks(world.communicator(), FactsOfData(data));
   const auto apply = [&](Range rows) {
     const Tensor outputs = model(TakeBatch(data, NumbersIn(rows), world.device()));
     if (outputs.rank() == 0 || outputs.size(0) != rows.size()) {

@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <fstream>
 #include <string_view>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "ops/engine/error.h"
 
 namespace lockstep {
 namespace {
@@ -52,6 +54,8 @@ int64_t UsableMemoryBytes() {
 TaskLaunch DetectLaunch() {
   TaskLaunch launch{.offers_mpi =
                         IsSet("OMPI_COMM_WORLD_SIZE") || IsSet("PMIX_RANK") || IsSet("PMI_RANK")};
+  launch.rank =
+      IntegerFromEnvironment("PMIX_RANK").value_or(IntegerFromEnvironment("PMI_RANK").value_or(0));
   // The innermost launcher comes first: mpirun may start fewer ranks than its allocation has tasks.
   for (const char* name :
        {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}) {
@@ -63,6 +67,26 @@ TaskLaunch DetectLaunch() {
     }
   }
   return launch;
+}
+
+Attempt DetectAttempt() {
+  const char* const launch = std::getenv(Attempt::kLaunchVariable);
+  return {launch != nullptr ? launch : "", IntegerFromEnvironment(Attempt::kRestartsVariable) > 0};
+}
+
+std::string HostName() {
+  char name[HOST_NAME_MAX + 1] = {};
+  gethostname(name, HOST_NAME_MAX);
+  return name;
+}
+
+double TimeoutSeconds(std::optional<double> given) {
+  const char* const text = std::getenv("LOCKSTEP_TIMEOUT_SECONDS");
+  double seconds = given.value_or(300);
+  if ((given.has_value() || text == nullptr || absl::SimpleAtod(text, &seconds)) && seconds > 0)
+    return seconds;
+  throw BadInput(given.has_value() ? "timeout_seconds" : "LOCKSTEP_TIMEOUT_SECONDS",
+                 " must be a number of seconds above 0");
 }
 
 std::optional<int> IntegerFromEnvironment(const char* name) {

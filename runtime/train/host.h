@@ -22,6 +22,7 @@ struct TaskLaunch {
   // What started this process as one of several, as "SLURM_NTASKS=4". Empty if nothing did.
   std::string claim;
   int tasks = 1;
+  int rank = 0;
   // Whether that offers MPI a job to join, as mpirun and `srun --mpi=pmix` do.
   bool offers_mpi = false;
   // In a batch script the scheduler's variables describe the allocation, and no tasks have started.
@@ -30,6 +31,23 @@ struct TaskLaunch {
 
 // Reads the environment that launchers and schedulers set.
 TaskLaunch DetectLaunch();
+
+// Which of the launcher's tries at a job this process belongs to.
+struct Attempt {
+  static constexpr const char* kLaunchVariable = "LOCKSTEP_LAUNCH";
+  static constexpr const char* kRestartsVariable = "LOCKSTEP_RESTARTS";
+
+  // The same for all tries of one command. Empty under another launcher.
+  std::string launch;
+  bool is_restart = false;
+};
+
+Attempt DetectAttempt();
+
+std::string HostName();
+
+// `given`, or else LOCKSTEP_TIMEOUT_SECONDS, or else five minutes. Throws unless it is above 0.
+double TimeoutSeconds(std::optional<double> given);
 
 std::optional<int> IntegerFromEnvironment(const char* name);
 

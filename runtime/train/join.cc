@@ -2,11 +2,13 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <memory>
 #include <new>
 #include <optional>
 #include <utility>
 
 #include "comm/mpi/mpi_world.h"
+#include "comm/watchdog/watchdog.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
@@ -37,6 +39,13 @@ Error SeparateTasks(const TaskLaunch& launch) {
       launch.tasks);
 }
 
+std::unique_ptr<Communicator> StartMpiUnder(Watchdog& watchdog) {
+  const Watchdog::Wait wait(&watchdog, [] { return "MPI's start-up"; });
+  MpiWorld mpi = JoinMpiWorld();
+  watchdog.Connect(mpi.membership.rank, mpi.membership.host_names, OpenMpiBeats());
+  return std::make_unique<Communicator>(mpi.membership, std::move(mpi.transport), &watchdog);
+}
+
 int RunTogether(Communicator& communicator, const std::function<void()>& program) {
   const std::optional<Error> error = ErrorFrom([&] {
     program();
@@ -47,7 +56,7 @@ int RunTogether(Communicator& communicator, const std::function<void()>& program
   const std::optional<Error> shared = communicator.ShareFailure(*error);
   if (!shared.has_value()) {
     // Ending MPI would wait for ranks that are stuck. Without it, mpirun ends them.
-    Print(Failure(error->what(), " (on rank ", communicator.rank(), ")"));
+    Print(Failure(error->what(), " (on ", communicator.NameOfRank(communicator.rank()), ")"));
     std::_Exit(1);
   }
   if (communicator.rank() == 0) Print(*shared);
@@ -68,19 +77,27 @@ int RunAlone(const std::function<void(Communicator&)>& program) {
   return ExitStatusOf([&] { program(alone); });
 }
 
-int JoinAndRun(const std::function<void(Communicator&)>& program) {
+int JoinAndRun(std::optional<double> timeout_seconds,
+               const std::function<void(Communicator&)>& program) {
   const TaskLaunch launch = DetectLaunch();
   if (!launch.offers_mpi) {
     return launch.tasks > 1 ? ExitStatusOf([&] { throw SeparateTasks(launch); })
                             : RunAlone(program);
   }
-  MpiWorld mpi;
-  if (const int status = ExitStatusOf([&] { mpi = JoinMpiWorld(); }); status != 0) return status;
-  Communicator communicator(mpi.membership, std::move(mpi.transport));
-  return RunTogether(communicator, [&] {
-    if (communicator.size() == 1 && launch.tasks > 1) throw SeparateTasks(launch);
-    program(communicator);
+  int status = 0;
+  const int failure = ExitStatusOf([&] {
+    Watchdog watchdog(TimeoutSeconds(timeout_seconds),
+                      absl::StrCat("rank ", launch.rank, " on host ", HostName()));
+    std::unique_ptr<Communicator> communicator = StartMpiUnder(watchdog);
+    status = RunTogether(*communicator, [&] {
+      if (communicator->size() == 1 && launch.tasks > 1) throw SeparateTasks(launch);
+      program(*communicator);
+    });
+    const Watchdog::Wait wait(&watchdog, [] { return "the job's shutdown"; });
+    watchdog.Disconnect();
+    communicator = nullptr;
   });
+  return failure != 0 ? failure : status;
 }
 
 }  // namespace lockstep

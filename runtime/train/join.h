@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_TRAIN_JOIN_H_
 
 #include <functional>
+#include <optional>
 
 #include "comm/communicator.h"
 
@@ -11,7 +12,8 @@ namespace lockstep {
 int ExitStatusOf(const std::function<void()>& action);
 
 // Main, for a program that chooses its device only after reading its input.
-int JoinAndRun(const std::function<void(Communicator&)>& program);
+int JoinAndRun(std::optional<double> timeout_seconds,
+               const std::function<void(Communicator&)>& program);
 
 // The same in this process alone, whatever started it.
 int RunAlone(const std::function<void(Communicator&)>& program);

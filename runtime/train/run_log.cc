@@ -4,20 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <iostream>
 
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
+#include "runtime/checkpoint/output_file.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr std::string_view kEraseLine = "\r\033[K";
 
 Json AsJson(const Metrics& metrics) {
   Json json = {{"samples", metrics.samples}};
@@ -34,6 +31,20 @@ void AddTraffic(Json& json, const Traffic& traffic) {
              })->first);
   for (const auto& [algorithm, count] : traffic.exchanges)
     json["sparse_exchanges"][NameOf(algorithm)] = count;
+}
+
+// The record of an epoch that ended at `step` goes too, because its checkpoint came first.
+void KeepRecordsUpTo(const std::filesystem::path& path, int64_t step) {
+  std::ifstream old(path);
+  OutputFile kept(path);
+  for (std::string line; std::getline(old, line);) {
+    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    // A kill or a full disk may have cut the last line short.
+    if (!record.contains("step") || !record.contains("event")) continue;
+    if (record["step"] < step || (record["step"] == step && record["event"] == "step"))
+      kept.Write(line + "\n");
+  }
+  kept.Commit();
 }
 
 std::string AsClockTime(double seconds) {
@@ -58,14 +69,15 @@ int TerminalColumns() {
   return size.ws_col > 0 ? size.ws_col : 80;
 }
 
-RunLog::RunLog(const std::filesystem::path& metrics_path, bool show_progress, int64_t total_steps)
+RunLog::RunLog(const std::filesystem::path& metrics_path, bool show_progress, Range steps)
     : metrics_path_(metrics_path),
       show_progress_(show_progress),
-      total_steps_(total_steps),
+      steps_(steps),
       terminal_columns_(TerminalColumns()) {
   if (metrics_path.empty()) return;
-  metrics_.open(metrics_path);
-  if (!metrics_) throw BadInput(metrics_path.string(), ": cannot write: ", std::strerror(errno));
+  KeepRecordsUpTo(metrics_path, steps.begin);
+  metrics_.open(metrics_path, std::ios::app);
+  if (!metrics_) throw WriteError(metrics_path);
 }
 
 void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) {
@@ -73,16 +85,18 @@ void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) 
   samples_ += samples;
   const Clock::time_point now = Clock::now();
   const auto pause = std::chrono::milliseconds(terminal_columns_ > 0 ? 100 : 10'000);
-  const bool bar_is_due = terminal_columns_ > 0 && step == 1;
+  const bool bar_is_due = terminal_columns_ > 0 && step == steps_.begin + 1;
   if (now - last_shown_ < pause && !bar_is_due) return;
   last_shown_ = now;
 
   const double seconds = std::chrono::duration<double>(now - start_).count();
-  const double done = static_cast<double>(step) / static_cast<double>(total_steps_);
-  const std::string status = absl::StrFormat(
-      "step %d/%d  %s%.0f samples/s  %s left", step, total_steps_,
-      loss.has_value() ? absl::StrFormat("loss %.4f  ", *loss) : "",
-      static_cast<double>(samples_) / seconds, AsClockTime(seconds / done - seconds));
+  const double done = static_cast<double>(step) / static_cast<double>(steps_.end);
+  const double left =
+      seconds * static_cast<double>(steps_.end - step) / static_cast<double>(step - steps_.begin);
+  const std::string status =
+      absl::StrFormat("step %d/%d  %s%.0f samples/s  %s left", step, steps_.end,
+                      loss.has_value() ? absl::StrFormat("loss %.4f  ", *loss) : "",
+                      static_cast<double>(samples_) / seconds, AsClockTime(left));
   if (terminal_columns_ <= 0) return Note(status);
 
   const int width = std::clamp(terminal_columns_ - static_cast<int>(status.size()) - 4, 0, 30);
@@ -133,7 +147,7 @@ void RunLog::Note(std::string_view line) {
 void RunLog::Append(const std::string& json) {
   if (!metrics_.is_open()) return;
   metrics_ << json << '\n' << std::flush;
-  if (!metrics_) throw Failure(metrics_path_.string(), ": cannot write: ", std::strerror(errno));
+  if (!metrics_) throw WriteError(metrics_path_);
 }
 
 void RunLog::EraseBar() {

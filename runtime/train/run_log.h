@@ -11,9 +11,13 @@
 #include <string_view>
 
 #include "comm/sparse_all_reduce.h"
+#include "runtime/data/sampling.h"
 #include "runtime/train/evaluate.h"
 
 namespace lockstep {
+
+// What a progress bar writes before it is drawn again.
+constexpr std::string_view kEraseLine = "\r\033[K";
 
 struct Traffic {
   // Received by this rank.
@@ -48,8 +52,9 @@ class RunLog {
  public:
   // Tells nothing, as on every rank but the first.
   RunLog() = default;
-  // An empty `metrics_path` writes no file.
-  RunLog(const std::filesystem::path& metrics_path, bool show_progress, int64_t total_steps);
+  // For a run that has `steps` ahead. The file keeps its records from before them, and an empty
+  // `metrics_path` writes none.
+  RunLog(const std::filesystem::path& metrics_path, bool show_progress, Range steps);
   ~RunLog() { EraseBar(); }
   RunLog(const RunLog&) = delete;
   RunLog& operator=(const RunLog&) = delete;
@@ -69,7 +74,7 @@ class RunLog {
   std::filesystem::path metrics_path_;
   std::ofstream metrics_;
   bool show_progress_ = false;
-  int64_t total_steps_ = 0;
+  Range steps_{};
   int terminal_columns_ = 0;
   bool bar_is_shown_ = false;
   int64_t samples_ = 0;

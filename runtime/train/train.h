@@ -34,12 +34,20 @@ struct TrainOptions {
 
   // All ranks call it after each epoch.
   std::function<Metrics()> validate;
-  // The folder for metrics.jsonl and model/model.safetensors. If empty, nothing is written.
+  // The folder for metrics.jsonl, checkpoints and the model. If it has a checkpoint, training
+  // resumes from it. If empty, nothing is written.
   std::filesystem::path output;
   // If not empty, it is saved with the weights as model/model.json.
   std::string model_json;
   int64_t log_every = 100;
   bool show_progress = true;
+
+  // A checkpoint is written at the end, on a signal, and at both of these intervals unless 0.
+  int64_t checkpoint_every = 0;  // Steps.
+  double checkpoint_seconds = 300;
+  int64_t keep_checkpoints = 3;
+  // Sets the run in `output` aside, and starts over.
+  bool fresh = false;
 };
 
 struct TrainResult {
@@ -56,7 +64,7 @@ using LossFunction = std::function<Tensor(const Batch&)>;
 
 // Minimises the mean loss over each step's samples on all ranks. All ranks call it, with the same
 // model, data and options, and end with the same weights: those that one rank alone would reach, up
-// to rounding.
+// to rounding. Under Main, a signal makes it save and throw an Error whose exit status is 75.
 TrainResult Train(const World& world, const Module& model, const Dataset& data,
                   const LossFunction& loss, const TrainOptions& options = {});
 

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "comm/nccl/nccl_transport.h"
+#include "comm/watchdog/watchdog.h"
 #include "runtime/train/host.h"
 #include "runtime/train/join.h"
 #include "runtime/train/placement.h"
+#include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -51,6 +53,7 @@ World::World(Communicator& communicator, const WorldOptions& options)
 
 void World::Print(std::string_view line) const {
   if (rank() != 0) return;
+  const Watchdog::Allow allow(communicator_.watchdog(), Patience::kEndless);
   std::cout << line << '\n' << std::flush;
   if (!std::cout) throw Failure("cannot write to standard output");
 }
@@ -60,7 +63,8 @@ void World::Log(std::string_view line) const {
 }
 
 int Main(const std::function<void(World&)>& program, const WorldOptions& options) {
-  return JoinAndRun([&](Communicator& communicator) {
+  HandleStopSignals();
+  return JoinAndRun(options.timeout_seconds, [&](Communicator& communicator) {
     World world(communicator, options);
     program(world);
   });

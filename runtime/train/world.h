@@ -18,6 +18,9 @@ struct WorldOptions {
   std::optional<Device> device;
   // By default NCCL for GPUs. CPU tensors always go by MPI.
   std::optional<CollectiveBackend> backend;
+  // How long Main lets ranks wait for one that is frozen, cut off or stuck, before it ends the job.
+  // By default LOCKSTEP_TIMEOUT_SECONDS, or else 300.
+  std::optional<double> timeout_seconds;
 };
 
 // This rank's place in the job: its peers, its device, and its share of the host's cores, which
@@ -51,7 +54,8 @@ class World {
 
 // The body of `main`. It joins the job if `lockstep run`, mpirun or srun started this process, runs
 // `program`, and returns the exit status. An exception on any rank ends all ranks with one message,
-// and with status 2 for bad input or else 1.
+// and with status 2 for bad input or else 1. SIGTERM, SIGINT and SIGUSR1 end them with status 75,
+// after a checkpoint if they are training.
 int Main(const std::function<void(World&)>& program, const WorldOptions& options = {});
 
 }  // namespace lockstep

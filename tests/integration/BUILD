@@ -13,5 +13,5 @@ lockstep_test(
         "//launcher:lockstep",
         "//tests/fixtures",
     ],
-    deps = ["//launcher"],
+    deps = ["//tests/support:command"],
 )

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_split.h"
-#include "tests/integration/command.h"
+#include "tests/support/command.h"
 
 namespace lockstep {
 namespace {

@@ -1,14 +1,12 @@
-#include <algorithm>
 #include <chrono>
 #include <csignal>
-#include <fstream>
 #include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "comm/mpi/mpi_world.h"
-#include "tests/integration/command.h"
+#include "tests/support/command.h"
 
 namespace lockstep {
 namespace {
@@ -32,12 +30,6 @@ Words Mpirun(int ranks, const Words& command) {
                  "self,sm"};
   words.insert(words.end(), command.begin(), command.end());
   return words;
-}
-
-void ExpectRefusal(const Finished& finished, const std::string& message) {
-  EXPECT_EQ(finished.status, 2) << message;
-  EXPECT_EQ(finished.out, "");
-  EXPECT_THAT(finished.err, AllOf(testing::MatchesRegex("lockstep: [^\n]*\n"), HasSubstr(message)));
 }
 
 TEST_F(CommandTest, HelpAndVersionGoToStandardOutput) {
@@ -148,6 +140,14 @@ TEST_F(CommandTest, RunPassesArgumentsOnUnchangedAndSharesTheCores) {
   ExpectRefusal(Lockstep({"run", "-n", "2", "--", "no-such-program"}), "no such program");
 }
 
+TEST_F(CommandTest, EachRanksLogHasAllOfItsStandardError) {
+  Succeed({"run", "-n", "3", "--log-dir", "logs", "--", "sh", "-c", "seq 200000 >&2"});
+  std::string numbers;
+  for (int number = 1; number <= 200'000; ++number) absl::StrAppend(&numbers, number, "\n");
+  for (const char* log : {"logs/rank-0.log", "logs/rank-1.log", "logs/rank-2.log"})
+    EXPECT_TRUE(absl::StrContains(folder_.Read(log), numbers)) << log;
+}
+
 TEST_F(CommandTest, RunEndsTheJobWhenOneRankFailsAndNamesIt) {
   const auto second_rank_does = [&](const std::string& action) {
     return Lockstep({"run", "-n", "2", "--", "sh", "-c",
@@ -181,52 +181,27 @@ TEST_F(CommandTest, ProgressIsABarOnATerminalAndPlainLinesElsewhere) {
               testing::ContainsRegex("\r[^\n]*\\[#*\\.*\\] step 1/55 [^\n]*samples/s [^\n]* left"));
 }
 
-// Live processes that have inherited `variable`.
-int ProcessesWith(const std::string& variable) {
-  int count = 0;
-  for (const auto& process : std::filesystem::directory_iterator("/proc")) {
-    std::ifstream environment(process.path() / "environ");
-    for (std::string entry; std::getline(environment, entry, '\0');)
-      count += entry == variable ? 1 : 0;
-  }
-  return count;
-}
-
 TEST_F(CommandTest, NoProcessSurvivesTheLauncherWheneverItIsStopped) {
-  const std::string marker = "LOCKSTEP_TEST_MARKER=" + folder_.path().string();
-  Words command = TrainWith(2, {"train.epochs=1000000000"});
-  command.insert(command.begin(), Binary());
   for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
     // The launcher alone; with mpirun; with a keeper; and with both keepers and both ranks.
-    for (const int started : {1, 2, 3, 6}) {
-      const pid_t launcher = Start(command, {marker});
-      for (int tries = 0; tries < 10'000 && ProcessesWith(marker) < started; ++tries)
-        std::this_thread::sleep_for(1ms);
+    for (const size_t started : {1, 2, 3, 6}) {
+      const pid_t launcher = Start(Words{Binary()} + TrainWith(2, {"train.epochs=1000000000"}));
+      EXPECT_TRUE(Eventually([&] { return Processes().size() >= started; }));
       if (started == 6) std::this_thread::sleep_for(300ms);
       kill(launcher, signal);
       EXPECT_NE(Wait(launcher).status, 0);
-      for (int tries = 0; tries < 100 && ProcessesWith(marker) > 0; ++tries)
-        std::this_thread::sleep_for(100ms);
-      EXPECT_EQ(ProcessesWith(marker), 0)
-          << "signal " << signal << " after " << started << " processes";
+      EXPECT_TRUE(AllProcessesEnd()) << "signal " << signal << " after " << started << " processes";
     }
   }
 }
 
 TEST_F(CommandTest, AHangupEndsAJobAndARanksChildrenEndWithIt) {
-  const std::string marker = "LOCKSTEP_TEST_MARKER=" + folder_.path().string();
   const auto stop_once_started = [&](const Words& arguments, const std::string& sign_of_life,
                                      int signal) {
-    Words command = {"env", "--default-signal=HUP", Binary()};
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    const pid_t launcher = Start(command, {marker});
-    for (int tries = 0; tries < 3000 && !std::filesystem::exists(folder_.path() / sign_of_life);
-         ++tries)
-      std::this_thread::sleep_for(10ms);
+    const pid_t launcher = Start(Words{"env", "--default-signal=HUP", Binary()} + arguments);
+    EXPECT_TRUE(Eventually([&] { return Exists(sign_of_life); }));
     kill(launcher, signal);
-    for (int tries = 0; tries < 100 && ProcessesWith(marker) > 0; ++tries)
-      std::this_thread::sleep_for(100ms);
-    EXPECT_EQ(ProcessesWith(marker), 0) << sign_of_life;
+    EXPECT_TRUE(AllProcessesEnd()) << sign_of_life;
     kill(launcher, SIGKILL);
     Wait(launcher);
   };
@@ -234,6 +209,13 @@ TEST_F(CommandTest, AHangupEndsAJobAndARanksChildrenEndWithIt) {
   stop_once_started(TrainWith(2, {"train.epochs=1000000000", "train.output=two"}), "two", SIGHUP);
   stop_once_started({"run", "-n", "2", "--", "sh", "-c", "sleep 30 & touch started; wait"},
                     "started", SIGKILL);
+}
+
+TEST_F(CommandTest, DoctorListsEveryLibraryAndChecksAnAllReduce) {
+  const std::string report = Succeed({"doctor", "-n", "2"});
+  for (const std::string name : {"MPI", "oneDNN", "OpenBLAS", "CUDA driver", "cuDNN", "NCCL"})
+    EXPECT_THAT(report, testing::ContainsRegex("\n  " + name + " [^\n]*([0-9]\\.[0-9]|not found)"));
+  EXPECT_THAT(report, testing::ContainsRegex("\nall-reduce: ok[^\n]*2 ranks"));
 }
 
 TEST_F(CommandTest, AJobsSharedMemoryIsItsOwnAndEndsWithIt) {

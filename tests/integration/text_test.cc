@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "tests/integration/command.h"
+#include "tests/support/command.h"
 
 namespace lockstep {
 namespace {

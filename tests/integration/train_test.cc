@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "tests/integration/command.h"
+#include "tests/support/command.h"
 
 namespace lockstep {
 namespace {
@@ -136,6 +136,7 @@ TEST_F(CommandTest, TheDemoComesNearThePlantedModel) {
 TEST_F(CommandTest, TheExampleProgramLearnsOnAnyNumberOfRanks) {
   const std::string program = std::filesystem::absolute("examples/own_model");
   const Json alone = Json::parse(Wait(Start({program})).out);
+  std::filesystem::remove_all(folder_.path() / "runs");
   const Json three = Json::parse(Succeed({"run", "-n", "3", "--", program}));
   EXPECT_GT(alone["accuracy"], 0.95);
   EXPECT_NEAR(three["accuracy"], alone["accuracy"], 0.01);

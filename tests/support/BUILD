@@ -1,12 +1,21 @@
 package(default_visibility = ["//tests:__subpackages__"])
 
-exports_files(["run.sh"])
+exports_files([
+    "run.sh",
+    "two-hosts",
+])
 
 cc_library(
     name = "support",
     testonly = True,
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["command.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["command.h"],
+    ),
     copts = ["-O0"],
     deps = [
         "//runtime:lockstep",
@@ -14,4 +23,17 @@ cc_library(
     ],
     # Nothing refers to the operator tests by name.
     alwayslink = True,
+)
+
+cc_library(
+    name = "command",
+    testonly = True,
+    srcs = ["command.cc"],
+    hdrs = ["command.h"],
+    copts = ["-O0"],
+    data = ["//launcher:lockstep"],
+    deps = [
+        ":support",
+        "//launcher/spawn",
+    ],
 )

@@ -9,6 +9,7 @@
         deps = ["//:lockstep"],
     )
     for name in [
+        "checkpoint",
         "csr_arithmetic",
         "plugin_call",
         "svd",

@@ -11,6 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from watch_cost import print_watch_cost
 from workloads import CLICK, TEXT, Click, Text
 
 HERE = Path(__file__).resolve().parent
@@ -31,7 +32,8 @@ class Setup:
         return done.stdout
 
     def train_command(self, job: Path) -> list[str]:
-        return [str(self.lockstep), "train", str(job), "--set", f"train.device={self.device}"]
+        device = f"train.device={self.device}"
+        return [str(self.lockstep), "train", str(job), "--fresh", "--set", device]
 
     def lockstep_speed(self, job: Path) -> float:
         """The median over the epochs after the first."""
@@ -130,13 +132,16 @@ def print_svd_rows(setup: Setup, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["click", "text", "sparse", "svd"])
+    parser.add_argument("workload", choices=["click", "text", "sparse", "svd", "watch"])
     parser.add_argument("--lockstep", type=Path, default=HERE.parent / "lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0))
+    if arguments.workload == "watch":
+        print_watch_cost(arguments.lockstep)
+        return
     if arguments.workload == "svd":
         print_svd_rows(Setup(arguments.lockstep, "cpu", 1, cores), arguments.repeats)
         return

@@ -8,6 +8,11 @@
 
 namespace lockstep {
 
+inline double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 // Each one's median in milliseconds. They take turns.
 inline std::vector<double> Time(const std::vector<std::function<void()>>& operations) {
   constexpr int kTurns = 21;
@@ -22,10 +27,7 @@ inline std::vector<double> Time(const std::vector<std::function<void()>>& operat
     }
   }
   std::vector<double> medians;
-  for (std::vector<double>& series : times) {
-    std::ranges::sort(series);
-    medians.push_back(series[kTurns / 2]);
-  }
+  std::ranges::transform(times, std::back_inserter(medians), Median);
   return medians;
 }
 

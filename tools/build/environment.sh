@@ -3,6 +3,9 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/lockstep
+# OpenMP marks each process id in /dev/shm, and would abort on a mark that a kill or another
+# container has left half written.
+export KMP_DUPLICATE_LIB_OK=${KMP_DUPLICATE_LIB_OK:-TRUE}
 
 # Prints the folder of the environment that a specification describes, creating it if needed.
 # The folder is named by the specification's hash, so checkouts share it and edits get a new one.

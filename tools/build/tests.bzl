@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
 
-def lockstep_test(name, deps = [], data = [], ranks = [], timeout = "moderate"):
+def lockstep_test(name, deps = [], data = [], ranks = [], tags = [], timeout = "moderate"):
     """Links every test of the package.
 
     Args:
@@ -10,6 +10,7 @@ def lockstep_test(name, deps = [], data = [], ranks = [], timeout = "moderate"):
       deps: what the tests need beyond //tests/support.
       data: files that they read, by their paths from the repository's root.
       ranks: also runs the binary under `lockstep run` with each of these numbers of ranks.
+      tags: Bazel's, for the binary.
       timeout: Bazel's class of time limit.
     """
     cc_test(
@@ -18,7 +19,7 @@ def lockstep_test(name, deps = [], data = [], ranks = [], timeout = "moderate"):
         # Tests do little arithmetic of their own, and optimising them takes most of their compile time.
         copts = ["-O0"],
         data = data + ["//tests/golden"],
-        tags = ["distributed"] if ranks else [],
+        tags = tags + (["distributed"] if ranks else []),
         deps = deps + ["//tests/support"],
         timeout = timeout,
     )

@@ -69,7 +69,7 @@ TEST(CsrParameterTest, RanksWithOtherPatternsAreRefused) {
                 Train(TestWorld(), model, TensorDataset(Floats({1}), {}),
                       [&](const Batch& /*batch*/) { return Sum(weight, 1); });
               }),
-              HasSubstr("stores other entries on rank 1"));
+              testing::ContainsRegex("weight is .* in a CSR pattern .* on rank 1"));
 }
 
 TEST(CompressionTest, KeepsReplicasIdenticalAndTopKOfEverythingChangesNothing) {

@@ -1,7 +1,12 @@
-#ifndef LOCKSTEP_LAUNCHER_OUTPUT_RELAY_H_
-#define LOCKSTEP_LAUNCHER_OUTPUT_RELAY_H_
+#ifndef LOCKSTEP_LAUNCHER_SPAWN_OUTPUT_RELAY_H_
+#define LOCKSTEP_LAUNCHER_SPAWN_OUTPUT_RELAY_H_
 
+#include <unistd.h>
+
+#include <atomic>
 #include <thread>
+
+#include "launcher/spawn/process.h"
 
 namespace lockstep {
 
@@ -10,23 +15,24 @@ namespace lockstep {
 // the job.
 class OutputRelay {
  public:
-  OutputRelay();
-
   // In the child, before it runs its program.
-  void RedirectThisChild() const;
+  void RedirectThisChild() const { pipe_.BecomeWriter(STDOUT_FILENO); }
   // In the parent, once the child has started.
   void Start();
+  // Whether it is waiting for the reader of our output.
+  bool is_blocked() const { return is_blocked_; }
   // Once the child has ended. Throws if any output was lost.
   void Finish();
 
  private:
-  void Copy();
+  bool Copy();
 
-  int pipe_[2] = {};
+  Pipe pipe_;
   int write_error_ = 0;
+  std::atomic<bool> is_blocked_ = false;
   std::jthread thread_;
 };
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_LAUNCHER_OUTPUT_RELAY_H_
+#endif  // LOCKSTEP_LAUNCHER_SPAWN_OUTPUT_RELAY_H_

@@ -1,9 +1,11 @@
-#ifndef LOCKSTEP_TESTS_INTEGRATION_COMMAND_H_
-#define LOCKSTEP_TESTS_INTEGRATION_COMMAND_H_
+#ifndef LOCKSTEP_TESTS_SUPPORT_COMMAND_H_
+#define LOCKSTEP_TESTS_SUPPORT_COMMAND_H_
 
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,14 @@ struct Finished {
   std::string err;
 };
 
+Words operator+(Words first, const Words& second);
+
+// Whether `holds` becomes true in time.
+bool Eventually(const std::function<bool()>& holds, double seconds = 60);
+
+// Status 2, and one line that has `message`.
+void ExpectRefusal(const Finished& finished, const std::string& message);
+
 // Runs real processes in a scratch folder that holds a small job: job.toml, train.svm (203 rows)
 // and valid.svm (10 rows).
 class CommandTest : public testing::Test {
@@ -35,8 +45,20 @@ class CommandTest : public testing::Test {
   Finished Lockstep(Words arguments, const Words& variables = {}) const;
   // Standard output. It throws unless the status is 0.
   std::string Succeed(const Words& arguments) const;
-  // `lockstep train job.toml -n RANKS --set ...`
+  // `lockstep train job.toml -n RANKS --set ...`, and the same with --fresh.
+  Words ResumeWith(int ranks, const Words& assignments = {}) const;
   Words TrainWith(int ranks, const Words& assignments = {}) const;
+
+  // Those that Start began, and their descendants, if they still live.
+  std::vector<pid_t> Processes() const;
+  // Without their keepers.
+  std::map<int, pid_t> RankProcesses() const;
+  bool AllProcessesEnd() const {
+    return Eventually([&] { return Processes().empty(); }, 10);
+  }
+  bool Exists(const std::string& path) const {
+    return std::filesystem::exists(folder_.path() / path);
+  }
 
   std::vector<nlohmann::json> Records(const std::string& event,
                                       const std::string& output = "run") const;
@@ -48,4 +70,4 @@ class CommandTest : public testing::Test {
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_TESTS_INTEGRATION_COMMAND_H_
+#endif  // LOCKSTEP_TESTS_SUPPORT_COMMAND_H_

@@ -1,16 +1,21 @@
-#include "tests/integration/command.h"
+#include "tests/support/command.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <random>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "launcher/process.h"
+#include "comm/watchdog/stopwatch.h"
+#include "launcher/spawn/process.h"
 
 namespace lockstep {
 namespace {
+
+constexpr const char* kMarker = "LOCKSTEP_TEST_MARKER";
 
 // The label follows the first id, nine times in ten.
 std::string DrawRows(int rows) {
@@ -24,7 +29,34 @@ std::string DrawRows(int rows) {
   return text;
 }
 
+std::string VariableOf(pid_t process, const std::string& name) {
+  std::ifstream environment(absl::StrCat("/proc/", process, "/environ"));
+  for (std::string entry; std::getline(environment, entry, '\0');) {
+    if (entry.starts_with(name + "=")) return entry.substr(name.size() + 1);
+  }
+  return "";
+}
+
 }  // namespace
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+bool Eventually(const std::function<bool()>& holds, double seconds) {
+  for (const Stopwatch waited; waited.seconds() < seconds; usleep(2000)) {
+    if (holds()) return true;
+  }
+  return false;
+}
+
+void ExpectRefusal(const Finished& finished, const std::string& message) {
+  EXPECT_EQ(finished.status, 2) << message;
+  EXPECT_EQ(finished.out, "");
+  EXPECT_THAT(finished.err, testing::MatchesRegex("lockstep: [^\n]*\n"));
+  EXPECT_THAT(finished.err, testing::HasSubstr(message));
+}
 
 CommandTest::CommandTest() {
   folder_.Write("train.svm", DrawRows(203));
@@ -39,14 +71,13 @@ train = {output = "run", batch_size = 20, epochs = 5, device = ")",
 
 pid_t CommandTest::Start(const Words& command, const Words& variables) const {
   // UCX's memory hooks would add 0.4 s to every start.
-  Words with_variables = {"env", "UCX_MEM_EVENTS=no"};
+  Words with_variables = {"env", "UCX_MEM_EVENTS=no",
+                          absl::StrCat(kMarker, "=", folder_.path().string())};
   // A plain mpirun names its files by process id, which tests in other sandboxes may have too.
   for (const char* name : {"OMPI_MCA_btl_sm_backing_directory=", "PRTE_MCA_prte_tmpdir_base="})
     with_variables.push_back(name + folder_.path().string());
   if (TestDevice() == Device::kCpu) with_variables.emplace_back("CUDA_VISIBLE_DEVICES=");
-  with_variables.insert(with_variables.end(), variables.begin(), variables.end());
-  with_variables.insert(with_variables.end(), command.begin(), command.end());
-  return StartChild(with_variables, [&] {
+  return StartChild(with_variables + variables + command, [&] {
     std::filesystem::current_path(folder_.path());
     dup2(creat("out", 0600), STDOUT_FILENO);
     dup2(creat("err", 0600), STDERR_FILENO);
@@ -73,10 +104,35 @@ std::string CommandTest::Succeed(const Words& arguments) const {
 }
 
 Words CommandTest::TrainWith(int ranks, const Words& assignments) const {
+  return ResumeWith(ranks, assignments) + Words{"--fresh"};
+}
+
+Words CommandTest::ResumeWith(int ranks, const Words& assignments) const {
   Words words = {"train", folder_.path() / "job.toml", "-n", absl::StrCat(ranks)};
   for (const std::string& assignment : assignments)
     words.insert(words.end(), {"--set", assignment});
   return words;
+}
+
+std::vector<pid_t> CommandTest::Processes() const {
+  std::vector<pid_t> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    pid_t process = 0;
+    if (absl::SimpleAtoi(entry.path().filename().string(), &process) &&
+        VariableOf(process, kMarker) == folder_.path())
+      found.push_back(process);
+  }
+  return found;
+}
+
+std::map<int, pid_t> CommandTest::RankProcesses() const {
+  std::map<int, pid_t> ranks;
+  for (const pid_t process : Processes()) {
+    // A keeper sets the first for its rank.
+    if (!VariableOf(process, "OMPI_MCA_mpi_yield_when_idle").empty())
+      ranks[std::stoi("0" + VariableOf(process, "OMPI_COMM_WORLD_RANK"))] = process;
+  }
+  return ranks;
 }
 
 std::vector<nlohmann::json> CommandTest::Records(const std::string& event,

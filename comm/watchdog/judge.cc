@@ -1,0 +1,91 @@
+#include "comm/watchdog/judge.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace lockstep {
+
+Judge::Judge(int rank, std::vector<std::string> hosts) : rank_(rank), hosts_(std::move(hosts)) {
+  for (const int peer : Peers()) heard_[peer] = {};
+}
+
+std::vector<int> Judge::Peers() const {
+  if (rank_ != 0) return {0};
+  std::vector<int> peers;
+  for (int peer = 1; peer < std::ssize(hosts_); ++peer) peers.push_back(peer);
+  return peers;
+}
+
+bool Judge::AllPeersHaveFinished() const {
+  return std::ranges::all_of(Peers(), [&](int peer) {
+    return heard_.at(peer).beat.farewell == Beat::Farewell::kFinished;
+  });
+}
+
+void Judge::Hear(const Beat& beat) {
+  Heard& heard = heard_[beat.rank];
+  if (beat.is_working || beat.progress != heard.beat.progress) stalled_for_ = 0;
+  heard = {beat};
+}
+
+std::optional<std::string> Judge::Verdict(double seconds, double timeout) {
+  for (auto& [rank, heard] : heard_) {
+    if (rank != rank_ && heard.beat.farewell == Beat::Farewell::kNone) heard.silent_for += seconds;
+  }
+  const auto silent_for = [&](double least) {
+    return RanksWhere([=](const Heard& heard) { return heard.silent_for >= least; });
+  };
+  const std::vector<int> waiting =
+      RanksWhere([](const Heard& heard) { return heard.beat.is_waiting(); });
+  stalled_for_ = waiting.empty() || rank_ != 0 ? 0 : stalled_for_ + seconds;
+  if (stalled_for_ < timeout && silent_for(timeout).empty()) return std::nullopt;
+
+  // Ranks that fell silent together were last heard at different moments.
+  if (const std::vector<int> silent = silent_for(timeout / 2); !silent.empty()) {
+    return Blame(silent,
+                 absl::StrCat("gave no sign of life for ", timeout, " s: frozen, dead or cut off"));
+  }
+  const std::vector<int> absent =
+      RanksWhere([](const Heard& heard) { return !heard.beat.is_waiting(); });
+  if (!absent.empty()) {
+    return Blame(absent,
+                 absl::StrCat("kept the others waiting for ", timeout,
+                              " s: alive, but stuck or slower than timeout_seconds allows"));
+  }
+  return Blame({}, absl::StrCat("all ranks are alive, but nothing has finished for ", timeout,
+                                " s: the network is stuck, or slower than timeout_seconds allows"));
+}
+
+std::vector<int> Judge::RanksWhere(const std::function<bool(const Heard&)>& holds) const {
+  std::vector<int> ranks;
+  for (const auto& [rank, heard] : heard_) {
+    if (holds(heard)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+std::string Judge::Blame(const std::vector<int>& ranks, const std::string& fault) const {
+  std::string message = absl::StrCat(NameRanks(ranks, hosts_), ranks.empty() ? "" : " ", fault);
+  for (const auto& [rank, heard] : heard_) {
+    if (heard.beat.is_waiting() && std::ranges::count(ranks, rank) == 0)
+      return absl::StrCat(message, ". The job waits in ", heard.beat.waiting_in.data());
+  }
+  return message;
+}
+
+std::string NameRanks(const std::vector<int>& ranks, const std::vector<std::string>& hosts) {
+  constexpr size_t kMostNamed = 4;
+  std::string names;
+  for (size_t i = 0; i < std::min(ranks.size(), kMostNamed); ++i) {
+    const std::string& host = hosts[ranks[i]];
+    if (i > 0) names += i + 1 == ranks.size() ? " and " : ", ";
+    absl::StrAppend(&names, "rank ", ranks[i], host.empty() ? "" : " on host ", host);
+  }
+  if (ranks.size() > kMostNamed)
+    absl::StrAppend(&names, " and ", ranks.size() - kMostNamed, " more");
+  return names;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,182 @@
+#include "comm/watchdog/watchdog.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <utility>
+
+#include "comm/transport.h"
+#include "comm/watchdog/stopwatch.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::chrono::milliseconds kTick(50);
+
+double SecondsOn(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+// How long the process's other threads have been all but idle.
+class IdleMeter {
+ public:
+  double Read() {
+    const double used = SecondsOn(CLOCK_PROCESS_CPUTIME_ID) - SecondsOn(CLOCK_THREAD_CPUTIME_ID);
+    const double passed = since_read_.Lap();
+    idle_for_ = used - std::exchange(used_, used) > 0.01 * passed ? 0 : idle_for_ + passed;
+    return idle_for_;
+  }
+
+ private:
+  Stopwatch since_read_;
+  double used_ = 0;
+  double idle_for_ = 0;
+};
+
+bool IsExcused(Patience patience, double idle_for, double timeout) {
+  if (patience == Patience::kWhileBusy) return idle_for == 0;
+  if (patience == Patience::kLong) return idle_for < 10 * timeout;
+  return patience == Patience::kEndless;
+}
+
+}  // namespace
+
+Watchdog::Watchdog(double timeout_seconds, std::string self)
+    : timeout_(timeout_seconds),
+      self_(std::move(self)),
+      clock_([this](const std::stop_token& stop) { KeepTime(stop); }) {}
+
+Watchdog::~Watchdog() { Disconnect(); }
+
+void Watchdog::Connect(int rank, std::vector<std::string> hosts,
+                       std::unique_ptr<BeatChannel> channel) {
+  const std::scoped_lock lock(mutex_);
+  beats_ = std::jthread([this, rank, peers = judge_.emplace(rank, std::move(hosts)).Peers(),
+                         channel = std::move(channel)](const std::stop_token& stop) {
+    ExchangeBeats(stop, rank, peers, *channel);
+  });
+}
+
+void Watchdog::Disconnect() {
+  beats_ = {};
+  asynchronous_ = nullptr;
+  const std::scoped_lock lock(mutex_);
+  judge_.reset();
+}
+
+void Watchdog::KeepTime(const std::stop_token& stop) {
+  Stopwatch stopwatch;
+  double waited = 0;
+  std::unique_lock lock(mutex_);
+  for (int64_t seen = 0; !stop.stop_requested(); seen = progress_) {
+    stopped_.wait_for(lock, stop, kTick, [] { return false; });
+    const double seconds = stopwatch.LapAwake();
+    waited = waiting_in_ && progress_ == seen ? waited + seconds : 0;
+    std::optional<std::string> verdict = failure_;
+    if (!verdict.has_value() && judge_.has_value()) verdict = judge_->Verdict(seconds, timeout_);
+    if (!judge_.has_value() && waited >= timeout_) {
+      verdict = absl::StrCat(self_, " has waited ", timeout_, " s for the others in ",
+                             waiting_in_(), ". A rank that does not say so too is at fault");
+    }
+    if (!verdict.has_value()) continue;
+    lock.unlock();
+    GiveUp(*verdict);
+  }
+}
+
+void Watchdog::ExchangeBeats(const std::stop_token& stop, int rank, const std::vector<int>& peers,
+                             BeatChannel& channel) {
+  IdleMeter idle;
+  Stopwatch since_sent;
+  while (!stop.stop_requested()) {
+    if (since_sent.seconds() >= std::min(timeout_ / 10, 1.0) || gave_up_) {
+      since_sent.Lap();
+      const Beat beat = OwnBeat(rank, idle.Read());
+      for (const int peer : peers) channel.Send(peer, beat);
+    }
+    ReceiveBeats(channel);
+    std::unique_lock lock(mutex_);
+    stopped_.wait_for(lock, stop, kTick, [] { return false; });
+  }
+
+  // MPI must not end with messages on their way, so each side reads up to the other's last.
+  const Beat last{.rank = rank, .farewell = Beat::Farewell::kFinished};
+  for (std::vector<int> untold = peers;; std::this_thread::sleep_for(kTick / 50)) {
+    std::erase_if(untold, [&](int peer) { return channel.Send(peer, last); });
+    ReceiveBeats(channel);
+    const std::scoped_lock lock(mutex_);
+    if (untold.empty() && (!judge_.has_value() || judge_->AllPeersHaveFinished())) return;
+  }
+}
+
+Beat Watchdog::OwnBeat(int rank, double idle_for) {
+  if (gave_up_) return {.rank = rank, .farewell = Beat::Farewell::kGaveUp};
+  std::string waiting_in;
+  try {
+    Transport* const transport = asynchronous_;
+    if (transport != nullptr && transport->IsBusy()) waiting_in = "a collective on the GPU";
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    failure_ = absl::StrCat(self_, ": ", error.what());
+  }
+
+  const std::scoped_lock lock(mutex_);
+  if (waiting_in_) waiting_in = waiting_in_();
+  Beat beat{.rank = rank,
+            .progress = progress_,
+            .is_working = waiting_in.empty() && IsExcused(patience_, idle_for, timeout_)};
+  waiting_in.copy(beat.waiting_in.data(), beat.waiting_in.size() - 1);
+  if (judge_.has_value()) judge_->Hear(beat);
+  return beat;
+}
+
+void Watchdog::ReceiveBeats(BeatChannel& channel) {
+  while (const std::optional<Beat> beat = channel.Receive()) {
+    const std::scoped_lock lock(mutex_);
+    if (beat->farewell == Beat::Farewell::kGaveUp) failure_ = "";
+    if (judge_.has_value()) judge_->Hear(*beat);
+  }
+}
+
+void Watchdog::GiveUp(const std::string& message) {
+  // Writing and aborting can block too.
+  std::signal(SIGALRM, [](int /*signal*/) { std::_Exit(1); });
+  alarm(2);
+  const std::string line = absl::StrCat("lockstep: ", message, "\n");
+  if (!message.empty()) std::ignore = write(STDERR_FILENO, line.data(), line.size());
+  gave_up_ = true;
+  // Time for the last beat to leave.
+  std::this_thread::sleep_for(4 * kTick);
+  if (Transport* const transport = asynchronous_) transport->Abort();
+  std::_Exit(1);
+}
+
+Watchdog::Wait::Wait(Watchdog* watchdog, std::function<std::string()> describe)
+    : watchdog_(watchdog), describe_(std::move(describe)) {
+  Swap();
+}
+
+Watchdog::Wait::~Wait() { Swap(); }
+
+void Watchdog::Wait::Swap() {
+  if (watchdog_ == nullptr) return;
+  const std::scoped_lock lock(watchdog_->mutex_);
+  watchdog_->waiting_in_.swap(describe_);
+  ++watchdog_->progress_;
+}
+
+Watchdog::Allow::Allow(Watchdog* watchdog, Patience patience) : watchdog_(watchdog) {
+  if (watchdog_ != nullptr) previous_ = watchdog_->patience_.exchange(patience);
+}
+
+Watchdog::Allow::~Allow() {
+  if (watchdog_ != nullptr) watchdog_->patience_ = previous_;
+}
+
+}  // namespace lockstep

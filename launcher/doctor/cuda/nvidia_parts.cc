@@ -1,0 +1,65 @@
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+#include <cudnn.h>
+#include <cusolverDn.h>
+#include <cusparse.h>
+#include <nccl.h>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "launcher/doctor/inventory.h"
+#include "ops/engine/device.h"
+
+namespace lockstep {
+namespace {
+
+// Each library has such a call, which needs no handle, and returns 0 for success.
+template <typename Status>
+std::string VersionFrom(Status (*get_property)(libraryPropertyType, int*)) {
+  std::vector<int> parts;
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    if (get_property(part, &parts.emplace_back()) != Status{}) return "";
+  }
+  return absl::StrJoin(parts, ".");
+}
+
+std::string CudaVersion(int number) {
+  return number == 0 ? "" : absl::StrFormat("%d.%d", number / 1000, number % 1000 / 10);
+}
+
+}  // namespace
+
+std::vector<Finding> FindNvidiaParts() {
+  int driver = 0;
+  int runtime = 0;
+  int nccl = 0;
+  cudaDriverGetVersion(&driver);
+  // Without a driver the runtime does not answer, but its major version is the header's.
+  if (cudaRuntimeGetVersion(&runtime) != cudaSuccess) runtime = CUDART_VERSION;
+  ncclGetVersion(&nccl);
+  std::vector<Finding> parts = {
+      {"CUDA driver", CudaVersion(driver), "Install NVIDIA's driver, version 580 or later."},
+      {"CUDA runtime", CudaVersion(runtime)},
+      {"cuBLAS", VersionFrom(cublasGetProperty)},
+      {"cuDNN", VersionFrom(cudnnGetProperty)},
+      {"cuSOLVER", VersionFrom(cusolverGetProperty)},
+      {"cuSPARSE", VersionFrom(cusparseGetProperty)},
+      {"NCCL", absl::StrFormat("%d.%d.%d", nccl / 10000, nccl / 100 % 100, nccl % 100)}};
+
+  for (int gpu = 0; gpu < GpuCount(); ++gpu) {
+    cudaDeviceProp about{};
+    cudaGetDeviceProperties(&about, gpu);
+    parts.push_back({absl::StrFormat("GPU %d", gpu),
+                     absl::StrFormat("%s, compute capability %d.%d, %d GiB", about.name,
+                                     about.major, about.minor, about.totalGlobalMem >> 30)});
+  }
+  if (GpuCount() == 0) {
+    parts.push_back({"GPU", "",
+                     absl::StrFormat("No GPU is usable: %s. Check nvidia-smi and "
+                                     "CUDA_VISIBLE_DEVICES.",
+                                     WhyNoGpu())});
+  }
+  return parts;
+}
+
+}  // namespace lockstep

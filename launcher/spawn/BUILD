@@ -1,0 +1,7 @@
+cc_library(
+    name = "spawn",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:launcher_users"],
+    deps = ["//runtime/train"],
+)

@@ -1,0 +1,23 @@
+#ifndef LOCKSTEP_LAUNCHER_SPAWN_KEEPER_H_
+#define LOCKSTEP_LAUNCHER_SPAWN_KEEPER_H_
+
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+// The hidden subcommand that runs KeepRank.
+constexpr const char* kKeeperCommand = "keep-rank";
+
+// Names mpirun's temporary folder, which keepers remove if the launcher is killed.
+constexpr const char* kJobFolderVariable = "LOCKSTEP_JOB_FOLDER";
+
+// What mpirun must start so that `command` runs under a keeper.
+std::vector<std::string> KeeperCommand(const std::vector<std::string>& command);
+
+// Given what follows kKeeperCommand, runs one rank and reports on it to the launcher.
+int KeepRank(const std::vector<std::string>& arguments);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_LAUNCHER_SPAWN_KEEPER_H_

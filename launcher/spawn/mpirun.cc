@@ -1,0 +1,117 @@
+#include "launcher/spawn/mpirun.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "comm/mpi/mpi_world.h"
+#include "launcher/spawn/keeper.h"
+#include "launcher/spawn/process.h"
+#include "ops/engine/error.h"
+#include "runtime/train/host.h"
+#include "runtime/train/run_log.h"
+
+namespace lockstep {
+namespace {
+
+// Inside an allocation of several nodes, mpirun spreads the ranks over them.
+bool IsOnOneHost(const Launch& launch) {
+  return launch.hosts.empty() && IntegerFromEnvironment("SLURM_JOB_NUM_NODES").value_or(1) == 1;
+}
+
+// Open MPI names its shared memory and its session's files by mpirun's process id. Jobs in
+// containers or sandboxes can have the same one, and would then overwrite each other's.
+std::string MakeJobFolder() {
+  std::string folder = "/dev/shm/lockstep-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    throw Failure("cannot create a folder in /dev/shm: ", std::strerror(errno));
+  return folder;
+}
+
+void PrepareOneHost(const std::string& job_folder) {
+  setenv(kJobFolderVariable, job_folder.c_str(), 1);
+  SetDefault("OMPI_MCA_btl_sm_backing_directory", job_folder);
+  SetDefault("PRTE_MCA_prte_tmpdir_base", job_folder);
+  // Shared memory is all it takes. Probing for networks would cost a second, and UCX's memory hooks
+  // 0.4 s more in every process.
+  if (std::getenv("OMPI_MCA_pml") != nullptr) return;
+  SetDefault("OMPI_MCA_pml", "ob1");
+  SetDefault("OMPI_MCA_btl", "self,sm");
+  SetDefault("UCX_MEM_EVENTS", "no");
+}
+
+// mpirun passes on its own, and otherwise a remote rank has only what ssh gives it.
+std::vector<std::string> VariablesToPassOn(const Launch& launch) {
+  constexpr std::string_view kPrefixes[] = {
+      "LOCKSTEP_", "CUDA_", "NCCL_", "OMP_", "KMP_", "UCX_", "FI_", "PATH=", "LD_LIBRARY_PATH="};
+  std::vector<std::string> names = launch.variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (std::ranges::any_of(kPrefixes, [&](auto prefix) { return text.starts_with(prefix); }))
+      names.emplace_back(text.substr(0, text.find('=')));
+  }
+  return names;
+}
+
+std::vector<std::string> CommandFor(const Launch& launch) {
+  std::vector<std::string> words = {MpirunPath(), "-n", absl::StrCat(launch.ranks)};
+  // Ranks have threads, and mpirun would bind each to one core.
+  words.insert(words.end(), {"--map-by", "slot:oversubscribe", "--bind-to", "none"});
+  // Otherwise it loses a last line that has no end.
+  words.insert(words.end(), {"--output", ":raw"});
+  if (!launch.hosts.empty()) {
+    words.insert(words.end(),
+                 {"--host", absl::StrJoin(launch.hosts, ",", [](auto* out, auto& host) {
+                    absl::StrAppend(out, host.name, ":", host.slots);
+                  })});
+    for (const std::string& name : VariablesToPassOn(launch))
+      words.insert(words.end(), {"-x", name});
+  }
+  if (launch.program != RankProgram::kAny) words.insert(words.end(), {"--stdin", "none"});
+  if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
+  std::ranges::copy(KeeperCommand(launch.command), std::back_inserter(words));
+  return words;
+}
+
+}  // namespace
+
+Mpirun::Mpirun(const Launch& launch, const std::function<void()>& redirect)
+    : job_folder_(IsOnOneHost(launch) ? MakeJobFolder() : "") {
+  SetDefault("LOCKSTEP_TERMINAL_COLUMNS", TerminalColumns());
+  // OpenMP would abort on the half-written mark of a killed process that had the same id.
+  SetDefault("KMP_DUPLICATE_LIB_OK", "TRUE");
+  pid_ = StartChild(CommandFor(launch), [&] {
+    // The terminal's signals then reach the launcher alone, which decides what they mean.
+    setsid();
+    redirect();
+    if (!job_folder_.empty()) PrepareOneHost(job_folder_);
+  });
+}
+
+Mpirun::~Mpirun() {
+  Signal(SIGKILL);
+  if (!status_.has_value()) waitpid(pid_, nullptr, 0);
+  // Such as an ssh that waits on a dead link.
+  KillSession(pid_);
+  std::error_code ignored;
+  std::filesystem::remove_all(job_folder_, ignored);
+}
+
+void Mpirun::Signal(int signal) const {
+  if (!status_.has_value()) kill(pid_, signal);
+}
+
+std::optional<int> Mpirun::Status() {
+  if (int status = 0; !status_.has_value() && waitpid(pid_, &status, WNOHANG) > 0) status_ = status;
+  return status_;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,124 @@
+#include "launcher/spawn/supervisor.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "comm/watchdog/stopwatch.h"
+#include "launcher/spawn/mpirun.h"
+#include "launcher/spawn/output_relay.h"
+#include "launcher/spawn/rank_logs.h"
+#include "launcher/spawn/report.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kTickMs = 100;
+constexpr double kSecondsUntilKill = 2;
+
+class Supervisor {
+ public:
+  Supervisor(const Launch& launch, const SignalQueue& stop_signals)
+      : launch_(launch), stop_signals_(stop_signals), roll_(launch), logs_(launch.log_folder) {}
+
+  Ending Run() {
+    OutputRelay relay;
+    std::optional<int> own_status;
+    {
+      Mpirun mpirun(launch_, [&] {
+        relay.RedirectThisChild();
+        reports_.BecomeWriter(STDERR_FILENO);
+      });
+      relay.Start();
+      for (Stopwatch stopwatch; !(own_status = mpirun.Status()) && !ends_now_ && !roll_.IsOver();) {
+        Listen(mpirun);
+        // While nobody reads our output, mpirun may be unable to pass reports on.
+        const double seconds = stopwatch.LapAwake();
+        if (!relay.is_blocked()) roll_.Pass(seconds);
+      }
+      while (ReadReports()) continue;
+      ends_now_ = true;
+      mpirun.Signal(SIGTERM);
+      for (const Stopwatch waited; !mpirun.Status() && waited.seconds() < kSecondsUntilKill;)
+        Listen(mpirun);
+    }
+    relay.Finish();
+    if (interrupts_ > 1) return {1, "ended by a second Ctrl-C, without saving"};
+    return roll_.Conclude(own_status);
+  }
+
+ private:
+  void Listen(const Mpirun& mpirun) {
+    WaitForInput({stop_signals_.descriptor(), child_ends_.descriptor(), reports_.reader()},
+                 kTickMs);
+    child_ends_.Next();
+    ReadReports();
+    const int signal = stop_signals_.Next();
+    if (signal == 0) return;
+    interrupts_ += signal == SIGINT ? 1 : 0;
+    if (interrupts_ > 1) mpirun.Signal(SIGKILL);
+    if (roll_.is_stopping()) return;
+    roll_.NoteStop(signal);
+    // Until all ranks run, none has trained, and a forwarded signal could miss some.
+    ends_now_ = ends_now_ || launch_.program == RankProgram::kLockstep || !roll_.AllHaveStarted();
+    // On SIGTERM, mpirun would give the ranks a quarter of a second.
+    if (!ends_now_) mpirun.Signal(SIGUSR1);
+  }
+
+  bool ReadReports() {
+    const std::string text = reports_.Read(1 << 16);
+    for (const char c : text) {
+      line_ += c;
+      if (c == '\n') OnLine(std::exchange(line_, ""));
+    }
+    return !text.empty();
+  }
+
+  void OnLine(const std::string& line) {
+    const std::optional<Report> report = Report::FromLine(line);
+    if (report.has_value() && report->rank >= 0 && report->rank < launch_.ranks)
+      return OnReport(*report);
+    logs_.Write("mpirun", line);
+    // Once the cause of the end is known, mpirun's guesses at it would mislead.
+    if (!roll_.HasFailed() && !roll_.is_stopping() && !ends_now_) std::cerr << line;
+  }
+
+  void OnReport(const Report& report) {
+    const std::string log = absl::StrCat("rank-", report.rank);
+    if (report.kind == Report::Kind::kOutput) {
+      logs_.Write(log, report.text);
+      std::cerr << report.text;
+    } else if (ends_now_) {
+      // What happens to a rank now is the launcher's own doing.
+    } else if (report.kind == Report::Kind::kAlive) {
+      if (roll_.NoteAlive(report.rank, report.text))
+        logs_.Note(log, "started on host " + report.text);
+    } else if (int status = 0; absl::SimpleAtoi(report.text, &status)) {
+      roll_.NoteStatus(report.rank, status);
+      logs_.Note(log, DescribeEnd(status));
+    }
+  }
+
+  const Launch& launch_;
+  const SignalQueue& stop_signals_;
+  const SignalQueue child_ends_{{SIGCHLD}};
+  RollCall roll_;
+  RankLogs logs_;
+  Pipe reports_;
+  std::string line_;
+  int interrupts_ = 0;
+  bool ends_now_ = false;
+};
+
+}  // namespace
+
+Ending Supervise(const Launch& launch, const SignalQueue& stop_signals) {
+  return Supervisor(launch, stop_signals).Run();
+}
+
+}  // namespace lockstep

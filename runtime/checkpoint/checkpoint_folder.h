@@ -1,0 +1,49 @@
+// A checkpoint is a folder named step-N. Its checkpoint.json has the format's version, what the
+// writer recorded, each other file's checksum, and a checksum of all that. See docs/recovery.md.
+
+#ifndef LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINT_FOLDER_H_
+#define LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINT_FOLDER_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "nlohmann/json_fwd.hpp"
+#include "runtime/checkpoint/checksum.h"
+
+namespace lockstep {
+
+using FileContents = std::function<void(const ByteSink&)>;
+
+// The checkpoint appears in `parent` only once all of it is on the disk.
+class CheckpointWriter {
+ public:
+  CheckpointWriter(const std::filesystem::path& parent, int64_t step);
+  ~CheckpointWriter();
+  CheckpointWriter(const CheckpointWriter&) = delete;
+  CheckpointWriter& operator=(const CheckpointWriter&) = delete;
+
+  // Returns the file's checksum.
+  uint32_t Add(const std::string& name, const FileContents& contents);
+  // Then removes all but the newest `keep`. `record` holds no floating-point number, whose text
+  // could differ when it is written again to be checked.
+  void Commit(const nlohmann::json& record, int64_t keep);
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path partial_path_;
+  std::map<std::string, uint32_t> checksums_;
+};
+
+// Newest first.
+std::vector<std::filesystem::path> ListCheckpoints(const std::filesystem::path& parent);
+
+// Checks every file, and returns what was recorded. Damage is an Error with the status DataLoss.
+nlohmann::json OpenCheckpoint(const std::filesystem::path& folder);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINT_FOLDER_H_

@@ -1,0 +1,60 @@
+#include "runtime/checkpoint/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <fstream>
+#include <thread>
+#include <utility>
+
+#include "ops/engine/error.h"
+#include "runtime/checkpoint/output_file.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+RunFolder::RunFolder(fs::path path, double patience) : path_(std::move(path)) {
+  CreateFolder(path_);
+  lock_ = open((path_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) throw WriteError(path_);
+  // Any other error means a file system without locks, which must not stop a run.
+  for (double waited = 0; flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
+    if ((waited += 0.05) > patience) {
+      close(lock_);
+      throw BadInput(path_.string(),
+                     ": another job is running in this folder; wait for it, or choose another "
+                     "train.output");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
+RunFolder::~RunFolder() { close(lock_); }
+
+std::optional<fs::path> RunFolder::SetRunAside() const {
+  fs::path aside;
+  for (int number = 1; aside.empty() || fs::exists(aside); ++number)
+    aside = path_ / "old" / absl::StrCat(number);
+  // Checkpoints go last: without them, the next run would overwrite whatever a kill left here.
+  for (const fs::path& part : {model(), metrics(), checkpoints()}) {
+    if (!fs::exists(part)) continue;
+    CreateFolder(aside);
+    Rename(part, aside / part.filename());
+  }
+  return fs::exists(aside) ? std::optional(aside) : std::nullopt;
+}
+
+std::string RunFolder::owner() const {
+  std::string launch;
+  std::getline(std::ifstream(path_ / ".launch"), launch);
+  return launch;
+}
+
+void RunFolder::set_owner(const std::string& launch) const { WriteFile(path_ / ".launch", launch); }
+
+}  // namespace lockstep

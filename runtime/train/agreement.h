@@ -1,0 +1,37 @@
+// What ranks, and a run and its checkpoint, must agree on.
+
+#ifndef LOCKSTEP_RUNTIME_TRAIN_AGREEMENT_H_
+#define LOCKSTEP_RUNTIME_TRAIN_AGREEMENT_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "comm/communicator.h"
+#include "runtime/train/train.h"
+
+namespace lockstep {
+
+// Short texts, by the names that users know them by. Checkpoints store both, so neither may be
+// reworded.
+using Facts = std::map<std::string, std::string>;
+
+Facts FactsOfData(const Dataset& data);
+// All that decides a run's steps, apart from how many there are.
+Facts FactsOfRun(const Module& model, const Dataset& data, const TrainOptions& options);
+
+// Such as "train.seed is 2 here and 1 in the checkpoint", or empty. A name that only one side has
+// does not count, so that a later release may add some.
+std::string Differences(const Facts& first, std::string_view first_place, const Facts& second,
+                        std::string_view second_place);
+
+// Throws BadInput on all ranks, naming the first that differs from rank 0.
+void RequireOnAllRanks(Communicator& communicator, const Facts& mine);
+
+// Throws Failure on all ranks, naming one whose checksum is not the commonest.
+void RequireSameReplicas(Communicator& communicator, uint64_t checksum, int64_t step);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_AGREEMENT_H_

@@ -1,0 +1,67 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_CHECKPOINTER_H_
+#define LOCKSTEP_RUNTIME_TRAIN_CHECKPOINTER_H_
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "runtime/checkpoint/run_folder.h"
+#include "runtime/train/agreement.h"
+#include "runtime/train/progress.h"
+#include "runtime/train/train.h"
+
+namespace lockstep {
+
+// The tensors that steps change.
+struct TrainingState {
+  // These two are the same on all ranks.
+  std::vector<NamedTensor> weights;
+  std::vector<NamedTensor> optimizer;
+  // Each rank's own error feedback.
+  std::vector<NamedTensor> owed;
+};
+
+// Keeps a run's state in its output folder. All ranks make every call. Only rank 0 touches files,
+// so hosts need share none.
+class Checkpointer {
+ public:
+  Checkpointer(const World& world, const Module& model, TrainingState state, Facts facts,
+               const TrainOptions& options);
+
+  // Whether there is an output folder.
+  bool saves() const { return saves_; }
+  // Empty on other ranks, and with no output folder.
+  std::filesystem::path metrics_path() const { return folder_ ? folder_->metrics() : ""; }
+
+  // Gives all ranks the state to go on from: the newest intact checkpoint's, or the initial one.
+  Progress Begin();
+  void Save(const Progress& progress);
+  void SaveModel();
+
+ private:
+  struct Found {
+    std::filesystem::path folder;
+    Progress progress;
+    int ranks = 0;
+  };
+
+  // These two run on rank 0 alone.
+  Found Load();
+  std::optional<Found> FindCheckpoint() const;
+
+  void ShareOwed(const Found& found) const;
+  std::vector<NamedTensor> HostCopyOfOwed() const;
+  void Send(const std::vector<NamedTensor>& tensors, int from, int to) const;
+
+  const World& world_;
+  const Module& model_;
+  const TrainingState state_;
+  const Facts facts_;
+  const TrainOptions& options_;
+  bool saves_ = false;
+  std::optional<RunFolder> folder_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_CHECKPOINTER_H_

@@ -1,0 +1,69 @@
+#include "runtime/train/progress.h"
+
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
+
+namespace lockstep {
+namespace {
+
+using Json = nlohmann::json;
+
+// The names are the checkpoint format's.
+template <typename Visit>
+void ForEachField(Progress& progress, const Visit& visit) {
+  visit("step", progress.step);
+  visit("epoch", progress.epoch.number);
+  visit("epoch_samples", progress.epoch.samples);
+  visit("epoch_seconds", progress.epoch.seconds);
+  visit("epoch_bytes", progress.epoch.traffic.bytes);
+  for (const auto algorithm :
+       {SparseAlgorithm::kGather, SparseAlgorithm::kOwner, SparseAlgorithm::kDense}) {
+    visit(absl::StrCat("epoch_exchanges_by_", NameOf(algorithm)),
+          progress.epoch.traffic.exchanges[algorithm]);
+  }
+  visit("loss_sum_before_epoch", progress.epoch.loss_sum_before);
+  visit("loss_count_before_epoch", progress.epoch.loss_count_before);
+  visit("loss_sum", progress.tally.loss_sum);
+  visit("loss_count", progress.tally.loss_count);
+  visit("last_loss", progress.tally.last_loss);
+  visit("skipped", progress.tally.skipped);
+  visit("last_skipped_step", progress.tally.last_skipped_step);
+  visit("skipped_in_a_row", progress.tally.skipped_in_a_row);
+}
+
+Json Stored(int64_t count) { return count; }
+// As text, which keeps every bit, and what is not finite.
+Json Stored(double number) { return absl::StrFormat("%.17g", number); }
+
+bool Load(const Json& json, int64_t& count) {
+  if (json.is_number_integer()) count = json;
+  return json.is_number_integer() && count >= 0;
+}
+bool Load(const Json& json, double& number) {
+  return json.is_string() && absl::SimpleAtod(json.get<std::string>(), &number);
+}
+
+}  // namespace
+
+Json Progress::ToJson() const {
+  Json json;
+  Progress copy = *this;
+  ForEachField(copy, [&](const std::string& name, auto value) { json[name] = Stored(value); });
+  return json;
+}
+
+Progress Progress::FromJson(const Json& json) {
+  Progress progress;
+  ForEachField(progress, [&](const std::string& name, auto& value) {
+    if (!json.contains(name) || !Load(json[name], value))
+      throw BadInput("the checkpoint's progress has no valid \"", name, "\"");
+  });
+  std::erase_if(progress.epoch.traffic.exchanges, [](auto entry) { return entry.second == 0; });
+  progress.tally.steps = progress.step;
+  return progress;
+}
+
+}  // namespace lockstep

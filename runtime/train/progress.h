@@ -1,0 +1,36 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_PROGRESS_H_
+#define LOCKSTEP_RUNTIME_TRAIN_PROGRESS_H_
+
+#include <cstdint>
+
+#include "nlohmann/json_fwd.hpp"
+#include "runtime/optim/update_kernels.h"
+#include "runtime/train/run_log.h"
+
+namespace lockstep {
+
+// Where a run stands between two steps. Batches and random numbers follow from the seed and this
+// position, so no generator has a state to save.
+struct Progress {
+  // Of the epoch in hand, which is validated and recorded only after its last step's checkpoint.
+  struct Epoch {
+    int64_t number = 0;  // From 0.
+    int64_t samples = 0;
+    double seconds = 0;
+    Traffic traffic;
+    // The tally's, when the epoch began.
+    double loss_sum_before = 0;
+    double loss_count_before = 0;
+  };
+
+  int64_t step = 0;
+  Epoch epoch;
+  UpdateTally tally{};
+
+  nlohmann::json ToJson() const;
+  static Progress FromJson(const nlohmann::json& json);
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_PROGRESS_H_

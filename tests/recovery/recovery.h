@@ -1,0 +1,38 @@
+#ifndef LOCKSTEP_TESTS_RECOVERY_RECOVERY_H_
+#define LOCKSTEP_TESTS_RECOVERY_RECOVERY_H_
+
+#include "tests/support/command.h"
+
+namespace lockstep {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+class RecoveryTest : public CommandTest {
+ protected:
+  ~RecoveryTest() override;
+
+  static std::string TwoHosts() { return std::filesystem::absolute("tests/support/two-hosts"); }
+  bool CanMakeHosts() const { return Wait(Start({TwoHosts(), "run", "true"})).status == 0; }
+
+  // Makes job.toml train a classifier with dropout, at 11 steps to an epoch like the other.
+  void UseTextJob() const;
+  // See faulty/faulty_job.cc.
+  Finished RunFaulty(int ranks, const Words& fault, const Words& options = {},
+                     const Words& variables = {}) const;
+  // A job that would go on for days, once it has written a checkpoint.
+  pid_t StartEndless(const Words& prefix, const Words& arguments) const;
+
+  std::string ModelBytes(const std::string& output = "run") const {
+    return folder_.Read(output + "/model/model.safetensors");
+  }
+  // All of metrics.jsonl but the times.
+  std::vector<nlohmann::json> History(const std::string& output = "run") const;
+  Words Checkpoints(const std::string& output = "run") const;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_TESTS_RECOVERY_RECOVERY_H_

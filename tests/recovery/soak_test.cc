@@ -1,0 +1,150 @@
+// Trains one job again and again under random faults. tools/soak sets how many, and the seed.
+
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <random>
+
+#include "absl/strings/match.h"
+#include "comm/watchdog/stopwatch.h"
+#include "launcher/spawn/process.h"
+#include "runtime/train/host.h"
+#include "tests/recovery/recovery.h"
+
+namespace lockstep {
+namespace {
+
+enum Fault : uint8_t {
+  kKilledRank,
+  kFrozenRank,
+  kKilledLauncher,
+  kTerminated,
+  kCutLink,
+  kFaultKinds
+};
+
+constexpr std::array kFaultNames = {"a killed rank", "a frozen rank", "a killed launcher",
+                                    "SIGTERM", "a cut link"};
+constexpr double kDeadline = 3;
+
+class SoakTest : public RecoveryTest {
+ protected:
+  pid_t Launch(bool on_two_hosts, const Words& more) const {
+    const Words train = {Binary(),
+                         "train",
+                         "job.toml",
+                         "--set",
+                         "train.epochs=30",
+                         "--set",
+                         "train.checkpoint_every=3",
+                         "--set",
+                         "train.log_every=7",
+                         "--set",
+                         absl::StrCat("train.timeout_seconds=", kDeadline)};
+    return Start((on_two_hosts ? Words{TwoHosts(), "run"} + train + Words{"--hosts", "a:1,b:1"}
+                               : train + Words{"-n", "2"}) +
+                 more);
+  }
+
+  static bool HasEnded(pid_t launcher) {
+    siginfo_t info{};
+    waitid(P_PID, launcher, &info, WEXITED | WNOHANG | WNOWAIT);
+    return info.si_pid != 0;
+  }
+
+  // False if there is nothing yet, or nothing left, to do that to.
+  bool Inject(Fault fault, pid_t launcher) {
+    if (HasEnded(launcher)) return false;
+    if (fault == kCutLink) {
+      const pid_t cutter =
+          StartChild({TwoHosts(), "cut", absl::StrCat(launcher)}, [] { close(STDERR_FILENO); });
+      int status = 0;
+      waitpid(cutter, &status, 0);
+      return status == 0;
+    }
+    if (fault == kKilledLauncher || fault == kTerminated)
+      return kill(launcher, fault == kTerminated ? SIGTERM : SIGKILL) == 0;
+    const std::map<int, pid_t> ranks = RankProcesses();
+    if (ranks.empty()) return false;
+    return kill(std::next(ranks.begin(), Draw(std::ssize(ranks)))->second,
+                fault == kKilledRank ? SIGKILL : SIGSTOP) == 0;
+  }
+
+  // Launches the job once, and returns whether it finished.
+  bool RunWith(Fault fault, double moment) {
+    const bool on_two_hosts = fault == kCutLink || (has_hosts_ && Draw(2) == 0);
+    const bool restarts = fault <= kFrozenRank && Draw(4) == 0;
+    SCOPED_TRACE(absl::StrCat("fault ", injected_ + 1, ": ", kFaultNames[fault], " after ", moment,
+                              " s", on_two_hosts ? " on two hosts" : ""));
+    const pid_t launcher = Launch(on_two_hosts, {"--max-restarts", restarts ? "1" : "0"});
+    // Until then `launcher` is in this machine's own network, and is no lockstep yet.
+    EXPECT_TRUE(Eventually([&] {
+      std::error_code ended;
+      return std::filesystem::equivalent(absl::StrCat("/proc/", launcher, "/exe"), Binary(), ended);
+    }));
+    usleep(static_cast<useconds_t>(moment * 1e6));
+    bool was_hit = false;
+    Eventually([&] {
+      const char* const phase = Exists("run/checkpoints/.partial") ? "in a save"
+                                : absl::StrContains(folder_.Read("err"), "training on")
+                                    ? "in training"
+                                    : "at start-up";
+      was_hit = Inject(fault, launcher);
+      if (was_hit) ++tally_[absl::StrCat(kFaultNames[fault], " ", phase)];
+      return was_hit || HasEnded(launcher);
+    });
+    injected_ += was_hit ? 1 : 0;
+
+    const double allowed = kDeadline + 10 + (restarts ? 3 * seconds_to_finish_ : 0);
+    EXPECT_TRUE(Eventually([&] { return HasEnded(launcher); }, allowed)) << folder_.Read("err");
+    kill(launcher, SIGKILL);
+    const Finished finished = Wait(launcher);
+    EXPECT_TRUE(Eventually([&] { return Processes().empty(); }, kDeadline + 10)) << finished.err;
+    EXPECT_NE(finished.status, 2) << finished.err;
+    EXPECT_THAT(finished.err, Not(HasSubstr("damaged")));
+    if (restarts) {
+      EXPECT_EQ(finished.status, 0) << finished.err;
+    }
+    return finished.status == 0;
+  }
+
+  int64_t Draw(int64_t count) { return static_cast<int64_t>(random_() % count); }
+
+  const bool has_hosts_ = TestDevice() == Device::kCpu && CanMakeHosts();
+  std::mt19937 random_{
+      static_cast<uint32_t>(IntegerFromEnvironment("LOCKSTEP_SOAK_SEED").value_or(1))};
+  double seconds_to_finish_ = 0;
+  int injected_ = 0;
+  std::map<std::string, int> tally_;
+};
+
+TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) {
+  const int faults = IntegerFromEnvironment("LOCKSTEP_SOAK_FAULTS").value_or(kFaultKinds);
+  if (!has_hosts_) std::cout << "No link is cut: this machine makes no network namespaces.\n";
+  UseTextJob();
+  const Stopwatch stopwatch;
+  ASSERT_EQ(Wait(Launch(false, {"--set", "train.output=whole"})).status, 0);
+  seconds_to_finish_ = stopwatch.seconds();
+
+  int runs = 0;
+  for (; injected_ < faults && !HasFailure(); ++runs) {
+    std::filesystem::remove_all(folder_.path() / "run");
+    bool has_finished = false;
+    while (!has_finished && injected_ < faults && !HasFailure()) {
+      const auto fault = static_cast<Fault>(injected_ % (has_hosts_ ? kFaultKinds : kCutLink));
+      has_finished =
+          RunWith(fault, 0.6 * seconds_to_finish_ * static_cast<double>(Draw(1000)) / 1000);
+    }
+    if (!has_finished) {
+      ASSERT_EQ(Wait(Launch(false, {})).status, 0) << folder_.Read("err");
+    }
+    EXPECT_TRUE(ModelBytes() == ModelBytes("whole"));
+    EXPECT_EQ(History(), History("whole"));
+  }
+  for (const auto& [fault, count] : tally_) std::cout << count << " x " << fault << "\n";
+  std::cout << injected_ << " faults in " << runs << " runs\n";
+}
+
+}  // namespace
+}  // namespace lockstep
