@@ -18,6 +18,7 @@ dependencies:
   - cli11=2.7
   - fast_float=8.1
   - libutf8proc=2.11
+  - libiconv=1.18
   - zlib=1.3
   - zstd=1.5
   - patchelf=0.19

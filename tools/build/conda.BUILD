@@ -117,6 +117,7 @@ toolchain(
             "gtest",
         ],
         "highway": ["hwy"],
+        "iconv": ["iconv"],
         "mpi": ["mpi"],
         "onednn": ["dnnl"],
         "openblas": ["openblas"],
