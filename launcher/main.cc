@@ -9,6 +9,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/strip.h"
 #include "launcher/commands.h"
+#include "launcher/spawn/daemon_keeper.h"
 #include "launcher/spawn/keeper.h"
 #include "launcher/spawn/process.h"
 #include "ops/engine/error.h"
@@ -210,9 +211,14 @@ int main(int argc, char** argv) {
   std::signal(SIGHUP, lockstep::hangup_was_ignored ? SIG_IGN : SIG_DFL);
   int status = 0;
   const int failure = lockstep::ExitStatusOf([&] {
-    const bool is_keeper = argc > 1 && std::string_view(argv[1]) == lockstep::kKeeperCommand;
-    status =
-        is_keeper ? lockstep::KeepRank({argv + 2, argv + argc}) : lockstep::Dispatch(argc, argv);
+    const std::string_view command = argc > 1 ? argv[1] : "";
+    if (command == lockstep::kKeeperCommand) {
+      status = lockstep::KeepRank({argv + 2, argv + argc});
+    } else if (command == lockstep::kDaemonKeeperCommand) {
+      status = lockstep::KeepDaemon({argv + 2, argv + argc});
+    } else {
+      status = lockstep::Dispatch(argc, argv);
+    }
   });
   return failure != 0 ? failure : status;
 }

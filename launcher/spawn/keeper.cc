@@ -9,11 +9,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 
 #include "absl/strings/escaping.h"
 #include "comm/watchdog/stopwatch.h"
+#include "launcher/spawn/daemon_keeper.h"
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/report.h"
 #include "ops/engine/error.h"
@@ -21,9 +21,6 @@
 
 namespace lockstep {
 namespace {
-
-// Longer than the launcher takes to end a job once it hears of a failure.
-constexpr double kSecondsUntilCutOff = 7;
 
 void ShareTheCores() {
   const int cores = UsableCores();
@@ -50,14 +47,15 @@ class Keeper {
   }
 
   int Run() {
+    TellDaemonKeeper(RankNews::kStarted);
     Tell(Report::Kind::kAlive, HostName());
     const std::optional<int> status = WaitForRank();
     kill(-child_, SIGKILL);
     if (status.has_value()) {
       while (PassOutputOn()) continue;
       Tell(Report::Kind::kStatus, absl::StrCat(*status));
-      if (status != 0) EndDaemonIfCutOff();
     }
+    TellDaemonKeeper(status == 0 ? RankNews::kFinished : RankNews::kFailed);
     if (const char* folder = std::getenv(kJobFolderVariable); folder && getppid() != parent_) {
       std::error_code ignored;
       std::filesystem::remove_all(folder, ignored);
@@ -92,17 +90,6 @@ class Keeper {
     const std::string text = output_.Read(2048);
     if (!text.empty()) Tell(Report::Kind::kOutput, text);
     return !text.empty();
-  }
-
-  // On another host the parent is mpirun's daemon, which behind a dead link would stay for good.
-  void EndDaemonIfCutOff() const {
-    std::string parent_name;
-    std::ifstream(absl::StrCat("/proc/", parent_, "/comm")) >> parent_name;
-    if (parent_name != "prted") return;
-    for (const Stopwatch waited; waited.seconds() < kSecondsUntilCutOff;) {
-      if (signals_.Next(100) == SIGTERM) return;
-    }
-    if (getppid() == parent_) kill(parent_, SIGKILL);
   }
 
   void Tell(Report::Kind kind, const std::string& text) {

@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_join.h"
 #include "comm/mpi/mpi_world.h"
+#include "launcher/spawn/daemon_keeper.h"
 #include "launcher/spawn/keeper.h"
 #include "launcher/spawn/process.h"
 #include "ops/engine/error.h"
@@ -61,6 +62,17 @@ std::vector<std::string> VariablesToPassOn(const Launch& launch) {
   return names;
 }
 
+// A host with no rank is left out, since its daemon would be taken for one that is cut off.
+std::string HostsInUse(const Launch& launch) {
+  std::vector<std::string> entries;
+  int slots = 0;
+  for (const Host& host : launch.hosts) {
+    if (slots < launch.ranks) entries.push_back(absl::StrCat(host.name, ":", host.slots));
+    slots += host.slots;
+  }
+  return absl::StrJoin(entries, ",");
+}
+
 std::vector<std::string> CommandFor(const Launch& launch) {
   std::vector<std::string> words = {MpirunPath(), "-n", absl::StrCat(launch.ranks)};
   // Ranks have threads, and mpirun would bind each to one core.
@@ -68,10 +80,7 @@ std::vector<std::string> CommandFor(const Launch& launch) {
   // Otherwise it loses a last line that has no end.
   words.insert(words.end(), {"--output", ":raw"});
   if (!launch.hosts.empty()) {
-    words.insert(words.end(),
-                 {"--host", absl::StrJoin(launch.hosts, ",", [](auto* out, auto& host) {
-                    absl::StrAppend(out, host.name, ":", host.slots);
-                  })});
+    words.insert(words.end(), {"--host", HostsInUse(launch)});
     for (const std::string& name : VariablesToPassOn(launch))
       words.insert(words.end(), {"-x", name});
   }
@@ -93,6 +102,7 @@ Mpirun::Mpirun(const Launch& launch, const std::function<void()>& redirect)
     setsid();
     redirect();
     if (!job_folder_.empty()) PrepareOneHost(job_folder_);
+    if (!launch.hosts.empty()) SetDefault("PRTE_MCA_prte_launch_agent", DaemonCommand(launch));
   });
 }
 

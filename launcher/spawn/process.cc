@@ -22,6 +22,17 @@
 #include "ops/engine/error.h"
 
 namespace lockstep {
+namespace {
+
+void KillWhere(const std::function<bool(pid_t)>& holds) {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    pid_t process = 0;
+    if (absl::SimpleAtoi(entry.path().filename().string(), &process) && holds(process))
+      kill(process, SIGKILL);
+  }
+}
+
+}  // namespace
 
 void Become(std::vector<std::string> command) {
   std::vector<char*> arguments;
@@ -52,11 +63,15 @@ pid_t StartChild(const std::vector<std::string>& command, const std::function<vo
 }
 
 void KillSession(pid_t leader) {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    pid_t process = 0;
-    if (absl::SimpleAtoi(entry.path().filename().string(), &process) && getsid(process) == leader)
-      kill(process, SIGKILL);
-  }
+  KillWhere([&](pid_t process) { return getsid(process) == leader; });
+}
+
+void KillChildren() {
+  KillWhere([](pid_t process) {
+    // Only a child can be waited for.
+    siginfo_t ignored{};
+    return waitid(P_PID, process, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+  });
 }
 
 std::string NameOfSignal(int signal) {

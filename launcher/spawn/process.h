@@ -20,6 +20,7 @@ pid_t StartChild(const std::vector<std::string>& command, const std::function<vo
 
 // Kills what is left of the session that `leader` began.
 void KillSession(pid_t leader);
+void KillChildren();
 
 // Such as "SIGKILL".
 std::string NameOfSignal(int signal);

@@ -17,7 +17,7 @@ struct Report {
   };
 
   int rank;
-  Kind kind;
+  Kind kind = Kind::kAlive;
   std::string text;
 
   std::string ToLine() const;

@@ -29,7 +29,8 @@ RollCall::RollCall(const Launch& launch)
     : launch_(launch), ranks_(launch.ranks), hosts_(launch.ranks) {}
 
 bool RollCall::NoteAlive(int rank, const std::string& host) {
-  ranks_[rank].silent_for = 0;
+  // A keeper goes on reporting for a frozen rank, which no watchdog may be left to notice.
+  if (!ranks_[rank].is_frozen) ranks_[rank].silent_for = 0;
   return std::exchange(hosts_[rank], host).empty();
 }
 

@@ -68,7 +68,8 @@ OutputFile::~OutputFile() {
 void OutputFile::Write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) throw WriteError(path_);
   // The disk then works while the rest is made, and the sync at the end is short.
-  if ((unflushed_ += bytes.size()) < kWriteBehind) return;
+  unflushed_ += bytes.size();
+  if (unflushed_ < kWriteBehind) return;
   unflushed_ = 0;
   sync_file_range(fileno(file_), 0, 0, SYNC_FILE_RANGE_WRITE);
 }

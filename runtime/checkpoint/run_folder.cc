@@ -24,7 +24,8 @@ RunFolder::RunFolder(fs::path path, double patience) : path_(std::move(path)) {
   if (lock_ < 0) throw WriteError(path_);
   // Any other error means a file system without locks, which must not stop a run.
   for (double waited = 0; flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
-    if ((waited += 0.05) > patience) {
+    waited += 0.05;
+    if (waited > patience) {
       close(lock_);
       throw BadInput(path_.string(),
                      ": another job is running in this folder; wait for it, or choose another "

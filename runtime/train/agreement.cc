@@ -23,7 +23,7 @@ std::string WithChecksum(std::string_view what, uint32_t checksum) {
 }
 
 std::string Brief(const Json& value) {
-  const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
   if (text.size() <= 80) return text;
   return WithChecksum(value.is_array() ? absl::StrCat("a list of ", value.size()) : "long",
                       Checksum().Add(text).value());
@@ -33,7 +33,7 @@ void AddModel(const Module& model, const std::string& model_json, Facts& facts) 
   const Json description = Json::parse(model_json, nullptr, /*allow_exceptions=*/false);
   if (description.is_object()) {
     for (const auto& [key, value] : description.items()) {
-      if (key != "format_version") facts["model." + key] = Brief(value);
+      if (key != "format_version") facts[absl::StrCat("model.", key)] = Brief(value);
     }
   }
   std::vector<std::string> names;
@@ -42,7 +42,7 @@ void AddModel(const Module& model, const std::string& model_json, Facts& facts) 
     std::string& fact = facts["parameter " + names.back()];
     fact = absl::StrCat(NameOf(tensor.dtype()), " ", tensor.shape());
     if (const auto& csr = tensor.state().csr) {
-      fact = WithChecksum(fact + " in a CSR pattern",
+      fact = WithChecksum(absl::StrCat(fact, " in a CSR pattern"),
                           Checksum().Add(csr->offsets).Add(csr->columns).value());
     } else if (tensor.state().slot->declared() == Storage::kRowSparse) {
       fact += " table";

@@ -14,15 +14,15 @@
 namespace lockstep {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json AsJson(const Metrics& metrics) {
-  Json json = {{"samples", metrics.samples}};
+OrderedJson AsJson(const Metrics& metrics) {
+  OrderedJson json = {{"samples", metrics.samples}};
   for (const auto& [name, value] : metrics.values) json[name] = value;
   return json;
 }
 
-void AddTraffic(Json& json, const Traffic& traffic) {
+void AddTraffic(OrderedJson& json, const Traffic& traffic) {
   json["bytes"] = traffic.bytes;
   if (traffic.exchanges.empty()) return;
   json["sparse_algorithm"] =
@@ -38,7 +38,7 @@ void KeepRecordsUpTo(const std::filesystem::path& path, int64_t step) {
   std::ifstream old(path);
   OutputFile kept(path);
   for (std::string line; std::getline(old, line);) {
-    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    const OrderedJson record = OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
     // A kill or a full disk may have cut the last line short.
     if (!record.contains("step") || !record.contains("event")) continue;
     if (record["step"] < step || (record["step"] == step && record["event"] == "step"))
@@ -108,7 +108,7 @@ void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) 
 }
 
 void RunLog::RecordStep(const StepRecord& record) {
-  Json json = {{"event", "step"},
+  OrderedJson json = {{"event", "step"},
                {"step", record.step},
                {"loss", record.loss},
                {"learning_rate", record.learning_rate},
@@ -119,7 +119,7 @@ void RunLog::RecordStep(const StepRecord& record) {
 
 void RunLog::RecordEpoch(const EpochRecord& record) {
   const double speed = static_cast<double>(record.samples) / record.seconds;
-  Json json = {{"event", "epoch"},
+  OrderedJson json = {{"event", "epoch"},
                {"epoch", record.epoch},
                {"step", record.step},
                {"samples", record.samples},

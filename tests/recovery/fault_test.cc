@@ -176,5 +176,18 @@ TEST_F(FaultTest, ARestartUnderFreshKeepsItsOwnWork) {
   EXPECT_FALSE(Exists("run/old"));
 }
 
+TEST_F(RecoveryTest, ADetachedDaemonThatStartsNoRankIsEnded) {
+  EXPECT_EQ(Lockstep({"keep-daemon", "0.5", "inf", "sh", "-c", "setsid sleep 1000 &"}).status, 0);
+  EXPECT_THAT(Processes(), testing::IsEmpty());
+}
+
+TEST_F(RecoveryTest, ARankThatFreezesAfterTheOthersHaveEndedIsNamed) {
+  const Finished finished =
+      Lockstep({"run", "-n", "2", "--", "sh", "-c", "[ $OMPI_COMM_WORLD_RANK = 0 ] || kill -STOP $$"},
+               {"LOCKSTEP_TIMEOUT_SECONDS=1"});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("no word for 1 s from rank 1"));
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -45,6 +45,13 @@ TEST_F(HostsTest, TheNeededEnvironmentIsPassedOn) {
   EXPECT_EQ(finished.out, "b 3,1 WARN a;'b' $c\n");
 }
 
+TEST_F(HostsTest, ADaemonStaysWhileItsRanksRunAndAHostWithNoRankIsLeftAlone) {
+  const Finished finished = OnHostA({Binary(), "run", "--hosts", "b:1,unreachable:1", "-n", "1",
+                                     "--", "sh", "-c", "sleep 8; hostname"},
+                                    {"LOCKSTEP_TIMEOUT_SECONDS=2"});
+  EXPECT_EQ(finished.out, "b\n") << finished.err;
+}
+
 TEST_F(HostsTest, DoctorDescribesEachHost) {
   EXPECT_THAT(OnHostA({Binary(), "doctor", "--hosts", "a:2,b:1"}).out,
               testing::MatchesRegex("host a\n.*\nhost b\n.*\nall-reduce: ok[^\n]*3 ranks[^\n]*\n"));
