@@ -7,13 +7,17 @@
 #include <functional>
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "launcher/demo.h"
 #include "launcher/doctor/doctor.h"
+#include "launcher/inspect/inspect.h"
 #include "launcher/job.h"
+#include "launcher/job_file.h"
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/spawn.h"
-#include "runtime/data/line_reader.h"
+#include "runtime/models/feeding.h"
+#include "runtime/models/model_store.h"
 #include "runtime/train/host.h"
 #include "runtime/train/join.h"
 #include "runtime/train/stop_signals.h"
@@ -87,16 +91,20 @@ int OnAllRanks(
   return SpawnRanks(launch);
 }
 
-int WithModelAndData(
-    const Invocation& invocation, const std::filesystem::path& model_folder,
-    const std::filesystem::path& file, bool with_labels,
-    const std::function<void(const World&, const BuiltInModel&, const Dataset&)>& use) {
+int WithModel(const Invocation& invocation, const std::filesystem::path& given_folder,
+              const std::function<void(const World&, const BuiltInModel&)>& use) {
   return OnAllRanks(invocation, {.default_ranks = GpusOr(1)}, [&](Communicator& communicator) {
-    if (communicator.size() > 1) RequireRereadable({file});
     // Only results on the host are exchanged, so NCCL would be started for nothing.
     const World world(communicator, {.backend = CollectiveBackend::kMpi});
-    const std::unique_ptr<BuiltInModel> model = LoadModel(world, model_folder);
-    use(world, *model, *model->ReadData(world, {file}, with_labels));
+    const std::filesystem::path folder = ModelFolder(given_folder);
+    Settings description = ReadDescription(folder / "model.json");
+    for (const std::string& assignment : invocation.assignments) {
+      if (!absl::StartsWithIgnoreCase(assignment, "data."))
+        throw BadInput("--set ", assignment,
+                       ": only keys of [data] can change for a trained model");
+      Assign(description, assignment);
+    }
+    use(world, *LoadModel(world, folder, std::move(description)));
   });
 }
 
@@ -123,15 +131,14 @@ int DemoCommand(const Invocation& invocation) {
       });
 }
 
-int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file,
-                 const std::vector<std::string>& assignments, bool fresh) {
+int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh) {
   HandleStopSignals();
   // The job is read before ranks join, since its timeout holds for that too. A rank keeps a mistake
   // in it until they have, so that it is told once.
   Job job;
   std::exception_ptr mistake;
   try {
-    job = ReadJob(job_file, assignments);
+    job = ReadJob(job_file, invocation.assignments);
   } catch (const Error&) {
     if (!IsStartedAsTask(invocation)) throw;
     mistake = std::current_exception();
@@ -150,18 +157,26 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
 
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                 const std::filesystem::path& file) {
-  return WithModelAndData(invocation, model_folder, file, /*with_labels=*/true,
-                          [](const World& world, const BuiltInModel& model, const Dataset& data) {
-                            world.Print(model.Evaluate(world, data).ToJson());
-                          });
+  return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
+    world.Print(EvaluateFile(world, model, file).ToJson());
+  });
 }
 
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                    const std::filesystem::path& file) {
-  return WithModelAndData(invocation, model_folder, file, /*with_labels=*/false,
-                          [](const World& world, const BuiltInModel& model, const Dataset& data) {
-                            model.PrintPredictions(world, data);
-                          });
+  return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
+    PrintPredictions(world, model, file);
+  });
+}
+
+int InspectCommand(const Invocation& invocation, const std::filesystem::path& path) {
+  return RunAlone([&](Communicator& communicator) {
+    const World world(communicator, {.device = Device::kCpu});
+    Settings settings(path.string());
+    for (const std::string& assignment : invocation.assignments) Assign(settings, assignment);
+    world.Print(IsSavedState(path) ? DescribeSavedState(path)
+                                   : DescribeData(world, path, settings));
+  });
 }
 
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options) {
@@ -170,7 +185,9 @@ int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOpt
   }
   return RunAlone([&](Communicator& communicator) {
     const World world(communicator);
-    world.Print(LoadModel(world, model_folder)->Generate(options));
+    const std::filesystem::path folder = ModelFolder(model_folder);
+    world.Print(
+        LoadModel(world, folder, ReadDescription(folder / "model.json"))->Generate(options));
   });
 }
 

@@ -22,15 +22,17 @@ struct Invocation {
   std::vector<std::string> variables;
   int max_restarts = 0;
   std::string log_folder;
+  // Of --set.
+  std::vector<std::string> assignments;
 };
 
 int DemoCommand(const Invocation& invocation);
-int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file,
-                 const std::vector<std::string>& assignments, bool fresh);
+int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh);
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                 const std::filesystem::path& file);
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                    const std::filesystem::path& file);
+int InspectCommand(const Invocation& invocation, const std::filesystem::path& path);
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
                  const BenchOptions& options);

@@ -5,8 +5,8 @@
 
 #include "comm/watchdog/watchdog.h"
 #include "launcher/job_file.h"
-#include "runtime/data/line_reader.h"
-#include "runtime/data/sampling.h"
+#include "runtime/models/feeding.h"
+#include "runtime/models/model_store.h"
 #include "runtime/optim/optimizer.h"
 
 namespace lockstep {
@@ -105,6 +105,7 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
   job.train_files = settings.Files("data.train").value_or(Files());
   job.valid_files = settings.Files("data.valid").value_or(Files());
   job.valid_fraction = settings.Number("data.valid_fraction", 1).value_or(0);
+  job.cache = settings.Path("data.cache").value_or("");
   // First, because a missing key is most often a misspelt one.
   settings.RejectUnknownKeys();
   if (job.train_files.empty()) {
@@ -118,22 +119,24 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
 }
 
 TrainResult RunJob(const World& world, const Job& job) {
-  if (world.size() > 1) {
-    RequireRereadable(job.train_files);
-    RequireRereadable(job.valid_files);
-  }
   const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
   BuiltInModel& model = *job.model;
   TrainOptions options = job.training;
+  const int copies = 1 + MomentCount(options.optimizer);
+  RequireRoomFor(model, world, copies);
 
-  DataSplit data = model.ReadTrainingData(job.train_files, job.valid_fraction,
-                                          RandomKey(options.seed).Fork("valid"));
+  const auto cache_for = [&](const char* name) {
+    return job.cache.empty() ? CacheOptions{options.output / "cache", name}
+                             : CacheOptions{job.cache};
+  };
+  DataSplit data = ReadTrainingData(world, model, job.train_files, cache_for("train"),
+                                    job.valid_fraction, RandomKey(options.seed).Fork("valid"));
   if (!job.valid_files.empty())
-    data.valid = model.ReadData(world, job.valid_files, /*with_labels=*/true);
-  const Module module =
-      BuildModel(model, world, options.seed, /*copies=*/1 + MomentCount(options.optimizer));
+    data.valid = ReadValidationData(world, model, job.valid_files, cache_for("valid"));
+  const Module module = BuildModel(model, world, options.seed, copies);
+  if (const std::string guesses = model.Guesses(); !guesses.empty()) world.Log(guesses);
 
-  if (data.valid) options.validate = [&] { return model.Evaluate(world, *data.valid); };
+  if (data.valid) options.validate = [&] { return Validate(world, model, data.valid); };
   options.model_json = DescribeModel(model);
   return Train(
       world, module, *data.train, [&](const Batch& batch) { return model.Losses(batch); }, options);

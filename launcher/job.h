@@ -17,6 +17,8 @@ struct Job {
   Files train_files;
   Files valid_files;
   double valid_fraction = 0;
+  // A folder that jobs may share. If empty, the job has its own.
+  std::filesystem::path cache;
   std::unique_ptr<BuiltInModel> model;
   TrainOptions training;
   WorldOptions world;

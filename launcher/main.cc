@@ -42,6 +42,12 @@ void AddLaunchOptions(CLI::App& command, Invocation& invocation) {
       ->allow_extra_args(false);
 }
 
+void AddSetOption(CLI::App& command, Invocation& invocation, const std::string& purpose) {
+  command.add_option("--set", invocation.assignments, purpose + "; may be repeated")
+      ->type_name("TABLE.KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
 void AddSupervisionOptions(CLI::App& command, Invocation& invocation) {
   command
       .add_option("--max-restarts", invocation.max_restarts,
@@ -93,7 +99,6 @@ void AddBenchOptions(CLI::App& dense, CLI::App& sparse, BenchOptions& options) {
 int Dispatch(int argc, char** argv) {
   Invocation invocation{.arguments = {argv + 1, argv + argc}};
   std::string job_file;
-  std::vector<std::string> assignments;
   bool fresh = false;
   std::string model_folder;
   std::string data_file;
@@ -122,13 +127,10 @@ int Dispatch(int argc, char** argv) {
               [&] { return DemoCommand(invocation); });
 
   CLI::App* train = add_command(app, "train", "Train what a job file describes, or resume it",
-                                "train job.toml -n 4 --set train.epochs=5", [&] {
-                                  return TrainCommand(invocation, job_file, assignments, fresh);
-                                });
+                                "train job.toml -n 4 --set train.epochs=5",
+                                [&] { return TrainCommand(invocation, job_file, fresh); });
   train->add_option("JOB", job_file, "A TOML job file")->required();
-  train->add_option("--set", assignments, "Override a key of the job file; may be repeated")
-      ->type_name("TABLE.KEY=VALUE")
-      ->allow_extra_args(false);
+  AddSetOption(*train, invocation, "Override a key of the job file");
   train->add_flag("--fresh", fresh, "Set the old run aside and start over");
   AddSupervisionOptions(*train, invocation);
 
@@ -143,7 +145,18 @@ int Dispatch(int argc, char** argv) {
         ->required();
     command->add_option("FILE", data_file, "Data in the format that the model was trained on")
         ->required();
+    AddSetOption(*command, invocation, "Say how to read the file, as in data.encoding=latin1");
   }
+
+  CLI::App* inspect =
+      app.add_subcommand(
+             "inspect",
+             "Describe a data file and print a job for it, or describe a model or checkpoint")
+          ->footer("Example: lockstep inspect clicks.tsv > job.toml")
+          ->callback([&] { chosen = [&] { return InspectCommand(invocation, data_file); }; });
+  inspect->add_option("FILE", data_file, "A data file, or the folder of a run, model or checkpoint")
+      ->required();
+  AddSetOption(*inspect, invocation, "Settle a key of the job, as in data.label_column=sold");
 
   GenerateOptions sampling;
   CLI::App* generate =

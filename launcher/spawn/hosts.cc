@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "ops/engine/error.h"
-#include "runtime/data/line_reader.h"
+#include "runtime/data/text/line_reader.h"
 
 namespace lockstep {
 namespace {

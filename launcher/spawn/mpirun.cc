@@ -18,7 +18,7 @@
 #include "launcher/spawn/process.h"
 #include "ops/engine/error.h"
 #include "runtime/train/host.h"
-#include "runtime/train/run_log.h"
+#include "runtime/train/status_line.h"
 
 namespace lockstep {
 namespace {

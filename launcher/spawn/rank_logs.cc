@@ -4,7 +4,7 @@
 #include <format>
 #include <fstream>
 
-#include "runtime/train/run_log.h"
+#include "runtime/train/status_line.h"
 
 namespace lockstep {
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 
 #include "ops/engine/tensor.h"
@@ -19,6 +20,11 @@ void ForEachPiece(const Tensor& dense, const Visit& visit) {
 }
 
 using ByteSink = std::function<void(std::string_view)>;
+
+template <typename T, size_t Count>
+std::string_view BytesOf(std::span<T, Count> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
 
 // A dense tensor's bytes, from any device.
 void WriteBytes(const Tensor& dense, const ByteSink& sink);

@@ -10,6 +10,7 @@
 #include "nlohmann/json.hpp"
 #include "ops/engine/in_place.h"
 #include "ops/sparse/sparse.h"
+#include "runtime/checkpoint/json_nesting.h"
 
 namespace lockstep {
 namespace {
@@ -97,13 +98,15 @@ void SafetensorsReader::ReadHeader() {
   const uint64_t file_size = std::filesystem::file_size(path_);
   uint64_t length = 0;
   if (!file_.read(reinterpret_cast<char*>(&length), sizeof(length)) ||
-      length > std::min(kLargestHeader, file_size - sizeof(length))) {
+      length > file_size - sizeof(length)) {
     throw BadInput("this is not a safetensors file, or it is cut off");
   }
+  if (length > kLargestHeader) throw BadInput("the header is longer than the limit of 100 MB");
   std::string text(length, ' ');
   file_.read(text.data(), static_cast<std::streamsize>(length));
   const auto data_start = static_cast<int64_t>(sizeof(length) + length);
 
+  RequireShallowJson(text);
   const Json header = Json::parse(text);
   for (const auto& [name, json] : header.get_ref<const Json::object_t&>()) {
     if (name == kMetadata) continue;

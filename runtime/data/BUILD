@@ -1,11 +1,13 @@
 cc_library(
     name = "data",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
     visibility = ["//:runtime_users"],
     deps = [
+        "//comm",
         "//ops",
         "//runtime/checkpoint",
+        "@conda//:iconv",
         "@conda//:utf8proc",
         "@conda//:zlib",
     ],

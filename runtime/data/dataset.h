@@ -35,6 +35,10 @@ class Dataset {
   virtual Tensor Lengths(const Tensor& /*rows*/) const { return {}; }
   // A checksum of the samples, which ranks and resumed runs compare. With none, only sizes are.
   virtual uint32_t Fingerprint() const { return 0; }
+  // A hint that the samples from `begin` to `end` will soon be taken, for data on a disk.
+  virtual void Prefetch(int64_t /*begin*/, int64_t /*end*/) const {}
+  // Whether threads may call it at once. The trainer can then take a batch during the step before.
+  virtual bool IsThreadSafe() const { return false; }
 };
 
 // Samples that are the rows of tensors. `inputs` is dense or CSR, and `labels` may be undefined.

@@ -9,36 +9,42 @@
 #include <utility>
 #include <vector>
 
-#include "ops/sparse/sparse.h"
-#include "runtime/checkpoint/checksum.h"
-
 namespace lockstep {
 namespace {
 
-// The top `bits` bits of a 64-bit hash.
-uint64_t Scramble(uint64_t value, int bits) {
-  value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9;
-  value = (value ^ (value >> 27)) * 0x94D049BB133111EB;
-  return value >> (64 - bits);
+constexpr uint64_t kOddStep = 0x9E3779B97F4A7C15;
+
+int64_t MultiplyAndDivide(int64_t a, int64_t b, int64_t divisor) {
+  return static_cast<int64_t>(static_cast<__int128_t>(a) * b / divisor);
 }
 
 class Subset final : public Dataset {
  public:
-  Subset(std::shared_ptr<const Dataset> whole, std::vector<int64_t> rows)
-      : whole_(std::move(whole)), rows_(Tensor::FromVector(std::move(rows))) {}
+  // `row_of` ascends. `identity` tells this subset from others.
+  Subset(std::shared_ptr<const Dataset> whole, int64_t size, std::function<int64_t(int64_t)> row_of,
+         uint64_t identity)
+      : whole_(std::move(whole)), size_(size), row_of_(std::move(row_of)), identity_(identity) {}
 
-  int64_t size() const override { return rows_.size(0); }
-  Batch Take(const Tensor& rows) const override { return whole_->Take(TakeRows(rows_, rows)); }
-  Tensor Lengths(const Tensor& rows) const override {
-    return whole_->Lengths(TakeRows(rows_, rows));
+  int64_t size() const override { return size_; }
+  Batch Take(const Tensor& rows) const override { return whole_->Take(InWhole(rows)); }
+  Tensor Lengths(const Tensor& rows) const override { return whole_->Lengths(InWhole(rows)); }
+  uint32_t Fingerprint() const override { return whole_->Fingerprint() ^ Scramble(identity_, 32); }
+  void Prefetch(int64_t begin, int64_t end) const override {
+    whole_->Prefetch(row_of_(begin), row_of_(end - 1) + 1);
   }
-  uint32_t Fingerprint() const override {
-    return whole_->Fingerprint() ^ Checksum().Add(rows_).value();
-  }
+  bool IsThreadSafe() const override { return whole_->IsThreadSafe(); }
 
  private:
+  Tensor InWhole(const Tensor& rows) const {
+    const Tensor mapped = rows.Clone();
+    for (int64_t& row : NumbersOf(mapped)) row = row_of_(row);
+    return mapped;
+  }
+
   std::shared_ptr<const Dataset> whole_;
-  Tensor rows_;
+  int64_t size_;
+  std::function<int64_t(int64_t)> row_of_;
+  uint64_t identity_;
 };
 
 }  // namespace
@@ -53,18 +59,58 @@ Permutation::Permutation(int64_t size, RandomKey key) : size_(size), key_(key.bi
 // A Feistel network permutes the numbers below the next power of two. Applying it again until the
 // result is in range permutes those below `size`.
 int64_t Permutation::operator[](int64_t position) const {
-  constexpr uint64_t kRoundStep = 0x9E3779B97F4A7C15;
   uint64_t value = position;
   do {
     uint64_t low = value & ((uint64_t{1} << low_bits_) - 1);
     uint64_t high = value >> low_bits_;
     for (uint64_t round = 0; round < 6; round += 2) {
-      high ^= Scramble(key_ + round * kRoundStep + low, high_bits_);
-      low ^= Scramble(key_ + (round + 1) * kRoundStep + high, low_bits_);
+      high ^= Scramble(key_ + round * kOddStep + low, high_bits_);
+      low ^= Scramble(key_ + (round + 1) * kOddStep + high, low_bits_);
     }
     value = high << low_bits_ | low;
   } while (value >= size_);
   return static_cast<int64_t>(value);
+}
+
+EpochOrder::EpochOrder(int64_t size, RandomKey key)
+    : size_(size),
+      key_(key),
+      window_rows_((size - 1) / ((size - 1) / kWindowRows + 1) + 1),
+      blocks_(std::max<int64_t>(size / kBlockRows, 1), key.Fork("blocks")),
+      rotation_(static_cast<int64_t>(key.Fork("rotation").bits() % size)) {}
+
+void EpochOrder::Apply(std::span<int64_t> positions) const {
+  for (size_t i = 0; i < positions.size();) {
+    const int64_t window = WindowOf(positions[i]);
+    const int64_t begin = window * window_rows_;
+    const Permutation order(std::min(window_rows_, size_ - begin),
+                            window == 0 ? key_ : key_.Fork(window));
+    for (; i < positions.size() && WindowOf(positions[i]) == window; ++i)
+      positions[i] = RowAt(begin + order[positions[i] - begin]);
+  }
+}
+
+int64_t EpochOrder::RowAt(int64_t place) const {
+  if (size_ <= kWindowRows) return place;
+  const int64_t block = place / kBlockRows;
+  // The rows that fill no block stay last.
+  const int64_t moved = block < size_ / kBlockRows ? blocks_[block] : block;
+  const int64_t row = moved * kBlockRows + place % kBlockRows + rotation_;
+  return row < size_ ? row : row - size_;
+}
+
+void EpochOrder::ForEachRunAhead(Range positions, bool is_first,
+                                 const std::function<void(Range)>& visit) const {
+  const int64_t end = std::min(positions.end + window_rows_, size_);
+  int64_t place = is_first
+                      ? WindowOf(positions.begin) * window_rows_ / kBlockRows * kBlockRows
+                      : (positions.begin + window_rows_ + kBlockRows - 1) / kBlockRows * kBlockRows;
+  for (; place < end; place += kBlockRows) {
+    const int64_t row = RowAt(place);
+    const int64_t past = row + std::min(kBlockRows, size_ - place);
+    visit({row, std::min(past, size_)});
+    if (past > size_) visit({0, past - size_});
+  }
 }
 
 Range ShardOf(Range whole, int rank, int ranks) {
@@ -98,11 +144,17 @@ Tensor NumbersIn(Range range) {
   return numbers;
 }
 
-Batch TakeBatch(const Dataset& data, const Tensor& rows, Device device) {
-  Batch batch = data.Take(rows);
+Batch MoveBatch(Batch batch, Device device) {
   batch.inputs = batch.inputs.To(device);
   if (batch.labels.defined()) batch.labels = batch.labels.To(device);
+  if (batch.noise.positions.defined()) batch.noise.positions = batch.noise.positions.To(device);
   return batch;
+}
+
+std::shared_ptr<const Dataset> PartOf(std::shared_ptr<const Dataset> data, Range range) {
+  return std::make_shared<Subset>(
+      std::move(data), range.size(), [range](int64_t row) { return range.begin + row; },
+      range.begin);
 }
 
 DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, RandomKey key) {
@@ -113,12 +165,18 @@ DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, R
     throw BadInput("a valid_fraction of ", fraction, " leaves none of the ", size, " rows for ",
                    held_out <= 0 ? "validation" : "training");
   }
-  const Permutation order(size, key);
-  std::vector<int64_t> train;
-  std::vector<int64_t> valid;
-  for (int64_t row = 0; row < size; ++row) (order[row] < held_out ? valid : train).push_back(row);
-  return {std::make_shared<Subset>(data, std::move(train)),
-          std::make_shared<Subset>(data, std::move(valid))};
+  const auto held_row = [=](int64_t stretch) {
+    const int64_t begin = MultiplyAndDivide(stretch, size, held_out);
+    const uint64_t length = MultiplyAndDivide(stretch + 1, size, held_out) - begin;
+    return begin + static_cast<int64_t>(Scramble(key.bits() + stretch * kOddStep, 63) % length);
+  };
+  const auto kept_row = [=](int64_t row) {
+    const auto stretch =
+        static_cast<int64_t>((static_cast<__int128_t>(row + 1) * held_out - 1) / (size - held_out));
+    return row + stretch + (row + stretch >= held_row(stretch) ? 1 : 0);
+  };
+  return {std::make_shared<Subset>(data, size - held_out, kept_row, key.bits()),
+          std::make_shared<Subset>(data, held_out, held_row, ~key.bits())};
 }
 
 }  // namespace lockstep

@@ -4,13 +4,22 @@
 #define LOCKSTEP_RUNTIME_DATA_SAMPLING_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "ops/random/random.h"
 #include "runtime/data/dataset.h"
 
 namespace lockstep {
+
+// The top `bits` bits of a 64-bit hash.
+inline uint64_t Scramble(uint64_t value, int bits) {
+  value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9;
+  value = (value ^ (value >> 27)) * 0x94D049BB133111EB;
+  return value >> (64 - bits);
+}
 
 // A seeded permutation of [0, size) that is computed and not stored.
 class Permutation {
@@ -30,6 +39,37 @@ struct Range {
   int64_t end;
 
   int64_t size() const { return end - begin; }
+  bool operator==(const Range&) const = default;
+};
+
+// An epoch's order, which suits a disk. Blocks of neighbouring rows are shuffled, and then the rows
+// in each window of blocks, so only a window or two need be in memory. Up to one window, that is a
+// plain shuffle.
+class EpochOrder {
+ public:
+  static constexpr int64_t kBlockRows = 512;
+  static constexpr int64_t kWindowRows = 512 * kBlockRows;
+
+  EpochOrder(int64_t size, RandomKey key);
+
+  // Replaces each position with its row.
+  void Apply(std::span<int64_t> positions) const;
+  // Visits runs of rows. Those for `positions` and all before them cover the windows that hold
+  // them.
+  void ForEachRunAhead(Range positions, bool is_first,
+                       const std::function<void(Range)>& visit) const;
+
+ private:
+  int64_t WindowOf(int64_t position) const { return position / window_rows_; }
+  // For a place in the order of blocks.
+  int64_t RowAt(int64_t place) const;
+
+  int64_t size_;
+  RandomKey key_;
+  int64_t window_rows_;
+  Permutation blocks_;
+  // So that blocks have other bounds in each epoch.
+  int64_t rotation_;
 };
 
 // One rank's part of `whole`. The parts cover it in order, and differ in size by at most one.
@@ -42,16 +82,24 @@ std::vector<int64_t> BalancedShard(const std::vector<int64_t>& lengths, int rank
 // The CPU int64 vector of the numbers in `range`.
 Tensor NumbersIn(Range range);
 
-// `data`'s samples `rows`, on `device`.
-Batch TakeBatch(const Dataset& data, const Tensor& rows, Device device);
+// The elements of such a vector.
+inline std::span<int64_t> NumbersOf(const Tensor& vector) {
+  return {vector.data<int64_t>(), static_cast<size_t>(vector.elements())};
+}
+
+// Its lengths stay on the CPU.
+Batch MoveBatch(Batch batch, Device device);
+
+// The samples in `range`.
+std::shared_ptr<const Dataset> PartOf(std::shared_ptr<const Dataset> data, Range range);
 
 struct DataSplit {
   std::shared_ptr<const Dataset> train;
   std::shared_ptr<const Dataset> valid;
 };
 
-// Holds out a seeded sample. Both parts keep the order of `data`, and neither is empty.
-// A fraction of 0 holds nothing out, and gives a null `valid`.
+// Holds out one seeded row from each of some equal stretches. Both parts keep the order of `data`,
+// and neither is empty. A fraction of 0 holds nothing out, and gives a null `valid`.
 DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, RandomKey key);
 
 }  // namespace lockstep

@@ -2,14 +2,15 @@
 #define LOCKSTEP_RUNTIME_MODELS_BUILT_IN_MODEL_H_
 
 #include <cstdint>
-#include <filesystem>
+#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "nlohmann/json_fwd.hpp"
+#include "runtime/data/rows/row_format.h"
 #include "runtime/data/sampling.h"
+#include "runtime/models/data_options.h"
 #include "runtime/models/settings.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
@@ -17,8 +18,6 @@
 #include "runtime/train/world.h"
 
 namespace lockstep {
-
-using Files = std::vector<std::filesystem::path>;
 
 constexpr int64_t kWidestLayer = 1 << 20;
 
@@ -31,27 +30,43 @@ struct GenerateOptions {
   uint64_t seed = 1;
 };
 
+// Data that need not fit in memory: called with a visitor, it gives that each part in turn.
+template <typename Part>
+using Parts = std::function<void(const std::function<void(const Part&)>&)>;
+
 // A model that a job file can name: how it reads files, what it computes, and what it reports.
 class BuiltInModel {
  public:
   virtual ~BuiltInModel() = default;
 
-  // Also settles what the settings left to the data, such as the labels and the table sizes.
+  const DataOptions& data_options() const { return data_; }
+
+  // These two settle what the settings left to the data, such as the labels and the table sizes.
+  // The first may look ahead in `source`, which must outlive the format.
+  virtual RowFormat TrainingFormat(const Source& source) = 0;
   // `valid_fraction`, which may be 0, is held out; `key` chooses the rows where there is a choice.
-  virtual DataSplit ReadTrainingData(const Files& files, double valid_fraction, RandomKey key) = 0;
-  // For a model that has read its training data, or was loaded.
-  virtual std::shared_ptr<const Dataset> ReadData(const World& world, const Files& files,
-                                                  bool with_labels) const = 0;
+  virtual DataSplit Learn(const Source& source, const std::shared_ptr<const Rows>& rows,
+                          double valid_fraction, RandomKey key) = 0;
+  // What was guessed about the data and is worth a line in the log, if anything.
+  virtual std::string Guesses() const { return ""; }
+
+  // For other data, once the model has learnt or was loaded.
+  virtual RowFormat Format(bool with_labels) const = 0;
+  virtual std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
+                                                 bool with_labels) const = 0;
+  // Those with labels, for rows that come in chunks.
+  virtual Parts<Dataset> LabelledSamples(const Parts<std::shared_ptr<const Rows>>& chunks) const;
 
   // Known before Build, so that a model too large for the machine is refused before it allocates.
+  // Until the model has learnt, it is a lower bound.
   virtual double ParameterCount() const = 0;
   virtual void Build(const Module& module) = 0;
 
   virtual OptimizerKind default_optimizer() const = 0;
   virtual Tensor Losses(const Batch& batch) const = 0;
-  virtual Metrics Evaluate(const World& world, const Dataset& data) const = 0;
-  // As CSV, on standard output.
-  virtual void PrintPredictions(const World& world, const Dataset& data) const = 0;
+  virtual Metrics Evaluate(const World& world, const Parts<Dataset>& data) const = 0;
+  // On rank 0, "prediction,probability" for each sample.
+  virtual std::vector<std::string> Predictions(const World& world, const Dataset& data) const = 0;
   // The prompt and its continuation.
   virtual std::string Generate(const GenerateOptions& /*options*/) const {
     throw BadInput("generate needs a language model, trained with model.kind = \"lstm_lm\"");
@@ -59,22 +74,22 @@ class BuiltInModel {
 
   // Adds what makes this model again when it is read back as the keys of [model].
   virtual void Describe(nlohmann::ordered_json& description) const = 0;
+
+ protected:
+  BuiltInModel(Settings& settings, bool reads_tables)
+      : data_(ReadDataOptions(settings, reads_tables)) {}
+
+  using LogitFunction = std::function<Tensor(const Batch&)>;
+
+  // Evaluate and Predictions, for logits with a column for each of `names`.
+  static Metrics EvaluateClasses(const World& world, const Parts<Dataset>& data,
+                                 const LogitFunction& logits);
+  static std::vector<std::string> PredictClasses(const World& world, const Dataset& data,
+                                                 const LogitFunction& logits,
+                                                 const std::vector<std::string>& names);
+
+  DataOptions data_;
 };
-
-// From a job's [model] table.
-std::unique_ptr<BuiltInModel> MakeModel(Settings& settings);
-
-// The model.json beside the weights that a job's train.init_from names, if there is one.
-std::optional<Settings> DescriptionOfWarmStart(Settings& job);
-
-// The contents of model.json.
-std::string DescribeModel(const BuiltInModel& model);
-
-// Builds the model, if `copies` of its weights for each rank of this host fit in its memory.
-Module BuildModel(BuiltInModel& model, const World& world, uint64_t seed, int copies);
-
-// From the folder that training wrote, or its `model` subfolder.
-std::unique_ptr<BuiltInModel> LoadModel(const World& world, std::filesystem::path folder);
 
 }  // namespace lockstep
 

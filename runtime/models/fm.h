@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-// `kind = "fm"`: a FactorizationMachine on LibSVM files, for two labels or for regression. The
+// `kind = "fm"`: a FactorizationMachine for two labels or for regression. The
 // settings of a `trained` one also hold what its data settled.
 std::unique_ptr<BuiltInModel> MakeFm(Settings& settings, bool trained);
 

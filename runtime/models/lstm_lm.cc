@@ -1,6 +1,8 @@
 #include "runtime/models/lstm_lm.h"
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "nlohmann/json.hpp"
@@ -9,54 +11,92 @@
 #include "ops/loss/loss.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
-#include "runtime/data/line_reader.h"
+#include "runtime/data/formats/text_formats.h"
 #include "runtime/models/text_model.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int64_t kLongestWindow = 1 << 20;
+constexpr std::string_view kTooShort = "a language model needs at least two tokens";
 
 class LstmLm final : public TextModel {
  public:
   LstmLm(Settings& settings, bool trained)
-      : TextModel(settings, trained, /*bidirectional=*/false),
+      : TextModel(settings, trained, /*bidirectional=*/false, /*reads_tables=*/false),
         kind_(
             static_cast<TokenKind>(settings.Choice("model.tokens", {"char", "word"}).value_or(0))),
         window_(settings.Integer("model.window", 1, kLongestWindow).value_or(128)) {
     settings.Choice("data.format", {"text"});
   }
 
-  DataSplit ReadTrainingData(const Files& files, double valid_fraction,
-                             RandomKey /*key*/) override {
-    const Tensor ids =
-        ReadText(files, [&](const std::string& token) { return vocabulary_.FindOrAdd(token); });
-    const int64_t held_out = std::llround(valid_fraction * static_cast<double>(ids.size(0)));
-    const int64_t kept = ids.size(0) - held_out;
-    if (valid_fraction > 0 && std::min(kept, held_out) < 2) {
-      throw BadInput(NamesOf(files), ": a valid_fraction of ", valid_fraction,
-                     " leaves fewer than two of the ", ids.size(0), " tokens for ",
-                     kept < 2 ? "training" : "validation");
-    }
-    const Tensor train = ids.View({kept});
-    counts_ = SettleVocabulary(TensorDataset(train, {}), ids);
-    return {Windows(train), held_out > 0 ? Windows(ids.View({held_out}, kept)) : nullptr};
+  RowFormat TrainingFormat(const Source& /*source*/) override {
+    return Format(/*with_labels=*/true);
   }
 
-  std::shared_ptr<const Dataset> ReadData(const World& /*world*/, const Files& files,
-                                          bool with_labels) const override {
-    if (with_labels)
-      return Windows(
-          ReadText(files, [&](const std::string& token) { return vocabulary_.Find(token); }));
-    std::vector<std::string> prompts;
-    ForEachLine(files, [&](std::string_view line) { prompts.emplace_back(line); });
-    if (prompts.empty()) throw BadInput(NamesOf(files), ": there are no lines");
-    return std::make_shared<SequenceDataset>(AsIds(prompts), Tensor());
+  DataSplit Learn(const Source& source, const std::shared_ptr<const Rows>& rows,
+                  double valid_fraction, RandomKey /*key*/) override {
+    const int64_t all = rows->IdsBefore(rows->size());
+    if (all < 2) throw BadInput(source.Names(), ": ", kTooShort);
+    const int64_t held_out = std::llround(valid_fraction * static_cast<double>(all));
+    const int64_t kept = all - held_out;
+    if (valid_fraction > 0 && std::min(kept, held_out) < 2) {
+      throw BadInput(source.Names(), ": a valid_fraction of ", valid_fraction,
+                     " leaves fewer than two of the ", all, " tokens for ",
+                     kept < 2 ? "training" : "validation");
+    }
+    const Numbering as_read = NumberingAsRead(*rows);
+    std::vector<int64_t> counts =
+        CountTokens(*WindowDataset(rows, as_read, {0, kept}, window_), as_read);
+    // The last token is no window's input.
+    ++counts[static_cast<size_t>(
+        WindowDataset(rows, as_read, {kept - 2, kept}, 1)->Take(NumbersIn({0, 1})).labels.item())];
+    const Numbering tokens = SettleVocabulary(*rows, counts);
+    counts_.assign(vocabulary_.size(), 0);
+    for (size_t i = 0; i < counts.size(); ++i)
+      counts_[tokens.renumbered.empty() ? i : tokens.renumbered[i]] += counts[i];
+    return {WindowDataset(rows, tokens, {0, kept}, window_),
+            held_out > 0 ? WindowDataset(rows, tokens, {kept, all}, window_) : nullptr};
+  }
+
+  RowFormat Format(bool with_labels) const override {
+    return PlainTextFormat(kind_, /*with_line_ends=*/with_labels, known_tokens());
+  }
+
+  std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
+                                         bool with_labels) const override {
+    if (!with_labels) return TokenDataset(rows, own_numbering(), std::nullopt);
+    const int64_t all = rows->IdsBefore(rows->size());
+    if (all < 2) throw BadInput(kTooShort, " to be evaluated");
+    return WindowDataset(rows, own_numbering(), {0, all}, window_);
+  }
+
+  // Windows run across chunks, so the tokens past the last whole one wait for the next.
+  Parts<Dataset> LabelledSamples(const Parts<std::shared_ptr<const Rows>>& chunks) const override {
+    return [this, chunks](const auto& visit) {
+      std::vector<int32_t> waiting;
+      bool has_visited = false;
+      const auto visit_first = [&](int64_t count) {
+        RowBuilder text;
+        for (const int32_t id : std::span(waiting).first(count)) text.Add(id);
+        text.EndRow(/*label=*/0);
+        visit(*Samples(std::make_shared<Rows>(text.chunk(/*with_checksum=*/true)),
+                       /*with_labels=*/true));
+        waiting.erase(waiting.begin(), waiting.begin() + count - 1);
+        has_visited = true;
+      };
+      chunks([&](const std::shared_ptr<const Rows>& rows) {
+        for (int64_t i = 0; i < rows->size(); ++i)
+          std::ranges::copy((*rows)[i].ids, std::back_inserter(waiting));
+        if (std::ssize(waiting) > window_)
+          visit_first((std::ssize(waiting) - 1) / window_ * window_ + 1);
+      });
+      if (waiting.size() > 1 || !has_visited) visit_first(std::ssize(waiting));
+    };
   }
 
   // The output starts at the tokens' frequencies. Otherwise the first steps learn those by
-  // saturating
-  // the cells, and training takes epochs to recover.
+  // saturating the cells, and training takes epochs to recover.
   void Build(const Module& module) override {
     TextModel::Build(module);
     if (counts_.empty()) return;
@@ -68,14 +108,15 @@ class LstmLm final : public TextModel {
     return CrossEntropy(Logits(batch), batch.labels);
   }
 
-  Metrics Evaluate(const World& world, const Dataset& data) const override {
-    Metrics metrics = ClassMetrics(world, data, [&](const Batch& batch) { return Logits(batch); });
+  Metrics Evaluate(const World& world, const Parts<Dataset>& data) const override {
+    Metrics metrics =
+        EvaluateClasses(world, data, [&](const Batch& batch) { return Logits(batch); });
     metrics.values["perplexity"] = std::exp(metrics.values.at("loss"));
     return metrics;
   }
 
-  void PrintPredictions(const World& world, const Dataset& data) const override {
-    PrintLikeliest(
+  std::vector<std::string> Predictions(const World& world, const Dataset& data) const override {
+    return PredictClasses(
         world, data,
         [&](const Batch& batch) { return Output(TopState(Encode(batch.sequences(), {}).last)); },
         vocabulary_.tokens());
@@ -83,7 +124,7 @@ class LstmLm final : public TextModel {
 
   std::string Generate(const GenerateOptions& options) const override {
     RequireUtf8(options.prompt);
-    const Ragged prompt = AsIds({options.prompt});
+    const Ragged prompt = AsIds(options.prompt);
     const Tensor one = Tensor::FromVector<int64_t>({1});
     // The loop carries the hidden state and, for an LSTM, the cell state.
     const auto carried = [](const RecurrentState& state) {
@@ -120,44 +161,12 @@ class LstmLm final : public TextModel {
  private:
   int64_t OutputCount() const override { return vocabulary_.size(); }
 
-  static void ForEachLine(const Files& files, const std::function<void(std::string_view)>& visit) {
-    for (const std::filesystem::path& file : files) {
-      LineReader reader(file);
-      while (const std::optional<std::string_view> line = NextUtf8Line(reader)) visit(*line);
-    }
-  }
-
-  Tensor ReadText(const Files& files,
-                  const std::function<int32_t(const std::string&)>& number) const {
+  Ragged AsIds(const std::string& text) const {
     std::vector<int32_t> ids;
-    ForEachLine(files, [&](std::string_view line) {
-      ForEachToken(kind_, absl::StrCat(line, "\n"),
-                   [&](const std::string& token) { ids.push_back(number(token)); });
-    });
-    if (ids.size() < 2)
-      throw BadInput(NamesOf(files), ": a language model needs at least two tokens");
-    return Tensor::FromVector(std::move(ids));
-  }
-
-  Ragged AsIds(const std::vector<std::string>& texts) const {
-    std::vector<int32_t> ids;
-    std::vector<int64_t> lengths;
-    for (const std::string& text : texts) {
-      const int64_t start = std::ssize(ids);
-      ForEachToken(kind_, text,
-                   [&](const std::string& token) { ids.push_back(vocabulary_.Find(token)); });
-      lengths.push_back(std::ssize(ids) - start);
-    }
-    return {Tensor::FromVector(std::move(ids)), Tensor::FromVector(std::move(lengths))};
-  }
-
-  // Every token but the first is the label of the one before it, in exactly one window.
-  std::shared_ptr<const Dataset> Windows(const Tensor& ids) const {
-    const int64_t pairs = ids.size(0) - 1;
-    std::vector<int64_t> lengths(pairs / window_, window_);
-    if (pairs % window_ > 0) lengths.push_back(pairs % window_);
-    const Ragged inputs(ids.View({pairs}), Tensor::FromVector(std::move(lengths)));
-    return std::make_shared<SequenceDataset>(inputs, inputs.With(ids.View({pairs}, 1)));
+    ForEachToken(kind_, text,
+                 [&](const std::string& token) { ids.push_back(vocabulary_.Find(token)); });
+    const Tensor length = Tensor::FromVector<int64_t>({std::ssize(ids)});
+    return {Tensor::FromVector(std::move(ids)), length};
   }
 
   Tensor Logits(const Batch& batch) const {

@@ -10,7 +10,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "runtime/data/line_reader.h"
+#include "runtime/data/text/line_reader.h"
+#include "runtime/data/text/numbers.h"
+#include "runtime/data/text/tokens.h"
 
 namespace lockstep {
 namespace {
@@ -88,6 +90,16 @@ std::vector<std::filesystem::path> Matches(const std::filesystem::path& folder,
 
 }  // namespace
 
+void Settings::CopyUnlessSet(const std::string& from, const std::string& to) {
+  if (Has(from)) entries_.try_emplace(to, entries_.at(from));
+}
+
+Settings Settings::WithNoKeyKnown() const {
+  Settings copy = *this;
+  copy.known_.clear();
+  return copy;
+}
+
 const Settings::Entry* Settings::Find(const std::string& key) {
   known_.insert(key);
   const auto found = entries_.find(key);
@@ -134,6 +146,13 @@ std::optional<double> Settings::Number(const std::string& key, double limit) {
                                      std::isinf(limit) ? "" : absl::StrCat(" and below ", limit)));
 }
 
+std::optional<double> Settings::SignedNumber(const std::string& key) {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  if (entry->is_list || !AsNumber(entry->items[0]).has_value()) throw WrongValue(key, "a number");
+  return AsNumber(entry->items[0]);
+}
+
 std::optional<std::vector<int64_t>> Settings::Integers(const std::string& key, int64_t least,
                                                        int64_t most) {
   const Entry* entry = Find(key);
@@ -173,6 +192,27 @@ std::optional<std::vector<std::string>> Settings::Texts(const std::string& key) 
     texts.push_back(*text);
   }
   return texts;
+}
+
+std::optional<std::string> Settings::Word(const std::string& key) {
+  const std::optional<std::vector<std::string>> words = Words(key);
+  if (!words.has_value()) return std::nullopt;
+  if (entries_.at(key).is_list || words->front().empty()) throw WrongValue(key, "a name in quotes");
+  return words->front();
+}
+
+std::optional<std::vector<std::string>> Settings::Words(const std::string& key) {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  std::vector<std::string> words;
+  for (const Scalar& item : entry->items) {
+    const std::optional<double> number = AsNumber(item);
+    const auto* text = std::get_if<std::string>(&item);
+    if (!number.has_value() && (text == nullptr || !IsUtf8(*text)))
+      throw Problem(key, "must have names in quotes or numbers, and has ", Show(item));
+    words.push_back(number.has_value() ? NameOfNumber(*number) : *text);
+  }
+  return words;
 }
 
 std::optional<std::string> Settings::Text(const std::string& key, std::string_view wanted) {
@@ -225,9 +265,9 @@ std::optional<size_t> Settings::Choice(const std::string& key,
   return found - names.begin();
 }
 
-void Settings::RejectUnknownKeys() const {
+void Settings::RejectUnknownKeys(std::string_view prefix) const {
   for (const auto& [key, entry] : entries_) {
-    if (known_.contains(key)) continue;
+    if (known_.contains(key) || !key.starts_with(prefix)) continue;
     const std::string& nearest = *std::ranges::min_element(
         known_, {}, [&](const std::string& known) { return KeyDistance(key, known); });
     const bool is_near = 2 * EditDistance(LastPart(key), LastPart(nearest)) <=

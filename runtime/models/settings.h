@@ -37,16 +37,26 @@ class Settings {
   explicit Settings(std::string source) : source_(std::move(source)) {}
 
   void Set(const std::string& key, Entry entry) { entries_[key] = std::move(entry); }
+  void CopyUnlessSet(const std::string& from, const std::string& to);
+  // These two do not make a key known.
+  bool Has(const std::string& key) const { return entries_.contains(key); }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  Settings WithNoKeyKnown() const;
 
   // Each is empty if the key is not set, and throws if its value is not of the kind asked for.
   std::optional<bool> Boolean(const std::string& key);
   std::optional<int64_t> Integer(const std::string& key, int64_t least, int64_t most = INT64_MAX);
   // At least 0, and less than `limit`.
   std::optional<double> Number(const std::string& key, double limit);
+  std::optional<double> SignedNumber(const std::string& key);
   std::optional<std::vector<int64_t>> Integers(const std::string& key, int64_t least, int64_t most);
   std::optional<std::vector<double>> Numbers(const std::string& key);
   std::optional<std::string> Name(const std::string& key) { return Text(key, "a name in quotes"); }
   std::optional<std::vector<std::string>> Texts(const std::string& key);
+  // A name, or a number as its text.
+  std::optional<std::string> Word(const std::string& key);
+  // One of those, or a list.
+  std::optional<std::vector<std::string>> Words(const std::string& key);
   std::optional<std::filesystem::path> Path(const std::string& key);
   // A path, a glob or a list of them. A glob's matches are sorted, and there must be some.
   std::optional<std::vector<std::filesystem::path>> Files(const std::string& key);
@@ -54,8 +64,8 @@ class Settings {
   std::optional<size_t> Choice(const std::string& key,
                                std::initializer_list<std::string_view> names);
 
-  // Throws for a key that nothing has asked for, and suggests the nearest that something has.
-  void RejectUnknownKeys() const;
+  // Throws for a key with `prefix` that nothing has asked for, and suggests the nearest known one.
+  void RejectUnknownKeys(std::string_view prefix = "") const;
 
   // A complaint about `key`, which starts with where it was set.
   template <typename... Parts>

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
-#include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
-#include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
-#include "runtime/data/table.h"
+#include "runtime/models/model_store.h"
 
 namespace lockstep {
 namespace {
@@ -16,8 +15,9 @@ constexpr int64_t kMostLayers = 64;
 
 }  // namespace
 
-TextModel::TextModel(Settings& settings, bool trained, bool bidirectional)
-    : rnn_{
+TextModel::TextModel(Settings& settings, bool trained, bool bidirectional, bool reads_tables)
+    : BuiltInModel(settings, reads_tables),
+      rnn_{
           .cell = static_cast<CellKind>(settings.Choice("model.cell", {"lstm", "gru"}).value_or(0)),
           .inputs = settings.Integer("model.embedding", 1, kWidestLayer).value_or(128),
           .hidden = settings.Integer("model.hidden", 1, kWidestLayer).value_or(128),
@@ -36,7 +36,7 @@ TextModel::TextModel(Settings& settings, bool trained, bool bidirectional)
     throw saved.Problem("model.vocabulary", "must list ", Vocabulary::kUnknown,
                         " and then each token once");
   labels_ = saved.Texts("model.labels").value_or(labels_);
-  if (!trained) inherited_ = vocabulary_;
+  has_vocabulary_ = true;
 }
 
 double TextModel::ParameterCount() const {
@@ -57,29 +57,31 @@ void TextModel::Build(const Module& module) {
              Linear(module.Child("output"), directions() * rnn_.hidden, OutputCount())});
 }
 
-std::vector<int64_t> TextModel::SettleVocabulary(const Dataset& train, const Tensor& ids) {
-  constexpr int64_t kRowsAtOnce = 4096;
-  std::vector<int64_t> counts(vocabulary_.size());
-  for (int64_t row = 0; row < train.size(); row += kRowsAtOnce) {
-    const Batch batch = train.Take(NumbersIn({row, std::min(row + kRowsAtOnce, train.size())}));
-    for (const int32_t id : batch.inputs.ToVector<int32_t>()) ++counts[id];
+Numbering TextModel::NumberingAsRead(const Rows& rows) const {
+  return has_vocabulary_ ? own_numbering() : Numbering{std::ssize(rows.summary().tokens)};
+}
+
+std::vector<int64_t> TextModel::CountTokens(const Dataset& data, const Numbering& tokens) {
+  constexpr int64_t kRowsAtOnce = 256;
+  std::vector<int64_t> counts(tokens.count);
+  for (int64_t row = 0; row < data.size(); row += kRowsAtOnce) {
+    const Tensor ids = data.Take(NumbersIn({row, std::min(row + kRowsAtOnce, data.size())})).inputs;
+    for (const int32_t id : std::span(ids.data<int32_t>(), ids.elements())) ++counts[id];
   }
-  std::vector<int32_t> new_rows;
-  if (inherited_.has_value()) {
-    for (const std::string& token : vocabulary_.tokens())
-      new_rows.push_back(inherited_->Find(token));
-    vocabulary_ = *inherited_;
-  } else {
-    new_rows = vocabulary_.Prune(counts, min_count_);
-  }
-  if (vocabulary_.size() == 1)
+  return counts;
+}
+
+Numbering TextModel::SettleVocabulary(const Rows& rows, const std::vector<int64_t>& counts) {
+  Numbering numbering = NumberingAsRead(rows);
+  if (std::exchange(has_vocabulary_, true)) return numbering;
+  vocabulary_ = Vocabulary::OfCommonest(rows.summary().tokens, counts, min_count_);
+  if (vocabulary_.size() == 1) {
     throw BadInput("the vocabulary is empty: no training token is as common as model.min_count, ",
                    min_count_);
-  for (int32_t& id : std::span(ids.data<int32_t>(), ids.elements())) id = new_rows[id];
-  std::vector<int64_t> new_counts(vocabulary_.size());
-  for (size_t old_row = 0; old_row < counts.size(); ++old_row)
-    new_counts[new_rows[old_row]] += counts[old_row];
-  return new_counts;
+  }
+  for (const std::string& token : rows.summary().tokens)
+    numbering.renumbered.push_back(vocabulary_.Find(token));
+  return numbering;
 }
 
 RecurrentResult TextModel::Encode(const Ragged& ids, const Noise& noise,
@@ -104,25 +106,6 @@ void TextModel::DescribeLayers(nlohmann::ordered_json& description) const {
                       {"dropout", dropout_},
                       {"min_count", min_count_},
                       {"vocabulary", vocabulary_.tokens()}});
-}
-
-void TextModel::PrintLikeliest(const World& world, const Dataset& data,
-                               const std::function<Tensor(const Batch&)>& logits,
-                               const std::vector<std::string>& names) {
-  const Tensor choices = Predict(world, data, [&](const Batch& batch) {
-    const Tensor scores = logits(batch);
-    return Stack(
-        {Cast(ArgMax(scores, 1), DType::kFloat64), Cast(Max(Softmax(scores), 1), DType::kFloat64)},
-        1);
-  });
-  if (world.rank() != 0) return;
-  std::string csv = "prediction,probability";
-  const double* const choice = choices.data<double>();
-  for (int64_t row = 0; row < data.size(); ++row) {
-    absl::StrAppendFormat(&csv, "\n%s,%.6g", AsCsvCell(names[static_cast<size_t>(choice[2 * row])]),
-                          choice[2 * row + 1]);
-  }
-  world.Print(csv);
 }
 
 }  // namespace lockstep

@@ -6,7 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/data/tokens.h"
+#include "runtime/data/rows/row_datasets.h"
+#include "runtime/data/text/tokens.h"
 #include "runtime/models/built_in_model.h"
 #include "runtime/nn/layers.h"
 
@@ -20,14 +21,20 @@ class TextModel : public BuiltInModel {
   void Build(const Module& module) override;
 
  protected:
-  TextModel(Settings& settings, bool trained, bool bidirectional);
+  TextModel(Settings& settings, bool trained, bool bidirectional, bool reads_tables);
 
   virtual int64_t OutputCount() const = 0;
 
-  // Cuts the vocabulary down to what `train` uses, and renumbers `ids`, all of the data's, in
-  // place.
-  // Returns how often `train` has each token.
-  std::vector<int64_t> SettleVocabulary(const Dataset& train, const Tensor& ids);
+  // Null while the vocabulary is still to be learnt.
+  const Vocabulary* known_tokens() const { return has_vocabulary_ ? &vocabulary_ : nullptr; }
+  // For rows that were read with it.
+  Numbering own_numbering() const { return {vocabulary_.size()}; }
+  // For training rows, before that.
+  Numbering NumberingAsRead(const Rows& rows) const;
+  // How often `data` has each token among its inputs.
+  static std::vector<int64_t> CountTokens(const Dataset& data, const Numbering& tokens);
+  // Makes the vocabulary of the rows' tokens that have these counts, unless there is one already.
+  Numbering SettleVocabulary(const Rows& rows, const std::vector<int64_t>& counts);
 
   RecurrentResult Encode(const Ragged& ids, const Noise& noise,
                          const RecurrentState& initial = {}) const;
@@ -36,12 +43,9 @@ class TextModel : public BuiltInModel {
   Tensor Output(const Tensor& features) const { return layers_->output(features); }
   const Tensor& output_bias() const { return layers_->output.bias; }
   double dropout() const { return dropout_; }
+  int64_t directions() const { return rnn_.bidirectional ? 2 : 1; }
 
   void DescribeLayers(nlohmann::ordered_json& description) const;
-  // As CSV: the likeliest of `names` for each sample, and its probability.
-  static void PrintLikeliest(const World& world, const Dataset& data,
-                             const std::function<Tensor(const Batch&)>& logits,
-                             const std::vector<std::string>& names);
 
   Vocabulary vocabulary_;
   // Those of a trained model, or of the one that training starts from.
@@ -54,13 +58,11 @@ class TextModel : public BuiltInModel {
     Linear output;
   };
 
-  int64_t directions() const { return rnn_.bidirectional ? 2 : 1; }
-
   RnnOptions rnn_;
   double dropout_;
   int64_t min_count_;
   // Rows are loaded by number, so a warm start keeps the old model's vocabulary.
-  std::optional<Vocabulary> inherited_;
+  bool has_vocabulary_ = false;
   std::unique_ptr<Layers> layers_;
 };
 

@@ -2,23 +2,36 @@
 #define LOCKSTEP_RUNTIME_TRAIN_BATCHES_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
+#include "comm/overlap_queue.h"
 #include "runtime/data/sampling.h"
 #include "runtime/train/train.h"
 
 namespace lockstep {
 
 // This rank's part of each global batch, which depends on the seed, the epoch and the positions in
-// the epoch's order, and on nothing that came before.
+// the epoch's order, and on nothing that came before. The disk is asked for rows a window ahead,
+// and where a core is free, the batch that should come next is taken during the step.
 class Batches {
  public:
   Batches(const World& world, const Dataset& data, const TrainOptions& options);
 
   // Empty if the rank has no sample of it.
-  std::optional<Batch> At(int64_t epoch, Range positions) const;
+  std::optional<Batch> At(int64_t epoch, Range positions);
 
  private:
+  struct Taken {
+    int64_t epoch = -1;
+    Range positions{};
+    // On the data set's own device.
+    std::optional<Batch> batch;
+  };
+
+  Taken Take(int64_t epoch, Range positions);
+  void Prefetch(int64_t epoch, Range positions);
+  EpochOrder OrderOf(int64_t epoch) const;
   Tensor RowsAt(int64_t epoch, const Tensor& positions) const;
   Tensor LocalPositions(int64_t epoch, Range batch) const;
 
@@ -26,7 +39,12 @@ class Batches {
   const Dataset& data_;
   const RandomKey key_;
   const bool shuffle_;
+  const int64_t batch_size_;
   const bool has_lengths_;
+  bool has_prefetched_ = false;
+  Taken next_;
+  // Last, so that it finishes its task before the rest goes.
+  std::unique_ptr<OverlapQueue> helper_;
 };
 
 }  // namespace lockstep

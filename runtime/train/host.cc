@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <string_view>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "ops/engine/error.h"
 
 namespace lockstep {
@@ -45,10 +47,22 @@ int64_t AffinityFingerprint() {
 }
 
 int64_t UsableMemoryBytes() {
-  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  int64_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit)
-                                                             : installed;
+  int64_t usable = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::ifstream groups("/proc/self/cgroup");
+  // "number:controllers:path", with no controllers in cgroup v2. Each group above has a limit too.
+  for (std::string line; std::getline(groups, line);) {
+    const std::vector<std::string> parts = absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (parts.size() < 3 || (!parts[1].empty() && parts[1] != "memory")) continue;
+    std::filesystem::path folder = "/sys/fs/cgroup/" + parts[1];
+    for (const std::filesystem::path& name : std::filesystem::path("." + parts[2])) {
+      folder /= name;
+      int64_t limit = 0;
+      if (std::ifstream(folder / (parts[1].empty() ? "memory.max" : "memory.limit_in_bytes")) >>
+          limit)
+        usable = std::min(usable, limit);
+    }
+  }
+  return usable;
 }
 
 TaskLaunch DetectLaunch() {

@@ -15,7 +15,7 @@ int UsableCores();
 // Equal for processes that are allowed on the same cores.
 int64_t AffinityFingerprint();
 
-// Within the container's limit, if there is one.
+// Within the limits of a container or a scheduler's job.
 int64_t UsableMemoryBytes();
 
 struct TaskLaunch {

@@ -1,7 +1,6 @@
 #ifndef LOCKSTEP_RUNTIME_TRAIN_RUN_LOG_H_
 #define LOCKSTEP_RUNTIME_TRAIN_RUN_LOG_H_
 
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -13,11 +12,9 @@
 #include "comm/sparse_all_reduce.h"
 #include "runtime/data/sampling.h"
 #include "runtime/train/evaluate.h"
+#include "runtime/train/status_line.h"
 
 namespace lockstep {
-
-// What a progress bar writes before it is drawn again.
-constexpr std::string_view kEraseLine = "\r\033[K";
 
 struct Traffic {
   // Received by this rank.
@@ -55,36 +52,24 @@ class RunLog {
   // For a run that has `steps` ahead. The file keeps its records from before them, and an empty
   // `metrics_path` writes none.
   RunLog(const std::filesystem::path& metrics_path, bool show_progress, Range steps);
-  ~RunLog() { EraseBar(); }
-  RunLog(const RunLog&) = delete;
-  RunLog& operator=(const RunLog&) = delete;
 
   // Called after every step, with the latest loss that is known.
   void Advance(int64_t step, int64_t samples, std::optional<double> loss);
   void RecordStep(const StepRecord& record);
   void RecordEpoch(const EpochRecord& record);
-  void Note(std::string_view line);
+  void Note(std::string_view line) { status_.Note(line); }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void Append(const std::string& json);
-  void EraseBar();
 
   std::filesystem::path metrics_path_;
   std::ofstream metrics_;
   bool show_progress_ = false;
   Range steps_{};
-  int terminal_columns_ = 0;
-  bool bar_is_shown_ = false;
   int64_t samples_ = 0;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point last_shown_ = start_;
+  Stopwatch since_start_;
+  StatusLine status_;
 };
-
-// The width of the terminal that shows standard error, or 0. A rank's is a pipe to mpirun, so the
-// launcher passes its own on in LOCKSTEP_TERMINAL_COLUMNS.
-int TerminalColumns();
 
 }  // namespace lockstep
 

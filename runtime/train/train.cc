@@ -221,7 +221,7 @@ class Trainer {
                   tally.steps > 0 ? std::optional(tally.last_loss) : std::nullopt);
   }
 
-  Tensor LocalLosses(Range positions) const {
+  Tensor LocalLosses(Range positions) {
     const std::optional<Batch> batch = batches_.At(progress_.epoch.number, positions);
     if (!batch.has_value()) return {};
     Tensor losses = loss_(*batch);
@@ -303,7 +303,7 @@ class Trainer {
   const Module& model_;
   const LossFunction& loss_;
   const TrainOptions& options_;
-  const Batches batches_;
+  Batches batches_;
   const int64_t epoch_size_;
   const int64_t batch_size_;
   const int64_t step_size_;

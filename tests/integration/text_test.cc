@@ -1,5 +1,4 @@
 #include <cstdlib>
-#include <fstream>
 #include <random>
 
 #include "absl/strings/str_replace.h"
@@ -157,6 +156,17 @@ TEST_F(TextCommandTest, ALanguageModelContinuesItsText) {
             "ONE two , three one\n");
 }
 
+TEST_F(TextCommandTest, ALanguageModelsWindowsRunOnAcrossTheChunksOfAStream) {
+  UseModel("plain.txt", "lstm_lm");
+  std::string lines;
+  for (int line = 0; line < 40'000; ++line) lines += Words{"One\n", "\n", "two,\n"}[line % 7 % 3];
+  folder_.Write("long.txt", lines);
+  Succeed(TrainWith(1, {"model.window=11", "train.epochs=1", "data.valid=long.txt"}));
+  const Json streamed = Json::parse(Succeed({"eval", "run", "long.txt"}));
+  EXPECT_EQ(streamed["samples"], (lines.size() - 2) / 11 + 1);
+  EXPECT_NEAR(streamed["loss"], Records("epoch").back()["valid"]["loss"], 1e-7);
+}
+
 TEST_F(TextCommandTest, BadTextInputExitsWithTwoAndNamesTheCause) {
   Succeed(TrainWith(1));
   folder_.Write("bad.jsonl", "{\"text\": \"a\", \"label\": 1}\n{oops\n");
@@ -185,18 +195,8 @@ TEST_F(TextCommandTest, BadTextInputExitsWithTwoAndNamesTheCause) {
 
 // The expected rows come from PyTorch, by tools/golden/text_models.py.
 TEST_F(TextCommandTest, ModelsOfFormatVersion1PredictWhatPyTorchDoesWithTheirWeights) {
-  for (const char* name : {"lstm_classifier_v1", "gru_classifier_v1", "lstm_lm_v1"}) {
-    const std::filesystem::path fixture = std::filesystem::absolute("tests/fixtures") / name;
-    const Words rows =
-        absl::StrSplit(Succeed({"predict", fixture, fixture / "rows"}), '\n', absl::SkipEmpty());
-    const Json expected = Json::parse(std::ifstream(absl::StrCat("tests/golden/", name, ".json")));
-    ASSERT_EQ(rows.size(), expected.size() + 1);
-    for (size_t i = 0; i < expected.size(); ++i) {
-      const std::pair<std::string, std::string> cells = absl::StrSplit(rows[i + 1], ',');
-      EXPECT_EQ(cells.first, expected[i][0].get<std::string>()) << name;
-      EXPECT_NEAR(std::stod(cells.second), expected[i][1], 5e-6) << name;
-    }
-  }
+  for (const char* name : {"lstm_classifier_v1", "gru_classifier_v1", "lstm_lm_v1"})
+    ExpectGoldenPredictions(name);
 }
 
 TEST_F(TextCommandTest, TheExampleJobsRun) {

@@ -62,7 +62,8 @@ backend = "mpi"
 sparse_algorithm = "gather"
 init_from = "old.safetensors")";
   for (const std::string& saved :
-       {text, "\xEF\xBB\xBF" + absl::StrReplaceAll(text, {{"\n", "\r\n"}})}) {
+       {text, absl::StrReplaceAll(text, {{"[train]", "[Train]"}, {"seed", "SEED"}}),
+        "\xEF\xBB\xBF" + absl::StrReplaceAll(text, {{"\n", "\r\n"}})}) {
     const Job job = Read(saved);
     const TrainOptions& t = job.training;
     const OptimizerOptions& o = t.optimizer;
@@ -121,6 +122,16 @@ TEST_F(JobTest, NamesTheFileLineAndCause) {
       {"valid = 'train.svm'\nvalid_fraction = 0.1", "both set"},
       {"[train]\ndevice = 'cpu'\nbackend = 'nccl'",
        "job.toml:5: train.backend is \"nccl\", which needs GPUs"},
+      {"valid = “a.svm”", "use straight quotes"},
+      {"valid = \"data\\valid.svm\"", "write a path with /"},
+      {"valid = a.svm", "put text in quotes"},
+      {"valid_fraction = 0,1", "write a number as 0.5"},
+      {"skip_bad_rows = True", "in lower case"},
+      {"valid: 3", "write key = value"},
+      {"# caf\xE9", "job.toml:3: the job file is in another encoding; save it as UTF-8"},
+      {"Train = 'train.svm'", "\"data.train\" is set twice"},
+      {"separator = ';;'", "must be one ASCII character"},
+      {"format = 'libsvm'\nheader = true", "job.toml:4: data.header is for tables"},
       {"[train]\nepochs = ", "job.toml:4: not valid TOML"}};
   for (const auto& [text, message] : cases) EXPECT_THAT(ErrorFor(text), HasSubstr(message));
   EXPECT_THAT(ErrorFor("", {"train.epoch=1"}), HasSubstr("--set train.epoch=1: unknown key"));

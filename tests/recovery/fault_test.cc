@@ -182,9 +182,9 @@ TEST_F(RecoveryTest, ADetachedDaemonThatStartsNoRankIsEnded) {
 }
 
 TEST_F(RecoveryTest, ARankThatFreezesAfterTheOthersHaveEndedIsNamed) {
-  const Finished finished =
-      Lockstep({"run", "-n", "2", "--", "sh", "-c", "[ $OMPI_COMM_WORLD_RANK = 0 ] || kill -STOP $$"},
-               {"LOCKSTEP_TIMEOUT_SECONDS=1"});
+  const Finished finished = Lockstep(
+      {"run", "-n", "2", "--", "sh", "-c", "[ $OMPI_COMM_WORLD_RANK = 0 ] || kill -STOP $$"},
+      {"LOCKSTEP_TIMEOUT_SECONDS=1"});
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, HasSubstr("no word for 1 s from rank 1"));
 }

@@ -147,6 +147,19 @@ std::vector<nlohmann::json> CommandTest::Records(const std::string& event,
   return records;
 }
 
+void CommandTest::ExpectGoldenPredictions(const std::string& name) const {
+  const std::filesystem::path fixture = std::filesystem::absolute("tests/fixtures") / name;
+  const Words rows =
+      absl::StrSplit(Succeed({"predict", fixture, fixture / "rows"}), '\n', absl::SkipEmpty());
+  const auto expected = nlohmann::json::parse(std::ifstream("tests/golden/" + name + ".json"));
+  ASSERT_EQ(rows.size(), expected.size() + 1);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const std::pair<std::string, std::string> cells = absl::StrSplit(rows[i + 1], ',');
+    EXPECT_EQ(cells.first, expected[i][0].get<std::string>()) << name;
+    EXPECT_NEAR(std::stod(cells.second), expected[i][1], 5e-6) << name;
+  }
+}
+
 Tensor CommandTest::Weights(const std::string& output) const {
   std::vector<Tensor> parts;
   for (const auto& [name, tensor] :

@@ -65,6 +65,9 @@ class CommandTest : public testing::Test {
   // All of a saved model's weights as one vector.
   Tensor Weights(const std::string& output = "run") const;
 
+  // For a model in tests/fixtures, on its rows.
+  void ExpectGoldenPredictions(const std::string& name) const;
+
   ScratchFolder folder_;
 };
 

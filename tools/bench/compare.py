@@ -11,10 +11,12 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from data_loading import print_data_loading
 from watch_cost import print_watch_cost
 from workloads import CLICK, TEXT, Click, Text
 
 HERE = Path(__file__).resolve().parent
+BUILT = HERE.parent.parent / "bazel-bin"
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def print_sparse_rows(setup: Setup, repeats: int) -> None:
 
 def print_svd_rows(setup: Setup, repeats: int) -> None:
     setup.run([str(HERE.parent / "with-env"), "bazel", "build", "//tools/bench:svd"])
-    ours = [str(HERE.parent.parent / "bazel-bin/tools/bench/svd")]
+    ours = [str(BUILT / "tools/bench/svd")]
     peer = [sys.executable, str(HERE / "torch_svd.py")]
     runs = [
         [float(ms) for ms in (setup.run(ours) + setup.run(peer)).split()] for _ in range(repeats)
@@ -132,8 +134,8 @@ def print_svd_rows(setup: Setup, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["click", "text", "sparse", "svd", "watch"])
-    parser.add_argument("--lockstep", type=Path, default=HERE.parent / "lockstep")
+    parser.add_argument("workload", choices=["click", "text", "sparse", "svd", "watch", "data"])
+    parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
@@ -141,6 +143,9 @@ def main() -> None:
     cores = len(os.sched_getaffinity(0))
     if arguments.workload == "watch":
         print_watch_cost(arguments.lockstep)
+        return
+    if arguments.workload == "data":
+        print_data_loading(arguments.lockstep, arguments.repeats)
         return
     if arguments.workload == "svd":
         print_svd_rows(Setup(arguments.lockstep, "cpu", 1, cores), arguments.repeats)

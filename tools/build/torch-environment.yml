@@ -1,8 +1,10 @@
-# PyTorch and SciPy, for the golden files and the speed comparison. Lockstep itself needs no Python.
+# The peers, for the golden files and the speed comparison. Lockstep itself needs no Python.
 name: lockstep-torch
 channels: [conda-forge, nodefaults]
 dependencies:
   - pytorch-cpu=2.14
   - numpy=2
+  - pandas
   - safetensors
+  - scikit-learn=1
   - scipy=1

@@ -7,6 +7,7 @@ from pathlib import Path
 import operators
 import sparse
 import svd
+import table_models
 import text_models
 import training
 from safetensors.torch import save_file
@@ -15,6 +16,7 @@ for module in (operators, sparse, svd, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
 
-for fixture in text_models.FIXTURES:
-    rows = text_models.predictions(Path(sys.argv[1], "..", "fixtures", fixture))
-    Path(sys.argv[1], f"{fixture}.json").write_text(json.dumps(rows) + "\n")
+for models in (table_models, text_models):
+    for fixture in models.FIXTURES:
+        rows = models.predictions(Path(sys.argv[1], "..", "fixtures", fixture))
+        Path(sys.argv[1], f"{fixture}.json").write_text(json.dumps(rows) + "\n")

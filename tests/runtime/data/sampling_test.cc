@@ -1,9 +1,9 @@
 #include "runtime/data/sampling.h"
 
-#include <random>
-
 #include <algorithm>
 #include <numeric>
+#include <random>
+#include <set>
 
 #include "tests/support/support.h"
 
@@ -39,6 +39,41 @@ TEST(PermutationTest, MixesAFileThatIsSortedByLabel) {
   }
 }
 
+TEST(EpochOrderTest, TakesEachRowOnceAfterAskingForItAndHoldsAtMostTwoWindows) {
+  for (const int64_t size : {int64_t{1}, int64_t{700}, 3 * EpochOrder::kWindowRows + 12'345}) {
+    const EpochOrder order(size, RandomKey(size));
+    // 1 once it is asked for, and 2 once it is taken.
+    std::vector<int> states(size);
+    int64_t waiting = 0;
+    for (int64_t begin = 0; begin < size; begin += 3001) {
+      const Range batch{begin, std::min(begin + 3001, size)};
+      order.ForEachRunAhead(batch, begin == 0, [&](Range run) {
+        for (int64_t row = run.begin; row < run.end; ++row) ++states[row];
+        waiting += run.size();
+      });
+      ASSERT_LE(waiting, 2 * EpochOrder::kWindowRows);
+      const Tensor rows = NumbersIn(batch);
+      order.Apply(NumbersOf(rows));
+      ASSERT_TRUE(
+          std::ranges::all_of(NumbersOf(rows), [&](int64_t row) { return ++states[row] == 2; }));
+      waiting -= batch.size();
+    }
+  }
+}
+
+TEST(EpochOrderTest, MixesALargeFileThatIsSortedByLabelAnewInEachEpoch) {
+  constexpr int64_t kSize = 1'000'000'000;
+  std::set<int64_t> firsts;
+  for (int64_t epoch = 0; epoch < 20; ++epoch) {
+    const Tensor rows = NumbersIn({epoch * 1'000'000, epoch * 1'000'000 + 1000});
+    EpochOrder(kSize, RandomKey().Fork(epoch)).Apply(NumbersOf(rows));
+    EXPECT_NEAR(std::ranges::count_if(NumbersOf(rows), [](int64_t row) { return row < kSize / 2; }),
+                500, 100);
+    firsts.insert(NumbersOf(rows)[0]);
+  }
+  EXPECT_EQ(firsts.size(), 20);
+}
+
 TEST(ShardTest, ShardsCoverTheBatchInOrderAndEvenly) {
   for (int ranks = 1; ranks <= 9; ++ranks) {
     for (int64_t size = 0; size <= 20; ++size) {
@@ -64,6 +99,21 @@ TEST(HoldOutTest, SplitsTheRowsWithNoneLostOrShared) {
   EXPECT_EQ(rows, Values(data->inputs()));
   EXPECT_THAT(ErrorOf([&] { HoldOut(data, 0.001, RandomKey(1)); }),
               testing::HasSubstr("none of the 100 rows for validation"));
+}
+
+TEST(HoldOutTest, EveryFractionSplitsEverySize) {
+  for (int64_t size = 2; size < 24; ++size) {
+    const auto data = std::make_shared<TensorDataset>(NumbersIn({0, size}), Tensor());
+    for (int64_t held = 1; held < size; ++held) {
+      const auto [train, valid] =
+          HoldOut(data, static_cast<double>(held) / static_cast<double>(size), RandomKey(held));
+      std::vector<double> rows;
+      std::ranges::merge(Values(train->Take(NumbersIn({0, size - held})).inputs),
+                         Values(valid->Take(NumbersIn({0, held})).inputs),
+                         std::back_inserter(rows));
+      EXPECT_EQ(rows, Values(data->inputs()));
+    }
+  }
 }
 
 TEST(BalancedShardTest, GivesEachSequenceToOneRankAndEvensOutTheTokens) {

@@ -1,8 +1,9 @@
 #include <random>
 
 #include "absl/strings/str_join.h"
-#include "runtime/data/table.h"
-#include "runtime/data/tokens.h"
+#include "runtime/data/rows/row_format.h"
+#include "runtime/data/text/table.h"
+#include "runtime/data/text/tokens.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -32,8 +33,7 @@ TEST(TokensTest, CharactersKeepTheirCaseAndSpaces) {
 }
 
 TEST(VocabularyTest, PutsTheCommonestFirstAndBreaksTiesByBytes) {
-  Vocabulary vocabulary({"c", "b", "a", "rare"});
-  EXPECT_THAT(vocabulary.Prune({0, 2, 5, 2, 1}, 2), ElementsAre(0, 3, 1, 2, 0));
+  const Vocabulary vocabulary = Vocabulary::OfCommonest({"c", "b", "a", "rare"}, {2, 5, 2, 1}, 2);
   EXPECT_THAT(vocabulary.tokens(), ElementsAre("<unk>", "b", "a", "c"));
   EXPECT_EQ(vocabulary.Find("rare"), Vocabulary::kUnknownRow);
 }
@@ -44,10 +44,17 @@ std::string Read(const std::string& contents, TableFormat format = TableFormat::
   const ScratchFolder folder;
   std::vector<std::string> rows;
   const std::string error = ErrorOf([&] {
-    ReadTable(
-        folder.Write("t", contents), format,
-        {{"text", "data.text_column"}, {"label", "data.label_column", needs_label}},
-        [&](const std::vector<std::string>& cells) { rows.push_back(absl::StrJoin(cells, "=")); });
+    const auto open = [&](LineReader& lines, size_t /*file*/) -> RowParser {
+      const auto reader = std::make_shared<TableReader>(
+          lines, TableOptions{format},
+          std::vector<Column>{{"text", "data.text_column"},
+                              {"label", "data.label_column", needs_label}});
+      return [&rows, reader](RowBuilder& builder) {
+        if (const Cells* cells = reader->Read()) rows.push_back(absl::StrJoin(*cells, "="));
+        builder.EndRow(0);
+      };
+    };
+    StreamRows(Source({folder.Write("t", contents)}), {.open = open}, [](const RowBuilder&) {});
   });
   return error == "no error" ? absl::StrJoin(rows, "|") : error;
 }

@@ -1,8 +1,8 @@
-#include "runtime/data/tokens.h"
+#include "runtime/data/text/tokens.h"
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
+#include <cstring>
 #include <tuple>
 
 #include "absl/strings/ascii.h"
@@ -21,7 +21,7 @@ const utf8proc_uint8_t* BytesOf(std::string_view text) {
 int32_t TakeCharacter(std::string_view& text) {
   int32_t character = 0;
   const utf8proc_ssize_t bytes = utf8proc_iterate(BytesOf(text), std::ssize(text), &character);
-  if (bytes < 0) throw BadInput("the text is not UTF-8; save it as UTF-8");
+  if (bytes < 0) throw BadInput("the text is not UTF-8");
   text.remove_prefix(bytes);
   return character;
 }
@@ -72,31 +72,45 @@ void ForEachWord(std::string_view text, const std::function<void(const std::stri
 
 }  // namespace
 
-void RequireUtf8(std::string_view text) {
-  if (absl::StrContains(text, '\0') || text.starts_with("\xFF\xFE") ||
-      text.starts_with("\xFE\xFF")) {
-    throw BadInput("the file seems to be UTF-16 or binary; save it as UTF-8 text");
+bool IsAscii(std::string_view text) {
+  uint64_t bits = 0;
+  for (uint64_t word = 0; text.size() >= sizeof(word); text.remove_prefix(sizeof(word))) {
+    std::memcpy(&word, text.data(), sizeof(word));
+    bits |= word;
   }
-  while (!text.empty()) TakeCharacter(text);
+  for (const unsigned char c : text) bits |= c;
+  return (bits & 0x8080808080808080) == 0;
 }
 
-std::optional<std::string_view> NextUtf8Line(LineReader& reader) {
-  const std::optional<std::string_view> line = reader.Next();
-  try {
-    RequireUtf8(line.value_or(""));
-  } catch (const Error& error) {
-    throw BadInput(reader.Where(), ": ", error.what());
+bool IsBinary(std::string_view text) {
+  return absl::StrContains(text, '\0') || text.starts_with("\xFF\xFE") ||
+         text.starts_with("\xFE\xFF");
+}
+
+bool IsUtf8(std::string_view text) {
+  if (IsBinary(text)) return false;
+  if (IsAscii(text)) return true;
+  for (int32_t character = 0; !text.empty();) {
+    const utf8proc_ssize_t bytes = utf8proc_iterate(BytesOf(text), std::ssize(text), &character);
+    if (bytes < 0) return false;
+    text.remove_prefix(bytes);
   }
-  return line;
+  return true;
+}
+
+void RequireUtf8(std::string_view text) {
+  if (IsUtf8(text)) return;
+  if (IsBinary(text)) throw BadInput(kNotText);
+  throw BadInput(
+      "the text is not UTF-8; name its encoding, as in data.encoding = \"windows-1252\"");
 }
 
 std::string ComposeAccents(std::string_view text) {
-  return std::ranges::all_of(text, absl::ascii_isascii) ? std::string(text) : Composed(text, 0);
+  return IsAscii(text) ? std::string(text) : Composed(text, 0);
 }
 
 std::string FoldCase(std::string_view text) {
-  return std::ranges::all_of(text, absl::ascii_isascii) ? absl::AsciiStrToLower(text)
-                                                        : Composed(text, UTF8PROC_CASEFOLD);
+  return IsAscii(text) ? absl::AsciiStrToLower(text) : Composed(text, UTF8PROC_CASEFOLD);
 }
 
 void ForEachToken(TokenKind kind, std::string_view text,
@@ -111,8 +125,8 @@ void ForEachToken(TokenKind kind, std::string_view text,
 }
 
 Vocabulary::Vocabulary(const std::vector<std::string>& tokens) {
-  FindOrAdd(std::string(kUnknown));
-  for (const std::string& token : tokens) FindOrAdd(token);
+  Add(std::string(kUnknown));
+  for (const std::string& token : tokens) Add(token);
 }
 
 int32_t Vocabulary::Find(const std::string& token) const {
@@ -120,27 +134,22 @@ int32_t Vocabulary::Find(const std::string& token) const {
   return found == rows_.end() ? kUnknownRow : found->second;
 }
 
-int32_t Vocabulary::FindOrAdd(const std::string& token) {
-  if (size() == std::numeric_limits<int32_t>::max())
-    throw BadInput("a vocabulary has at most 2^31 - 1 tokens");
-  const auto [entry, is_new] = rows_.try_emplace(token, static_cast<int32_t>(size()));
-  if (is_new) tokens_.push_back(token);
-  return entry->second;
+void Vocabulary::Add(const std::string& token) {
+  if (rows_.try_emplace(token, static_cast<int32_t>(size())).second) tokens_.push_back(token);
 }
 
-std::vector<int32_t> Vocabulary::Prune(const std::vector<int64_t>& counts, int64_t min_count) {
-  std::vector<int32_t> kept;
-  for (int32_t row = kUnknownRow + 1; row < size(); ++row) {
-    if (counts[row] >= min_count) kept.push_back(row);
+Vocabulary Vocabulary::OfCommonest(const std::vector<std::string>& tokens,
+                                   const std::vector<int64_t>& counts, int64_t min_count) {
+  std::vector<size_t> kept;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (counts[i] >= min_count) kept.push_back(i);
   }
-  std::ranges::sort(kept, [&](int32_t a, int32_t b) {
-    return std::tie(counts[b], tokens_[a]) < std::tie(counts[a], tokens_[b]);
+  std::ranges::sort(kept, [&](size_t a, size_t b) {
+    return std::tie(counts[b], tokens[a]) < std::tie(counts[a], tokens[b]);
   });
-  Vocabulary pruned;
-  std::vector<int32_t> new_rows(size(), kUnknownRow);
-  for (const int32_t row : kept) new_rows[row] = pruned.FindOrAdd(tokens_[row]);
-  *this = std::move(pruned);
-  return new_rows;
+  Vocabulary vocabulary;
+  for (const size_t i : kept) vocabulary.Add(tokens[i]);
+  return vocabulary;
 }
 
 }  // namespace lockstep

@@ -1,25 +1,28 @@
-#ifndef LOCKSTEP_RUNTIME_DATA_TOKENS_H_
-#define LOCKSTEP_RUNTIME_DATA_TOKENS_H_
+#ifndef LOCKSTEP_RUNTIME_DATA_TEXT_TOKENS_H_
+#define LOCKSTEP_RUNTIME_DATA_TEXT_TOKENS_H_
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/data/line_reader.h"
-
 namespace lockstep {
 
 enum class TokenKind : uint8_t { kChar, kWord };
 
-// Throws BadInput unless `text` is UTF-8 with no NUL in it.
-void RequireUtf8(std::string_view text);
+constexpr std::string_view kNotText =
+    "the file seems to be UTF-16 or binary; save it as UTF-8 text, or set data.encoding = "
+    "\"utf-16\"";
 
-// The reader's next line, or an error that names it if it is not UTF-8.
-std::optional<std::string_view> NextUtf8Line(LineReader& reader);
+bool IsAscii(std::string_view text);
+// With a NUL, or UTF-16's byte-order mark.
+bool IsBinary(std::string_view text);
+// And not binary.
+bool IsUtf8(std::string_view text);
+// Throws BadInput unless it is.
+void RequireUtf8(std::string_view text);
 
 // Unicode's NFC, so that an accent matches however a program stored it.
 std::string ComposeAccents(std::string_view text);
@@ -39,21 +42,21 @@ class Vocabulary {
   static constexpr int32_t kUnknownRow = 0;
 
   explicit Vocabulary(const std::vector<std::string>& tokens = {});
+  // Of the tokens counted at least `min_count` times, the commonest first and ties by their bytes.
+  static Vocabulary OfCommonest(const std::vector<std::string>& tokens,
+                                const std::vector<int64_t>& counts, int64_t min_count);
 
   const std::vector<std::string>& tokens() const { return tokens_; }
   int64_t size() const { return std::ssize(tokens_); }
   int32_t Find(const std::string& token) const;
-  int32_t FindOrAdd(const std::string& token);
-
-  // Keeps the tokens counted at least `min_count` times, the commonest first and ties by their
-  // bytes, and returns the new row of each old one.
-  std::vector<int32_t> Prune(const std::vector<int64_t>& counts, int64_t min_count);
 
  private:
+  void Add(const std::string& token);
+
   std::vector<std::string> tokens_;
   std::unordered_map<std::string, int32_t> rows_;
 };
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_RUNTIME_DATA_TOKENS_H_
+#endif  // LOCKSTEP_RUNTIME_DATA_TEXT_TOKENS_H_

@@ -1,0 +1,24 @@
+#ifndef LOCKSTEP_LAUNCHER_INSPECT_GUESS_H_
+#define LOCKSTEP_LAUNCHER_INSPECT_GUESS_H_
+
+#include <optional>
+#include <string>
+
+#include "runtime/data/formats/table_sample.h"
+#include "runtime/models/settings.h"
+
+namespace lockstep {
+
+struct Guess {
+  // Such as "LibSVM".
+  std::string format;
+  // For a table.
+  std::optional<TableSample> sample;
+};
+
+// Looks at the first rows, and sets the keys that a job for them needs and `settings` lacks.
+Guess GuessJob(const Source& source, Settings& settings);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_LAUNCHER_INSPECT_GUESS_H_

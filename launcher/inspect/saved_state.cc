@@ -1,0 +1,111 @@
+#include <fstream>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "launcher/inspect/inspect.h"
+#include "nlohmann/json.hpp"
+#include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/safetensors_file.h"
+#include "runtime/models/feature_model.h"
+#include "runtime/models/model_store.h"
+#include "runtime/train/progress.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+void AddWeights(const fs::path& file, Names& lines) {
+  const SafetensorsReader reader(file);
+  int64_t count = 0;
+  Names tensors;
+  for (const auto& [name, entry] : reader.entries()) {
+    count += entry.shape.elements();
+    tensors.push_back(absl::StrFormat("  %-36s %s %s", Quoted(name), NameOf(entry.dtype),
+                                      absl::StrCat(entry.shape)));
+  }
+  lines.push_back(absl::StrCat("parameters: ", count));
+  lines.insert(lines.end(), tensors.begin(), tensors.end());
+}
+
+void AddSettings(const fs::path& file, Names& lines) {
+  constexpr size_t kLongestList = 20;
+  Settings settings = ReadDescription(file);
+  const std::unique_ptr<BuiltInModel> model = MakeModel(settings, /*trained=*/true);
+  const auto description = nlohmann::ordered_json::parse(DescribeModel(*model));
+  for (const auto& [key, value] : description.items()) {
+    if (key == "recipe") {
+      lines.push_back(model->Guesses());
+    } else if (value.size() > kLongestList) {
+      lines.push_back(absl::StrCat(key, ": ", value.size(), " entries, from ", value[0].dump(),
+                                   " to ", value.back().dump()));
+    } else if (!value.empty()) {
+      lines.push_back(absl::StrCat(key, ": ", value.dump()));
+    }
+  }
+}
+
+void AddCheckpoint(const fs::path& folder, Names& lines) {
+  nlohmann::json record;
+  try {
+    record = OpenCheckpoint(folder);
+  } catch (const Error& error) {
+    if (!absl::IsDataLoss(error.status())) throw;
+    throw BadInput("the checkpoint is damaged: ", error.what());
+  }
+  const Progress progress = Progress::FromJson(record["progress"]);
+  lines.push_back(absl::StrCat("checkpoint ", folder.string(), ", whose checksums match"));
+  lines.push_back(absl::StrCat("step: ", progress.step));
+  lines.push_back(absl::StrCat("epoch: ", progress.epoch.number + 1, ", after ",
+                               progress.epoch.samples, " samples"));
+  lines.push_back(absl::StrCat("loss: ", progress.tally.last_loss));
+  lines.push_back(absl::StrCat("ranks: ", record["ranks"].dump()));
+  for (const auto& [name, value] : record["job"].items()) {
+    if (name == "data" || name.starts_with("optimizer.") || name.starts_with("train."))
+      lines.push_back(absl::StrCat(name, ": ", value.get<std::string>()));
+  }
+}
+
+}  // namespace
+
+bool IsSavedState(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) || path.extension() == ".safetensors" ||
+         path.filename() == "model.json" || path.filename() == "checkpoint.json";
+}
+
+std::string DescribeSavedState(const fs::path& path) {
+  Names lines;
+  if (!fs::exists(path)) throw BadInput(path.string(), ": there is no such file");
+  if (path.extension() == ".safetensors") {
+    if (const fs::path beside = path.parent_path() / "model.json";
+        path.filename() == "model.safetensors" && fs::exists(beside))
+      AddSettings(beside, lines);
+    AddWeights(path, lines);
+    return absl::StrJoin(lines, "\n");
+  }
+
+  const fs::path given = fs::is_directory(path) ? path : path.parent_path() / "";
+  std::vector<fs::path> checkpoints = ListCheckpoints(given / "checkpoints");
+  if (checkpoints.empty() && !given.empty()) checkpoints = ListCheckpoints(given);
+  fs::path folder = ModelFolder(given);
+  if (!fs::exists(folder / "model.safetensors")) folder = ModelFolder(given / "model");
+  if (!fs::exists(folder / "model.safetensors") && checkpoints.empty())
+    throw BadInput(path.string(),
+                   ": this folder has no model or checkpoint; for data, name one file");
+  if (!fs::exists(folder / "model.safetensors")) folder = checkpoints.front();
+
+  if (fs::exists(folder / "checkpoint.json")) {
+    AddCheckpoint(folder, lines);
+  } else {
+    lines.push_back(absl::StrCat("model ", folder.string()));
+  }
+  if (fs::exists(folder / "model.json")) AddSettings(folder / "model.json", lines);
+  AddWeights(folder / "model.safetensors", lines);
+  Names steps;
+  for (const fs::path& checkpoint : checkpoints) steps.push_back(checkpoint.filename());
+  if (!steps.empty()) lines.push_back(absl::StrCat("checkpoints: ", absl::StrJoin(steps, ", ")));
+  return absl::StrJoin(lines, "\n");
+}
+
+}  // namespace lockstep

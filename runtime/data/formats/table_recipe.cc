@@ -1,0 +1,193 @@
+#include "runtime/data/formats/table_recipe.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "runtime/data/text/tokens.h"
+
+namespace lockstep {
+namespace {
+
+template <typename Action>
+auto AtHeader(const TableSample& sample, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw BadInput(sample.where, ": ", error.what());
+  }
+}
+
+// By its name, or else by its position.
+std::optional<size_t> FindOne(const Names& names, std::string_view text) {
+  const std::optional<size_t> named = FindColumns(names, {{std::string(Trimmed(text))}})[0];
+  size_t number = 0;
+  if (named.has_value() || !absl::SimpleAtoi(text, &number)) return named;
+  return number >= 1 && number <= names.size() ? std::optional(number - 1) : std::nullopt;
+}
+
+std::vector<size_t> FindSeveral(const Names& names, const std::string& pattern) {
+  std::vector<size_t> found;
+  if (const size_t dots = pattern.find(".."); dots != std::string::npos) {
+    const std::optional<size_t> first = FindOne(names, pattern.substr(0, dots));
+    const std::optional<size_t> last = FindOne(names, pattern.substr(dots + 2));
+    for (size_t i = first.value_or(0); first && last && i <= *last; ++i) found.push_back(i);
+    return found;
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (fnmatch(FoldCase(pattern).c_str(), FoldCase(names[i]).c_str(), 0) == 0) found.push_back(i);
+  }
+  return found;
+}
+
+// A column's own name or position counts for more than a glob or a range.
+std::vector<std::optional<ColumnKind>> ChosenKinds(const Names& names,
+                                                   const ColumnChoices& choices) {
+  struct Claim {
+    ColumnKind kind;
+    const char* key;
+  };
+  std::vector<std::vector<Claim>> direct(names.size());
+  std::vector<std::vector<Claim>> by_pattern(names.size());
+  const auto add = [&](const Names& items, Claim claim) {
+    for (const std::string& item : items) {
+      const std::optional<size_t> one = FindOne(names, item);
+      const std::vector<size_t> found = one ? std::vector{*one} : FindSeveral(names, item);
+      if (found.empty()) throw MissingColumn(names, {item, claim.key});
+      for (const size_t i : found) (one ? direct : by_pattern)[i].push_back(claim);
+    }
+  };
+  add(choices.categorical, {ColumnKind::kCategorical, "data.categorical"});
+  add(choices.numeric, {choices.numbers, "data.numeric"});
+  add(choices.ignored, {ColumnKind::kIgnored, "data.ignore"});
+
+  std::vector<std::optional<ColumnKind>> kinds(names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::vector<Claim>& claims = direct[i].empty() ? by_pattern[i] : direct[i];
+    if (claims.empty()) continue;
+    if (claims.front().kind != claims.back().kind) {
+      throw BadInput("the column ", Quoted(names[i]), " is in both ", claims.front().key, " and ",
+                     claims.back().key);
+    }
+    kinds[i] = claims.front().kind;
+  }
+  return kinds;
+}
+
+// Such as "id", "user_id" and "UserID".
+bool NamesAnId(std::string_view name) {
+  if (!absl::EndsWithIgnoreCase(name, "id")) return false;
+  if (name.size() == 2) return true;
+  const char before = name[name.size() - 3];
+  return absl::StrContains("_- .", before) ||
+         (absl::ascii_islower(before) && name[name.size() - 2] == 'I');
+}
+
+ColumnKind LikelyKind(const TableSample& sample, size_t i, ColumnKind numbers) {
+  const std::string name = FoldCase(sample.layout.names[i]);
+  const ColumnSample& column = sample.columns[i];
+  const bool is_unnamed = !sample.is_named[i] || name.starts_with("unnamed: ");
+  const bool numbers_rows = name == "id" && column.Distinct() == column.size();
+  if (is_unnamed || numbers_rows) return ColumnKind::kIgnored;
+  return column.IsNumeric() && !NamesAnId(sample.layout.names[i]) ? numbers
+                                                                  : ColumnKind::kCategorical;
+}
+
+// Quantiles, or every value if there are few.
+std::vector<double> EdgesOf(std::vector<double> numbers) {
+  constexpr size_t kMostEdges = 32;
+  constexpr size_t kFewestEdges = 8;
+  constexpr size_t kRowsToABucket = 64;
+  std::ranges::sort(numbers);
+  std::vector<double> edges;
+  std::ranges::unique_copy(numbers, std::back_inserter(edges));
+  const size_t count = std::clamp(numbers.size() / kRowsToABucket, kFewestEdges, kMostEdges);
+  if (edges.size() <= count) return edges;
+  edges.clear();
+  for (size_t i = 1; i <= count; ++i) {
+    const double edge = numbers[numbers.size() * i / (count + 1)];
+    if (edges.empty() || edges.back() != edge) edges.push_back(edge);
+  }
+  return edges;
+}
+
+bool CouldBeLabel(const ColumnSample& column, int64_t most_classes) {
+  constexpr int64_t kMostGuessed = 100;
+  const int64_t distinct = column.Distinct();
+  return distinct >= 2 &&
+         distinct <= std::min({most_classes, kMostGuessed, column.size() / 2 + 1}) &&
+         column.missing() <= column.size() / 100 &&
+         std::ranges::all_of(column.numbers(), [](double x) { return x == std::trunc(x); });
+}
+
+}  // namespace
+
+std::string_view NameOf(ColumnKind kind) {
+  constexpr std::string_view kNames[] = {"categorical", "bucketed", "scaled", "label", "ignored"};
+  return kNames[static_cast<int>(kind)];
+}
+
+int64_t TableRecipe::CountOf(ColumnKind kind) const {
+  return std::ranges::count(columns, kind, &ColumnRecipe::kind);
+}
+
+std::string TableRecipe::Summary() const {
+  Names parts;
+  for (const auto kind : {ColumnKind::kCategorical, ColumnKind::kBucketed, ColumnKind::kScaled}) {
+    if (CountOf(kind) > 0) parts.push_back(absl::StrCat(CountOf(kind), " ", NameOf(kind)));
+  }
+  for (const auto kind : {ColumnKind::kLabel, ColumnKind::kIgnored}) {
+    Names names;
+    for (const ColumnRecipe& column : columns) {
+      if (column.kind == kind) names.push_back(column.name);
+    }
+    if (!names.empty()) parts.push_back(absl::StrCat(NameOf(kind), " ", ListOf(names)));
+  }
+  return absl::StrJoin(parts, ", ");
+}
+
+size_t FindLabel(const TableSample& sample, const ColumnChoices& choices) {
+  return AtHeader(sample, [&] {
+    const Names& names = sample.layout.names;
+    for (const std::string& name : choices.label ? Names{*choices.label} : UsualLabelNames()) {
+      // Beside "x", "y" is a coordinate.
+      if (!choices.label.has_value() && name == "y" && FindOne(names, "x").has_value()) continue;
+      if (const std::optional<size_t> found = FindOne(names, name)) return *found;
+    }
+    if (choices.label.has_value() || names != NumberedNames(names.size()))
+      throw MissingColumn(names, {choices.label.value_or("label"), "data.label_column"});
+    const bool could_be_first = CouldBeLabel(sample.columns.front(), choices.most_classes);
+    if (could_be_first != CouldBeLabel(sample.columns.back(), choices.most_classes))
+      return could_be_first ? 0 : names.size() - 1;
+    throw BadInput("the table has no header, and its rows do not show which of the ", names.size(),
+                   " columns is the label; set data.label_column to its position, from 1");
+  });
+}
+
+TableRecipe MakeRecipe(const TableSample& sample, const ColumnChoices& choices) {
+  const Names& names = sample.layout.names;
+  const size_t label = FindLabel(sample, choices);
+  const auto chosen = AtHeader(sample, [&] { return ChosenKinds(names, choices); });
+  TableRecipe recipe{.has_header = sample.layout.has_header};
+  for (size_t i = 0; i < names.size(); ++i) {
+    ColumnRecipe& column = recipe.columns.emplace_back(names[i]);
+    column.kind = i == label ? ColumnKind::kLabel
+                             : chosen[i].value_or(LikelyKind(sample, i, choices.numbers));
+    if (column.kind == ColumnKind::kBucketed) column.edges = EdgesOf(sample.columns[i].numbers());
+    if (!sample.is_named[i] && column.kind != ColumnKind::kIgnored) {
+      throw BadInput(sample.where, ": column ", i + 1,
+                     " has no name; give it one in the header, or name all with data.columns");
+    }
+  }
+  if (recipe.CountOf(ColumnKind::kIgnored) + 1 == std::ssize(names))
+    throw BadInput(sample.where, ": every column but the label is ignored");
+  return recipe;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,60 @@
+#ifndef LOCKSTEP_RUNTIME_DATA_FORMATS_TABLE_RECIPE_H_
+#define LOCKSTEP_RUNTIME_DATA_FORMATS_TABLE_RECIPE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/data/formats/table_sample.h"
+
+namespace lockstep {
+
+enum class ColumnKind : uint8_t { kCategorical, kBucketed, kScaled, kLabel, kIgnored };
+
+std::string_view NameOf(ColumnKind kind);
+
+struct ColumnRecipe {
+  std::string name;
+  ColumnKind kind = ColumnKind::kIgnored;
+  // If bucketed. They ascend.
+  std::vector<double> edges;
+  // If scaled. They are measured once all rows are read.
+  double mean = 0;
+  double deviation = 1;
+};
+
+// How a table's columns become features. It is saved with the model.
+struct TableRecipe {
+  bool has_header = true;
+  // All of them, in the order of the training file.
+  std::vector<ColumnRecipe> columns;
+
+  int64_t CountOf(ColumnKind kind) const;
+  int64_t CountOfHashed() const {
+    return CountOf(ColumnKind::kCategorical) + CountOf(ColumnKind::kBucketed);
+  }
+  // Such as `13 bucketed and 26 categorical columns, and the label "click"`.
+  std::string Summary() const;
+};
+
+// What a job has said of its columns. A list has names, positions from 1, globs and ranges "a..b".
+struct ColumnChoices {
+  std::optional<std::string> label;
+  Names categorical;
+  Names numeric;
+  Names ignored;
+  ColumnKind numbers = ColumnKind::kBucketed;
+  // How many labels the model tells apart, or 0 if it predicts a number.
+  int64_t most_classes = 2;
+};
+
+// Throws BadInput if the choices and the sample leave it open.
+size_t FindLabel(const TableSample& sample, const ColumnChoices& choices);
+
+// Settles from the sample what the choices leave open.
+TableRecipe MakeRecipe(const TableSample& sample, const ColumnChoices& choices);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_DATA_FORMATS_TABLE_RECIPE_H_

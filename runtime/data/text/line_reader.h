@@ -1,0 +1,101 @@
+#ifndef LOCKSTEP_RUNTIME_DATA_TEXT_LINE_READER_H_
+#define LOCKSTEP_RUNTIME_DATA_TEXT_LINE_READER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ops/engine/error.h"
+#include "runtime/data/text/decoder.h"
+
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's.
+
+namespace lockstep {
+
+// Bad input that already names its place, and that cannot be skipped as one row can.
+class FileError : public Error {
+ public:
+  template <typename... Parts>
+  explicit FileError(const std::string& where, const Parts&... parts)
+      : Error(BadInput(where, ": ", parts...)) {}
+};
+
+// Streams the lines of a text file, plain or gzip. Lines end in LF, CRLF or CR.
+class LineReader {
+ public:
+  static constexpr size_t kLongestLine = size_t{64} << 20;
+
+  // With no `encoding`, the bytes are left as they are.
+  explicit LineReader(std::filesystem::path path, const std::string& encoding = "");
+
+  // Without its ending or a byte-order mark, and valid until the next call of this or AtEnd. Empty
+  // at the file's end.
+  std::optional<std::string_view> Next();
+  bool AtEnd() { return unread_ == buffer_.size() && !Refill(); }
+
+  const std::filesystem::path& path() const { return path_; }
+  // Of the line last returned.
+  int64_t line_number() const { return line_number_; }
+  // "path:line".
+  std::string Where(int64_t line) const;
+  std::string Where() const { return Where(line_number_); }
+
+  // Of the next line, in the text.
+  int64_t offset() const { return buffer_offset_ + static_cast<int64_t>(unread_); }
+  // How far the file has been read, as it is on the disk.
+  int64_t bytes_read() const;
+
+  // False for gzip, a pipe or another encoding.
+  bool CanSeek() const;
+  // Moves on to the first line that starts at or after `offset`, with `lines_before` before it.
+  void Seek(int64_t offset, int64_t lines_before);
+
+  // The lines that are read during its life are then read again, from memory.
+  class LookAhead {
+   public:
+    explicit LookAhead(LineReader& lines);
+    ~LookAhead();
+    LookAhead(const LookAhead&) = delete;
+    LookAhead& operator=(const LookAhead&) = delete;
+
+    size_t bytes() const { return lines_.unread_ - unread_; }
+
+   private:
+    LineReader& lines_;
+    size_t unread_;
+    int64_t line_number_;
+  };
+
+ private:
+  // Adds to the unread text. False at the file's end.
+  bool Refill();
+  // Appends what is next in the file, and returns whether there was any.
+  bool ReadInto(std::string& bytes);
+
+  std::filesystem::path path_;
+  std::string encoding_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::optional<Decoder> decoder_;
+  std::string buffer_;
+  int64_t buffer_offset_ = 0;
+  size_t unread_ = 0;
+  int64_t line_number_ = 0;
+  int look_aheads_ = 0;
+  // Met after the buffer's text, and told once that is used up, when the line is known.
+  std::string problem_;
+};
+
+// All of a text file, with LF after each line. `what` names its kind if it is over `most_bytes`.
+std::string ReadSmallFile(const std::filesystem::path& path, int64_t most_bytes,
+                          std::string_view what);
+
+// `text` in quotes for a message: shortened, and with control characters escaped.
+std::string Quoted(std::string_view text);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_DATA_TEXT_LINE_READER_H_

@@ -1,0 +1,180 @@
+#include "runtime/data/text/table_layout.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "runtime/data/text/csv_reader.h"
+#include "runtime/data/text/source.h"
+#include "runtime/data/text/table_start.h"
+#include "runtime/data/text/tokens.h"
+
+namespace lockstep {
+namespace {
+
+using Row = TableStart::Row;
+
+std::vector<TableStart> StartsOf(LineReader& lines, const TableOptions& options) {
+  if (options.separator.has_value()) return ReadStarts(lines, {&*options.separator, 1});
+  return ReadStarts(lines, options.format == TableFormat::kTsv ? "\t,;|" : ",;\t|");
+}
+
+template <typename Action>
+auto At(const LineReader& lines, const Row& row, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw FileError(lines.Where(row.first_line), error.what());
+  }
+}
+
+void RequireReadable(const LineReader& lines, const Row& row) {
+  At(lines, row, [&] {
+    for (const std::string& cell : row.cells) RequireUtf8(cell);
+    if (row.cells.size() > kMostColumns)
+      throw BadInput("the table has more than the limit of ", kMostColumns, " columns");
+  });
+}
+
+TableLayout UnderHeader(const LineReader& lines, const TableStart& start, const Row& header) {
+  RequireReadable(lines, header);
+  return {start.separator, header.first_line, header.last_line, /*has_header=*/true, header.cells};
+}
+
+// With no help from names.
+TableLayout ByShape(const LineReader& lines, const std::vector<TableStart>& starts,
+                    std::optional<bool> has_header) {
+  const TableStart& start = *At(lines, starts[0].rows[0], [&] { return &MostEven(starts); });
+  const Row* header = has_header == false ? nullptr : start.LikelyHeader();
+  const Row& first = start.FirstData();
+  if (header == nullptr && has_header == true) header = &first;
+  if (header != nullptr) return UnderHeader(lines, start, *header);
+  if (start.width > kMostColumns) RequireReadable(lines, first);
+  return {start.separator, first.first_line, first.first_line - 1, /*has_header=*/false,
+          NumberedNames(start.width)};
+}
+
+// With `names` in place of the layout's own. A column that is not required may be left out.
+TableLayout Renamed(const LineReader& lines, TableLayout layout, Names names,
+                    const std::vector<Column>& columns) {
+  const Positions positions = FindColumns(names, columns);
+  for (size_t i = 0; i < columns.size() && names.size() == layout.names.size() + 1; ++i) {
+    if (!columns[i].required && positions[i].has_value())
+      names.erase(names.begin() + static_cast<ptrdiff_t>(positions[i].value_or(0)));
+  }
+  if (names.size() != layout.names.size()) {
+    throw FileError(lines.Where(layout.line), "the table has ", layout.names.size(),
+                    " columns, and those expected are these ", names.size(), ": ", ListOf(names));
+  }
+  layout.names = std::move(names);
+  return layout;
+}
+
+struct Candidate {
+  const TableStart* start;
+  const Row* row;
+  const Column* missing;
+  int64_t matches;
+
+  bool is_full_row() const { return row->cells.size() > 1 && row->filled() == row->cells.size(); }
+  auto merit() const {
+    return std::tuple(missing == nullptr, matches, is_full_row(), -row->first_line,
+                      row->cells.size());
+  }
+};
+
+// The first row that has all of the columns, or else the one that comes nearest.
+Candidate BestHeader(const LineReader& lines, const TableStart& start,
+                     const std::vector<Column>& columns) {
+  std::vector<Candidate> above;
+  for (const Row& row : start.top()) {
+    const Positions positions = At(lines, row, [&] { return FindColumns(row.cells, columns); });
+    const Candidate candidate{&start, &row, FirstMissing(columns, positions),
+                              std::ranges::count_if(positions, &Positions::value_type::has_value)};
+    // One matching cell may be data, if a row above has the shape of a header.
+    const bool may_be_data =
+        candidate.matches == 1 && std::ranges::any_of(above, [&](const Candidate& other) {
+          return other.is_full_row() && other.row->cells.size() == row.cells.size();
+        });
+    if (may_be_data) break;
+    if (candidate.missing == nullptr) return candidate;
+    above.push_back(candidate);
+  }
+  return *std::ranges::max_element(above, {}, &Candidate::merit);
+}
+
+// The fullest row in which one of `names` stands above other values.
+std::optional<TableLayout> ByLikelyName(const LineReader& lines,
+                                        const std::vector<TableStart>& starts, const Names& names) {
+  Names folded;
+  std::ranges::transform(names, std::back_inserter(folded), FoldCase);
+  std::vector<std::pair<const TableStart*, const Row*>> found;
+  for (const TableStart& start : starts) {
+    for (const Row& row : start.top()) {
+      for (size_t i = 0; i < row.cells.size() && row.filled() > 1; ++i) {
+        if (IsUtf8(row.cells[i]) && std::ranges::count(folded, FoldCase(row.cells[i])) > 0 &&
+            !start.RecursBelow(row, i) && &row != &start.rows.back())
+          found.emplace_back(&start, &row);
+      }
+    }
+  }
+  // A name further down than a full row is data.
+  std::erase_if(found, [](const auto& one) {
+    const auto& [start, row] = one;
+    return std::any_of(start->rows.data(), row, [&](const Row& up) { return start->IsFull(up); }) &&
+           !start->IsWordy(*row);
+  });
+  if (found.empty()) return std::nullopt;
+  const auto [start, row] = *std::ranges::max_element(found, {}, [](const auto& one) {
+    return std::pair(one.first->IsFull(*one.second), one.second->filled());
+  });
+  return UnderHeader(lines, *start, *row);
+}
+
+}  // namespace
+
+std::optional<TableFormat> FormatByExtension(const std::filesystem::path& path) {
+  const std::string extension = ExtensionOf(path);
+  if (extension == ".csv") return TableFormat::kCsv;
+  if (extension == ".tsv" || extension == ".tab") return TableFormat::kTsv;
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json")
+    return TableFormat::kJsonLines;
+  return std::nullopt;
+}
+
+std::optional<TableLayout> FindLayout(LineReader& lines, const TableOptions& options,
+                                      const std::vector<Column>& columns) {
+  const std::vector<TableStart> starts = StartsOf(lines, options);
+  if (starts.empty()) return std::nullopt;
+  const auto by_position = [&] {
+    const TableLayout layout = ByShape(lines, starts, options.header);
+    return options.names.empty() ? layout : Renamed(lines, layout, options.names, columns);
+  };
+  // Data could match numbers that stand for names.
+  const bool is_numbered = options.names == NumberedNames(options.names.size());
+  if (options.header == false || (options.by_position && is_numbered)) return by_position();
+
+  std::vector<Candidate> candidates;
+  candidates.reserve(starts.size());
+  for (const TableStart& start : starts) candidates.push_back(BestHeader(lines, start, columns));
+  const Candidate& best = *std::ranges::max_element(candidates, {}, &Candidate::merit);
+  if (best.missing == nullptr) return UnderHeader(lines, *best.start, *best.row);
+  if (options.by_position || (options.may_lack_header && best.matches == 0 &&
+                              !ByShape(lines, starts, options.header).has_header))
+    return by_position();
+  RequireReadable(lines, *best.row);
+  throw FileError(lines.Where(best.row->first_line),
+                  MissingColumn(best.row->cells, *best.missing).what(),
+                  best.matches == 0 ? ". If there is no header, set data.header = false" : "");
+}
+
+std::optional<TableLayout> GuessLayout(LineReader& lines, const TableOptions& options,
+                                       const Names& likely_names) {
+  const std::vector<TableStart> starts = StartsOf(lines, options);
+  if (starts.empty()) return std::nullopt;
+  std::optional<TableLayout> layout;
+  if (options.header != false) layout = ByLikelyName(lines, starts, likely_names);
+  if (!layout.has_value()) layout = ByShape(lines, starts, options.header);
+  return options.names.empty() ? layout : Renamed(lines, *layout, options.names, {});
+}
+
+}  // namespace lockstep

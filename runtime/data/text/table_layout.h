@@ -1,0 +1,53 @@
+// Works out a CSV or TSV file's separator and header. Both functions only look ahead, and give
+// nothing for a file with no rows.
+
+#ifndef LOCKSTEP_RUNTIME_DATA_TEXT_TABLE_LAYOUT_H_
+#define LOCKSTEP_RUNTIME_DATA_TEXT_TABLE_LAYOUT_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "runtime/data/text/columns.h"
+#include "runtime/data/text/line_reader.h"
+
+namespace lockstep {
+
+enum class TableFormat : uint8_t { kCsv, kTsv, kJsonLines };
+
+std::optional<TableFormat> FormatByExtension(const std::filesystem::path& path);
+
+// What the user has said of a table. The file shows the rest.
+struct TableOptions {
+  TableFormat format = TableFormat::kCsv;
+  std::optional<bool> header;
+  std::optional<char> separator;
+  // Of all columns, in order.
+  Names names;
+  // Whether `names` serve for a file that does not name its columns, whatever `header` says.
+  bool by_position = false;
+  // Whether they serve for one that has no header at all.
+  bool may_lack_header = false;
+};
+
+struct TableLayout {
+  char separator;
+  // Where the names are, or else the first row.
+  int64_t line;
+  int64_t lines_before_rows;
+  bool has_header;
+  Names names;
+};
+
+// For a table that must have `columns`.
+std::optional<TableLayout> FindLayout(LineReader& lines, const TableOptions& options,
+                                      const std::vector<Column>& columns);
+
+// For a table whose columns are not known, though its header may have one of `likely_names`.
+std::optional<TableLayout> GuessLayout(LineReader& lines, const TableOptions& options,
+                                       const Names& likely_names);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_DATA_TEXT_TABLE_LAYOUT_H_

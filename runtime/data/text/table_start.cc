@@ -1,0 +1,151 @@
+#include "runtime/data/text/table_start.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "runtime/data/text/csv_reader.h"
+#include "runtime/data/text/numbers.h"
+#include "runtime/data/text/tokens.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostRowsAboveHeader = 20;
+constexpr size_t kRowsLookedAt = 64;
+constexpr size_t kBytesLookedAt = size_t{4} << 20;
+
+bool IsNumber(std::string_view cell) { return ParseNumber(cell, DecimalMark::kPoint).has_value(); }
+
+// Under the wrong separator, or in a title, quotes need not make sense.
+bool QuotesMakeSense(LineReader& lines, CsvReader& reader) {
+  const LineReader::LookAhead ahead(lines);
+  try {
+    reader.ReadRow();
+    return true;
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
+bool HasCommasOnlyInNumbers(const TableStart& start) {
+  return std::ranges::all_of(start.rows.back().cells, [](std::string_view cell) {
+    return !absl::StrContains(cell, ',') || IsNumber(cell);
+  });
+}
+
+}  // namespace
+
+size_t TableStart::Row::filled() const { return cells.size() - std::ranges::count(cells, ""); }
+
+TableStart::TableStart(LineReader& lines, char separator) : separator(separator) {
+  const LineReader::LookAhead ahead(lines);
+  CsvReader reader(lines, separator, /*width=*/0);
+  std::map<size_t, int64_t> rows_by_width;
+  while (rows.size() < kRowsLookedAt && !lines.AtEnd() &&
+         ahead.bytes() < (rows.size() < 2 ? LineReader::kLongestLine : kBytesLookedAt)) {
+    Row row{.first_line = lines.line_number() + 1};
+    for (const auto cell : QuotesMakeSense(lines, reader) ? reader.ReadRow() : reader.ReadLine())
+      row.cells.emplace_back(Trimmed(cell));
+    row.last_line = lines.line_number();
+    if (row.filled() == 0) continue;
+    const size_t cells = rows.emplace_back(std::move(row)).cells.size();
+    if (cells > 1 && ++rows_by_width[cells] >= rows_of_width) {
+      width = cells;
+      rows_of_width = rows_by_width[cells];
+    }
+  }
+}
+
+std::span<const TableStart::Row> TableStart::top() const {
+  return std::span(rows).first(std::min(rows.size(), kMostRowsAboveHeader + 1));
+}
+
+bool TableStart::IsFull(const Row& row) const {
+  // Some programs end each row with a separator, and not the header.
+  const bool is_as_wide = row.cells.size() == width ||
+                          (row.cells.size() + 1 == width && rows.back().cells.back().empty());
+  return is_as_wide && 2 * row.filled() > row.cells.size();
+}
+
+bool TableStart::IsWordy(const Row& row) const {
+  for (size_t i = 0; i < row.cells.size(); ++i) {
+    if (!row.cells[i].empty() && (IsNumber(row.cells[i]) || RecursBelow(row, i))) return false;
+  }
+  return true;
+}
+
+bool TableStart::RecursBelow(const Row& row, size_t column) const {
+  return std::ranges::any_of(rows, [&](const Row& other) {
+    return other.first_line > row.first_line && column < other.cells.size() &&
+           other.cells[column] == row.cells[column] && other.cells != row.cells;
+  });
+}
+
+const TableStart::Row* TableStart::LikelyHeader() const {
+  const auto found = std::ranges::find_if(top(), [&](const Row& row) { return IsFull(row); });
+  if (found == top().end()) return nullptr;
+  const Row& row = *found;
+  bool counts_from_zero = row.cells.size() > 2;  // As pandas names columns.
+  bool has_numbers = false;
+  bool heads_numbers = false;
+  bool recurs = false;
+  for (size_t i = 0; i < row.cells.size(); ++i) {
+    counts_from_zero = counts_from_zero && row.cells[i] == absl::StrCat(i);
+    if (row.cells[i].empty()) continue;
+    recurs = recurs || RecursBelow(row, i);
+    has_numbers = has_numbers || IsNumber(row.cells[i]);
+    const auto is_number_there = [&](const Row& other) {
+      return i < other.cells.size() && IsNumber(other.cells[i]);
+    };
+    heads_numbers = heads_numbers || (!IsNumber(row.cells[i]) && !IsMissing(row.cells[i]) &&
+                                      std::ssize(rows) - (found - top().begin()) > 1 &&
+                                      std::all_of(&row + 1, &rows.back() + 1, is_number_there));
+  }
+  return counts_from_zero || (!recurs && (!has_numbers || heads_numbers)) ? &row : nullptr;
+}
+
+const TableStart::Row& TableStart::FirstData() const {
+  const auto is_title = [&](const Row& row) {
+    if (width == 1 || row.cells[0].empty() || IsNumber(row.cells[0])) return false;
+    // The line may have been typed in, commas and all, or have come from one cell.
+    return row.filled() == 1 || (2 * row.cells.size() <= width && !RecursBelow(row, 0));
+  };
+  const auto found = std::ranges::find_if_not(top(), is_title);
+  return found == top().end() ? rows.front() : *found;
+}
+
+std::vector<TableStart> ReadStarts(LineReader& lines, std::string_view separators) {
+  if (const LineReader::LookAhead ahead(lines); IsBinary(lines.Next().value_or("")))
+    throw FileError(lines.Where(), kNotText);
+  std::vector<TableStart> starts;
+  for (const char separator : separators) {
+    if (starts.emplace_back(lines, separator).rows.empty()) return {};
+  }
+  return starts;
+}
+
+const TableStart& MostEven(const std::vector<TableStart>& starts) {
+  // A separator that splits only a title is none.
+  const auto evenness = [](const TableStart& start) {
+    return start.rows.back().cells.size() > 1 || start.rows_of_width > 2 ? start.rows_of_width : 0;
+  };
+  const TableStart& first = *std::ranges::max_element(starts, {}, evenness);
+  std::vector<const TableStart*> tied;
+  for (const TableStart& start : starts) {
+    if (evenness(start) == evenness(first)) tied.push_back(&start);
+  }
+  if (tied.size() == 1 || evenness(first) == 0) return first;
+  for (const TableStart* start : tied) {
+    if (start->separator == '\t') return *start;
+  }
+  for (const TableStart* start : tied) {
+    const bool rivals_comma =
+        tied.size() == 2 && std::ranges::count(tied, ',', &TableStart::separator);
+    if (rivals_comma && start->separator != ',' && HasCommasOnlyInNumbers(*start)) return *start;
+  }
+  throw BadInput("the separator may be ", Quoted({&tied[0]->separator, 1}), " or ",
+                 Quoted({&tied[1]->separator, 1}), "; set data.separator");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+#ifndef LOCKSTEP_RUNTIME_DATA_TEXT_TABLE_START_H_
+#define LOCKSTEP_RUNTIME_DATA_TEXT_TABLE_START_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/data/text/columns.h"
+#include "runtime/data/text/line_reader.h"
+
+namespace lockstep {
+
+// A table's first rows as one separator splits them, from which its layout is worked out.
+struct TableStart {
+  struct Row {
+    int64_t first_line;
+    int64_t last_line;
+    // Trimmed.
+    Names cells;
+
+    size_t filled() const;
+  };
+
+  // Only looks ahead. Empty rows are left out.
+  TableStart(LineReader& lines, char separator);
+
+  // Those that may be the header, with a title or notes above it.
+  std::span<const Row> top() const;
+  // Whether the row is as wide as the table, and more than half filled.
+  bool IsFull(const Row& row) const;
+  // Whether no cell is a number, or recurs below.
+  bool IsWordy(const Row& row) const;
+  bool RecursBelow(const Row& row, size_t column) const;
+  // The first full row, if it reads like names and not like data. Else null.
+  const Row* LikelyHeader() const;
+  // The first row that is no title.
+  const Row& FirstData() const;
+
+  char separator;
+  std::vector<Row> rows;
+  // The commonest number of cells above one, or else 1, and how many rows have it.
+  size_t width = 1;
+  int64_t rows_of_width = 0;
+};
+
+// One for each separator, or none for a file with no rows.
+std::vector<TableStart> ReadStarts(LineReader& lines, std::string_view separators);
+
+// The one whose rows are most even. Throws BadInput if that leaves a doubt.
+const TableStart& MostEven(const std::vector<TableStart>& starts);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_DATA_TEXT_TABLE_START_H_

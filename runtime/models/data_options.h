@@ -1,0 +1,31 @@
+#ifndef LOCKSTEP_RUNTIME_MODELS_DATA_OPTIONS_H_
+#define LOCKSTEP_RUNTIME_MODELS_DATA_OPTIONS_H_
+
+#include <string>
+
+#include "nlohmann/json_fwd.hpp"
+#include "runtime/data/formats/table_files.h"
+#include "runtime/models/settings.h"
+
+namespace lockstep {
+
+// The keys of [data] that say how files are read.
+struct DataOptions {
+  // Empty for UTF-8.
+  std::string encoding;
+  bool skips_bad_rows = false;
+  TableFiles tables;
+
+  // Adds those that a model keeps, which are the ones that were set.
+  void Describe(nlohmann::ordered_json& description) const;
+};
+
+// All but the format, whose choices depend on the model.
+DataOptions ReadDataOptions(Settings& settings, bool reads_tables);
+
+// A saved model has these keys beside its own. This makes them the defaults for [data].
+void AdoptSavedDataKeys(Settings& saved);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_MODELS_DATA_OPTIONS_H_

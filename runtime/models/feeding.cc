@@ -1,0 +1,155 @@
+#include "runtime/models/feeding.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "comm/watchdog/watchdog.h"
+#include "runtime/train/status_line.h"
+
+namespace lockstep {
+namespace {
+
+// It stays silent for a short load.
+class LoadProgress {
+ public:
+  LoadProgress(const World& world, const Source& source)
+      : speaks_(world.rank() == 0), names_(source.Names()), all_bytes_(source.bytes()) {}
+
+  void Advance(int64_t bytes) {
+    constexpr double kSilentSeconds = 2;
+    // Pieces are read out of order.
+    bytes_ = std::max(bytes_, bytes);
+    if (!speaks_ || since_start_.seconds() < kSilentSeconds || (has_spoken_ && !line_.is_due()))
+      return;
+    has_spoken_ = true;
+    if (bytes_ == 0 || all_bytes_ == 0) return line_.Show(0, absl::StrCat("reading ", names_));
+    const double done =
+        std::min(static_cast<double>(bytes_) / static_cast<double>(all_bytes_), 1.0);
+    line_.Show(done, absl::StrFormat("%.0f%% read  %s  %s", 100 * done,
+                                     TimeLeft(done, since_start_.seconds()), names_));
+  }
+
+  void Erase() { line_.Erase(); }
+
+ private:
+  const bool speaks_;
+  const std::string names_;
+  const int64_t all_bytes_;
+  const Stopwatch since_start_;
+  int64_t bytes_ = 0;
+  bool has_spoken_ = false;
+  StatusLine line_;
+};
+
+Source SourceFor(const World& world, const BuiltInModel& model, const Files& files) {
+  if (world.size() > 1) RequireRereadable(files);
+  return Source(files, model.data_options().encoding);
+}
+
+RowFormat AsTheJobAsks(const BuiltInModel& model, RowFormat format) {
+  format.skips_bad_rows = model.data_options().skips_bad_rows;
+  return format;
+}
+
+void WarnOfSkips(const World& world, const Source& source, const RowFormat& format,
+                 const RowSummary& summary) {
+  if (const int64_t count = summary.skipped_rows; count > 0) {
+    world.Log(absl::StrCat("warning: skipped ", count,
+                           count == 1 ? " bad row: " : " bad rows; the first: ",
+                           source.Where(summary.first_skipped), ": ", summary.first_skipped_cause));
+  }
+  if (const int64_t count = summary.skipped_entries; count > 0) {
+    world.Log(absl::StrCat("warning: ", source.Names(), ": skipped ", count,
+                           count == 1 ? " entry " : " entries ", format.skipped_entries));
+  }
+}
+
+std::shared_ptr<const Rows> Load(const World& world, const Source& source, const RowFormat& format,
+                                 CacheOptions cache) {
+  LoadProgress progress(world, source);
+  cache.progress = [&](int64_t bytes) { progress.Advance(bytes); };
+  std::shared_ptr<const Rows> rows = LoadRows(world.communicator(), source, format, cache);
+  progress.Erase();
+  WarnOfSkips(world, source, format, rows->summary());
+  return rows;
+}
+
+RowSummary Stream(const World& world, const Source& source, const RowFormat& format,
+                  const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
+  const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
+  LoadProgress progress(world, source);
+  RowSummary summary = StreamRows(
+      source, format, [&](const RowBuilder& rows) { visit(rows, progress); },
+      [&](int64_t bytes) { progress.Advance(bytes); });
+  progress.Erase();
+  WarnOfSkips(world, source, format, summary);
+  return summary;
+}
+
+std::shared_ptr<const Rows> ChunkOf(const RowBuilder& rows) {
+  return std::make_shared<Rows>(rows.chunk(/*with_checksum=*/true));
+}
+
+}  // namespace
+
+DataSplit ReadTrainingData(const World& world, BuiltInModel& model, const Files& files,
+                           const CacheOptions& cache, double valid_fraction, RandomKey key) {
+  const Source source = SourceFor(world, model, files);
+  const RowFormat format = AsTheJobAsks(model, model.TrainingFormat(source));
+  return model.Learn(source, Load(world, source, format, cache), valid_fraction, key);
+}
+
+std::shared_ptr<const Dataset> ReadValidationData(const World& world, const BuiltInModel& model,
+                                                  const Files& files, const CacheOptions& cache) {
+  const RowFormat format = AsTheJobAsks(model, model.Format(/*with_labels=*/true));
+  return model.Samples(Load(world, SourceFor(world, model, files), format, cache),
+                       /*with_labels=*/true);
+}
+
+Metrics Validate(const World& world, const BuiltInModel& model,
+                 const std::shared_ptr<const Dataset>& data) {
+  return model.Evaluate(world, [&](const auto& visit) {
+    // Cut as a stream is, so that `eval` gives the same digits.
+    for (int64_t begin = 0; begin < data->size(); begin += RowBuilder::kChunkRows)
+      visit(*PartOf(data, {begin, std::min(begin + RowBuilder::kChunkRows, data->size())}));
+  });
+}
+
+Metrics EvaluateFile(const World& world, const BuiltInModel& model,
+                     const std::filesystem::path& file) {
+  const RowFormat format = AsTheJobAsks(model, model.Format(/*with_labels=*/true));
+  return model.Evaluate(world, model.LabelledSamples([&](const auto& visit) {
+    StreamFile(world, SourceFor(world, model, {file}), format, [&](const RowBuilder& rows) {
+      if (rows.size() > 0) visit(ChunkOf(rows));
+    });
+  }));
+}
+
+void PrintPredictions(const World& world, const BuiltInModel& model,
+                      const std::filesystem::path& file) {
+  std::vector<std::string> csv = {"prediction,probability"};
+  const auto print = [&](const RowBuilder& rows, LoadProgress& progress) {
+    std::vector<std::string> lines;
+    if (rows.size() > 0)
+      lines = model.Predictions(world, *model.Samples(ChunkOf(rows), /*with_labels=*/false));
+    auto gap = rows.gaps().begin();
+    for (int64_t row = 0; row <= std::ssize(lines); ++row) {
+      for (; gap != rows.gaps().end() && *gap == row; ++gap) csv.emplace_back(",");
+      if (row < std::ssize(lines)) csv.push_back(std::move(lines[row]));
+    }
+    progress.Erase();
+    if (!csv.empty()) world.Print(absl::StrJoin(std::exchange(csv, {}), "\n"));
+  };
+  Stream(world, SourceFor(world, model, {file}),
+         AsTheJobAsks(model, model.Format(/*with_labels=*/false)), print);
+}
+
+RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
+                      const std::function<void(const RowBuilder&)>& visit) {
+  return Stream(world, source, format,
+                [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,52 @@
+// The first byte chooses the options. Parsing in pieces must give what one pass gives.
+
+#include <omp.h>
+
+#include <algorithm>
+
+#include "runtime/data/formats/table_format.h"
+#include "runtime/data/formats/text_formats.h"
+#include "runtime/data/rows/row_cache.h"
+#include "tests/fuzz/harness.h"
+
+namespace lockstep {
+namespace {
+
+RowFormat FormatFor(const Source& source, unsigned char options) {
+  const TableFiles files{.format = static_cast<TableFormat>((options & 3) % 3)};
+  const LabelRule labels{(options & 4) != 0 ? LabelKind::kIgnored : LabelKind::kClass};
+  if ((options & 8) != 0 || files.format == TableFormat::kJsonLines)
+    return LabelledTextFormat({files, "text", "label", labels}, nullptr);
+  const ColumnChoices choices{.numbers = (options & 16) != 0 ? ColumnKind::kScaled
+                                                             : ColumnKind::kBucketed};
+  const TableRecipe recipe = MakeRecipe(SampleTables(source, files, std::nullopt), choices);
+  return FeatureTableFormat(files, recipe, 1 << 20, labels);
+}
+
+}  // namespace
+
+void Fuzz(std::string_view input) {
+  if (input.empty()) return;
+  const auto options = static_cast<unsigned char>(input[0]);
+  const Source source({WriteInput("table", input.substr(1))}, options >= 240 ? "utf-16" : "");
+  RowFormat format;
+  if (!Attempt([&] { format = FormatFor(source, options); }).empty()) return;
+  format.skips_bad_rows = (options & 32) != 0;
+
+  std::vector<int32_t> words;
+  const std::string error = Attempt([&] {
+    StreamRows(source, format, [&](const RowBuilder& rows) {
+      std::ranges::copy(rows.chunk().words(), std::back_inserter(words));
+    });
+  });
+  if ((options & 64) == 0) return;
+  omp_set_num_threads(2);
+  std::filesystem::remove_all("cache");
+  Communicator alone;
+  Require(error == Attempt([&] {
+            const CacheOptions cache{.folder = "cache", .piece_bytes = std::ssize(input) / 3 + 1};
+            Require(std::ranges::equal(LoadRows(alone, source, format, cache)->words(), words));
+          }));
+}
+
+}  // namespace lockstep

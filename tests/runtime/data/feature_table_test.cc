@@ -1,0 +1,208 @@
+#include <bit>
+#include <random>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "runtime/data/formats/table_format.h"
+#include "tests/support/support.h"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+
+class FeatureTableTest : public testing::Test {
+ protected:
+  Source Write(const Names& contents) const {
+    Files files;
+    for (const std::string& one : contents)
+      files.push_back(folder_.Write(absl::StrCat("t", files.size()), one));
+    return Source(files, encoding_);
+  }
+
+  // Returns the summary, or the error.
+  std::string Learn(const Names& contents) {
+    const std::string error = ErrorOf([&] {
+      recipe_ = MakeRecipe(SampleTables(Write(contents), files_, choices_.label), choices_);
+    });
+    return error == "no error" ? recipe_.Summary() : error;
+  }
+
+  // By the recipe in hand: the rows as "label id:value ...|...", or the error.
+  std::string Read(const Names& contents, LabelKind labels = LabelKind::kClass) const {
+    Names rows;
+    const std::string error = ErrorOf([&] {
+      StreamRows(Write(contents), FeatureTableFormat(files_, recipe_, 1 << 20, {labels}),
+                 [&](const RowBuilder& builder) {
+                   for (int64_t i = 0; i < builder.size(); ++i) {
+                     const Row row = builder.chunk()[i];
+                     rows.push_back(labels == LabelKind::kIgnored
+                                        ? "?"
+                                        : builder.summary().labels[row.label].name);
+                     for (size_t at = 0; at < row.ids.size(); ++at) {
+                       absl::StrAppend(&rows.back(), " ", row.ids[at]);
+                       if (at < row.values.size())
+                         absl::StrAppend(&rows.back(), ":", std::bit_cast<float>(row.values[at]));
+                     }
+                   }
+                 });
+    });
+    return error == "no error" ? absl::StrJoin(rows, "|") : error;
+  }
+
+  std::string LearnAndRead(const Names& contents) {
+    const std::string summary = Learn(contents);
+    return absl::StrContains(summary, ": ") ? summary : Read(contents);
+  }
+
+  // A label, 3 counts and 4 hexadecimal ids, some of them empty.
+  static std::string RawLog() {
+    std::mt19937 random(1);
+    std::string log;
+    for (int row = 0; row < 200; ++row) {
+      absl::StrAppend(&log, random() % 2);
+      for (int i = 0; i < 3; ++i)
+        absl::StrAppend(&log, "\t", random() % 3 == 0 ? "" : absl::StrCat(random() % 50));
+      for (int i = 0; i < 4; ++i) {
+        absl::StrAppend(&log, "\t",
+                        random() % 5 == 0
+                            ? ""
+                            : absl::StrFormat("%08x", uint32_t(random() % 30 * 0x9E3779B9 + i)));
+      }
+      log += "\n";
+    }
+    return log;
+  }
+
+  static constexpr const char* kClean =
+      "price,città,label\n1.5,Roma,1\n2.125,\"a, \"\"b\"\"\nc\",0\n,Zürich,1\n-3,,0\n";
+
+  ScratchFolder folder_;
+  std::string encoding_;
+  TableFiles files_;
+  ColumnChoices choices_{.numbers = ColumnKind::kScaled};
+  TableRecipe recipe_;
+};
+
+// Saved models depend on these. They are from the functions of tools/golden/table_models.py.
+TEST_F(FeatureTableTest, TheHashesNeverChange) {
+  recipe_ = {.columns = {{"Site", ColumnKind::kCategorical},
+                         {"n", ColumnKind::kBucketed, {1, 5}},
+                         {"label", ColumnKind::kLabel}}};
+  EXPECT_EQ(Read({"site,n,label\n68fd1e64,5,1\nZürich,-0.75,0\n,,0\n"}),
+            "1 199219 828842|0 4685 565924|0 203652 736181");
+}
+
+TEST_F(FeatureTableTest, FilesAsPeopleSaveThemGiveTheRowsOfTheCleanOne) {
+  const std::string expected = LearnAndRead({kClean});
+  EXPECT_THAT(expected, testing::MatchesRegex(
+                            "1 0:1.5 [0-9]+\\|0 0:2.125 [0-9]+\\|1 [0-9]+\\|0 0:-3 [0-9]+"));
+  for (const Names& saved : std::vector<Names>{
+           {"\xEF\xBB\xBF" + absl::StrReplaceAll(kClean, {{"\n", "\r\n"}})},
+           {"PRICE;CITTÀ;Label\n1,5;Roma;1\n2,125;\"a, \"\"b\"\"\nc\";0\nNA;Zürich;1,0\n-3;;0"},
+           {"Sales,,\nExported 2024,by us,\n,,\n price , citta\u0300 ,label\n\"1,5\", Roma,+1\n\n"
+            "\"2,125\",\"a, \"\"b\"\"\nc\",0\n\"\",\"\",\"\"\n,Zu\u0308rich,1\n-3,,0\n,,\n"},
+           {"sep=|\nlabel|price|città|\n1|1.5|Roma|\n0|2.125|\"a, "
+            "\"\"b\"\"\nc\"|\n1|null|Zürich|\n0|-3e0||\n"},
+           {",price,città,label\n0,1.5,Roma,1\n1,2.125,\"a, "
+            "\"\"b\"\"\nc\",0\n2,,Zürich,1\n3,-3.0,,0\n"},
+           {"", "price,città,label\n1.5,Roma,1\n",
+            "label\tprice\tcittà\n0\t2.125\t\"a, \"\"b\"\"\nc\"\n", ",Zürich,1\n-3,,0\n"}}) {
+    EXPECT_EQ(LearnAndRead(saved), expected) << saved.back();
+  }
+}
+
+TEST_F(FeatureTableTest, AnotherEncodingIsNamedByAKey) {
+  const std::string expected = LearnAndRead({kClean});
+  const std::string latin = absl::StrReplaceAll(kClean, {{"à", "\xE0"}, {"ü", "\xFC"}});
+  std::string wide = "\xFF\xFE";
+  for (const char c : latin) wide += {c, '\0'};
+  EXPECT_THAT(LearnAndRead({latin}),
+              HasSubstr("t0:1: the text is not UTF-8; name its encoding, as in data.encoding"));
+  EXPECT_THAT(LearnAndRead({wide}), HasSubstr("set data.encoding = \"utf-16\""));
+  encoding_ = "windows-1252";
+  EXPECT_EQ(LearnAndRead({latin}), expected);
+  EXPECT_THAT(Read({latin + "1,\x81,0\n"}), HasSubstr("t0:7: the text is not windows-1252"));
+  encoding_ = "utf-16";
+  EXPECT_EQ(LearnAndRead({wide}), expected);
+}
+
+TEST_F(FeatureTableTest, ARawLogNeedsNoKeysAndPredictsWithOrWithoutItsLabel) {
+  const std::string log = RawLog();
+  choices_.numbers = ColumnKind::kBucketed;
+  EXPECT_EQ(Learn({log}), R"(4 categorical, 3 bucketed, label "1")");
+  const std::string rows = Read({log});
+  EXPECT_EQ(std::ranges::count(rows, '|'), 199);
+  EXPECT_EQ(LearnAndRead({"Clicks of day 1\n\n" + absl::StrReplaceAll(log, {{"\t", ";"}})}), rows);
+  const std::string unlabelled =
+      absl::StrReplaceAll("\n" + log, {{"\n0\t", "\n"}, {"\n1\t", "\n"}});
+  EXPECT_EQ(Read({unlabelled}, LabelKind::kIgnored), Read({log}, LabelKind::kIgnored));
+  EXPECT_THAT(Read({unlabelled}),
+              HasSubstr("t0:2: the table has 7 columns, and those expected are these 8"));
+}
+
+TEST_F(FeatureTableTest, KindsFollowTheCellsAndTheNames) {
+  std::string csv = "id,zip,userId,size,\"grade\n(letter)\",paid,click\n";
+  for (int row = 0; row < 30; ++row) {
+    absl::StrAppend(&csv, row, ",0", 1000 + row, ",", row % 7, ",",
+                    row == 3 ? "?" : absl::StrCat(row * 0.5), ",", row % 2 == 0 ? "A" : "1", ",",
+                    row % 3, ",", row % 2, "\n");
+  }
+  const auto kinds = [&] {
+    const std::string summary = Learn({csv});
+    if (absl::StrContains(summary, ": ")) return summary;
+    return absl::StrJoin(recipe_.columns, " ",
+                         [](auto* out, auto& column) { *out += NameOf(column.kind); });
+  };
+  EXPECT_EQ(kinds(), "ignored categorical categorical scaled categorical scaled label");
+  choices_ = {
+      .label = "Paid", .categorical = {"*"}, .numeric = {"3", "SIZE"}, .ignored = {"click"}};
+  EXPECT_EQ(kinds(), "categorical categorical bucketed bucketed categorical label ignored");
+  choices_ = {.ignored = {"zip..4"}};
+  EXPECT_EQ(kinds(), "ignored ignored ignored ignored categorical bucketed label");
+  choices_ = {.categorical = {"size"}, .numeric = {"4"}};
+  EXPECT_THAT(kinds(),
+              HasSubstr("t0:1: the column \"size\" is in both data.categorical and data.numeric"));
+  choices_ = {.numeric = {"weight*"}};
+  EXPECT_THAT(kinds(), HasSubstr("no column is named \"weight*\", as data.numeric asks"));
+}
+
+TEST_F(FeatureTableTest, WhatIsAmbiguousNamesTheKeyThatSettlesIt) {
+  for (const auto& [contents, message] : std::vector<std::pair<std::string, std::string>>{
+           {"a,b,sold\n1,2,0\n3,4,1\n",
+            R"(t0:1: no column is named "label", as data.label_column asks)"},
+           {"1,5,0\n0,6,1\n1,7,1\n0,8,0\n",
+            "t0:1: the table has no header, and its rows do not show which"},
+           {"1,a|b\n0,c|d\n1,e|f\n",
+            "t0:1: the separator may be \",\" or \"|\"; set data.separator"},
+           {"a;label\n7;0\n1,234;1\n", "t0:3: \"1,234\" may be 1.234 or 1234; set data.decimal"},
+           {"a,label\n1,0\n2,1\n3o,1\n4,0\n",
+            "t0:4: \"3o\" in column \"a\" is not a finite number; if the"},
+           {"a,label\n1,0\n2\n3,1\n", "t0:3: the row has 1 cell and the header has 2"},
+           {"a,label\n1,0\n2,\n", "t0:3: the row has no label"},
+           {"a,A,a,label\n1,2,3,0\n", "t0:1: 2 columns are named \"a\""},
+           {"1 3:1\n0 2:1\n", "t0:1: the table has one column"},
+           {"label" + std::string(kMostColumns, ',') + "x\n0,1\n",
+            "more than the limit of 100000 columns"}}) {
+    EXPECT_THAT(LearnAndRead({contents}), HasSubstr(message));
+  }
+  files_.decimal = DecimalMark::kComma;
+  EXPECT_EQ(LearnAndRead({"a;label\n7;0\n1,234;1\n"}), "0 0:7|1 0:1.234");
+  files_ = {.separator = ' ', .columns = {"a", "label"}};
+  EXPECT_EQ(LearnAndRead({"7 0\n8 1\n"}), "0 0:7|1 0:8");
+  EXPECT_EQ(LearnAndRead({"old names\n7 0\n8 1\n"}), "0 0:7|1 0:8");
+}
+
+TEST_F(FeatureTableTest, NamedColumnsComeInAnyOrderAndAMissingOneIsNamed) {
+  Learn({kClean});
+  EXPECT_EQ(Read({"note,Città,price\nx,Roma,1.5\n"}, LabelKind::kIgnored),
+            Read({"price,città,label\n1.5,Roma,\n"}, LabelKind::kIgnored));
+  EXPECT_THAT(Read({"price,label\n1,0\n"}), HasSubstr("t0:1: no column is named \"città\""));
+  EXPECT_THAT(Read({"1.5,Roma,1\n"}), HasSubstr("set data.header = false"));
+}
+
+}  // namespace
+
+}  // namespace lockstep

@@ -1,0 +1,23 @@
+# For tools/fuzz. The readers are compiled again with sanitizers, and the rest is Bazel's build.
+
+SOURCES := $(wildcard runtime/checkpoint/*.cc runtime/data/*.cc runtime/data/*/*.cc) \
+	$(addprefix runtime/models/,data_options.cc feature_model.cc model_store.cc saved_recipe.cc settings.cc) \
+	runtime/train/progress.cc launcher/inspect/saved_state.cc ops/engine/shape.cc tests/fuzz/harness.cc
+OBJECTS := $(SOURCES:%.cc=$(OUT)/objects/%.o)
+# Bazel's list of what the command links.
+LINKED := $(shell grep -E '\.(a|o|lo)$$|^-l' bazel-bin/launcher/lockstep-2.params | grep -v /main\\.)
+
+FLAGS := -std=c++20 -O1 -gline-tables-only -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all \
+	--gcc-toolchain=$(LOCKSTEP_ENV) --sysroot=$(LOCKSTEP_ENV)/x86_64-conda-linux-gnu/sysroot
+
+$(OUT)/objects/%.o: %.cc
+	mkdir -p $(@D)
+	clang++ $(FLAGS) -fsanitize=fuzzer-no-link -DNDEBUG -DNDEBUG_SANITIZER -D_GLIBCXX_ASSERTIONS -MMD \
+		-I. -isystem $(LOCKSTEP_ENV)/include -c $< -o $@
+
+$(OUT)/%: $(OUT)/objects/tests/fuzz/%.o $(OBJECTS)
+	clang++ $(FLAGS) -fsanitize=fuzzer $^ -L$(LOCKSTEP_ENV)/lib -Wl,-rpath,$(LOCKSTEP_ENV)/lib \
+		-Wl,--allow-multiple-definition,--start-group $(LINKED) -Wl,--end-group -o $@
+
+.SECONDARY:
+-include $(shell find $(OUT) -name '*.d' 2>/dev/null)
