@@ -46,23 +46,23 @@ void AddSettings(const fs::path& file, Names& lines) {
 }
 
 void AddCheckpoint(const fs::path& folder, Names& lines) {
-  nlohmann::json record;
+  RunRecord record;
   try {
-    record = OpenCheckpoint(folder);
+    record = RunRecord::FromJson(OpenCheckpoint(folder));
   } catch (const Error& error) {
     if (!absl::IsDataLoss(error.status())) throw;
     throw BadInput("the checkpoint is damaged: ", error.what());
   }
-  const Progress progress = Progress::FromJson(record["progress"]);
+  const Progress& progress = record.progress;
   lines.push_back(absl::StrCat("checkpoint ", folder.string(), ", whose checksums match"));
   lines.push_back(absl::StrCat("step: ", progress.step));
   lines.push_back(absl::StrCat("epoch: ", progress.epoch.number + 1, ", after ",
                                progress.epoch.samples, " samples"));
   lines.push_back(absl::StrCat("loss: ", progress.tally.last_loss));
-  lines.push_back(absl::StrCat("ranks: ", record["ranks"].dump()));
-  for (const auto& [name, value] : record["job"].items()) {
+  lines.push_back(absl::StrCat("ranks: ", record.ranks));
+  for (const auto& [name, value] : record.job) {
     if (name == "data" || name.starts_with("optimizer.") || name.starts_with("train."))
-      lines.push_back(absl::StrCat(name, ": ", value.get<std::string>()));
+      lines.push_back(absl::StrCat(name, ": ", value));
   }
 }
 

@@ -112,8 +112,11 @@ Metrics Validate(const World& world, const BuiltInModel& model,
                  const std::shared_ptr<const Dataset>& data) {
   return model.Evaluate(world, [&](const auto& visit) {
     // Cut as a stream is, so that `eval` gives the same digits.
-    for (int64_t begin = 0; begin < data->size(); begin += RowBuilder::kChunkRows)
-      visit(*PartOf(data, {begin, std::min(begin + RowBuilder::kChunkRows, data->size())}));
+    for (int64_t begin = 0; begin < data->size(); begin += RowBuilder::kChunkRows) {
+      const Range part{begin, std::min(begin + RowBuilder::kChunkRows, data->size())};
+      data->Prefetch(part.begin, part.end);
+      visit(*PartOf(data, part));
+    }
   });
 }
 

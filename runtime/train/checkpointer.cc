@@ -96,22 +96,22 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
   if (!folder_) return std::nullopt;
   std::vector<fs::path> damaged;
   for (const fs::path& folder : ListCheckpoints(folder_->checkpoints())) {
-    Json record;
+    RunRecord record;
     try {
-      record = OpenCheckpoint(folder);
+      record = RunRecord::FromJson(OpenCheckpoint(folder));
     } catch (const Error& error) {
       if (!absl::IsDataLoss(error.status())) throw;
       world_.Log(absl::StrCat("warning: passing over a damaged checkpoint: ", error.what()));
       damaged.push_back(folder);
       continue;
     }
-    const std::string changes = Differences(facts_, "now", record.at("job"), "in the checkpoint");
+    const std::string changes = Differences(facts_, "now", record.job, "in the checkpoint");
     if (!changes.empty()) {
       throw BadInput("cannot resume from ", folder.lexically_normal().string(), ": ", changes,
                      ". Undo the change, choose another output folder, or ", kHowToStartOver);
     }
     for (const fs::path& newer : damaged) KeepAsDamaged(newer);
-    return Found{folder, Progress::FromJson(record.at("progress")), record.at("ranks")};
+    return Found{folder, record.progress, record.ranks};
   }
   if (damaged.empty()) return std::nullopt;
   throw BadInput(folder_->checkpoints().string(), ": every checkpoint is damaged; ",
@@ -142,8 +142,7 @@ void Checkpointer::Save(const Progress& progress) {
     if (!options_.model_json.empty())
       writer->Add(kDescription, [&](const ByteSink& sink) { sink(options_.model_json); });
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
-    writer->Commit({{"ranks", world_.size()}, {"job", facts_}, {"progress", progress.ToJson()}},
-                   options_.keep_checkpoints);
+    writer->Commit(RunRecord{world_.size(), facts_, progress}.ToJson(), options_.keep_checkpoints);
   }
   world_.communicator().Barrier();
 }

@@ -1,6 +1,7 @@
 #include "runtime/train/progress.h"
 
 #include <string>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -40,7 +41,8 @@ Json Stored(double number) { return absl::StrFormat("%.17g", number); }
 
 bool Load(const Json& json, int64_t& count) {
   if (json.is_number_integer()) count = json;
-  return json.is_number_integer() && count >= 0;
+  // Far from overflow, since training goes on counting.
+  return json.is_number_integer() && count >= 0 && count < int64_t{1} << 62;
 }
 bool Load(const Json& json, double& number) {
   return json.is_string() && absl::SimpleAtod(json.get<std::string>(), &number);
@@ -64,6 +66,21 @@ Progress Progress::FromJson(const Json& json) {
   std::erase_if(progress.epoch.traffic.exchanges, [](auto entry) { return entry.second == 0; });
   progress.tally.steps = progress.step;
   return progress;
+}
+
+Json RunRecord::ToJson() const {
+  return {{"ranks", ranks}, {"job", job}, {"progress", progress.ToJson()}};
+}
+
+RunRecord RunRecord::FromJson(const Json& json) {
+  try {
+    int64_t ranks = 0;
+    if (!Load(json.at("ranks"), ranks) || ranks == 0 || !std::in_range<int>(ranks))
+      throw BadInput("the checkpoint has no valid \"ranks\"");
+    return {static_cast<int>(ranks), json.at("job"), Progress::FromJson(json.at("progress"))};
+  } catch (const Json::exception& error) {
+    throw BadInput("the checkpoint's record is not valid: ", error.what());
+  }
 }
 
 }  // namespace lockstep

@@ -2,6 +2,8 @@
 #define LOCKSTEP_RUNTIME_TRAIN_PROGRESS_H_
 
 #include <cstdint>
+#include <map>
+#include <string>
 
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/optim/update_kernels.h"
@@ -29,6 +31,17 @@ struct Progress {
 
   nlohmann::json ToJson() const;
   static Progress FromJson(const nlohmann::json& json);
+};
+
+// What a checkpoint says of its run.
+struct RunRecord {
+  int ranks = 0;
+  // The settings that must stay the same for it to resume.
+  std::map<std::string, std::string> job;
+  Progress progress;
+
+  nlohmann::json ToJson() const;
+  static RunRecord FromJson(const nlohmann::json& json);
 };
 
 }  // namespace lockstep

@@ -215,7 +215,7 @@ TEST_F(TableCommandTest, InputPastALimitIsRefused) {
 
 TEST_F(TableCommandTest, InspectPrintsWhatItUnderstoodAndAJobThatTrains) {
   WriteClickLog("a \"log\"", 300);
-  folder_.Write("sales.csv", "\"a\nb = 1\";price\nx;1,5\ny;2,5\nx;3,25\n");
+  folder_.Write("sales.csv", "\"a\nb = 1\";price\nx;1,5\ny;2,5\nz;3,25\n");
   folder_.Write("texts.jsonl", R"({"body": "it is very good", "stars": 5}
 {"body": "bad", "stars": 1})");
   folder_.Write("story", "Once upon a time, there was\na fox.\nIt ran.\n");

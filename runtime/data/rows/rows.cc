@@ -10,10 +10,12 @@
 namespace lockstep {
 namespace {
 
-void AskKernelFor(std::span<const std::byte> bytes) {
+template <typename T>
+void Advise(std::span<const T> part, int advice) {
   static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const uintptr_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % page;
-  madvise(const_cast<std::byte*>(bytes.data()) - lead, lead + bytes.size(), MADV_WILLNEED);
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(part.data()) % page;
+  madvise(reinterpret_cast<char*>(const_cast<T*>(part.data())) - lead, lead + part.size_bytes(),
+          advice);
 }
 
 }  // namespace
@@ -34,10 +36,16 @@ int64_t Rows::RowOfId(int64_t position) const {
 }
 
 void Rows::Prefetch(int64_t begin, int64_t end) const {
-  AskKernelFor(std::as_bytes(starts_.subspan(begin, end - begin + 1)));
+  // Otherwise the kernel reads around each miss, and favours used pages over those asked for here,
+  // so with little memory it drops the next window to keep the last.
+  if (!told_kernel_->exchange(true)) {
+    Advise(words_, MADV_RANDOM);
+    Advise(starts_, MADV_RANDOM);
+  }
+  Advise(starts_.subspan(begin, end - begin + 1), MADV_WILLNEED);
   const int64_t first = std::clamp<int64_t>(starts_[begin], 0, std::ssize(words_));
   const int64_t last = std::clamp<int64_t>(starts_[end], first, std::ssize(words_));
-  AskKernelFor(std::as_bytes(words_.subspan(first, last - first)));
+  Advise(words_.subspan(first, last - first), MADV_WILLNEED);
 }
 
 Error Rows::Damage() {

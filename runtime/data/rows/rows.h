@@ -5,6 +5,7 @@
 #ifndef LOCKSTEP_RUNTIME_DATA_ROWS_ROWS_H_
 #define LOCKSTEP_RUNTIME_DATA_ROWS_ROWS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -89,7 +90,8 @@ class Rows {
   // And the row that has the id at `position`.
   int64_t RowOfId(int64_t position) const;
 
-  // Has the kernel start to read the rows from `begin` to `end` from the disk.
+  // Has the kernel start to read the rows from `begin` to `end` from the disk. From then on
+  // it reads no other rows ahead.
   void Prefetch(int64_t begin, int64_t end) const;
 
   // A large cache is not checked when it is opened, so readers check what they take.
@@ -100,6 +102,7 @@ class Rows {
   std::span<const int32_t> words_;
   std::span<const int64_t> starts_;
   RowSummary summary_;
+  std::unique_ptr<std::atomic<bool>> told_kernel_ = std::make_unique<std::atomic<bool>>();
 };
 
 }  // namespace lockstep
