@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <csignal>
 #include <functional>
 #include <iostream>
 #include <string>
@@ -11,7 +10,7 @@
 #include "launcher/commands.h"
 #include "launcher/spawn/daemon_keeper.h"
 #include "launcher/spawn/keeper.h"
-#include "launcher/spawn/process.h"
+#include "launcher/start_up.h"
 #include "ops/engine/error.h"
 #include "runtime/train/join.h"
 
@@ -20,12 +19,6 @@ namespace {
 
 constexpr const char* kVersion = "lockstep 0.1.0";
 constexpr int64_t kLongestSample = 1'000'000;
-
-// UCX, which Open MPI links, takes SIGHUP for its debug log as it loads. A job would then outlive
-// its terminal, so main restores what this saw before any library started.
-bool hangup_was_ignored = false;
-void NoteHangup() { hangup_was_ignored = IsIgnored(SIGHUP); }
-[[gnu::used, gnu::section(".preinit_array")]] void (*const note_hangup)() = NoteHangup;
 
 void AddLaunchOptions(CLI::App& command, Invocation& invocation) {
   command
@@ -221,7 +214,7 @@ int Dispatch(int argc, char** argv) {
 }  // namespace lockstep
 
 int main(int argc, char** argv) {
-  std::signal(SIGHUP, lockstep::hangup_was_ignored ? SIG_IGN : SIG_DFL);
+  lockstep::UndoStartUp();
   int status = 0;
   const int failure = lockstep::ExitStatusOf([&] {
     const std::string_view command = argc > 1 ? argv[1] : "";

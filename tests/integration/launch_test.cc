@@ -140,6 +140,13 @@ TEST_F(CommandTest, RunPassesArgumentsOnUnchangedAndSharesTheCores) {
   ExpectRefusal(Lockstep({"run", "-n", "2", "--", "no-such-program"}), "no such program");
 }
 
+TEST_F(CommandTest, RanksKeepUcxsMemoryHooksWhenTheUserChoosesATransport) {
+  EXPECT_EQ(Wait(Start({"env", "-u", "UCX_MEM_EVENTS", "OMPI_MCA_pml=ob1", Binary(), "run", "-n",
+                        "1", "--", "sh", "-c", "echo ${UCX_MEM_EVENTS-unset}"}))
+                .out,
+            "unset\n");
+}
+
 TEST_F(CommandTest, EachRanksLogHasAllOfItsStandardError) {
   Succeed({"run", "-n", "3", "--log-dir", "logs", "--", "sh", "-c", "seq 200000 >&2"});
   std::string numbers;
