@@ -1,13 +1,12 @@
 # For tools/fuzz. The readers are compiled again with sanitizers, and the rest is Bazel's build.
 
-SOURCES := $(wildcard runtime/checkpoint/*.cc runtime/data/*.cc runtime/data/*/*.cc) \
-	$(addprefix runtime/models/,data_options.cc feature_model.cc model_store.cc saved_recipe.cc settings.cc) \
+SOURCES := $(wildcard runtime/checkpoint/*.cc runtime/data/*.cc runtime/data/*/*.cc runtime/models/*.cc) \
 	runtime/train/progress.cc launcher/inspect/saved_state.cc ops/engine/shape.cc tests/fuzz/harness.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/objects/%.o)
 # Bazel's list of what the command links.
 LINKED := $(shell grep -E '\.(a|o|lo)$$|^-l' bazel-bin/launcher/lockstep-2.params | grep -v /main\\.)
 
-FLAGS := -std=c++20 -O1 -gline-tables-only -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all \
+FLAGS := -std=c++20 -O1 -gline-tables-only -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-pass-failed \
 	--gcc-toolchain=$(LOCKSTEP_ENV) --sysroot=$(LOCKSTEP_ENV)/x86_64-conda-linux-gnu/sysroot
 
 $(OUT)/objects/%.o: %.cc
