@@ -104,7 +104,11 @@ int WithModel(const Invocation& invocation, const std::filesystem::path& given_f
                        ": only keys of [data] can change for a trained model");
       Assign(description, assignment);
     }
-    use(world, *LoadModel(world, folder, std::move(description)));
+    const std::unique_ptr<BuiltInModel> model = LoadModel(world, folder, std::move(description));
+    if (const std::string& encoding = model->data_options().encoding;
+        !encoding.empty() && invocation.assignments.empty())
+      world.Log(absl::StrCat("reading as ", encoding, ", the model's data.encoding"));
+    use(world, *model);
   });
 }
 

@@ -1,7 +1,6 @@
 #include "launcher/inspect/guess.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/data/formats/libsvm_format.h"
 #include "runtime/data/formats/table_recipe.h"
@@ -21,10 +20,10 @@ void Suggest(Settings& settings, const std::string& key, const std::string& valu
 void SuggestForLabels(const ColumnSample& labels, Settings& settings) {
   constexpr int64_t kMostLikelyClasses = 100;
   const int64_t distinct = labels.Distinct();
-  const bool has_fractions =
-      std::ranges::any_of(labels.numbers(), [](double x) { return x != std::trunc(x); });
+  const bool seldom_repeats = distinct > 10 && 2 * distinct > labels.size();
   const bool is_quantity =
-      distinct > 2 && labels.IsNumeric() && (has_fractions || distinct > kMostLikelyClasses);
+      distinct > 2 && labels.IsNumeric() &&
+      (labels.HasFractions() || seldom_repeats || distinct > kMostLikelyClasses);
   Suggest(settings, "model.kind", distinct > 2 && !is_quantity ? "mlp" : "fm");
   if (is_quantity && settings.Name("model.kind") == "fm")
     Suggest(settings, "model.task", "regression");

@@ -21,6 +21,7 @@ constexpr const char* kTableKeys[] = {"data.label_column", "data.categorical", "
 
 void RequireTwoLabels(const Source& source, const RowSummary& summary) {
   if (summary.labels.size() <= 2) return;
+  RequireNoMissingLabel(source, summary);
   throw BadInput(
       source.Where(summary.labels[2].first_seen), ": a third label, ",
       ShowLabel(summary.labels[2].name), ", after ", ShowLabel(summary.labels[0].name), " and ",
@@ -98,11 +99,14 @@ void FeatureModel::Restore(Settings& saved) {
 
 bool FeatureModel::IsTable(const Source& source) const {
   if (reads_tables_.has_value()) return *reads_tables_;
-  const std::filesystem::path& first = source.files().front();
+  // Spark leaves an empty _SUCCESS among its shards.
+  size_t file = 0;
+  while (file + 1 < source.files().size() && source.Open(file)->AtEnd()) ++file;
+  const std::filesystem::path& first = source.files()[file];
   if (FormatByExtension(first) == TableFormat::kJsonLines)
     throw BadInput(first.string(), ": this model reads LibSVM, CSV and TSV, and not JSON Lines");
   if (FormatByExtension(first).has_value()) return true;
-  return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open(0));
+  return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open(file));
 }
 
 void FeatureModel::SettleRecipe(const Source& source) {

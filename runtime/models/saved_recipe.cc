@@ -9,6 +9,8 @@ namespace lockstep {
 
 void SaveRecipe(const TableRecipe& recipe, nlohmann::ordered_json& description) {
   description["recipe_has_header"] = recipe.has_header;
+  if (recipe.decimal != DecimalMark::kUnknown)
+    description["recipe_decimal"] = recipe.decimal == DecimalMark::kPoint ? "." : ",";
   nlohmann::ordered_json& columns = description["recipe"];
   for (const ColumnRecipe& column : recipe.columns) {
     columns.push_back({{"name", column.name}, {"kind", NameOf(column.kind)}});
@@ -21,6 +23,8 @@ void SaveRecipe(const TableRecipe& recipe, nlohmann::ordered_json& description) 
 std::optional<TableRecipe> LoadRecipe(Settings& saved, int64_t features) {
   if (!saved.Has("model.recipe")) return std::nullopt;
   TableRecipe recipe{.has_header = saved.Boolean("model.recipe_has_header").value_or(true)};
+  if (const std::optional<size_t> mark = saved.Choice("model.recipe_decimal", {".", ","}))
+    recipe.decimal = *mark == 0 ? DecimalMark::kPoint : DecimalMark::kComma;
   while (true) {
     const std::string key = absl::StrCat("model.recipe.", recipe.columns.size(), ".");
     const std::optional<std::string> name = saved.Name(key + "name");

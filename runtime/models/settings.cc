@@ -246,7 +246,10 @@ std::optional<std::vector<std::filesystem::path>> Settings::Files(const std::str
     std::error_code ignored;
     if (matches.empty() || !std::filesystem::exists(matches.front(), ignored)) {
       throw Problem(key, "names ", (entry->folder / *pattern).string(),
-                    ", and there is no such file");
+                    ", and there is no such file",
+                    pattern->find_first_of("\\\t\n\r\b\f") != std::string::npos
+                        ? "; write paths with / and not \\"
+                        : "");
     }
     files.insert(files.end(), matches.begin(), matches.end());
   }

@@ -213,6 +213,15 @@ TEST_F(TableCommandTest, InputPastALimitIsRefused) {
   }
 }
 
+TEST_F(TableCommandTest, AMissingLabelIsNoClassAndAnEmptyShardNoFormat) {
+  folder_.Write("parts/_SUCCESS", "");
+  folder_.Write("parts/part-0", "a,label\n1,0\n2,1\n3,NA\n");
+  for (const char* model : {"kind = 'mlp'", "kind = 'fm'"}) {
+    UseJob("train = 'parts/*'", model);
+    ExpectRefusal(Lockstep(TrainWith(1)), "part-0:4: the label \"NA\" stands for a missing one");
+  }
+}
+
 TEST_F(TableCommandTest, InspectPrintsWhatItUnderstoodAndAJobThatTrains) {
   WriteClickLog("a \"log\"", 300);
   folder_.Write("sales.csv", "\"a\nb = 1\";price\nx;1,5\ny;2,5\nz;3,25\n");

@@ -83,6 +83,17 @@ bool AreInOrder(const std::vector<std::string>& names) {
          }) == names.end();
 }
 
+void RequireNoMissingLabel(const Source& source, const RowSummary& summary) {
+  const auto is_no_number = [](const RowSummary::Label& label) { return !IsNumber(label.name); };
+  const auto odd = std::ranges::find_if(summary.labels, is_no_number);
+  if (summary.labels.size() < 3 || odd == summary.labels.end() || !IsMissing(odd->name) ||
+      std::any_of(odd + 1, summary.labels.end(), is_no_number))
+    return;
+  throw BadInput(source.Where(odd->first_seen), ": the label ", Quoted(odd->name),
+                 " stands for a missing one, since the others are numbers. Remove such rows, or "
+                 "empty their labels and set data.skip_bad_rows");
+}
+
 void RequireFewLabels(const Source& source, const RowSummary& summary) {
   if (std::ssize(summary.labels) <= kMostLabels) return;
   throw BadInput(source.Where(summary.labels[kMostLabels].first_seen),
@@ -93,6 +104,7 @@ void RequireFewLabels(const Source& source, const RowSummary& summary) {
 Numbering LearnLabels(const Source& source, const RowSummary& summary, LabelKind kind,
                       std::vector<std::string>& names) {
   if (!names.empty()) return {std::ssize(names)};
+  RequireNoMissingLabel(source, summary);
   std::vector<std::string> seen;
   for (const RowSummary::Label& label : summary.labels) seen.push_back(label.name);
   if (seen.size() < 2) {

@@ -62,6 +62,9 @@ bool AreNumbers(const std::vector<std::string>& names);
 // Whether classes strictly ascend: as numbers if all are, and else by their bytes.
 bool AreInOrder(const std::vector<std::string>& names);
 
+// Throws, with its place, for one such as "NA" among numbers.
+void RequireNoMissingLabel(const Source& source, const RowSummary& summary);
+
 // Throws, with its place, for a label past kMostLabels.
 void RequireFewLabels(const Source& source, const RowSummary& summary);
 

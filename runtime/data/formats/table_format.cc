@@ -42,7 +42,7 @@ class Parser {
       : first_hashed_(recipe.CountOf(ColumnKind::kScaled)),
         hashed_ids_(features - first_hashed_),
         reader_(lines, options, Prepare(recipe, labels.kind)),
-        mark_(FindDecimalMark(files, lines, reader_, numeric_places_)),
+        mark_(FindDecimalMark(files, lines, reader_, numeric_places_, recipe.decimal)),
         labels_(labels, mark_) {}
 
   void Parse(RowBuilder& rows) {
@@ -85,6 +85,9 @@ class Parser {
   }
 
   static uint64_t HashOfCategory(const Feature& feature, std::string_view cell) {
+    // Spreadsheets, Python and JSON each spell these their own way.
+    if (cell == "TRUE" || cell == "True") cell = "true";
+    if (cell == "FALSE" || cell == "False") cell = "false";
     return IsAscii(cell) ? Fnv1a(feature.hash, WithoutZeroFraction(cell))
                          : Fnv1a(feature.hash, ComposeAccents(cell));
   }
@@ -122,7 +125,8 @@ class Parser {
 
 // Means and deviations are applied as batches are taken, and so are left out.
 std::string RecipeOf(const TableRecipe& recipe) {
-  std::string text = recipe.has_header ? "header" : "";
+  std::string text =
+      absl::StrCat(recipe.has_header ? "header" : "", static_cast<int>(recipe.decimal));
   for (const ColumnRecipe& column : recipe.columns) {
     absl::StrAppend(&text, "\n", absl::CEscape(column.name), "\n", NameOf(column.kind));
     for (const double edge : column.edges) absl::StrAppendFormat(&text, " %a", edge);

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "absl/strings/ascii.h"
@@ -89,14 +88,22 @@ bool NamesAnId(std::string_view name) {
          (absl::ascii_islower(before) && name[name.size() - 2] == 'I');
 }
 
+// Such as "C14", as click logs name their hidden categories.
+bool NamesACode(std::string_view name) {
+  return name.size() > 1 && name[0] == 'C' &&
+         std::ranges::all_of(name.substr(1), absl::ascii_isdigit);
+}
+
 ColumnKind LikelyKind(const TableSample& sample, size_t i, ColumnKind numbers) {
   const std::string name = FoldCase(sample.layout.names[i]);
   const ColumnSample& column = sample.columns[i];
   const bool is_unnamed = !sample.is_named[i] || name.starts_with("unnamed: ");
   const bool numbers_rows = name == "id" && column.Distinct() == column.size();
   if (is_unnamed || numbers_rows) return ColumnKind::kIgnored;
-  return column.IsNumeric() && !NamesAnId(sample.layout.names[i]) ? numbers
-                                                                  : ColumnKind::kCategorical;
+  const bool holds_codes = NamesAnId(sample.layout.names[i]) ||
+                           (numbers == ColumnKind::kBucketed &&
+                            NamesACode(sample.layout.names[i]) && !column.HasFractions());
+  return column.IsNumeric() && !holds_codes ? numbers : ColumnKind::kCategorical;
 }
 
 // Quantiles, or every value if there are few.
@@ -122,8 +129,7 @@ bool CouldBeLabel(const ColumnSample& column, int64_t most_classes) {
   const int64_t distinct = column.Distinct();
   return distinct >= 2 &&
          distinct <= std::min({most_classes, kMostGuessed, column.size() / 2 + 1}) &&
-         column.missing() <= column.size() / 100 &&
-         std::ranges::all_of(column.numbers(), [](double x) { return x == std::trunc(x); });
+         column.missing() <= column.size() / 100 && !column.HasFractions();
 }
 
 }  // namespace
@@ -180,6 +186,10 @@ TableRecipe MakeRecipe(const TableSample& sample, const ColumnChoices& choices) 
     column.kind = i == label ? ColumnKind::kLabel
                              : chosen[i].value_or(LikelyKind(sample, i, choices.numbers));
     if (column.kind == ColumnKind::kBucketed) column.edges = EdgesOf(sample.columns[i].numbers());
+    const bool has_numbers =
+        column.kind == ColumnKind::kBucketed || column.kind == ColumnKind::kScaled;
+    if (has_numbers && recipe.decimal == DecimalMark::kUnknown)
+      recipe.decimal = sample.columns[i].mark();
     if (!sample.is_named[i] && column.kind != ColumnKind::kIgnored) {
       throw BadInput(sample.where, ": column ", i + 1,
                      " has no name; give it one in the header, or name all with data.columns");

@@ -27,6 +27,8 @@ struct ColumnRecipe {
 // How a table's columns become features. It is saved with the model.
 struct TableRecipe {
   bool has_header = true;
+  // That of the training file, for a file that shows none.
+  DecimalMark decimal = DecimalMark::kUnknown;
   // All of them, in the order of the training file.
   std::vector<ColumnRecipe> columns;
 

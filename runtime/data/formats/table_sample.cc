@@ -1,6 +1,7 @@
 #include "runtime/data/formats/table_sample.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <unordered_set>
 
@@ -54,6 +55,7 @@ void ColumnSample::Add(std::string_view cell, DecimalMark mark) {
     ++missing_;
     return;
   }
+  if (const DecimalMark shown = MarkShownBy(cell); shown != DecimalMark::kUnknown) mark_ = shown;
   try {
     const std::optional<double> number = ParseNumber(cell, mark);
     if (number.has_value()) numbers_.push_back(*number);
@@ -86,6 +88,10 @@ bool ColumnSample::IsNumeric() const {
   // Quantities with a word such as "unknown" among them.
   const auto values = std::ssize(std::unordered_set<double>(numbers_.begin(), numbers_.end()));
   return values > kManyValues && values > 4 * (Distinct() - values);
+}
+
+bool ColumnSample::HasFractions() const {
+  return std::ranges::any_of(numbers_, [](double x) { return x != std::trunc(x); });
 }
 
 void TableSample::AddRows(LineReader& lines, TableReader& reader, DecimalMark mark) {
@@ -140,11 +146,12 @@ TableOptions OptionsLikeFirst(const TableFiles& files, const LineReader& lines, 
   // A file that was split into shards has its header in the first alone.
   options.by_position = options.by_position || !had_header;
   options.may_lack_header = file > 0;
+  options.expects_no_header = !had_header;
   return options;
 }
 
 DecimalMark FindDecimalMark(const TableFiles& files, LineReader& lines, TableReader reader,
-                            const std::vector<size_t>& places) {
+                            const std::vector<size_t>& places, DecimalMark known) {
   if (files.decimal != DecimalMark::kUnknown || places.empty()) return files.decimal;
   bool has_points = false;
   bool has_commas = false;
@@ -158,8 +165,10 @@ DecimalMark FindDecimalMark(const TableFiles& files, LineReader& lines, TableRea
     ++rows;
     return !has_points && rows < kMostRows && rows * std::ssize(cells) < kMostCells;
   });
-  if (has_points == has_commas) return DecimalMark::kUnknown;
-  return has_points ? DecimalMark::kPoint : DecimalMark::kComma;
+  if (has_points != has_commas) return has_points ? DecimalMark::kPoint : DecimalMark::kComma;
+  if (has_points) return DecimalMark::kUnknown;
+  // Semicolons come mostly from places that write a thousand as 1.000.
+  return known == DecimalMark::kUnknown && reader.separator() == ';' ? DecimalMark::kEither : known;
 }
 
 }  // namespace lockstep

@@ -27,6 +27,9 @@ class ColumnSample {
   int64_t Distinct() const;
   // Whether it holds quantities. A few other cells are taken for mistakes in them.
   bool IsNumeric() const;
+  bool HasFractions() const;
+  // The one that the last cell to show any did.
+  DecimalMark mark() const { return mark_; }
 
  private:
   std::string text_;
@@ -36,6 +39,7 @@ class ColumnSample {
   // Such as "007", and such as "1,234" where the decimal mark is not known.
   int64_t codes_ = 0;
   int64_t doubtful_ = 0;
+  DecimalMark mark_ = DecimalMark::kUnknown;
 };
 
 // The first rows of some tables, which is the same however the rows are split into files.
@@ -66,9 +70,10 @@ TableSample SampleTables(const Source& source, const TableFiles& files,
 TableOptions OptionsLikeFirst(const TableFiles& files, const LineReader& lines, size_t file,
                               bool had_header, const Names& names);
 
-// The job's, or else the one that the rows ahead show in the columns at `places`.
+// The job's, or else the one that the rows ahead show in the columns at `places`, or else `known`.
 DecimalMark FindDecimalMark(const TableFiles& files, LineReader& lines, TableReader reader,
-                            const std::vector<size_t>& places);
+                            const std::vector<size_t>& places,
+                            DecimalMark known = DecimalMark::kUnknown);
 
 }  // namespace lockstep
 

@@ -15,6 +15,7 @@ namespace lockstep {
 namespace {
 
 constexpr unsigned kChunk = 1 << 18;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Of the first LF or CR, or else `end`. In strides, since a file may have only one of the two.
 const char* FindLineEnd(const char* at, const char* end) {
@@ -56,7 +57,7 @@ std::optional<std::string_view> LineReader::Next() {
   unread_ += std::min(rest.size(), length + (rest.substr(length).starts_with("\r\n") ? 2 : 1));
   ++line_number_;
   // On any line, because files that each start with one get concatenated.
-  return absl::StripPrefix(rest.substr(0, length), "\xEF\xBB\xBF");
+  return absl::StripPrefix(rest.substr(0, length), kByteOrderMark);
 }
 
 bool LineReader::Refill() {
@@ -68,12 +69,29 @@ bool LineReader::Refill() {
   for (bool has_more = true; has_more && problem_.empty() && buffer_.size() == kept;) {
     std::string encoded;
     has_more = ReadInto(decoder_.has_value() ? encoded : buffer_);
+    if (buffer_offset_ == 0 && kept == 0) RefuseWrongKind(decoder_.has_value() ? encoded : buffer_);
     if (decoder_.has_value() && !decoder_->Decode(encoded, buffer_) && problem_.empty())
       problem_ = absl::StrCat("the text is not ", encoding_, ", which data.encoding names");
   }
   if (buffer_.size() == kept && !problem_.empty())
     throw FileError(Where(line_number_ + 1), problem_);
   return buffer_.size() > kept;
+}
+
+void LineReader::RefuseWrongKind(std::string_view start) const {
+  constexpr std::pair<std::string_view, const char*> kSignatures[] = {
+      {"PK\3\4", "a zip archive or a workbook"},
+      {"BZh91AY&SY", "packed by bzip2"},
+      {"\3757zXZ", "packed by xz"},
+      {"\x28\xB5\x2F\xFD", "packed by zstd"}};
+  for (const auto& [signature, kind] : kSignatures) {
+    if (start.starts_with(signature))
+      throw FileError(path_, "the file is ", kind, "; save it as plain text, or pack it with gzip");
+  }
+  if (decoder_.has_value() && start.starts_with(kByteOrderMark)) {
+    throw FileError(path_, "the file is marked as UTF-8, and data.encoding is ", encoding_,
+                    "; use --set data.encoding=utf-8");
+  }
 }
 
 bool LineReader::ReadInto(std::string& bytes) {

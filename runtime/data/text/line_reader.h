@@ -74,6 +74,7 @@ class LineReader {
   // Adds to the unread text. False at the file's end.
   bool Refill();
   // Appends what is next in the file, and returns whether there was any.
+  void RefuseWrongKind(std::string_view start) const;
   bool ReadInto(std::string& bytes);
 
   std::filesystem::path path_;

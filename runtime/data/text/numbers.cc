@@ -47,7 +47,10 @@ std::string_view TakeDigits(std::string_view& text) {
 std::optional<double> ParseFormatted(char mark, std::string_view text) {
   const auto take_currency = [&] { return ConsumeAny(text, {"$", "€", "£", "¥", "₹"}); };
   const auto take_space = [&] { return ConsumeAny(text, {" ", "\u00A0", "\u202F"}); };
-  std::string plain = ConsumeAny(text, {"-", "−"}) ? "-" : "";
+  const bool is_bracketed = text.starts_with('(') && text.ends_with(')');
+  if (is_bracketed) text = text.substr(1, text.size() - 2);
+  std::string plain =
+      is_bracketed || ConsumeAny(text, {"-", "−"}) || absl::ConsumeSuffix(&text, "-") ? "-" : "";
   if (take_currency()) take_space();
   const std::string_view lead = TakeDigits(text);
   if (lead.empty()) return std::nullopt;
@@ -83,11 +86,15 @@ std::optional<double> TakePlainNumber(std::string_view& text) { return TakeWith(
 
 std::optional<double> ParseNumber(std::string_view text, DecimalMark mark) {
   const bool has_comma = mark == DecimalMark::kComma;
-  if (const std::optional<double> plain = ParseWith(has_comma ? ',' : '.', text)) return plain;
+  const std::optional<double> plain = ParseWith(has_comma ? ',' : '.', text);
+  if (plain.has_value() && (mark != DecimalMark::kEither || !absl::StrContains(text, '.')))
+    return plain;
   const std::optional<double> by_point = ParseAs('.', text);
   const std::optional<double> by_comma = ParseAs(',', text);
   if (!by_point.has_value() || (has_comma && by_comma.has_value())) return by_comma;
-  if (mark == DecimalMark::kUnknown && by_comma.has_value() && absl::StrContains(text, ',')) {
+  const bool is_in_doubt = mark == DecimalMark::kEither ||
+                           (mark == DecimalMark::kUnknown && absl::StrContains(text, ','));
+  if (is_in_doubt && by_comma.has_value() && by_comma != by_point) {
     throw BadInput(Quoted(text), " may be ", NameOfNumber(*by_comma), " or ",
                    NameOfNumber(*by_point), "; set data.decimal to \",\" or \".\"");
   }

@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
+enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma, kEither };
 
 // As in a program's source, such as "-1.5e3".
 std::optional<double> ParsePlainNumber(std::string_view text);
@@ -18,8 +18,9 @@ std::optional<double> ParsePlainNumber(std::string_view text);
 // The same, removed from the start of `text`.
 std::optional<double> TakePlainNumber(std::string_view& text);
 
-// Also with a decimal comma, grouped thousands, a currency sign or "%". `mark` decides what
-// "1,234" and "1.234" are. If it is unknown, the first throws BadInput and the second has a point.
+// Also with a decimal comma, grouped thousands, a currency sign, "%" or an accountant's minus.
+// `mark` decides what "1,234" and "1.234" are. If it is unknown, the first throws BadInput and the
+// second has a point. If it may be either, both throw.
 std::optional<double> ParseNumber(std::string_view text, DecimalMark mark);
 
 // The only mark by which `text` is a number, if there is just one.

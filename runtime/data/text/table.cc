@@ -101,7 +101,8 @@ const Cells* TableReader::ReadSeparated(CsvReader& reader) {
   const auto wrong_width = [&](std::string_view what) {
     return BadInput("the row has ", row.size(), row.size() == 1 ? " cell" : " cells", " and the ",
                     layout_.has_header ? "header" : "table", " has ", width,
-                    "; put text that holds ", what, " in double quotes");
+                    "; put text that holds ", what,
+                    " in double quotes, and give each column a name and a cell");
   };
   for (size_t i = width; i < row.size(); ++i) {
     if (!IsBlank(row[i]) || i == kMostColumns) throw wrong_width("the separator");

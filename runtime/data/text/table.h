@@ -22,6 +22,8 @@ class TableReader {
   // valid until the lines are read again, or null if that was no row. A bad one throws BadInput.
   const Cells* Read();
 
+  char separator() const { return layout_.separator; }
+
  private:
   void Begin(const TableLayout& layout);
   const Cells* ReadSeparated(CsvReader& reader);

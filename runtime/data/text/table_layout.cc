@@ -42,9 +42,10 @@ TableLayout UnderHeader(const LineReader& lines, const TableStart& start, const 
 
 // With no help from names.
 TableLayout ByShape(const LineReader& lines, const std::vector<TableStart>& starts,
-                    std::optional<bool> has_header) {
+                    const TableOptions& options) {
+  const std::optional<bool> has_header = options.header;
   const TableStart& start = *At(lines, starts[0].rows[0], [&] { return &MostEven(starts); });
-  const Row* header = has_header == false ? nullptr : start.LikelyHeader();
+  const Row* header = has_header == false ? nullptr : start.LikelyHeader(options.expects_no_header);
   const Row& first = start.FirstData();
   if (header == nullptr && has_header == true) header = &first;
   if (header != nullptr) return UnderHeader(lines, start, *header);
@@ -53,14 +54,19 @@ TableLayout ByShape(const LineReader& lines, const std::vector<TableStart>& star
           NumberedNames(start.width)};
 }
 
+// For a table that leaves out its label.
+Names WithoutOptional(Names names, const std::vector<Column>& columns) {
+  const auto optional = std::ranges::find(columns, false, &Column::required);
+  if (optional == columns.end()) return names;
+  if (const std::optional<size_t> place = FindColumns(names, {*optional})[0])
+    names.erase(names.begin() + static_cast<ptrdiff_t>(*place));
+  return names;
+}
+
 // With `names` in place of the layout's own. A column that is not required may be left out.
 TableLayout Renamed(const LineReader& lines, TableLayout layout, Names names,
                     const std::vector<Column>& columns) {
-  const Positions positions = FindColumns(names, columns);
-  for (size_t i = 0; i < columns.size() && names.size() == layout.names.size() + 1; ++i) {
-    if (!columns[i].required && positions[i].has_value())
-      names.erase(names.begin() + static_cast<ptrdiff_t>(positions[i].value_or(0)));
-  }
+  if (names.size() == layout.names.size() + 1) names = WithoutOptional(std::move(names), columns);
   if (names.size() != layout.names.size()) {
     throw FileError(lines.Where(layout.line), "the table has ", layout.names.size(),
                     " columns, and those expected are these ", names.size(), ": ", ListOf(names));
@@ -100,6 +106,16 @@ Candidate BestHeader(const LineReader& lines, const TableStart& start,
     above.push_back(candidate);
   }
   return *std::ranges::max_element(above, {}, &Candidate::merit);
+}
+
+// Whether `header` has several of the columns, and one of them is not where `names` has it.
+bool MovesAColumn(const Names& header, Names names, const std::vector<Column>& columns) {
+  if (names.size() != header.size()) names = WithoutOptional(std::move(names), columns);
+  const Positions found = FindColumns(header, columns);
+  const Positions expected = FindColumns(names, columns);
+  const auto agrees = [](const auto& place, const auto& other) { return !place || place == other; };
+  return std::ranges::count_if(found, &Positions::value_type::has_value) > 1 &&
+         !std::ranges::equal(found, expected, agrees);
 }
 
 // The fullest row in which one of `names` stands above other values.
@@ -146,7 +162,7 @@ std::optional<TableLayout> FindLayout(LineReader& lines, const TableOptions& opt
   const std::vector<TableStart> starts = StartsOf(lines, options);
   if (starts.empty()) return std::nullopt;
   const auto by_position = [&] {
-    const TableLayout layout = ByShape(lines, starts, options.header);
+    const TableLayout layout = ByShape(lines, starts, options);
     return options.names.empty() ? layout : Renamed(lines, layout, options.names, columns);
   };
   // Data could match numbers that stand for names.
@@ -158,8 +174,9 @@ std::optional<TableLayout> FindLayout(LineReader& lines, const TableOptions& opt
   for (const TableStart& start : starts) candidates.push_back(BestHeader(lines, start, columns));
   const Candidate& best = *std::ranges::max_element(candidates, {}, &Candidate::merit);
   if (best.missing == nullptr) return UnderHeader(lines, *best.start, *best.row);
-  if (options.by_position || (options.may_lack_header && best.matches == 0 &&
-                              !ByShape(lines, starts, options.header).has_header))
+  if (options.by_position ? !MovesAColumn(best.row->cells, options.names, columns)
+                          : options.may_lack_header && best.matches == 0 &&
+                                !ByShape(lines, starts, options).has_header)
     return by_position();
   RequireReadable(lines, *best.row);
   throw FileError(lines.Where(best.row->first_line),
@@ -173,7 +190,7 @@ std::optional<TableLayout> GuessLayout(LineReader& lines, const TableOptions& op
   if (starts.empty()) return std::nullopt;
   std::optional<TableLayout> layout;
   if (options.header != false) layout = ByLikelyName(lines, starts, likely_names);
-  if (!layout.has_value()) layout = ByShape(lines, starts, options.header);
+  if (!layout.has_value()) layout = ByShape(lines, starts, options);
   return options.names.empty() ? layout : Renamed(lines, *layout, options.names, {});
 }
 

@@ -29,6 +29,8 @@ struct TableOptions {
   bool by_position = false;
   // Whether they serve for one that has no header at all.
   bool may_lack_header = false;
+  // Whether the files so far had none, so that words alone do not make a header.
+  bool expects_no_header = false;
 };
 
 struct TableLayout {

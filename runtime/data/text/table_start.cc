@@ -82,7 +82,7 @@ bool TableStart::RecursBelow(const Row& row, size_t column) const {
   });
 }
 
-const TableStart::Row* TableStart::LikelyHeader() const {
+const TableStart::Row* TableStart::LikelyHeader(bool needs_numbers) const {
   const auto found = std::ranges::find_if(top(), [&](const Row& row) { return IsFull(row); });
   if (found == top().end()) return nullptr;
   const Row& row = *found;
@@ -102,12 +102,15 @@ const TableStart::Row* TableStart::LikelyHeader() const {
                                       std::ssize(rows) - (found - top().begin()) > 1 &&
                                       std::all_of(&row + 1, &rows.back() + 1, is_number_there));
   }
-  return counts_from_zero || (!recurs && (!has_numbers || heads_numbers)) ? &row : nullptr;
+  const bool reads_like_names = heads_numbers || (!has_numbers && !needs_numbers);
+  return counts_from_zero || (!recurs && reads_like_names) ? &row : nullptr;
 }
 
 const TableStart::Row& TableStart::FirstData() const {
   const auto is_title = [&](const Row& row) {
     if (width == 1 || row.cells[0].empty() || IsNumber(row.cells[0])) return false;
+    // One empty cell is too little to go by.
+    if (width == 2 && row.cells.size() == 2) return false;
     // The line may have been typed in, commas and all, or have come from one cell.
     return row.filled() == 1 || (2 * row.cells.size() <= width && !RecursBelow(row, 0));
   };

@@ -33,8 +33,9 @@ struct TableStart {
   // Whether no cell is a number, or recurs below.
   bool IsWordy(const Row& row) const;
   bool RecursBelow(const Row& row, size_t column) const;
-  // The first full row, if it reads like names and not like data. Else null.
-  const Row* LikelyHeader() const;
+  // The first full row, if it reads like names and not like data. Else null. With
+  // `needs_numbers`, only a word above a column of numbers shows that.
+  const Row* LikelyHeader(bool needs_numbers) const;
   // The first row that is no title.
   const Row& FirstData() const;
 

@@ -178,6 +178,8 @@ TEST_F(FeatureTableTest, WhatIsAmbiguousNamesTheKeyThatSettlesIt) {
            {"1,a|b\n0,c|d\n1,e|f\n",
             "t0:1: the separator may be \",\" or \"|\"; set data.separator"},
            {"a;label\n7;0\n1,234;1\n", "t0:3: \"1,234\" may be 1.234 or 1234; set data.decimal"},
+           {"a;label\n898;0\n1.679;1\n", "t0:3: \"1.679\" may be 1679 or 1.679; set data.decimal"},
+           {"PK\3\4a,label\n", "t0: the file is a zip archive"},
            {"a,label\n1,0\n2,1\n3o,1\n4,0\n",
             "t0:4: \"3o\" in column \"a\" is not a finite number; if the"},
            {"a,label\n1,0\n2\n3,1\n", "t0:3: the row has 1 cell and the header has 2"},
@@ -193,6 +195,41 @@ TEST_F(FeatureTableTest, WhatIsAmbiguousNamesTheKeyThatSettlesIt) {
   files_ = {.separator = ' ', .columns = {"a", "label"}};
   EXPECT_EQ(LearnAndRead({"7 0\n8 1\n"}), "0 0:7|1 0:8");
   EXPECT_EQ(LearnAndRead({"old names\n7 0\n8 1\n"}), "0 0:7|1 0:8");
+}
+
+TEST_F(FeatureTableTest, ARowReadsTheSameWhateverRowsAreBesideIt) {
+  const auto last_row = [&](const std::string& contents) {
+    const std::string rows = Read({contents}, LabelKind::kIgnored);
+    return rows.substr(rows.rfind('?'));
+  };
+  choices_.label = "3";
+  Learn({"u1;a;yes\nu2;a;no\nu1;b;no\n"});
+  EXPECT_EQ(last_row("u3;c\n"), last_row("u1;a\nu1;a\nu3;c\n"));
+  for (const char* contents : {"u1;a\nu3;c\nu5;d\n", "u1;\nu3;c\nu5;d\n"})
+    EXPECT_EQ(std::ranges::count(Read({contents}, LabelKind::kIgnored), '?'), 3) << contents;
+
+  choices_.label = "label";
+  Learn({"price;cut;label\n8.831;0,8;1\n900;2;0\n"});
+  EXPECT_EQ(last_row("price;cut\n8.500;2\n"), "? 0:8500 1:2");
+}
+
+TEST_F(FeatureTableTest, ASpreadsheetsBooleansAndNegativesAreThoseOfTheCleanFile) {
+  EXPECT_EQ(LearnAndRead({"new,sum,label\nTRUE,(1.5),1\nFALSE,2.5-,0\n"}),
+            LearnAndRead({"new,sum,label\nTrue,-1.5,1\nfalse,-2.5,0\n"}));
+}
+
+TEST_F(FeatureTableTest, AClickLogsNumberedCodesAreCategories) {
+  choices_.numbers = ColumnKind::kBucketed;
+  EXPECT_EQ(Learn({"click,C14,I1\n0,15706,3\n1,18993,4\n"}),
+            "1 categorical, 1 bucketed, label \"click\"");
+}
+
+TEST_F(FeatureTableTest, AHeaderThatMovesColumnsIsNotReadByPosition) {
+  files_.columns = {"age", "income", "score", "label"};
+  Learn({"30,2500,1,0\n40,900,2,1\n"});
+  EXPECT_EQ(Read({"age,income,points\n30,2500,2\n"}, LabelKind::kIgnored), "? 0:30 1:2500 2:2");
+  EXPECT_THAT(Read({"income,age,points\n2500,30,2\n"}, LabelKind::kIgnored),
+              HasSubstr("no column is named \"score\""));
 }
 
 TEST_F(FeatureTableTest, NamedColumnsComeInAnyOrderAndAMissingOneIsNamed) {
