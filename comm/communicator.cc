@@ -9,6 +9,7 @@
 #include "comm/transport.h"
 #include "comm/watchdog/watchdog.h"
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
 #include "ops/random/philox.h"
 
 namespace lockstep {
@@ -93,6 +94,7 @@ void Communicator::Transfer(const Call& call, Device device, const Send& send) {
 }
 
 std::span<const Communicator::Call> Communicator::Exchange(const Call& mine) {
+  RequireNotRecording("a collective");
   *BitsOf<Call>(own_call_) = mine;
   BitsOf<Call>(own_call_)->request = request_;
   Transfer(mine, Device::kCpu,

@@ -9,6 +9,7 @@
 #include "ops/engine/gradient_slot.h"
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/reduce/reduce.h"
 #include "ops/sparse/row_merge.h"
@@ -130,17 +131,30 @@ void GradientReducer::RequireSamePatternOnAllRanks(const Tensor& csr, size_t ind
 
 void GradientReducer::Accumulate(Tape& tape, const Tensor& losses) { Backward(tape, losses, {}); }
 
-ReducedGradients GradientReducer::Reduce(Tape& tape, const Tensor& losses) {
+std::vector<Tensor> GradientReducer::Finish(Tape& tape, const Tensor& losses) {
   next_bucket_ = 0;
   for (Bucket& bucket : buckets_) bucket.unfinished = bucket.plan.members.size();
   Backward(tape, losses, [this](const internal::GradientSlot& leaf) { OnLeafDone(leaf); });
 
   WriteTotals();
   while (next_bucket_ < buckets_.size()) SendNextBucket();
+  std::vector<Tensor> tables;
+  for (const Tensor& parameter : parameters_) {
+    if (IsTable(parameter)) tables.push_back(RowSparseGradient(parameter));
+  }
+  Forget();
+  return tables;
+}
+
+ReducedGradients GradientReducer::Exchange(std::vector<Tensor> tables) {
   if (overlap_) overlap_->Join();
-  ExchangeTables();
-  for (const Tensor& parameter : parameters_) parameter.ClearGradient();
+  ExchangeTables(std::move(tables));
   return reduced_;
+}
+
+void GradientReducer::Forget() {
+  for (const Tensor& parameter : parameters_) parameter.ClearGradient();
+  local_loss_count_ = 0;
 }
 
 void GradientReducer::Backward(Tape& tape, const Tensor& losses,
@@ -167,11 +181,11 @@ void GradientReducer::OnLeafDone(const internal::GradientSlot& leaf) {
 }
 
 void GradientReducer::WriteTotals() {
-  std::vector<double> totals;
-  totals.reserve(totals_.elements());
-  for (const Tensor& parameter : parameters_) totals.push_back(SlotOf(parameter).reached() ? 1 : 0);
-  totals.insert(totals.end(), {static_cast<double>(std::exchange(local_loss_count_, 0)), 0});
-  totals_.CopyFrom(Converted(Tensor::FromVector(std::move(totals)), totals_.dtype()));
+  Fill(reduced_.reached, 1);
+  for (int64_t i = 0; i < std::ssize(parameters_); ++i) {
+    if (!SlotOf(parameters_[i]).reached()) Fill(reduced_.reached.View({}, i), 0);
+  }
+  Fill(reduced_.loss_count, static_cast<double>(local_loss_count_));
   reduced_.loss_sum.CopyFrom(local_loss_sum_);
   Fill(local_loss_sum_, 0);
 }
@@ -182,9 +196,11 @@ void GradientReducer::SendNextBucket() {
     // Summing also adds any row-sparse terms into the parameter's view of the bucket.
     if (!SlotOf(parameters_[index]).Sum().defined()) Fill(reduced_.sums[index], 0);
   }
-  const auto send = [this, &bucket] { SumBucket(bucket); };
-  if (overlap_) return overlap_->Submit(send);
-  send();
+  if (communicator_.size() == 1) return;
+  RunBetweenRecordings([this, &bucket] {
+    const auto send = [this, &bucket] { SumBucket(bucket); };
+    overlap_ ? overlap_->Submit(send) : send();
+  });
 }
 
 void GradientReducer::SumBucket(const Bucket& bucket) {
@@ -197,11 +213,7 @@ void GradientReducer::SumBucket(const Bucket& bucket) {
   AllReduceOver(wire, bucket.buffer.View({bucket.plan.elements}));
 }
 
-void GradientReducer::ExchangeTables() {
-  std::vector<Tensor> gradients;
-  for (const Tensor& parameter : parameters_) {
-    if (IsTable(parameter)) gradients.push_back(RowSparseGradient(parameter));
-  }
+void GradientReducer::ExchangeTables(std::vector<Tensor> gradients) {
   // What is owed is kept as a mean, since a later step may have far fewer samples to divide it by.
   const auto samples = [&] { return Maximum(reduced_.loss_count, ScalarLike(totals_, 1)); };
   for (const Bucket& bucket : buckets_) {

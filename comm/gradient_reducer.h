@@ -50,7 +50,17 @@ class GradientReducer {
   void Accumulate(Tape& tape, const Tensor& losses);
 
   // The step's last backward pass, and the exchange. All ranks call it.
-  ReducedGradients Reduce(Tape& tape, const Tensor& losses);
+  ReducedGradients Reduce(Tape& tape, const Tensor& losses) {
+    return Exchange(Finish(tape, losses));
+  }
+
+  // Its two halves. The first may be recorded: it sends the buckets between recordings, and returns
+  // this rank's gradients of the tables. The second may be recorded only by a lone rank.
+  std::vector<Tensor> Finish(Tape& tape, const Tensor& losses);
+  ReducedGradients Exchange(std::vector<Tensor> tables);
+
+  // Drops the passes so far, after a recording that failed.
+  void Forget();
 
   // Of each sparse exchange of the last step.
   const std::vector<SparseAlgorithm>& sparse_algorithms() const { return sparse_.algorithms(); }
@@ -76,7 +86,7 @@ class GradientReducer {
   void OnLeafDone(const internal::GradientSlot& leaf);
   void WriteTotals();
   void SendNextBucket();
-  void ExchangeTables();
+  void ExchangeTables(std::vector<Tensor> gradients);
 
   Communicator& communicator_;
   std::vector<Tensor> parameters_;

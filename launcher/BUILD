@@ -20,6 +20,8 @@ cc_library(
         ["*.h"],
         exclude = ["job_file.h"],
     ),
+    # No shared library may hold start_up.cc's hook.
+    linkstatic = True,
     deps = [
         ":job_file",
         "//launcher/doctor",

@@ -68,6 +68,11 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
       settings.Number("train.checkpoint_seconds", INFINITY).value_or(options.checkpoint_seconds);
   options.keep_checkpoints =
       settings.Integer("train.keep_checkpoints", 1).value_or(options.keep_checkpoints);
+  options.replay = settings.Boolean("train.replay").value_or(options.replay);
+  options.keep_data_on_gpu =
+      settings.Boolean("train.keep_data_on_gpu").value_or(options.keep_data_on_gpu);
+  options.precision = static_cast<Precision>(
+      settings.Choice("train.precision", {"float32", "tf32", "bfloat16"}).value_or(0));
   return options;
 }
 

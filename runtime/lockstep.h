@@ -13,6 +13,7 @@
 #include "ops/engine/device.h"
 #include "ops/engine/dtype.h"
 #include "ops/engine/error.h"
+#include "ops/engine/precision.h"
 #include "ops/engine/shape.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
 #include "ops/shape/shape_ops.h"
 
 namespace lockstep {
@@ -62,6 +63,7 @@ LoopResult Loop(std::string_view op, const std::function<Predicate(const LoopSta
 }  // namespace
 
 Predicate::Predicate(const Tensor& element) {
+  RequireNotRecording("WhileLoop or Cond");
   if (element.elements() != 1)
     throw BadInput("a condition must be a single element, not ", element.Describe());
   const double value = element.item();

@@ -6,11 +6,13 @@ package(default_visibility = ["//:ops_users"])
 cc_library(
     name = "plain_headers",
     hdrs = [
+        "activity.h",
         "allocator.h",
         "backend.h",
         "device.h",
         "dtype.h",
         "fault.h",
+        "precision.h",
         "stream.h",
     ],
 )
@@ -37,11 +39,15 @@ cc_library(
 cc_library(
     name = "devices",
     srcs = [
+        "activity.cc",
         "allocator.cc",
         "cpu_backend.cc",
         "fault.cc",
+        "precision.cc",
+        "recording.cc",
         "stream.cc",
     ],
+    hdrs = ["recording.h"],
     deps = [
         ":basics",
         ":gpu",

@@ -1,11 +1,15 @@
 #include "ops/engine/allocator.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <utility>
 #include <vector>
 
+#include "ops/engine/activity.h"
 #include "ops/engine/backend.h"
 #include "ops/engine/error.h"
 
@@ -22,84 +26,95 @@ size_t BlockSize(size_t bytes) {
   return (std::max<size_t>(bytes, 1) + step - 1) / step * step;
 }
 
-class Pool {
+struct Block {
+  std::byte* memory;
+  size_t size;
+};
+
+class FreeList {
  public:
-  explicit Pool(Device device) : device_(device) {}
-
-  std::shared_ptr<std::byte> Allocate(size_t bytes) {
-    const Block block = Take(BlockSize(bytes));
-    return {block.memory, [this, block](std::byte* /*memory*/) { Return(block); }};
-  }
-
-  PoolStatistics statistics() {
-    const std::scoped_lock lock(mutex_);
-    return statistics_;
-  }
-
- private:
-  struct Block {
-    std::byte* memory;
-    size_t size;
-  };
-
-  Block Take(size_t size) {
-    const std::scoped_lock lock(mutex_);
-    Block block = TakeCached(size);
-    if (block.memory == nullptr) block = TakeNew(size);
-    statistics_.bytes_in_use += block.size;
-    return block;
-  }
-
   // The block freed last, which is likeliest to be in the processor's cache, among those that fit
   // with at most a quarter to spare.
-  Block TakeCached(size_t size) {
-    for (auto it = cached_.lower_bound(size); it != cached_.end(); ++it) {
+  std::optional<Block> Take(size_t size) {
+    const std::scoped_lock lock(mutex_);
+    for (auto it = by_size_.lower_bound(size); it != by_size_.end(); ++it) {
       auto& [block_size, blocks] = *it;
       if (block_size > size + size / 4) break;
       if (blocks.empty()) continue;
       const Block block{blocks.back(), block_size};
       blocks.pop_back();
-      statistics_.bytes_cached -= block_size;
+      bytes_ -= block_size;
       return block;
     }
-    return {nullptr, 0};
+    return std::nullopt;
   }
 
+  void Add(Block block) {
+    const std::scoped_lock lock(mutex_);
+    by_size_[block.size].push_back(block.memory);
+    bytes_ += block.size;
+  }
+
+  template <typename Visit>
+  void Drain(const Visit& visit) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [size, blocks] : std::exchange(by_size_, {})) {
+      for (std::byte* memory : blocks) visit(Block{memory, size});
+    }
+    bytes_ = 0;
+  }
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  std::mutex mutex_;
+  std::map<size_t, std::vector<std::byte*>> by_size_;
+  std::atomic<size_t> bytes_ = 0;
+};
+
+class Pool {
+ public:
+  explicit Pool(Device device) : device_(device) {}
+
+  Block Take(size_t size) {
+    const std::optional<Block> cached = cached_.Take(size);
+    return cached.has_value() ? *cached : TakeNew(size);
+  }
+
+  void Return(Block block) { cached_.Add(block); }
+
+  void ReleaseCache() {
+    cached_.Drain([&](Block block) {
+      BackendOf(device_).Free(block.memory);
+      bytes_held_ -= block.size;
+    });
+  }
+
+  PoolStatistics statistics() const { return {bytes_held_ - cached_.bytes(), cached_.bytes()}; }
+
+ private:
   Block TakeNew(size_t size) {
     Backend& backend = BackendOf(device_);
     void* memory = backend.Allocate(size);
     if (memory == nullptr) {
-      ReleaseCache(backend);
+      ReleaseCache();
       memory = backend.Allocate(size);
     }
     if (memory == nullptr) {
+      const auto mebibytes = [](size_t bytes) { return (bytes + (1 << 20) - 1) >> 20; };
       throw Error(absl::ResourceExhaustedError(
-          absl::StrCat("out of ", NameOf(device_), " memory: asked for ", size >> 20, " MiB with ",
-                       statistics_.bytes_in_use >> 20, " MiB in use")));
+          absl::StrCat("out of ", NameOf(device_), " memory: asked for ", mebibytes(size),
+                       " MiB, with ", backend.Memory().free >> 20, " MiB free and ",
+                       mebibytes(bytes_held_), " MiB in this rank's tensors")));
     }
-    ++statistics_.device_allocations;
+    Note(&Activity::allocations);
+    bytes_held_ += size;
     return {static_cast<std::byte*>(memory), size};
   }
 
-  void Return(Block block) {
-    const std::scoped_lock lock(mutex_);
-    cached_[block.size].push_back(block.memory);
-    statistics_.bytes_in_use -= block.size;
-    statistics_.bytes_cached += block.size;
-  }
-
-  void ReleaseCache(Backend& backend) {
-    for (const auto& [size, blocks] : cached_) {
-      for (std::byte* memory : blocks) backend.Free(memory);
-    }
-    cached_.clear();
-    statistics_.bytes_cached = 0;
-  }
-
   const Device device_;
-  std::mutex mutex_;
-  std::map<size_t, std::vector<std::byte*>> cached_;
-  PoolStatistics statistics_;
+  FreeList cached_;
+  std::atomic<size_t> bytes_held_ = 0;
 };
 
 // Never destroyed, because static tensors may outlive any destructor.
@@ -109,10 +124,32 @@ Pool& PoolOf(Device device) {
   return device == Device::kCpu ? *cpu : *cuda;
 }
 
+thread_local std::shared_ptr<Arena> scoped_arena;
+
 }  // namespace
 
+class Arena {
+ public:
+  explicit Arena(Device device) : device(device) {}
+  ~Arena() {
+    unused.Drain([&](Block block) { PoolOf(device).Return(block); });
+  }
+
+  const Device device;
+  FreeList unused;
+};
+
 std::shared_ptr<std::byte> Allocate(Device device, size_t bytes) {
-  return PoolOf(device).Allocate(bytes);
+  Pool& pool = PoolOf(device);
+  const size_t size = BlockSize(bytes);
+  if (scoped_arena == nullptr || scoped_arena->device != device) {
+    const Block block = pool.Take(size);
+    return {block.memory, [&pool, block](std::byte* /*memory*/) { pool.Return(block); }};
+  }
+  const std::optional<Block> unused = scoped_arena->unused.Take(size);
+  const Block block = unused.has_value() ? *unused : pool.Take(size);
+  return {block.memory,
+          [arena = scoped_arena, block](std::byte* /*memory*/) { arena->unused.Add(block); }};
 }
 
 std::shared_ptr<std::byte> AllocatePinned(Device device, size_t bytes) {
@@ -121,6 +158,15 @@ std::shared_ptr<std::byte> AllocatePinned(Device device, size_t bytes) {
   if (memory == nullptr) throw Failure("could not pin ", bytes >> 20, " MiB of host memory");
   return {static_cast<std::byte*>(memory), [&backend](std::byte* p) { backend.FreePinned(p); }};
 }
+
+void ReleaseCachedMemory(Device device) { PoolOf(device).ReleaseCache(); }
+
+std::shared_ptr<Arena> MakeArena(Device device) { return std::make_shared<Arena>(device); }
+
+ArenaScope::ArenaScope(std::shared_ptr<Arena> arena)
+    : previous_(std::exchange(scoped_arena, std::move(arena))) {}
+
+ArenaScope::~ArenaScope() { scoped_arena = std::move(previous_); }
 
 PoolStatistics StatisticsOfPool(Device device) { return PoolOf(device).statistics(); }
 

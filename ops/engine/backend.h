@@ -2,11 +2,17 @@
 #define LOCKSTEP_OPS_ENGINE_BACKEND_H_
 
 #include <cstddef>
+#include <functional>
 
 #include "ops/engine/device.h"
 #include "ops/engine/stream.h"
 
 namespace lockstep {
+
+struct MemorySize {
+  size_t free;
+  size_t total;
+};
 
 // A device's memory and streams. Arithmetic goes through kernels instead.
 class Backend {
@@ -16,6 +22,8 @@ class Backend {
   // Null when the memory is full.
   virtual void* Allocate(size_t bytes) = 0;
   virtual void Free(void* memory) = 0;
+  // Of the whole device, whoever uses it.
+  virtual MemorySize Memory() = 0;
   // Host memory that the device copies to and from directly.
   virtual void* AllocatePinned(size_t bytes) = 0;
   virtual void FreePinned(void* memory) = 0;
@@ -31,11 +39,25 @@ class Backend {
   virtual void Synchronize(StreamHandle stream) = 0;
   // Later work on `waiter` starts after all that `other` holds now.
   virtual void WaitFor(StreamHandle waiter, StreamHandle other) = 0;
+
+  // Between these, what this thread issues to `stream` is kept and not run. The result runs it, and
+  // is empty if there was nothing.
+  virtual void BeginCapture(StreamHandle stream) = 0;
+  virtual std::function<void()> EndCapture(StreamHandle stream) = 0;
+  // Ends a capture if there is one, whatever its state.
+  virtual void DropCapture(StreamHandle stream) = 0;
 };
 
 Backend& CpuBackend();
 // Throws an Error that says why when there is no usable GPU.
 Backend& CudaBackend();
+
+// Whether NVIDIA's driver is installed, and too old for this build.
+bool HasOldDriver();
+
+// For the CPU's kernels: whether this thread captures, and how one is then kept.
+bool IsCapturingCpu();
+void CaptureOnCpu(std::function<void()> work);
 
 inline Backend& BackendOf(Device device) {
   return device == Device::kCpu ? CpuBackend() : CudaBackend();

@@ -1,7 +1,10 @@
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
+#include <vector>
 
 #include "ops/engine/backend.h"
 
@@ -10,6 +13,9 @@ namespace {
 
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
+
+thread_local bool is_capturing = false;
+thread_local std::vector<std::function<void()>> captured;
 
 // Work runs as it is issued, so streams have nothing to do.
 class Cpu final : public Backend {
@@ -23,13 +29,19 @@ class Cpu final : public Backend {
     return memory;
   }
   void Free(void* memory) override { std::free(memory); }
+  MemorySize Memory() override {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    return {page * sysconf(_SC_AVPHYS_PAGES), page * sysconf(_SC_PHYS_PAGES)};
+  }
   void* AllocatePinned(size_t bytes) override { return Allocate(bytes); }
   void FreePinned(void* memory) override { Free(memory); }
 
   void Copy(void* to, const void* from, size_t bytes, StreamHandle /*stream*/) override {
+    if (is_capturing) return CaptureOnCpu([=] { std::memmove(to, from, bytes); });
     std::memmove(to, from, bytes);
   }
   void Zero(void* memory, size_t bytes, StreamHandle /*stream*/) override {
+    if (is_capturing) return CaptureOnCpu([=] { std::memset(memory, 0, bytes); });
     std::memset(memory, 0, bytes);
   }
 
@@ -38,9 +50,23 @@ class Cpu final : public Backend {
   void DestroyStream(StreamHandle /*stream*/) override {}
   void Synchronize(StreamHandle /*stream*/) override {}
   void WaitFor(StreamHandle /*waiter*/, StreamHandle /*other*/) override {}
+
+  void BeginCapture(StreamHandle /*stream*/) override { is_capturing = true; }
+  std::function<void()> EndCapture(StreamHandle /*stream*/) override {
+    is_capturing = false;
+    if (captured.empty()) return nullptr;
+    return [all = std::exchange(captured, {})] {
+      for (const std::function<void()>& work : all) work();
+    };
+  }
+  void DropCapture(StreamHandle stream) override { EndCapture(stream); }
 };
 
 }  // namespace
+
+bool IsCapturingCpu() { return is_capturing; }
+
+void CaptureOnCpu(std::function<void()> work) { captured.push_back(std::move(work)); }
 
 Backend& CpuBackend() {
   static auto* const backend = new Cpu;

@@ -2,16 +2,16 @@
 
 #include <memory>
 
+#include "ops/engine/activity.h"
 #include "ops/engine/allocator.h"
-#include "ops/engine/backend.h"
 #include "ops/engine/error.h"
+#include "ops/engine/recording.h"
+#include "ops/engine/stream.h"
 
 namespace lockstep {
 namespace {
 
-void Clear(Fault* word, Device device) {
-  BackendOf(device).Zero(word, sizeof(Fault), CurrentStream(device));
-}
+void Clear(Fault* word, Device device) { ZeroBytes(word, device, sizeof(Fault)); }
 
 template <Device kDevice>
 Fault* WordOf() {
@@ -30,6 +30,10 @@ Fault* FaultWord(Device device) {
 }
 
 void ThrowPendingFault(Device device) {
+  if (ActsAsGpu(device)) {
+    RequireNotRecording("a read by the host, as in item() or ToVector()");
+    Note(&Activity::host_reads);
+  }
   Fault fault{};
   CopyBytes(&fault, Device::kCpu, FaultWord(device), device, sizeof(Fault));
   if (fault.raised == 0) return;

@@ -28,7 +28,8 @@ inline FaultReport ReportAs(const char* subject, Device device) {
   return {FaultWord(device), subject};
 }
 
-// Waits for the device. If its word is raised, clears it and throws.
+// Begins each read by the host, and waits for the device. If its word is raised, clears it and
+// throws.
 void ThrowPendingFault(Device device);
 
 }  // namespace lockstep

@@ -1,8 +1,8 @@
 #include "ops/engine/in_place.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "ops/engine/backend.h"
 #include "ops/engine/in_place_kernels.h"
 #include "ops/engine/launch.h"
 
@@ -10,11 +10,8 @@ namespace lockstep {
 
 void Fill(const Tensor& tensor, double value) {
   if (tensor.elements() == 0) return;
-  if (value == 0 && !std::signbit(value)) {
-    BackendOf(tensor.device())
-        .Zero(tensor.bytes(), tensor.byte_size(), CurrentStream(tensor.device()));
-    return;
-  }
+  if (value == 0 && !std::signbit(value))
+    return ZeroBytes(tensor.bytes(), tensor.device(), tensor.byte_size());
   WithAnyType(tensor.dtype(), [&]<typename T>() {
     Launch(tensor.device(),
            kernels::Fill<T>{tensor.data<T>(), tensor.elements(), static_cast<T>(value)});
@@ -25,6 +22,19 @@ void AddInto(const Tensor& total, const Tensor& term) {
   LaunchLike(total, [&]<typename T>() {
     return kernels::AddInto<T>{total.data<T>(), term.data<T>(), total.elements()};
   });
+}
+
+void CopyAll(std::span<const Tensor> to, std::span<const Tensor> from) {
+  for (size_t first = 0; first < to.size(); first += kernels::CopyAll::kMost) {
+    kernels::CopyAll kernel{};
+    for (size_t i = first; i < std::min(to.size(), first + kernels::CopyAll::kMost); ++i) {
+      const auto words = [](const Tensor& x) { return static_cast<int64_t>(x.byte_size() / 4); };
+      kernel.parts[i - first] = {BitsOf<int32_t>(to[i]), words(to[i]), BitsOf<int32_t>(from[i]),
+                                 words(from[i])};
+      kernel.longest = std::max(kernel.longest, words(to[i]));
+    }
+    Launch(to[first].device(), kernel);
+  }
 }
 
 void ConvertInto(const Tensor& to, const Tensor& from) {

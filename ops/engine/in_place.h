@@ -3,6 +3,8 @@
 #ifndef LOCKSTEP_OPS_ENGINE_IN_PLACE_H_
 #define LOCKSTEP_OPS_ENGINE_IN_PLACE_H_
 
+#include <span>
+
 #include "ops/engine/tensor.h"
 
 namespace lockstep {
@@ -11,6 +13,9 @@ void Fill(const Tensor& tensor, double value);
 
 // total += term, for floating tensors of one shape.
 void AddInto(const Tensor& total, const Tensor& term);
+
+// Copies tensors of one device, several to a launch. What a copy does not fill becomes zero.
+void CopyAll(std::span<const Tensor> to, std::span<const Tensor> from);
 
 // Each element as a C++ cast converts it.
 void ConvertInto(const Tensor& to, const Tensor& from);

@@ -34,6 +34,14 @@ void Run(Queue queue, const kernels::Convert<T>& k) {
   }
 }
 
+void Run(Queue queue, const kernels::CopyAll& k) {
+  ParallelFor(queue, k.longest, [=] LOCKSTEP_DEVICE(int64_t i) {
+    for (const kernels::CopyAll::Part& part : k.parts) {
+      if (i < part.to_words) part.to[i] = i < part.from_words ? part.from[i] : 0;
+    }
+  });
+}
+
 void Run(Queue queue, const kernels::Iota& k) {
   ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = i; });
 }
@@ -45,6 +53,7 @@ LOCKSTEP_EXPORT_FLOATING(kernels::AddInto);
 LOCKSTEP_EXPORT_FLOATING(kernels::Convert);
 LOCKSTEP_EXPORT(kernels::Convert<int32_t>);
 LOCKSTEP_EXPORT(kernels::Convert<int64_t>);
+LOCKSTEP_EXPORT(kernels::CopyAll);
 LOCKSTEP_EXPORT(kernels::Iota);
 
 }  // namespace lockstep::LOCKSTEP_TARGET

@@ -29,6 +29,18 @@ struct Convert {
   int64_t count;
 };
 
+struct CopyAll {
+  static constexpr int kMost = 6;
+  struct Part {
+    int32_t* to;
+    int64_t to_words;
+    const int32_t* from;
+    int64_t from_words;
+  };
+  Part parts[kMost];
+  int64_t longest;
+};
+
 struct Iota {
   int64_t* out;
   int64_t count;

@@ -6,6 +6,8 @@
 
 #include <string_view>
 
+#include "ops/engine/activity.h"
+#include "ops/engine/backend.h"
 #include "ops/engine/cpu_target.h"
 #include "ops/engine/stream.h"
 #include "ops/engine/tensor.h"
@@ -36,8 +38,7 @@ template <typename Kernel>
 }  // namespace cuda
 
 template <typename Kernel>
-void Launch(Device device, const Kernel& kernel) {
-  if (device == Device::kCuda) return cuda::Enter(CurrentStream(device), kernel);
+void EnterCpu(const Kernel& kernel) {
   switch (ActiveCpuTarget()) {
     case CpuTarget::kAvx512:
       return avx512::Enter(nullptr, kernel);
@@ -46,6 +47,14 @@ void Launch(Device device, const Kernel& kernel) {
     case CpuTarget::kBaseline:
       return baseline::Enter(nullptr, kernel);
   }
+}
+
+template <typename Kernel>
+void Launch(Device device, const Kernel& kernel, void (*on_cpu)(const Kernel&) = EnterCpu<Kernel>) {
+  Note(&Activity::launches);
+  if (device == Device::kCuda) return cuda::Enter(CurrentStream(device), kernel);
+  if (IsCapturingCpu()) return CaptureOnCpu([=] { on_cpu(kernel); });
+  on_cpu(kernel);
 }
 
 // Calls `body.operator()<T>()` with the C++ type of a floating `dtype`.

@@ -19,6 +19,9 @@ void Synchronize(Device device);
 // Copies on the current stream of whichever side is a GPU. Host memory is ready on return.
 void CopyBytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes);
 
+// Sets `bytes` of the device's memory to zero, on its current stream.
+void ZeroBytes(void* memory, Device device, size_t bytes);
+
 // A second stream, for work that overlaps the compute stream's. The allocator reuses memory in the
 // compute stream's order, so tensors used here must outlive that work.
 class Stream {

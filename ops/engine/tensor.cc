@@ -6,6 +6,7 @@
 #include "ops/engine/backend.h"
 #include "ops/engine/fault.h"
 #include "ops/engine/in_place.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/stream.h"
 #include "ops/engine/tensor_state.h"
 
@@ -18,6 +19,21 @@ using internal::TensorState;
 
 Tensor FromState(TensorState state) {
   return Tensor(std::make_shared<TensorState>(std::move(state)));
+}
+
+Error KeptPastRecording() {
+  return BadInput("a tensor of a recorded step was kept past it; turn replay off to keep one");
+}
+
+void RequireNoPadding(const TensorState& state) {
+  if (!state.padded) return;
+  RequireNotRecording("an operator that needs a batch's exact size", /*is_for_padding=*/true);
+  throw KeptPastRecording();
+}
+
+// A rehearsing CPU cannot tell its host's tensors from its device's.
+void RequireNotRehearsing() {
+  if (IsCapturingCpu()) RequireNotRecording("a copy between the host and the device");
 }
 
 }  // namespace
@@ -40,6 +56,7 @@ Tensor Tensor::Full(const Shape& shape, double value, TensorOptions options) {
 
 Tensor Tensor::Adopt(std::shared_ptr<std::byte> memory, size_t count, const Shape& shape,
                      DType dtype) {
+  RequireNotRehearsing();
   if (std::cmp_not_equal(count, shape.elements())) {
     throw BadInput("FromVector: ", count, " values do not fill shape ", shape);
   }
@@ -51,7 +68,10 @@ TensorState& Tensor::state() const {
   return *state_;
 }
 
-const Shape& Tensor::shape() const { return state().shape; }
+const Shape& Tensor::shape() const {
+  if (!state().csr) RequireNoPadding(state());
+  return state().shape;
+}
 
 TensorOptions Tensor::options() const { return state().options; }
 
@@ -69,6 +89,11 @@ std::string Tensor::Describe() const {
 std::byte* Tensor::bytes() const {
   if (storage() != Storage::kDense) {
     throw BadInput("a dense tensor is needed, not ", Describe(), "; see ToDense");
+  }
+  RequireNoPadding(state());
+  if (state().lengths) {
+    RequireNotRecording("a use of Batch::lengths other than in a Ragged");
+    throw KeptPastRecording();
   }
   return state().memory.get();
 }
@@ -88,6 +113,7 @@ double Tensor::item() const {
 }
 
 Tensor Tensor::To(Device device) const {
+  RequireNotRehearsing();
   if (device == this->device()) return Detach();
   const TensorState& from = state();
   if (from.csr) {
@@ -112,6 +138,8 @@ Tensor Tensor::Clone() const {
 }
 
 Tensor Tensor::Detach() const {
+  if (state().padded)
+    return internal::Wrap({state().padded->whole.Detach(), state().padded->count});
   TensorState alias = state();
   alias.slot = nullptr;
   if (alias.csr) alias.values = alias.values.Detach();
@@ -135,6 +163,22 @@ void Tensor::CopyFrom(const Tensor& source) const {
 bool Tensor::requires_gradient() const { return internal::ValuesOf(*this).state().slot != nullptr; }
 
 namespace internal {
+
+Padded Unwrap(const Tensor& tensor) {
+  return tensor.state().padded ? *tensor.state().padded : Padded{tensor};
+}
+
+Tensor Wrap(const Padded& padded) {
+  if (!padded.count.defined()) return padded.whole;
+  TensorState state = padded.whole.state();
+  state.padded = std::make_shared<Padded>(padded);
+  if (state.csr) {
+    state.values = Wrap({state.values, padded.count});
+    state.csr =
+        std::make_shared<CsrPattern>(state.csr->offsets, Wrap({state.csr->columns, padded.count}));
+  }
+  return FromState(std::move(state));
+}
 
 Tensor WithValues(const Tensor& like, Tensor values) {
   if (!like.state().csr) return values;

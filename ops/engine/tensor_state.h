@@ -42,6 +42,21 @@ struct CsrPattern {
   mutable std::optional<ColumnGroups> by_column;
 };
 
+// A recording has room for batches of several sizes. Rows of `whole` from `count` on are zeros, and
+// for CSR so are the entries. Only operators that call Unwrap may use such a tensor: any other that
+// asks for its shape or its memory makes the recording fail.
+struct Padded {
+  Tensor whole;
+  Tensor count;  // int64 scalar, on the device. Undefined if nothing is padded.
+};
+
+// The lengths of sequences, as kernels take them.
+struct DeviceLengths {
+  Tensor starts;  // int64 [sequences + 1], on the device.
+  // At least the longest length.
+  int64_t steps;
+};
+
 struct TensorState {
   Shape shape;
   TensorOptions options;
@@ -52,7 +67,14 @@ struct TensorState {
   std::shared_ptr<const RowSet> rows;
 
   std::shared_ptr<GradientSlot> slot;  // Null unless a gradient is wanted, and for CSR.
+
+  std::shared_ptr<const Padded> padded;
+  // In a recording, Batch::lengths holds these in place of values.
+  std::shared_ptr<const DeviceLengths> lengths;
 };
+
+Padded Unwrap(const Tensor& tensor);
+Tensor Wrap(const Padded& padded);
 
 // What carries a tensor's gradient: itself, or a CSR matrix's stored values. So the gradient of CSR
 // is on its own pattern, and the tape, the reducer and the optimizers treat it as a dense vector.

@@ -11,6 +11,8 @@ const char* WhyNoGpu() {
 
 Backend& CudaBackend() { throw BadInput("a CUDA GPU is needed, and ", WhyNoGpu()); }
 
+bool HasOldDriver() { return false; }
+
 int GpuCount() { return 0; }
 
 void SelectGpu(int /*index*/) { CudaBackend(); }

@@ -1,7 +1,6 @@
 #ifndef LOCKSTEP_OPS_LINALG_GEMM_H_
 #define LOCKSTEP_OPS_LINALG_GEMM_H_
 
-#include "ops/engine/backend.h"
 #include "ops/primitives/launch_primitive.h"
 
 namespace lockstep {
@@ -26,8 +25,7 @@ void LaunchGemm(Device device, const kernels::Gemm<T>& product) {
   const int64_t elements = product.batch * product.m * product.n;
   if (elements == 0) return;
   if (product.k > 0) return LaunchPrimitive(device, product);
-  if (product.beta == 0)
-    BackendOf(device).Zero(product.c, elements * sizeof(T), CurrentStream(device));
+  if (product.beta == 0) ZeroBytes(product.c, device, elements * sizeof(T));
 }
 
 }  // namespace lockstep

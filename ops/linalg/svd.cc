@@ -10,6 +10,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
 #include "ops/linalg/gemm.h"
 #include "ops/linalg/matmul.h"
@@ -61,6 +62,7 @@ Tensor SignsOfRows(const Tensor& vt) {
 
 // Not on the tape.
 SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors) {
+  RequireNotRecording(op);
   RequireFloating(op, given);
   if (given.rank() < 2) throw BadInput(op, ": needs [..., m, n], not ", given.shape());
   const Tensor a = given.Detach();

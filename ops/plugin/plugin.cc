@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/plugin/invocation.h"
@@ -65,6 +66,9 @@ CustomOperator::CustomOperator(const std::string& name, const OperatorAttributes
 
 std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs) const {
   const RegisteredOperator& op = instance_->op;
+  // Its code may keep state on the host, or wait for the device.
+  if (IsRecording())
+    RequireNotRecording(absl::StrCat("the plug-in operator ", op.description->name));
   if (std::ssize(inputs) != op.description->input_count)
     throw op.Problem("it takes ", op.description->input_count, " inputs, not ", inputs.size());
   const Device device = inputs.front().device();

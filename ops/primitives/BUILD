@@ -19,6 +19,7 @@ cc_library(
         "cpu/loops.h",
         "cpu/threads.h",
         "cuda/loops.h",
+        "cuda/quad.h",
         "cuda/queue.h",
         "kernel.h",
         "scalar_tile.h",

@@ -8,7 +8,9 @@
 // A tile is some neighbouring columns of one row: a SIMD vector's worth on a CPU, and one column
 // for each thread on a GPU. Columns never mix, so sums down them have one order on every target.
 // See ScalarTile for its methods. `cost` is the rough work for each element, which tells a CPU when
-// threads pay. Bodies may also call Prefetch(address) and the functions below.
+// threads pay. ForEachWideTile is for bodies that need only Splat, Load, Store, + - * / and Sqrt: a
+// GPU's thread may then take four columns. Bodies may also call Prefetch(address) and the functions
+// below.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
 #define LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
@@ -36,6 +38,20 @@ template <typename Request>
 LOCKSTEP_DEVICE void LookAhead(int64_t i, int64_t count, const Request& request) {
   if (i + 64 < count) request(i + 64);
   if (i + 32 < count) request(i + 32);
+}
+
+// The last i in [0, count] with starts[i] <= position. The starts begin at 0 and never fall.
+LOCKSTEP_DEVICE inline int64_t SegmentOf(const int64_t* starts, int64_t count, int64_t position) {
+  int64_t low = 0;
+  for (int64_t high = count; low < high;) {
+    const int64_t middle = (low + high + 1) / 2;
+    if (starts[middle] <= position) {
+      low = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  return low;
 }
 
 // Whether 0 <= index < limit. The first index that is not raises the fault word.

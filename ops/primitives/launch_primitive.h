@@ -9,8 +9,7 @@ namespace lockstep {
 // As Launch. A primitive has one CPU version, since its library picks the instruction set.
 template <typename Primitive>
 void LaunchPrimitive(Device device, const Primitive& primitive) {
-  if (device == Device::kCuda) return cuda::Enter(CurrentStream(device), primitive);
-  cpu::Run(primitive);
+  Launch<Primitive>(device, primitive, cpu::Run);
 }
 
 }  // namespace lockstep

@@ -8,15 +8,25 @@ kernel_library(
     hdrs = ["pooling_kernels.h"],
 )
 
+kernel_library(
+    name = "token_kernels",
+    srcs = ["token_kernels.cc"],
+    hdrs = ["token_kernels.h"],
+)
+
 cc_library(
     name = "ragged",
     srcs = [
         "pooling.cc",
         "ragged.cc",
     ],
-    hdrs = ["ragged.h"],
+    hdrs = [
+        "ragged.h",
+        "token_numbers.h",
+    ],
     deps = [
         ":pooling_kernels",
+        ":token_kernels",
         "//ops/random",
         "//ops/sparse",
     ],

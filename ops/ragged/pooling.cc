@@ -1,7 +1,6 @@
-#include <vector>
-
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
+#include "ops/engine/tensor_state.h"
 #include "ops/ragged/pooling_kernels.h"
 #include "ops/ragged/ragged.h"
 
@@ -9,11 +8,9 @@ namespace lockstep {
 namespace {
 
 Tensor PoolOverTime(std::string_view op, kernels::Pooling pooling, const Ragged& sequences) {
-  const Tensor& x = sequences.values();
+  const Tensor x = internal::Unwrap(sequences.values()).whole;
   RequireFloating(op, x);
-  const Tensor starts =
-      Tensor::FromVector(std::vector(sequences.starts().begin(), sequences.starts().end()))
-          .To(x.device());
+  const Tensor starts = sequences.on_device().starts;
   const Tensor y = Tensor::Empty(x.shape().With(0, sequences.size()), x.options());
   const auto forward = [=]<typename T>() {
     return kernels::Pool<T>{.pooling = pooling,

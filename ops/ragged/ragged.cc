@@ -1,10 +1,14 @@
 #include "ops/ragged/ragged.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/ragged/token_numbers.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 
@@ -13,6 +17,7 @@ namespace {
 
 Tensor HostVector(std::string_view op, std::string_view what, const Tensor& integers) {
   RequireDense(op, integers);
+  RequireNotRecording(op);
   if (IsFloating(integers.dtype()) || integers.rank() != 1) {
     throw BadInput(op, ": the ", what, " must be an int32 or int64 vector, not ",
                    integers.Describe());
@@ -48,7 +53,9 @@ Tensor ForTokens(const Tensor& lengths, Device device, const Number& number) {
 }  // namespace
 
 Ragged::Ragged(Tensor values, const Tensor& lengths)
-    : values_(std::move(values)), lengths_(HostVector("Ragged", "lengths", lengths)) {
+    : values_(std::move(values)), lengths_(lengths) {
+  if (lengths.state().lengths) return;
+  lengths_ = HostVector("Ragged", "lengths", lengths);
   RequireLengths("Ragged", lengths_, values_.size(values_.shape().Axis("Ragged", 0)),
                  "rows of the values");
   std::vector<int64_t> starts = {0};
@@ -59,6 +66,7 @@ Ragged::Ragged(Tensor values, const Tensor& lengths)
 }
 
 std::span<const int64_t> Ragged::starts() const {
+  RequireNotRecording("an operator that needs the lengths of sequences on the host");
   return {starts_.data<int64_t>(), static_cast<size_t>(size() + 1)};
 }
 
@@ -69,8 +77,17 @@ Ragged Ragged::With(Tensor values) const {
   return other;
 }
 
+internal::DeviceLengths Ragged::on_device() const {
+  if (lengths_.state().lengths) return *lengths_.state().lengths;
+  const int64_t* const length = lengths_.data<int64_t>();
+  return {starts_.To(values_.device()),
+          size() > 0 ? *std::max_element(length, length + size()) : 0};
+}
+
 void Ragged::RequireARowForEachToken() const {
   RequireDense("Ragged", values_);
+  // The same code has run on a batch like this before it is recorded.
+  if (lengths_.state().lengths) return;
   if (values_.rank() == 0 || values_.size(0) != starts().back()) {
     throw BadInput("Ragged: the lengths sum to ", starts().back(), ", and the values have shape ",
                    values_.shape());
@@ -93,6 +110,7 @@ Ragged Unpad(const Tensor& padded, const Tensor& lengths) {
 }
 
 Tensor Pad(const Ragged& x, int64_t steps) {
+  RequireNotRecording("Pad");
   RequireLengths("Pad", x.lengths(), steps, "steps asked for");
   const Tensor& values = x.values();
   const Shape shape = values.shape().With(0, x.size()).Inserting(1, steps);
@@ -121,18 +139,19 @@ Ragged TakeRows(const Ragged& x, const Tensor& rows) {
 }
 
 Ragged Dropout(const Ragged& x, double rate, const Noise& noise) {
-  if (rate == 0 || !noise.positions.defined()) return x.With(Dropout(x.values(), rate, {}));
+  const auto [values, count] = internal::Unwrap(x.values());
+  if (rate == 0 || !noise.positions.defined())
+    return x.With(internal::Wrap({Dropout(values, rate, {}), count}));
+  RequireIndices("Dropout", noise.positions, values);
   if (noise.positions.shape() != x.lengths().shape()) {
     throw BadInput("Dropout: ", x.size(), " sequences do not match the batch's positions ",
                    noise.positions.shape());
   }
-  const Device device = x.values().device();
-  const Tensor sequences =
-      ForTokens(x.lengths(), device, [](int64_t sequence, int64_t /*step*/) { return sequence; });
-  const Tensor steps =
-      ForTokens(x.lengths(), device, [](int64_t /*sequence*/, int64_t step) { return step; });
-  return x.With(internal::DropoutAtSteps(x.values(), rate,
-                                         {noise.key, TakeRows(noise.positions, sequences)}, steps));
+  const Tensor starts = x.on_device().starts;
+  const Tensor positions = NumberTokens(starts, values.size(0), noise.positions, /*stride=*/0);
+  const Tensor steps = NumberTokens(starts, values.size(0), {}, /*stride=*/1);
+  return x.With(internal::Wrap(
+      {internal::DropoutAtSteps(values, rate, {noise.key, positions}, steps), count}));
 }
 
 }  // namespace lockstep

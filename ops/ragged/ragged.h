@@ -9,6 +9,10 @@
 
 namespace lockstep {
 
+namespace internal {
+struct DeviceLengths;
+}  // namespace internal
+
 // Sequences of any lengths, zero included, stored one after the other with no padding.
 class Ragged {
  public:
@@ -26,11 +30,15 @@ class Ragged {
   // The same lengths, with other values for each token.
   Ragged With(Tensor values) const;
 
+  // For operators, on the device of the values.
+  internal::DeviceLengths on_device() const;
+
  private:
   void RequireARowForEachToken() const;
 
   Tensor values_;
   Tensor lengths_;
+  // Undefined in a recording, where only the device knows them.
   Tensor starts_;
 };
 

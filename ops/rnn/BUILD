@@ -48,10 +48,12 @@ cc_library(
         "packed_layer.cc",
         "recurrence.cc",
         "recurrent.cc",
+        "stepping.cc",
         "timetable.cc",
     ],
     hdrs = [
         "recurrence.h",
+        "stepping.h",
         "timetable.h",
     ],
     deps = [

@@ -45,6 +45,22 @@ struct CellBackward {
   T* d_projections;    // By token. Only a GRU writes them: an LSTM's are its `kept_gates`.
 };
 
+// Step number `step` of CellForward or CellBackward, for the rows of both directions that are that
+// long. Their tokens follow from `starts`, as in Ragged. Going back, an LSTM clears `hidden`.
+template <typename Cell>
+struct Masked {
+  Cell onward;
+  Cell reverse;
+  int64_t directions;
+  const int64_t* starts;
+  int64_t step;
+};
+
+template <typename T>
+using MaskedForward = Masked<CellForward<T>>;
+template <typename T>
+using MaskedBackward = Masked<CellBackward<T>>;
+
 }  // namespace lockstep::kernels
 
 #endif  // LOCKSTEP_OPS_RNN_CELL_KERNELS_H_

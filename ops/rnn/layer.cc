@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ops/engine/recording.h"
 #include "ops/rnn/recurrence.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/row_merge.h"
@@ -13,9 +14,6 @@ namespace {
 InputRows InputRowsOf(const Ragged& x, const Tensor& table) {
   if (!table.defined()) return {x.values()};
   const Tensor& ids = x.values();
-  // The number of distinct ids would have to be read back from a GPU.
-  if (table.device() != Device::kCpu) return {Lookup(table, ids)};
-
   const internal::IdGroups groups = GroupIds(ids, ids.elements(), table.size(0));
   const int64_t distinct = *groups.rows->count.data<int64_t>();
   const int64_t* const starts = groups.starts.data<int64_t>();
@@ -31,11 +29,24 @@ InputRows InputRowsOf(const Ragged& x, const Tensor& table) {
           InputRows::Sharing{Tensor::FromVector(std::move(row_of_token)), groups}};
 }
 
+// A product's bits follow its shape, so an eager layer pads its tokens just as a recorded one has.
+LayerResult RunMasked(const Layer& layer, const Ragged& x, const Tensor& table) {
+  const auto [rows, count] =
+      internal::Unwrap(table.defined() ? Lookup(table, x.values()) : x.values());
+  const int64_t tokens = rows.size(0);
+  const int64_t padding = CapacityFor(tokens) - tokens;
+  const Tensor padded =
+      padding == 0 ? rows
+                   : Concatenate({rows, Tensor::Zeros({padding, rows.size(1)}, rows.options())});
+  const auto [outputs, last] = Recur(layer, {padded}, x.on_device());
+  return {internal::Wrap({padding == 0 ? outputs : Slice(outputs, 0, 0, tokens), count}), last};
+}
+
 }  // namespace
 
 LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table) {
-  Timetable timetable =
-      MakeTimetable(x.starts(), LanesFor(x.values().device(), x.size(), std::ssize(layer.weights)));
+  if (ActsAsGpu(x.values().device())) return RunMasked(layer, x, table);
+  Timetable timetable = MakeTimetable(x.starts(), LanesFor(x.size(), std::ssize(layer.weights)));
   const std::vector<int64_t> order = timetable.order;
   const LayerResult result = Recur({layer.kind, layer.weights, Reorder(layer.initial, order)},
                                    InputRowsOf(x, table), std::move(timetable));

@@ -2,18 +2,18 @@
 
 #include <omp.h>
 
-#include <exception>
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include "ops/engine/in_place.h"
+#include "ops/engine/recording.h"
 #include "ops/linalg/gemm.h"
 #include "ops/reduce/fold.h"
 #include "ops/rnn/cell_kernels.h"
 #include "ops/shape/shape_kernels.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/sparse/row_merge_kernels.h"
+#include "ops/sparse/row_merge.h"
 
 namespace lockstep {
 namespace {
@@ -27,80 +27,48 @@ T* DataOrNull(const Tensor& tensor, int64_t offset = 0) {
   return tensor.defined() ? tensor.data<T>() + offset : nullptr;
 }
 
-// Runs tasks 0 to count - 1: side by side with one thread each, or else in turn with all threads.
-void RunTasks(int64_t count, bool side_by_side, const std::function<void(int64_t)>& task) {
-  if (!side_by_side || count == 1) {
-    for (int64_t i = 0; i < count; ++i) task(i);
-    return;
-  }
-  // No exception may leave a parallel region.
-  std::vector<std::exception_ptr> failures(count);
-#pragma omp parallel for
-  for (int64_t i = 0; i < count; ++i) {
-    try {
-      task(i);
-    } catch (...) {
-      failures[i] = std::current_exception();
-    }
-  }
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
-}
-
 template <typename T>
 class Recurrence {
  public:
-  Recurrence(const Layer& layer, InputRows inputs, Timetable timetable)
+  Recurrence(const Layer& layer, InputRows inputs, Pacing pacing)
       : is_lstm_(layer.kind == CellKind::kLstm),
         weights_(layer.weights.begin(), layer.weights.end()),
         initial_(layer.initial),
         inputs_(std::move(inputs)),
-        timetable_(std::move(timetable)),
+        pacing_(std::move(pacing)),
+        is_masked_(!std::holds_alternative<Timetable>(pacing_)),
+        tokens_((inputs_.sharing ? inputs_.sharing->row_of_token : inputs_.rows).size(0)),
         options_(inputs_.rows.options()),
         directions_(std::ssize(weights_)),
         sequences_(initial_.hidden.size(1)),
         hidden_(initial_.hidden.size(2)),
         gate_width_(GateCount(layer.kind) * hidden_),
         gate_pitch_(gate_width_ + kRowPadding),
-        first_tokens_{Tensor::FromVector(timetable_.first_tokens).To(options_.device),
-                      Tensor::FromVector(timetable_.last_tokens).To(options_.device)},
         kept_(directions_) {}
 
   LayerResult Forward(bool keep_for_backward) {
     std::vector<Tensor> projections(directions_);
-    std::vector<Tensor> transposed(directions_);
+    const Tensor transposed = Tensor::Empty({directions_, hidden_, gate_pitch_}, options_);
     ForEachDirection([&](int64_t direction) {
       projections[direction] = Project(weights_[direction].weight_ih);
-      transposed[direction] = Padded(Transpose(weights_[direction].weight_hh.Detach()));
+      CopyIntoPadded(transposed, direction, Transpose(weights_[direction].weight_hh.Detach()));
       if (keep_for_backward)
         kept_[direction] = {PerToken(gate_pitch_), PerToken(hidden_), PerToken(hidden_)};
     });
     const LayerResult result{PerToken(directions_ * hidden_),
                              MapState(initial_, std::mem_fn(&Tensor::Clone))};
     const Tensor products = Tensor::Empty({directions_, sequences_, gate_pitch_}, options_);
-    ForEachLane([&](int64_t direction, const Lane& lane) {
-      kernels::CellForward<T> cell{
-          .step = FirstStep(direction, lane, result.last, products),
+    std::vector<kernels::CellForward<T>> cells(directions_);
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      cells[direction] = {
+          .step = CellsOf(direction, result.last, products),
           .projections = projections[direction].data<T>(),
           .row_of_token = inputs_.sharing ? inputs_.sharing->row_of_token.data<int64_t>() : nullptr,
           .bias_ih = weights_[direction].bias_ih.data<T>(),
           .bias_hh = weights_[direction].bias_hh.data<T>(),
           .outputs = result.outputs.data<T>() + direction * hidden_};
-      for (int64_t step = 0; step < std::ssize(lane.running); ++step) {
-        MoveTo(cell.step, direction, lane, step);
-        Multiply({.a = cell.step.hidden,
-                  .b = transposed[direction].data<T>(),
-                  .c = cell.step.products,
-                  .m = cell.step.rows,
-                  .n = gate_width_,
-                  .k = hidden_,
-                  .a_pitch = hidden_,
-                  .b_pitch = gate_pitch_,
-                  .c_pitch = gate_pitch_});
-        Launch(options_.device, cell);
-      }
-    });
+    }
+    StepForward(pacing_, cells, transposed);
     return result;
   }
 
@@ -118,7 +86,7 @@ class Recurrence {
     d_projections.reserve(directions_);
     for (const Kept& kept : kept_)
       d_projections.push_back(is_lstm_ ? kept.gates : PerToken(gate_pitch_));
-    StepBack(d_outputs, gradients.initial, d_projections);
+    ThroughSteps(d_outputs, gradients.initial, d_projections);
 
     std::vector<Tensor> d_inputs(directions_);
     ForEachDirection([&](int64_t direction) {
@@ -144,51 +112,36 @@ class Recurrence {
     Tensor extra;
   };
 
-  void StepBack(const Tensor& d_outputs, const RecurrentState& d_state,
-                const std::vector<Tensor>& d_projections) const {
+  void ThroughSteps(const Tensor& d_outputs, const RecurrentState& d_state,
+                    const std::vector<Tensor>& d_projections) const {
     const Tensor d_products = Tensor::Empty({directions_, sequences_, gate_pitch_}, options_);
-    ForEachLane([&](int64_t direction, const Lane& lane) {
-      const Tensor weight = Padded(weights_[direction].weight_hh);
-      kernels::CellBackward<T> cell{.step = FirstStep(direction, lane, d_state, d_products),
-                                    .d_outputs = DataOrNull<T>(d_outputs, direction * hidden_),
-                                    .d_projections = d_projections[direction].data<T>()};
-      for (int64_t step = std::ssize(lane.running) - 1; step >= 0; --step) {
-        MoveTo(cell.step, direction, lane, step);
-        Launch(options_.device, cell);
-        if (step == 0 && !initial_.hidden.requires_gradient()) break;
-        Multiply({.a = cell.step.products,
-                  .b = weight.data<T>(),
-                  .c = cell.step.hidden,
-                  .m = cell.step.rows,
-                  .n = hidden_,
-                  .k = gate_width_,
-                  .a_pitch = gate_pitch_,
-                  .b_pitch = weight.size(1),
-                  .c_pitch = hidden_,
-                  .beta = is_lstm_ ? T{0} : T{1}});
-      }
+    // A row takes part in the products before its own last step is reached.
+    if (is_masked_) Fill(d_products, 0);
+    const Tensor weights =
+        Tensor::Empty({directions_, gate_width_, hidden_ + kRowPadding}, options_);
+    std::vector<kernels::CellBackward<T>> cells(directions_);
+    ForEachDirection([&](int64_t direction) {
+      CopyIntoPadded(weights, direction, weights_[direction].weight_hh);
+      cells[direction] = {.step = CellsOf(direction, d_state, d_products),
+                          .d_outputs = DataOrNull<T>(d_outputs, direction * hidden_),
+                          .d_projections = d_projections[direction].data<T>()};
     });
+    StepBack(pacing_, cells, weights, initial_.hidden.requires_gradient());
   }
 
   void ForEachDirection(const std::function<void(int64_t)>& body) const {
-    RunTasks(directions_, options_.device == Device::kCpu && omp_get_max_threads() == directions_,
-             body);
+    RunTasks(directions_, !is_masked_ && omp_get_max_threads() == directions_, body);
   }
 
-  void ForEachLane(const std::function<void(int64_t direction, const Lane&)>& body) const {
-    RunTasks(directions_ * std::ssize(timetable_.lanes), options_.device == Device::kCpu,
-             [&](int64_t i) { body(i % directions_, timetable_.lanes[i / directions_]); });
-  }
-
-  kernels::CellStep<T> FirstStep(int64_t direction, const Lane& lane, const RecurrentState& state,
-                                 const Tensor& products) const {
-    const int64_t row = direction * sequences_ + lane.first_row;
+  kernels::CellStep<T> CellsOf(int64_t direction, const RecurrentState& state,
+                               const Tensor& products) const {
+    const int64_t row = direction * sequences_;
     const Kept& kept = kept_[direction];
     return {.is_lstm = is_lstm_,
             .width = hidden_,
             .gate_pitch = gate_pitch_,
             .output_pitch = directions_ * hidden_,
-            .first_tokens = DataOrNull<int64_t>(first_tokens_[direction], lane.first_row),
+            .rows = sequences_,
             .hidden = DataOrNull<T>(state.hidden, row * hidden_),
             .cell = DataOrNull<T>(state.cell, row * hidden_),
             .products = DataOrNull<T>(products, row * gate_pitch_),
@@ -197,24 +150,21 @@ class Recurrence {
             .kept_extra = DataOrNull<T>(kept.extra)};
   }
 
-  static void MoveTo(kernels::CellStep<T>& cells, int64_t direction, const Lane& lane,
-                     int64_t step) {
-    cells.rows = lane.running[step];
-    cells.shift = direction == 0 ? step : -step;
-  }
-
+  // No cell writes the rows past the last token, and the large products read them.
   Tensor PerToken(int64_t width) const {
-    return Tensor::Empty({timetable_.tokens, width}, options_);
+    const Tensor rows = Tensor::Empty({tokens_, width}, options_);
+    const int64_t padding = is_masked_ ? MostPaddingIn(tokens_) : 0;
+    Fill(rows.View({padding, width}, (tokens_ - padding) * width), 0);
+    return rows;
   }
 
   void Multiply(const kernels::Gemm<T>& product) const { LaunchGemm(options_.device, product); }
 
-  Tensor Padded(const Tensor& matrix) const {
+  void CopyIntoPadded(const Tensor& stack, int64_t direction, const Tensor& matrix) const {
     const int64_t width = matrix.size(1);
-    const Tensor padded = Tensor::Empty(matrix.shape().With(1, width + kRowPadding), options_);
-    Launch(options_.device, kernels::CopyBlock<T>{matrix.data<T>(), width, padded.data<T>(),
-                                                  padded.size(1), matrix.size(0), width});
-    return padded;
+    T* const padded = stack.data<T>() + direction * stack.shape().Product(1, 3);
+    Launch(options_.device, kernels::CopyBlock<T>{matrix.data<T>(), width, padded, stack.size(2),
+                                                  matrix.size(0), width});
   }
 
   // Below, a matrix of gates has padded rows. What the padding holds is carried along, and never
@@ -238,11 +188,8 @@ class Recurrence {
 
   Tensor SumOverSharingTokens(const Tensor& by_token) const {
     if (!inputs_.sharing) return by_token;
-    const internal::IdGroups& groups = inputs_.sharing->tokens_of_row;
     const Tensor by_row = Tensor::Empty({inputs_.rows.size(0), gate_pitch_}, options_);
-    Launch(options_.device, kernels::SumGroups<T>{
-                                groups.starts.data<int64_t>(), groups.members.data<int64_t>(),
-                                by_row.size(0), by_token.data<T>(), gate_pitch_, by_row.data<T>()});
+    SumGroupsInto(by_row, inputs_.sharing->tokens_of_row, {by_token, by_token.View({0})});
     return by_row;
   }
 
@@ -285,26 +232,26 @@ class Recurrence {
   const std::vector<CellWeights> weights_;
   const RecurrentState initial_;
   const InputRows inputs_;
-  const Timetable timetable_;
+  const Pacing pacing_;
+  const bool is_masked_;
+  const int64_t tokens_;
   const TensorOptions options_;
   const int64_t directions_;
   const int64_t sequences_;
   const int64_t hidden_;
   const int64_t gate_width_;
   const int64_t gate_pitch_;
-  const Tensor first_tokens_[2];
   std::vector<Kept> kept_;
 };
 
 }  // namespace
 
-LayerResult Recur(const Layer& layer, InputRows inputs, Timetable timetable) {
+LayerResult Recur(const Layer& layer, InputRows inputs, Pacing pacing) {
   const Tensor rows = inputs.rows;
   LayerResult result;
   WithFloatingType(rows.dtype(), [&]<typename T>() {
-    result =
-        RunRecorded(std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(timetable)),
-                    layer, rows);
+    result = RunRecorded(
+        std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(pacing)), layer, rows);
   });
   return result;
 }

@@ -1,7 +1,5 @@
-// One layer's arithmetic: a large product with the input weights, and then at each step a product
-// with the hidden weights and a fused cell, over a batch that shrinks as sequences end. Tokens stay
-// in Ragged's order; the cell kernels find theirs by index, so nothing is copied to pack or
-// reverse.
+// One layer's arithmetic: the large products with the input weights and for the weights'
+// gradients, around the steps of stepping.h.
 
 #ifndef LOCKSTEP_OPS_RNN_RECURRENCE_H_
 #define LOCKSTEP_OPS_RNN_RECURRENCE_H_
@@ -11,7 +9,7 @@
 
 #include "ops/engine/tensor_state.h"
 #include "ops/rnn/layer.h"
-#include "ops/rnn/timetable.h"
+#include "ops/rnn/stepping.h"
 
 namespace lockstep {
 
@@ -26,8 +24,9 @@ struct InputRows {
   std::optional<Sharing> sharing;
 };
 
-// The layer's initial state is in the timetable's order, and so is the last state.
-LayerResult Recur(const Layer& layer, InputRows inputs, Timetable timetable);
+// With a timetable, the initial and the last state are in its order. Without, the inputs and the
+// outputs have rows of zeros after their tokens, up to the tokens' CapacityFor.
+LayerResult Recur(const Layer& layer, InputRows inputs, Pacing pacing);
 
 }  // namespace lockstep
 

@@ -3,6 +3,8 @@
 #include <span>
 
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
+#include "ops/engine/tensor_state.h"
 #include "ops/rnn/cudnn/cudnn_layer.h"
 #include "ops/rnn/layer.h"
 #include "ops/rnn/packed_layer.h"
@@ -51,17 +53,19 @@ RecurrentResult RunStack(std::string_view op, CellKind kind, const Ragged& x,
                          const std::vector<CellWeights>& weights, const RecurrentOptions& options) {
   const int64_t directions = options.bidirectional ? 2 : 1;
   const bool reads_table = options.table.defined();
-  const Tensor& rows = reads_table ? options.table : x.values();
+  const Tensor values = internal::Unwrap(x.values()).whole;
+  const Tensor& rows = reads_table ? options.table : values;
   const int64_t hidden = RequireWeights(op, kind, rows, weights, directions);
   if (reads_table) {
-    RequireIndices(op, x.values(), rows);
-    if (x.values().rank() != 1)
-      throw BadInput(op, ": the ids ", x.values().shape(), " are not a vector");
+    RequireIndices(op, values, rows);
+    if (values.rank() != 1) throw BadInput(op, ": the ids ", values.shape(), " are not a vector");
   }
   if (kind == CellKind::kGru && options.initial.cell.defined())
     throw BadInput("Gru: has no cell state");
   if (options.use_cudnn && rows.device() != Device::kCuda)
     throw BadInput(op, ": cuDNN needs tensors on a GPU");
+  // A graph of it would keep the first batch's lengths.
+  if (options.use_cudnn) RequireNotRecording("cuDNN's RNN");
 
   const auto given_or_zero = [&](std::string_view name, const Tensor& given) {
     const Shape shape{std::ssize(weights), x.size(), hidden};

@@ -1,5 +1,6 @@
-// LSTM and GRU over sequences of any lengths, with PyTorch's formulas and layouts. Time and memory
-// follow the number of tokens. For padded input, see Unpad and Pad.
+// LSTM and GRU over sequences of any lengths, with PyTorch's formulas and layouts. Memory follows
+// the number of tokens, and so does a CPU's time. A GPU's follows the longest sequence. For padded
+// input, see Unpad and Pad.
 
 #ifndef LOCKSTEP_OPS_RNN_RECURRENT_H_
 #define LOCKSTEP_OPS_RNN_RECURRENT_H_

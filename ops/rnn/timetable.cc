@@ -30,10 +30,9 @@ Timetable MakeTimetable(std::span<const int64_t> starts, int64_t lanes) {
   return timetable;
 }
 
-int64_t LanesFor(Device device, int64_t sequences, int64_t directions) {
+int64_t LanesFor(int64_t sequences, int64_t directions) {
   // With fewer rows, a product's time goes into reading the weights.
   constexpr int64_t kFewestRows = 4;
-  if (device != Device::kCpu) return 1;
   return std::max<int64_t>(1,
                            std::min(omp_get_max_threads() / directions, sequences / kFewestRows));
 }

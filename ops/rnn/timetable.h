@@ -5,8 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "ops/engine/device.h"
-
 namespace lockstep {
 
 // Sequences that step together, longest first, so that those still running are always the first.
@@ -31,8 +29,8 @@ struct Timetable {
 // `starts` is as in Ragged.
 Timetable MakeTimetable(std::span<const int64_t> starts, int64_t lanes);
 
-// How many lanes in each direction keep the device busy.
-int64_t LanesFor(Device device, int64_t sequences, int64_t directions);
+// How many lanes in each direction keep the threads busy.
+int64_t LanesFor(int64_t sequences, int64_t directions);
 
 }  // namespace lockstep
 

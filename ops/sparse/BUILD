@@ -2,10 +2,18 @@ load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
+cc_library(
+    name = "group_sums",
+    hdrs = ["groups.h"],
+    textual_hdrs = ["group_sums.h"],
+    deps = ["//ops/primitives:kernel"],
+)
+
 kernel_library(
     name = "row_merge_kernels",
     srcs = ["row_merge_kernels.cc"],
     hdrs = ["row_merge_kernels.h"],
+    deps = [":group_sums"],
 )
 
 cc_library(
@@ -68,6 +76,7 @@ kernel_library(
     name = "sparse_kernels",
     srcs = ["sparse_kernels.cc"],
     hdrs = ["sparse_kernels.h"],
+    deps = [":group_sums"],
 )
 
 cc_library(

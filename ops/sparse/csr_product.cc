@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "ops/elementwise/elementwise.h"
+#include "ops/engine/gradient_slot.h"
 #include "ops/engine/in_place.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
 #include "ops/reduce/reduce.h"
 #include "ops/sparse/cusparse/cusparse_products.h"
@@ -42,11 +44,10 @@ const ColumnGroups& GroupedByColumn(const Tensor& x) {
 }
 
 template <typename T>
-kernels::CsrByColumn<T> ViewByColumn(const Tensor& x) {
+kernels::CsrByColumn<T> ViewByColumn(const Tensor& x, const Tensor& scratch) {
   const auto& [groups, member_rows] = GroupedByColumn(x);
-  return {.count = CountOf(*groups.rows),
+  return {.groups = ViewOfGroups<T>(groups, scratch),
           .columns = groups.rows->ids.data<int64_t>(),
-          .starts = groups.starts.data<int64_t>(),
           .entries = groups.members.data<int64_t>(),
           .rows = member_rows.data<int64_t>(),
           .values = x.state().values.data<T>()};
@@ -61,23 +62,31 @@ Tensor EmptyTableGradient(const Tensor& x, int64_t width) {
 
 Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
   const Tensor product = EmptyTableGradient(x, dy.size(1));
+  const Tensor scratch = ScratchForSums(GroupedByColumn(x).groups, dy.size(1), x.options());
   LaunchLike(x, [&]<typename T>() {
-    return kernels::CsrTransposeTimes<T>{ViewByColumn<T>(x), dy.data<T>(), dy.size(1),
+    return kernels::CsrTransposeTimes<T>{ViewByColumn<T>(x, scratch), dy.data<T>(), dy.size(1),
                                          product.state().values.data<T>()};
   });
   return product;
 }
 
+bool IsTable(const Tensor& tensor) {
+  return tensor.requires_gradient() && tensor.state().slot->declared() == Storage::kRowSparse;
+}
+
 bool LeavesToCusparse(const Tensor& csr, int64_t width) {
+  if (ActsAsGpu(csr.device())) RequireNotRecording("a CSR product with a matrix that is no table");
   return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
 }
 
 }  // namespace
 
 Tensor CsrTimesTable(const Tensor& x, const Tensor& table) {
+  if (x.state().padded) return CsrTimesTable(x.state().padded->whole, table);
   RequireCsrAndTable("MatMul", x, table);
   const Tensor y = Tensor::Empty({x.size(0), table.size(1)}, table.options());
-  if (LeavesToCusparse(x, table.size(1))) {
+  // A batch's rows are short and even, and Lockstep's kernel needs no count from the host.
+  if (!IsTable(table) && LeavesToCusparse(x, table.size(1))) {
     CusparseProduct(x, table, y);
   } else {
     LaunchLike(y, [&]<typename T>() {
@@ -120,6 +129,7 @@ Tensor SampledProduct(const Tensor& pattern, const Tensor& a, const Tensor& b) {
 }
 
 FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor& factors) {
+  if (x.state().padded) return Factorize(x.state().padded->whole, linear, factors);
   RequireCsrAndTable("Factorize", x, linear);
   RequireCsrAndTable("Factorize", x, factors);
   if (WouldRecord({x}))
@@ -145,8 +155,9 @@ FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor
     if (d_pooled.defined()) AddInto(through_s, d_pooled);
     const Tensor d_linear = EmptyTableGradient(x, 1);
     const Tensor d_factors = EmptyTableGradient(x, width);
+    const Tensor scratch = ScratchForSums(GroupedByColumn(x).groups, width, x.options());
     LaunchLike(x, [&]<typename T>() {
-      return kernels::FactorizeGradient<T>{.x = ViewByColumn<T>(x),
+      return kernels::FactorizeGradient<T>{.x = ViewByColumn<T>(x, scratch),
                                            .factors = factors.data<T>(),
                                            .width = width,
                                            .through_s = through_s.data<T>(),

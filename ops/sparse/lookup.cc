@@ -1,5 +1,6 @@
 #include "ops/engine/fault.h"
 #include "ops/engine/in_place.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/primitives/launch_primitive.h"
@@ -14,6 +15,7 @@ namespace lockstep {
 namespace {
 
 Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
+  RequireNotRecording("TakeRows of a CSR matrix");
   const internal::CsrPattern& pattern = *x.state().csr;
   const int64_t count = rows.size(0);
   const Tensor offsets = Tensor::Empty({count + 1}, pattern.offsets.options());
@@ -49,28 +51,41 @@ Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
                          }}});
 }
 
-}  // namespace
-
-Tensor Lookup(const Tensor& table, const Tensor& ids) {
+// Padded ids give rows of zeros, and touch no row of the gradient.
+Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
+  const Tensor& ids = padded.whole;
   RequireDense("Lookup", table);
   RequireIndices("Lookup", ids, table);
   if (table.rank() != 2) throw BadInput("Lookup: the table ", table.shape(), " is not a matrix");
   const int64_t limit = table.size(0);
   const int64_t width = table.size(1);
+  const auto count = [padded] {
+    return Count(padded.whole.elements(),
+                 padded.count.defined() ? padded.count.data<int64_t>() : nullptr);
+  };
   const Tensor rows = Tensor::Empty(ids.shape().Inserting(ids.rank(), width), table.options());
   LaunchCopy(table, [&]<typename T>() {
     return kernels::GatherRows<T>{BitsOf<T>(table),
                                   limit,
                                   width,
                                   IndicesOf(ids),
-                                  ids.elements(),
+                                  count(),
                                   BitsOf<T>(rows),
                                   ReportAs("Lookup: id", table.device())};
   });
   return Record(rows, {{table, [=](const Tensor& dy) {
-                          return SumGroups(GroupIds(ids, ids.elements(), limit),
+                          return SumGroups(GroupIds(ids, count(), limit),
                                            dy.View({ids.elements(), width}), limit);
                         }}});
+}
+
+}  // namespace
+
+Tensor Lookup(const Tensor& table, const Tensor& ids) {
+  const internal::Padded padded = internal::Unwrap(ids);
+  // The count is of rows, so a padded matrix of ids is left to refuse.
+  if (padded.whole.rank() != 1) return LookUpPadded(table, {ids});
+  return internal::Wrap({LookUpPadded(table, padded), padded.count});
 }
 
 Tensor TakeRows(const Tensor& x, const Tensor& rows) {

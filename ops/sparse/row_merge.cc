@@ -38,6 +38,20 @@ Tensor SortWideIds(const Tensor& ids, Count count, int64_t limit) {
   return order;
 }
 
+void SumWith(const Tensor& scratch, const Tensor& sums, const IdGroups& groups,
+             const PatchedRows& rows) {
+  LaunchLike(sums, [&]<typename T>() {
+    return kernels::SumGroups<T>{.groups = ViewOfGroups<T>(groups, scratch),
+                                 .members = groups.members.data<int64_t>(),
+                                 .in = rows.rows.data<T>(),
+                                 .width = sums.size(1),
+                                 .out = sums.data<T>(),
+                                 .patch = rows.patch.data<T>(),
+                                 .patch_begin = rows.patch_begin,
+                                 .patch_end = rows.patch_begin + rows.patch.size(0)};
+  });
+}
+
 }  // namespace
 
 IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_lists) {
@@ -81,22 +95,13 @@ IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_l
 Tensor SumGroups(const IdGroups& groups, const Tensor& rows, int64_t limit) {
   const int64_t width = rows.size(1);
   const Tensor sums = Tensor::Empty({groups.rows->capacity(), width}, rows.options());
-  SumGroupsInto(sums, groups, {.rows = rows, .patch = rows.View({0})});
+  SumWith(ScratchForSums(groups, width, rows.options()), sums, groups,
+          {.rows = rows, .patch = rows.View({0})});
   return MakeRowSparse({limit, width}, groups.rows, sums);
 }
 
 void SumGroupsInto(const Tensor& sums, const IdGroups& groups, const PatchedRows& rows) {
-  LaunchLike(sums, [&]<typename T>() {
-    return kernels::SumGroups<T>{.starts = groups.starts.data<int64_t>(),
-                                 .members = groups.members.data<int64_t>(),
-                                 .groups = CountOf(*groups.rows),
-                                 .in = rows.rows.data<T>(),
-                                 .width = sums.size(1),
-                                 .out = sums.data<T>(),
-                                 .patch = rows.patch.data<T>(),
-                                 .patch_begin = rows.patch_begin,
-                                 .patch_end = rows.patch_begin + rows.patch.size(0)};
-  });
+  SumWith(/*scratch=*/sums.View({0}), sums, groups, rows);
 }
 
 Tensor SumRowSparse(const std::vector<Tensor>& terms) {

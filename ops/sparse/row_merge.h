@@ -10,6 +10,7 @@
 #include "ops/engine/tensor.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/primitives/arguments.h"
+#include "ops/sparse/groups.h"
 
 namespace lockstep {
 
@@ -27,7 +28,8 @@ struct PatchedRows {
   int64_t patch_begin = 0;
 };
 
-// The same into `sums`, which has room for every group.
+// The same into `sums`, which has room for every group. It adds strictly in order, and so suits
+// short groups.
 void SumGroupsInto(const Tensor& sums, const internal::IdGroups& groups, const PatchedRows& rows);
 
 // The sum of row-sparse terms of one shape, in their order.
@@ -49,6 +51,18 @@ Tensor WithNoRows(const Shape& shape, TensorOptions options);
 
 inline Count CountOf(const internal::RowSet& rows) {
   return {rows.capacity(), rows.count.data<int64_t>()};
+}
+
+// What kernels need to sum long groups of rows `width` wide. The scratch must outlive their launch.
+inline Tensor ScratchForSums(const internal::IdGroups& groups, int64_t width,
+                             TensorOptions options) {
+  return Tensor::Empty(
+      {groups.members.size(0) / kernels::kGroupChunk, width + kernels::kGroupExtras}, options);
+}
+
+template <typename T>
+kernels::Groups<T> ViewOfGroups(const internal::IdGroups& groups, const Tensor& scratch) {
+  return {groups.starts.data<int64_t>(), CountOf(*groups.rows), scratch.data<T>(), scratch.size(0)};
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "ops/sparse/row_merge_kernels.h"
 
 #include "ops/primitives/kernel.h"
+#include "ops/sparse/group_sums.h"
 
 namespace lockstep::LOCKSTEP_TARGET {
 
@@ -41,21 +42,26 @@ void Run(Queue queue, const kernels::PadIds& k) {
 }
 
 template <typename T>
+struct RowTerms {
+  kernels::SumGroups<T> k;
+
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t member, Tile tile) const {
+    const int64_t row = k.members[member];
+    const bool is_patched = static_cast<uint64_t>(row - k.patch_begin) <
+                            static_cast<uint64_t>(k.patch_end - k.patch_begin);
+    sum.row += tile.Load((is_patched ? k.patch : k.in) +
+                         (row - (is_patched ? k.patch_begin : 0)) * k.width);
+  }
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
+    tile.Store(k.out + group * k.width, sum.row);
+  }
+};
+
+template <typename T>
 void Run(Queue queue, const kernels::SumGroups<T>& k) {
-  ForEachTile<T>(
-      queue, k.groups, k.width,
-      [=] LOCKSTEP_DEVICE(int64_t group, auto tile) {
-        auto sum = tile.Splat(0);
-        for (int64_t i = k.starts[group]; i < k.starts[group + 1]; ++i) {
-          const int64_t row = k.members[i];
-          const bool is_patched = static_cast<uint64_t>(row - k.patch_begin) <
-                                  static_cast<uint64_t>(k.patch_end - k.patch_begin);
-          sum += tile.Load((is_patched ? k.patch : k.in) +
-                           (row - (is_patched ? k.patch_begin : 0)) * k.width);
-        }
-        tile.Store(k.out + group * k.width, sum);
-      },
-      /*cost=*/4);
+  SumByGroup(queue, k.groups, k.width, RowTerms<T>{k});
 }
 
 template <typename T>

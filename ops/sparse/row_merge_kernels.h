@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ops/primitives/arguments.h"
+#include "ops/sparse/groups.h"
 
 namespace lockstep::kernels {
 
@@ -52,9 +53,8 @@ struct PadIds {
 // out[g] = the sum of the rows of `in` that are members of group g.
 template <typename T>
 struct SumGroups {
-  const int64_t* starts;
+  Groups<T> groups;
   const int64_t* members;
-  Count groups;
   const T* in;
   int64_t width;
   T* out;

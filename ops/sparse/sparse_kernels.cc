@@ -1,6 +1,7 @@
 #include "ops/sparse/sparse_kernels.h"
 
 #include "ops/primitives/kernel.h"
+#include "ops/sparse/group_sums.h"
 
 namespace lockstep::LOCKSTEP_TARGET {
 
@@ -43,19 +44,26 @@ void Run(Queue queue, const kernels::CsrTimes<T>& k) {
         [&](T value, int64_t id) { sum += tile.Splat(value) * tile.Load(k.table + id * k.width); });
     tile.Store(k.out + row * k.width, sum);
   };
-  ForEachTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
+  ForEachWideTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
 }
 
 template <typename T>
+struct TransposeTerms {
+  kernels::CsrTransposeTimes<T> k;
+
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
+    sum.row += tile.Splat(k.x.values[k.x.entries[i]]) * tile.Load(k.dy + k.x.rows[i] * k.width);
+  }
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
+    tile.Store(k.out + group * k.width, sum.row);
+  }
+};
+
+template <typename T>
 void Run(Queue queue, const kernels::CsrTransposeTimes<T>& k) {
-  const auto sum_column = [=] LOCKSTEP_DEVICE(int64_t group, auto tile) {
-    auto sum = tile.Splat(0);
-    for (int64_t i = k.x.starts[group]; i < k.x.starts[group + 1]; ++i) {
-      sum += tile.Splat(k.x.values[k.x.entries[i]]) * tile.Load(k.dy + k.x.rows[i] * k.width);
-    }
-    tile.Store(k.out + group * k.width, sum);
-  };
-  ForEachTile<T>(queue, k.x.count, k.width, sum_column, /*cost=*/4);
+  SumByGroup(queue, k.x.groups, k.width, TransposeTerms<T>{k});
 }
 
 template <typename T>
@@ -79,30 +87,36 @@ void Run(Queue queue, const kernels::Factorize<T>& k) {
     tile.Store(k.pairs + row * k.width, pairs);
     if (tile.column == 0) k.sums[row] = sum;
   };
-  ForEachTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
+  ForEachWideTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
 }
+
+// The sums are x' through_s, then (x²)' d_scores, and then x' d_scores.
+template <typename T>
+struct FactorizeTerms {
+  kernels::FactorizeGradient<T> k;
+
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
+    const T value = k.x.values[k.x.entries[i]];
+    const T term = value * k.d_scores[k.x.rows[i]];
+    sum.row += tile.Splat(value) * tile.Load(k.through_s + k.x.rows[i] * k.width);
+    sum.first += value * term;
+    sum.second += term;
+  }
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
+    LookAhead(group, k.x.groups.count.get(), [&](int64_t later) {
+      Prefetch(k.factors + k.x.columns[later] * k.width + tile.column);
+    });
+    const auto factors = tile.Load(k.factors + k.x.columns[group] * k.width);
+    tile.Store(k.d_factors + group * k.width, sum.row - factors * tile.Splat(sum.first));
+    if (tile.column == 0) k.d_linear[group] = sum.second;
+  }
+};
 
 template <typename T>
 void Run(Queue queue, const kernels::FactorizeGradient<T>& k) {
-  const auto sum_column = [=] LOCKSTEP_DEVICE(int64_t group, auto tile) {
-    LookAhead(group, k.x.count.get(), [&](int64_t later) {
-      Prefetch(k.factors + k.x.columns[later] * k.width + tile.column);
-    });
-    auto with_others = tile.Splat(0);
-    T with_itself = 0;
-    T d_linear = 0;
-    for (int64_t i = k.x.starts[group]; i < k.x.starts[group + 1]; ++i) {
-      const T value = k.x.values[k.x.entries[i]];
-      const T term = value * k.d_scores[k.x.rows[i]];
-      with_others += tile.Splat(value) * tile.Load(k.through_s + k.x.rows[i] * k.width);
-      with_itself += value * term;
-      d_linear += term;
-    }
-    const auto factors = tile.Load(k.factors + k.x.columns[group] * k.width);
-    tile.Store(k.d_factors + group * k.width, with_others - factors * tile.Splat(with_itself));
-    if (tile.column == 0) k.d_linear[group] = d_linear;
-  };
-  ForEachTile<T>(queue, k.x.count, k.width, sum_column, /*cost=*/4);
+  SumByGroup(queue, k.x.groups, k.width, FactorizeTerms<T>{k});
 }
 
 template <typename T>
@@ -127,11 +141,11 @@ void Run(Queue queue, const kernels::SampledProduct<T>& k) {
 
 template <typename T>
 void Run(Queue queue, const kernels::GatherRows<T>& k) {
-  ForEachTile<T>(
-      queue, k.count, k.width,
+  ForEachWideTile<T>(
+      queue, k.count.capacity, k.width,
       [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
         const int64_t id = k.ids[i];
-        const bool valid = InRange(id, k.limit, k.fault);
+        const bool valid = i < k.count.get() && InRange(id, k.limit, k.fault);
         tile.Store(k.out + i * k.width, valid ? tile.Load(k.table + id * k.width) : tile.Splat(0));
       },
       /*cost=*/DivideRoundingUp(kRandomReadCost, k.width + 1));

@@ -5,6 +5,7 @@
 
 #include "ops/engine/fault.h"
 #include "ops/primitives/arguments.h"
+#include "ops/sparse/groups.h"
 
 namespace lockstep::kernels {
 
@@ -17,13 +18,12 @@ struct Csr {
   int64_t capacity;
 };
 
-// The columns of a CSR matrix that hold anything. For i in [starts[g], starts[g + 1]), column
+// The columns of a CSR matrix that hold anything. For each member i of group g, column
 // `columns[g]` has `values[entries[i]]` in row `rows[i]`.
 template <typename T>
 struct CsrByColumn {
-  Count count;
+  Groups<T> groups;
   const int64_t* columns;
-  const int64_t* starts;
   const int64_t* entries;
   const int64_t* rows;
   const T* values;
@@ -92,13 +92,14 @@ struct SampledProduct {
   T* out;
 };
 
+// Rows past the count become zeros.
 template <typename T>
 struct GatherRows {
   const T* table;
   int64_t limit;
   int64_t width;
   Indices ids;
-  int64_t count;
+  Count count;
   T* out;
   FaultReport fault;
 };

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ops/engine/in_place.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/primitives/launch_primitive.h"
@@ -19,6 +20,7 @@ Tensor NewIndices(int64_t count, Device device) {
 }
 
 int64_t Read(const Tensor& indices, int64_t at) {
+  RequireNotRecording("an operator that makes a sparse pattern");
   return indices.View({}, at).ToVector<int64_t>()[0];
 }
 

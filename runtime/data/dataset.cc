@@ -3,10 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/engine/tensor_state.h"
 #include "ops/sparse/sparse.h"
 #include "runtime/checkpoint/checksum.h"
 
 namespace lockstep {
+namespace {
+
+bool IsOnHost(const Tensor& tensor) { return !tensor.defined() || tensor.device() == Device::kCpu; }
+
+int64_t BytesIn(const Tensor& tensor) {
+  if (!tensor.defined()) return 0;
+  const auto& csr = tensor.state().csr;
+  return csr ? BytesIn(csr->columns) + BytesIn(tensor.state().values)
+             : static_cast<int64_t>(tensor.byte_size());
+}
+
+}  // namespace
 
 TensorDataset::TensorDataset(Tensor inputs, Tensor labels)
     : inputs_(std::move(inputs)), labels_(std::move(labels)) {
@@ -23,6 +36,12 @@ Batch TensorDataset::Take(const Tensor& rows) const {
 }
 
 uint32_t TensorDataset::Fingerprint() const { return Checksum().Add(inputs_).Add(labels_).value(); }
+
+bool TensorDataset::IsThreadSafe() const { return IsOnHost(inputs_) && IsOnHost(labels_); }
+
+std::optional<int64_t> TensorDataset::BytesToCopy() const {
+  return BytesIn(inputs_) + BytesIn(labels_);
+}
 
 SequenceDataset::SequenceDataset(Ragged inputs, Tensor labels)
     : inputs_(std::move(inputs)), labels_(std::move(labels)) {
@@ -51,6 +70,14 @@ Batch SequenceDataset::Take(const Tensor& rows) const {
 
 Tensor SequenceDataset::Lengths(const Tensor& rows) const {
   return TakeRows(inputs_.lengths(), rows);
+}
+
+bool SequenceDataset::IsThreadSafe() const {
+  return IsOnHost(inputs_.values()) && IsOnHost(labels_);
+}
+
+std::optional<int64_t> SequenceDataset::BytesToCopy() const {
+  return BytesIn(inputs_.values()) + BytesIn(labels_);
 }
 
 uint32_t SequenceDataset::Fingerprint() const {

@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_DATA_DATASET_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "ops/engine/tensor.h"
 #include "ops/ragged/ragged.h"
@@ -39,6 +40,9 @@ class Dataset {
   virtual void Prefetch(int64_t /*begin*/, int64_t /*end*/) const {}
   // Whether threads may call it at once. The trainer can then take a batch during the step before.
   virtual bool IsThreadSafe() const { return false; }
+  // About the size of all samples as tensors, if Take only ever picks among fixed ones. The trainer
+  // may then keep a copy on the GPU, and put its batches together there.
+  virtual std::optional<int64_t> BytesToCopy() const { return std::nullopt; }
 };
 
 // Samples that are the rows of tensors. `inputs` is dense or CSR, and `labels` may be undefined.
@@ -49,6 +53,8 @@ class TensorDataset final : public Dataset {
   int64_t size() const override { return inputs_.size(0); }
   Batch Take(const Tensor& rows) const override;
   uint32_t Fingerprint() const override;
+  bool IsThreadSafe() const override;
+  std::optional<int64_t> BytesToCopy() const override;
 
   const Tensor& inputs() const { return inputs_; }
   const Tensor& labels() const { return labels_; }
@@ -69,6 +75,8 @@ class SequenceDataset final : public Dataset {
   Batch Take(const Tensor& rows) const override;
   Tensor Lengths(const Tensor& rows) const override;
   uint32_t Fingerprint() const override;
+  bool IsThreadSafe() const override;
+  std::optional<int64_t> BytesToCopy() const override;
 
   const Ragged& inputs() const { return inputs_; }
   const Tensor& labels() const { return labels_; }

@@ -33,6 +33,7 @@ class Subset final : public Dataset {
     whole_->Prefetch(row_of_(begin), row_of_(end - 1) + 1);
   }
   bool IsThreadSafe() const override { return whole_->IsThreadSafe(); }
+  std::optional<int64_t> BytesToCopy() const override { return whole_->BytesToCopy(); }
 
  private:
   Tensor InWhole(const Tensor& rows) const {

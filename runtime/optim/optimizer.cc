@@ -73,9 +73,13 @@ void AddSquares(const Tensor& gradient, StepControl* control) {
   const StoredRows rows = RowsOf(gradient);
   const int64_t blocks = DivideRoundingUp(rows.values.elements(), kernels::kNormBlock);
   const Tensor partials = Tensor::Empty({blocks, kernels::kNormLanes}, gradient.options());
+  const Tensor group_sums =
+      Tensor::Empty({DivideRoundingUp(blocks, kernels::kNormGroup), kernels::kNormLanes},
+                    {DType::kFloat64, gradient.device()});
   LaunchLike(gradient, [&]<typename T>() {
-    return kernels::AddSquares<T>{rows.values.data<T>(), rows.count, rows.width, partials.data<T>(),
-                                  control};
+    return kernels::AddSquares<T>{
+        rows.values.data<T>(),     rows.count, rows.width, partials.data<T>(),
+        group_sums.data<double>(), control};
   });
 }
 
@@ -121,9 +125,10 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptio
   }
 }
 
-void Optimizer::Step(const ReducedGradients& gradients, double learning_rate) {
+void Optimizer::SetRate(double learning_rate) { Fill(learning_rate_, learning_rate); }
+
+void Optimizer::Step(const ReducedGradients& gradients) {
   auto* const control = BitsOf<StepControl>(step_control_);
-  Fill(learning_rate_, learning_rate);
   for (const Tensor& gradient : gradients.sums) AddSquares(gradient, control);
   LaunchLike(gradients.loss_sum, [&]<typename T>() {
     return kernels::DecideStep<T>{.loss_sum = gradients.loss_sum.data<T>(),

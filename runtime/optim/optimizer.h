@@ -30,9 +30,12 @@ class Optimizer {
  public:
   Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptions& options);
 
+  // For later steps, recorded ones included.
+  void SetRate(double learning_rate);
+
   // Applies the clipped mean gradient to the parameters that some rank reached. It changes nothing
   // if a gradient is not finite or a kernel has met a bad index.
-  void Step(const ReducedGradients& gradients, double learning_rate);
+  void Step(const ReducedGradients& gradients);
 
   // Waits for the device.
   UpdateTally ReadTally() const;

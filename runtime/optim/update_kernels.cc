@@ -8,6 +8,7 @@
 namespace lockstep::LOCKSTEP_TARGET {
 
 using kernels::kNormBlock;
+using kernels::kNormGroup;
 using kernels::kNormLanes;
 
 template <typename T>
@@ -23,10 +24,22 @@ void Run(Queue queue, const kernels::AddSquares<T>& k) {
   };
   const int64_t blocks = DivideRoundingUp(k.rows.capacity * k.width, kNormBlock);
   ForEachTile<T>(queue, blocks, kNormLanes, square_block, kNormBlock / kNormLanes);
-  ParallelFor(queue, kNormLanes, [=] LOCKSTEP_DEVICE(int64_t lane) {
-    double sum = k.control->squares[lane];
-    for (int64_t block = 0; block < blocks; ++block) sum += k.partials[block * kNormLanes + lane];
-    k.control->squares[lane] = sum;
+  const int64_t groups = DivideRoundingUp(blocks, kNormGroup);
+  ParallelFor(queue, groups * kNormLanes, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const int64_t first = i / kNormLanes * kNormGroup;
+    double sum = 0;
+    for (int64_t block = first; block < math::Min(first + kNormGroup, blocks); ++block)
+      sum += k.partials[block * kNormLanes + i % kNormLanes];
+    if (groups == 1) {
+      k.control->squares[i] += sum;
+    } else {
+      k.group_sums[i] = sum;
+    }
+  });
+  ParallelFor(queue, groups > 1 ? kNormLanes : 0, [=] LOCKSTEP_DEVICE(int64_t lane) {
+    double sum = 0;
+    for (int64_t group = 0; group < groups; ++group) sum += k.group_sums[group * kNormLanes + lane];
+    k.control->squares[lane] += sum;
   });
 }
 
@@ -126,7 +139,7 @@ void UpdateBy(Queue queue, const kernels::Update<T>& k) {
     const auto direction = Direction<kKind>(k, tile, at, gradient, epsilon);
     tile.Store(k.weights + at, weights - tile.Splat(static_cast<T>(control.step_size)) * direction);
   };
-  ForEachTile<T>(queue, k.rows, k.width, update, /*cost=*/4);
+  ForEachWideTile<T>(queue, k.rows, k.width, update, /*cost=*/4);
 }
 
 template <typename T>

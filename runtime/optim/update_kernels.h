@@ -30,7 +30,9 @@ namespace kernels {
 // A gradient's squares are summed in this many lanes and blocks of this many values, whatever the
 // device and the capacity, so that the norm always has the same bits.
 constexpr int64_t kNormLanes = 16;
-constexpr int64_t kNormBlock = 256 * kNormLanes;
+constexpr int64_t kNormBlock = 64 * kNormLanes;
+// Blocks are then added up this many at a time, so that no thread has a long loop.
+constexpr int64_t kNormGroup = 128;
 
 struct StepControl {
   double squares[kNormLanes];
@@ -62,7 +64,8 @@ struct AddSquares {
   const T* values;
   Count rows;
   int64_t width;
-  T* partials;  // Scratch: kNormLanes for each block of the capacity.
+  T* partials;         // Scratch: kNormLanes for each block of the capacity.
+  double* group_sums;  // And for each group of blocks.
   StepControl* control;
 };
 

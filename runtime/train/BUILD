@@ -1,7 +1,7 @@
 cc_library(
     name = "train",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
     visibility = ["//:runtime_users"],
     deps = [
         "//comm",

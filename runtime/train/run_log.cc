@@ -81,6 +81,14 @@ void RunLog::RecordStep(const StepRecord& record) {
                       {"learning_rate", record.learning_rate},
                       {"gradient_norm", record.gradient_norm}};
   AddTraffic(json, record.traffic);
+  if (record.gpu.has_value()) {
+    const auto& [replayed, activity, memory] = *record.gpu;
+    json["gpu"] = {{"replayed", replayed},
+                   {"launches", activity.launches},
+                   {"host_reads", activity.host_reads},
+                   {"allocations", activity.allocations},
+                   {"used_bytes", memory.total - memory.free}};
+  }
   Append(json.dump());
 }
 

@@ -10,6 +10,8 @@
 #include <string_view>
 
 #include "comm/sparse_all_reduce.h"
+#include "ops/engine/activity.h"
+#include "ops/engine/backend.h"
 #include "runtime/data/sampling.h"
 #include "runtime/train/evaluate.h"
 #include "runtime/train/status_line.h"
@@ -25,12 +27,19 @@ struct Traffic {
   void Add(const Traffic& other);
 };
 
+struct GpuRecord {
+  bool replayed;
+  Activity activity;
+  MemorySize memory;
+};
+
 struct StepRecord {
   int64_t step;
   double loss;
   double learning_rate;
   double gradient_norm;
   Traffic traffic;
+  std::optional<GpuRecord> gpu;
 };
 
 struct EpochRecord {

@@ -15,16 +15,17 @@
 #include "ops/reduce/reduce.h"
 #include "runtime/optim/optimizer.h"
 #include "runtime/train/agreement.h"
-#include "runtime/train/batches.h"
 #include "runtime/train/checkpointer.h"
+#include "runtime/train/feed/batches.h"
 #include "runtime/train/flush_subnormals.h"
+#include "runtime/train/replay/step_runner.h"
 #include "runtime/train/run_log.h"
 #include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
 
-// Reading the tally waits for the device, so it is not done at every step.
+// On a CPU. A GPU would have to wait, so its tally is read only to be logged.
 constexpr int64_t kStepsBetweenReads = 16;
 constexpr int64_t kMostSkipsInARow = 32;
 // A run that ends this way has not recovered, and its model must not replace an older one.
@@ -76,6 +77,7 @@ Facts FactsOfRank(Facts facts, const TrainOptions& options) {
   facts.erase("train.init_from");
   facts.insert({{"train.epochs", text(options.epochs)},
                 {"train.max_steps", text(options.max_steps)},
+                {"train.precision", NameOf(options.precision)},
                 {"train.sparse_algorithm", NameOf(options.exchange.sparse_algorithm)}});
   return facts;
 }
@@ -98,9 +100,7 @@ class Trainer {
       : world_(world),
         communicator_(world.communicator()),
         model_(model),
-        loss_(loss),
         options_(options),
-        batches_(world, data, options),
         epoch_size_(data.size()),
         batch_size_(std::min(options.batch_size, epoch_size_)),
         step_size_(std::min(SaturatingProduct(batch_size_, options.accumulate), epoch_size_)),
@@ -108,7 +108,11 @@ class Trainer {
         optimizer_(TensorsOf(model), options.optimizer),
         reducer_(communicator_, TensorsOf(model),
                  {.overlap = world.can_overlap(), .exchange = options.exchange}),
-        checkpointer_(world, model, State(), facts, options) {}
+        checkpointer_(world, model, State(), facts, options),
+        batches_(world, data, options),
+        runner_(world, loss, reducer_, optimizer_, options.replay, [this](const std::string& line) {
+          if (world_.rank() == 0) log_->Note(line);
+        }) {}
 
   TrainResult Run() {
     Begin();
@@ -197,15 +201,19 @@ class Trainer {
   void RunStep() {
     const Watchdog::Allow allow(communicator_.watchdog(), Patience::kNone);
     const FlushSubnormals flush;
+    const internal::PrecisionScope precision(options_.precision);
     Progress::Epoch& epoch = progress_.epoch;
     const Range positions{epoch.samples, std::min(epoch.samples + step_size_, epoch_size_)};
     const int64_t bytes_before = communicator_.bytes_received();
     const double rate = ScheduledRate(options_.optimizer, progress_.step, total_steps_);
-    Tape tape;
-    int64_t begin = positions.begin;
-    for (; begin + batch_size_ < positions.end; begin += batch_size_)
-      reducer_.Accumulate(tape, LocalLosses({begin, begin + batch_size_}));
-    optimizer_.Step(reducer_.Reduce(tape, LocalLosses({begin, positions.end})), rate);
+    const Activity before = ActivitySoFar();
+    optimizer_.SetRate(rate);
+    const bool replayed =
+        runner_.Run(DivideRoundingUp(positions.size(), batch_size_), [&](int64_t number) {
+          const int64_t begin = positions.begin + number * batch_size_;
+          return batches_.At(epoch.number, {begin, std::min(begin + batch_size_, positions.end)});
+        });
+    const Activity activity = ActivitySoFar() - before;
 
     Traffic traffic{.bytes = communicator_.bytes_received() - bytes_before};
     for (const SparseAlgorithm algorithm : reducer_.sparse_algorithms())
@@ -214,23 +222,17 @@ class Trainer {
     epoch.samples = positions.end;
     const int64_t step = ++progress_.step;
     const bool logs = step % options_.log_every == 0;
-    if (logs || step % kStepsBetweenReads == 0 || epoch.samples == epoch_size_) ReadTally();
+    const bool is_gpu = ActsAsGpu(world_.device());
+    if (logs || epoch.samples == epoch_size_ || (!is_gpu && step % kStepsBetweenReads == 0))
+      ReadTally();
     const UpdateTally& tally = progress_.tally;
-    if (logs) log_->RecordStep({step, tally.last_loss, rate, tally.last_gradient_norm, traffic});
+    if (logs) {
+      StepRecord record{step, tally.last_loss, rate, tally.last_gradient_norm, traffic};
+      if (is_gpu) record.gpu = {replayed, activity, BackendOf(world_.device()).Memory()};
+      log_->RecordStep(record);
+    }
     log_->Advance(step, positions.size(),
                   tally.steps > 0 ? std::optional(tally.last_loss) : std::nullopt);
-  }
-
-  Tensor LocalLosses(Range positions) {
-    const std::optional<Batch> batch = batches_.At(progress_.epoch.number, positions);
-    if (!batch.has_value()) return {};
-    Tensor losses = loss_(*batch);
-    if (losses.rank() == 0) {
-      throw BadInput(
-          "the loss function returned a scalar. Return a loss for each sample, and the "
-          "trainer takes the mean over all ranks");
-    }
-    return losses;
   }
 
   void EndEpoch() {
@@ -301,9 +303,7 @@ class Trainer {
   const World& world_;
   Communicator& communicator_;
   const Module& model_;
-  const LossFunction& loss_;
   const TrainOptions& options_;
-  Batches batches_;
   const int64_t epoch_size_;
   const int64_t batch_size_;
   const int64_t step_size_;
@@ -311,6 +311,9 @@ class Trainer {
   Optimizer optimizer_;
   GradientReducer reducer_;
   Checkpointer checkpointer_;
+  // After the optimizer, so that it sees how much memory is left.
+  Batches batches_;
+  StepRunner runner_;
   std::unique_ptr<RunLog> log_ = std::make_unique<RunLog>();
   Progress progress_;
   Stopwatch since_saved_;

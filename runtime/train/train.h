@@ -8,6 +8,7 @@
 #include <string>
 
 #include "comm/exchange_options.h"
+#include "ops/engine/precision.h"
 #include "runtime/data/dataset.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
@@ -48,6 +49,13 @@ struct TrainOptions {
   int64_t keep_checkpoints = 3;
   // Sets the run in `output` aside, and starts over.
   bool fresh = false;
+
+  // On a GPU, records steps as CUDA graphs and replays them: see LossFunction.
+  bool replay = true;
+  // If the data set allows it, and takes at most a quarter of the GPU's free memory.
+  bool keep_data_on_gpu = true;
+  // Of the matrix products in training steps.
+  Precision precision = Precision::kFloat32;
 };
 
 struct TrainResult {
@@ -59,7 +67,9 @@ struct TrainResult {
   std::optional<Metrics> valid;
 };
 
-// Returns a loss for each sample or token of the batch, not their mean.
+// Returns a loss for each sample or token of the batch, not their mean. On a GPU it is called only
+// for the first batches of each size, and what it did is replayed on later ones. So turn `replay`
+// off if it counts its calls, or reads a variable of the host's that changes during training.
 using LossFunction = std::function<Tensor(const Batch&)>;
 
 // Minimises the mean loss over each step's samples on all ranks. All ranks call it, with the same

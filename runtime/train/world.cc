@@ -9,6 +9,7 @@
 
 #include "comm/nccl/nccl_transport.h"
 #include "comm/watchdog/watchdog.h"
+#include "ops/engine/backend.h"
 #include "runtime/train/host.h"
 #include "runtime/train/join.h"
 #include "runtime/train/placement.h"
@@ -42,7 +43,13 @@ World::World(Communicator& communicator, const WorldOptions& options)
   ranks_on_host_ = placement.ranks_on_host;
   if (std::getenv("OMP_NUM_THREADS") == nullptr) omp_set_num_threads(placement.cores);
   can_overlap_ = device_ == Device::kCuda || omp_get_max_threads() < placement.cores;
-  if (device_ == Device::kCuda) SelectGpu(placement.gpu);
+  if (device_ == Device::kCuda) {
+    SelectGpu(placement.gpu);
+    // A first kernel shows whether the build has code for this GPU.
+    Tensor::Full({}, 1, {.device = device_});
+  } else if (!options.device.has_value() && HasOldDriver()) {
+    Log(absl::StrCat("warning: running on the CPU, because ", WhyNoGpu()));
+  }
   if (placement.uses_nccl) communicator.UseGpuTransport(MakeNcclTransport(communicator, share_gpu));
 
   description_ = absl::StrCat(Counted(size(), "rank"), " on ", NameOf(device_), ", ",

@@ -78,19 +78,20 @@ TEST_F(CommandTest, ThePrunedExampleLearnsAndSavesItsLayerAsCsr) {
   EXPECT_NEAR(static_cast<double>(PartsOfCsr(weight).values.elements()), 256 * 100 * 0.05, 150);
 }
 
-TEST_F(CommandTest, TopKOfOnePercentKeepsA9asReferenceAuc) {
+TEST_F(CommandTest, TopKOfOnePercentAndBfloat16ProductsKeepA9asAuc) {
   const char* const data = std::getenv("LOCKSTEP_DATA");
   if (data == nullptr) GTEST_SKIP() << "LOCKSTEP_DATA does not name a folder with a9a/";
-  const auto auc_with = [&](const std::string& compression) {
-    Words command =
-        TrainWith(3, {absl::StrCat("data.train=", data, "/a9a/a9a"),
-                      absl::StrCat("data.valid=", data, "/a9a/a9a.t"), "model.hidden=[64,32]",
-                      "train.output=run", "train.compression=" + compression});
+  const auto auc_with = [&](const std::string& assignment) {
+    Words command = TrainWith(3, {absl::StrCat("data.train=", data, "/a9a/a9a"),
+                                  absl::StrCat("data.valid=", data, "/a9a/a9a.t"),
+                                  "model.hidden=[64,32]", "train.output=run", assignment});
     command[1] = std::filesystem::absolute("examples/a9a.toml");
     Succeed(command);
     return Records("epoch").back()["valid"]["auc"].get<double>();
   };
-  EXPECT_NEAR(auc_with("topk"), auc_with("none"), 0.005);
+  const double exact = auc_with("train.compression=none");
+  EXPECT_NEAR(auc_with("train.compression=topk"), exact, 0.005);
+  EXPECT_NEAR(auc_with("train.precision=bfloat16"), exact, 0.003);
 }
 
 }  // namespace

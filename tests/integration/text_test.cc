@@ -217,11 +217,13 @@ TEST_F(TextCommandTest, TheLoopExampleLearnsToTakeFewerSteps) {
 TEST_F(TextCommandTest, Banking77ReachesItsReferenceAccuracy) {
   const char* const data = std::getenv("LOCKSTEP_DATA");
   if (data == nullptr) GTEST_SKIP() << "LOCKSTEP_DATA does not name a folder with banking77/";
-  const Json valid =
-      RunExample("banking77.toml", {absl::StrCat("data.train=", data, "/banking77/train.csv"),
-                                    absl::StrCat("data.valid=", data, "/banking77/test.csv")});
+  const Words files = {absl::StrCat("data.train=", data, "/banking77/train.csv"),
+                       absl::StrCat("data.valid=", data, "/banking77/test.csv")};
+  const Json valid = RunExample("banking77.toml", files);
   EXPECT_EQ(valid["samples"], 3080);
   EXPECT_GE(valid["accuracy"], 0.88);
+  EXPECT_NEAR(RunExample("banking77.toml", files + Words{"train.precision=bfloat16"})["accuracy"],
+              valid["accuracy"], 0.01);
 }
 
 TEST_F(TextCommandTest, TinyShakespeareReachesItsReferenceLoss) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/engine/recording.h"
+
 namespace lockstep {
 namespace {
 
@@ -92,6 +94,34 @@ TEST_P(OperatorTest, PassesFiniteDifferences) {
   EXPECT_LT(FiniteDifferenceGap(GetParam().apply, GoldenInputs(GetParam(), DType::kFloat64),
                                 GoldenPart(GetParam(), "weights", DType::kFloat64)),
             1e-6);
+}
+
+// It is recorded on zeros, so whatever the host kept from them would show.
+TEST_P(OperatorTest, ReplaysItsEagerBitsOrRefusesToBeRecorded) {
+  const Inputs golden = GoldenInputs(GetParam(), DType::kFloat32);
+  const Tensor weights = GoldenPart(GetParam(), "weights", DType::kFloat32);
+  const auto run = [&](const Inputs& inputs) {
+    Tape tape;
+    Inputs results = {GetParam().apply(inputs)};
+    tape.Backward(results[0] * weights);
+    for (const Tensor& input : inputs) {
+      if (input.requires_gradient()) results.push_back(input.gradient());
+    }
+    return results;
+  };
+  const Inputs eager = run(golden);
+  const Inputs slots = GoldenInputs(GetParam(), DType::kFloat32);
+  for (const Tensor& slot : slots) slot.CopyFrom(Tensor::Zeros(slot.shape(), slot.options()));
+  Inputs replayed;
+  try {
+    const Recording recording(TestDevice(), MakeArena(TestDevice()),
+                              [&] { replayed = run(slots); });
+    for (size_t i = 0; i < slots.size(); ++i) slots[i].CopyFrom(golden[i].Detach());
+    recording.Replay();
+  } catch (const NotRecordable&) {
+    replayed = run(GoldenInputs(GetParam(), DType::kFloat32));
+  }
+  for (size_t i = 0; i < eager.size(); ++i) EXPECT_TRUE(SameBits(replayed[i], eager[i])) << i;
 }
 
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OperatorTest);

@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
 
-def lockstep_test(name, deps = [], data = [], ranks = [], tags = [], timeout = "moderate"):
+def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags = [], timeout = "moderate"):
     """Links every test of the package.
 
     Args:
@@ -10,6 +10,7 @@ def lockstep_test(name, deps = [], data = [], ranks = [], tags = [], timeout = "
       deps: what the tests need beyond //tests/support.
       data: files that they read, by their paths from the repository's root.
       ranks: also runs the binary under `lockstep run` with each of these numbers of ranks.
+      rehearse: also runs the binary with the CPU taking a GPU's code paths.
       tags: Bazel's, for the binary.
       timeout: Bazel's class of time limit.
     """
@@ -23,6 +24,14 @@ def lockstep_test(name, deps = [], data = [], ranks = [], tags = [], timeout = "
         deps = deps + ["//tests/support"],
         timeout = timeout,
     )
+    if rehearse:
+        native.sh_test(
+            name = name + "_rehearsed",
+            srcs = ["//tests/support:run.sh"],
+            args = ["$(rootpath :{})".format(name)],
+            env = {"LOCKSTEP_REHEARSE_GPU": "1"},
+            data = [name],
+        )
     for count in ranks:
         native.sh_test(
             name = "{}_on_{}_ranks".format(name, count),

@@ -2,6 +2,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <memory>
+#include <string>
+
 #include "ops/engine/cuda/check.h"
 #include "ops/engine/error.h"
 
@@ -13,6 +16,13 @@ using cuda::Check;
 int selected_gpu = 0;
 
 cudaStream_t Native(StreamHandle stream) { return static_cast<cudaStream_t>(stream); }
+
+// 0 if there is none.
+int DriverVersion() {
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  return version;
+}
 
 // A failed allocation is reported by its null result, so CUDA must forget the error.
 void* UnlessOutOfMemory(cudaError_t result, void* memory) {
@@ -36,6 +46,11 @@ class Cuda final : public Backend {
     return UnlessOutOfMemory(result, memory);
   }
   void Free(void* memory) override { cudaFree(memory); }
+  MemorySize Memory() override {
+    MemorySize size{};
+    Check(cudaMemGetInfo(&size.free, &size.total), "measure its memory");
+    return size;
+  }
   void* AllocatePinned(size_t bytes) override {
     void* memory = nullptr;
     const cudaError_t result = cudaMallocHost(&memory, bytes);
@@ -67,6 +82,33 @@ class Cuda final : public Backend {
     Check(cudaStreamWaitEvent(Native(waiter), event), "wait for an event");
     Check(cudaEventDestroy(event), "release an event");
   }
+
+  // Relaxed, so that the pool may call cudaMalloc, and other threads are not held back.
+  void BeginCapture(StreamHandle stream) override {
+    Check(cudaStreamBeginCapture(Native(stream), cudaStreamCaptureModeRelaxed), "begin a graph");
+  }
+  std::function<void()> EndCapture(StreamHandle stream) override {
+    cudaGraph_t graph = nullptr;
+    Check(cudaStreamEndCapture(Native(stream), &graph), "end a graph");
+    const std::shared_ptr<CUgraph_st> graph_owner(graph, cudaGraphDestroy);
+    size_t nodes = 0;
+    Check(cudaGraphGetNodes(graph, nullptr, &nodes), "read a graph");
+    if (nodes == 0) return nullptr;
+    cudaGraphExec_t executable = nullptr;
+    Check(cudaGraphInstantiate(&executable, graph), "prepare a graph");
+    return [stream, owner = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
+      Check(cudaGraphLaunch(owner.get(), Native(stream)), "launch a graph");
+    };
+  }
+  void DropCapture(StreamHandle stream) override {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    cudaStreamIsCapturing(Native(stream), &status);
+    cudaGraph_t graph = nullptr;
+    if (status != cudaStreamCaptureStatusNone) cudaStreamEndCapture(Native(stream), &graph);
+    if (graph != nullptr) cudaGraphDestroy(graph);
+    // Or the next launch would be blamed for a failed capture.
+    cudaGetLastError();
+  }
 };
 
 }  // namespace
@@ -81,12 +123,19 @@ int GpuCount() {
   return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
 }
 
-const char* WhyNoGpu() {
+bool HasOldDriver() {
   int count = 0;
-  const cudaError_t result = cudaGetDeviceCount(&count);
-  if (result == cudaErrorInsufficientDriver)
-    return "NVIDIA's driver is missing, or too old for CUDA 13";
-  return cudaGetErrorString(result);
+  return DriverVersion() > 0 && cudaGetDeviceCount(&count) == cudaErrorInsufficientDriver;
+}
+
+const char* WhyNoGpu() {
+  static const std::string too_old = absl::StrCat(
+      "NVIDIA's driver serves CUDA ", DriverVersion() / 1000, ".", DriverVersion() % 1000 / 10,
+      ", and this build needs CUDA ", CUDART_VERSION / 1000, "; install driver 580 or later");
+  if (DriverVersion() == 0) return "NVIDIA's driver is not installed";
+  if (HasOldDriver()) return too_old.c_str();
+  int count = 0;
+  return cudaGetErrorString(cudaGetDeviceCount(&count));
 }
 
 void SelectGpu(int index) {

@@ -79,6 +79,11 @@ void ForEachTile(Queue /*queue*/, Count row_count, int64_t width, const Body& bo
   });
 }
 
+template <typename T, typename Body>
+void ForEachWideTile(Queue queue, Count rows, int64_t width, const Body& body, int64_t cost = 1) {
+  ForEachTile<T>(queue, rows, width, body, cost);
+}
+
 }  // namespace lockstep::LOCKSTEP_TARGET
 
 #endif  // LOCKSTEP_OPS_PRIMITIVES_CPU_LOOPS_H_

@@ -1,14 +1,19 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <atomic>
+#include <bit>
+#include <cmath>
+#include <vector>
 
 #include "ops/engine/error.h"
+#include "ops/engine/precision.h"
 #include "ops/primitives/cpu/threads.h"
 #include "ops/primitives/primitives.h"
 
 namespace lockstep::cpu {
+namespace {
 
-void Run(const kernels::Gemm<float>& k) {
+void Multiply(const kernels::Gemm<float>& k) {
   std::atomic<dnnl_status_t> failure = dnnl_success;
   // Threads share out a large batch. Otherwise oneDNN shares out each product.
   const int threads =
@@ -25,6 +30,35 @@ void Run(const kernels::Gemm<float>& k) {
   if (failure != dnnl_success)
     throw Failure("oneDNN failed to multiply matrices, with status ",
                   static_cast<int>(failure.load()));
+}
+
+// To the nearest value that has `dropped` bits fewer, with ties to even.
+std::vector<float> Rounded(const float* matrix, int64_t rows, int64_t columns, int64_t pitch,
+                           int dropped) {
+  std::vector<float> rounded(matrix, matrix + (rows - 1) * pitch + columns);
+  for (float& value : rounded) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    const uint32_t half = (1U << (dropped - 1)) - 1 + (bits >> dropped & 1);
+    if (!std::isnan(value)) value = std::bit_cast<float>((bits + half) >> dropped << dropped);
+  }
+  return rounded;
+}
+
+}  // namespace
+
+// A lower precision only costs a CPU time. It shows what the setting would do to a model.
+void Run(const kernels::Gemm<float>& k) {
+  const Precision precision = internal::CurrentPrecision();
+  if (precision == Precision::kFloat32) return Multiply(k);
+  const int dropped = precision == Precision::kTf32 ? 13 : 16;
+  const std::vector<float> a = Rounded(k.a, k.batch * (k.transpose_a ? k.k : k.m),
+                                       k.transpose_a ? k.m : k.k, k.a_pitch, dropped);
+  const std::vector<float> b = Rounded(k.b, k.batch * (k.transpose_b ? k.n : k.k),
+                                       k.transpose_b ? k.k : k.n, k.b_pitch, dropped);
+  kernels::Gemm<float> rounded = k;
+  rounded.a = a.data();
+  rounded.b = b.data();
+  Multiply(rounded);
 }
 
 }  // namespace lockstep::cpu

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "ops/engine/error.h"
+#include "ops/engine/precision.h"
 #include "ops/primitives/cuda/queue.h"
 #include "ops/primitives/primitives.h"
 
@@ -16,10 +17,22 @@ void CheckCublas(cublasStatus_t status) {
 
 // A handle must not be shared between threads that set its stream.
 cublasHandle_t HandleFor(Queue queue) {
+  // Left to itself, cuBLAS would add allocations to a graph. This is its advice for Hopper.
+  constexpr size_t kWorkspaceBytes = size_t{32} << 20;
   thread_local cublasHandle_t handle = nullptr;
+  thread_local void* workspace = nullptr;
+  if (workspace == nullptr) Check(cudaMalloc(&workspace, kWorkspaceBytes), "give cuBLAS memory");
   if (handle == nullptr) CheckCublas(cublasCreate(&handle));
+  // In this order, because setting the stream resets the workspace.
   CheckCublas(cublasSetStream(handle, queue.stream));
+  CheckCublas(cublasSetWorkspace(handle, workspace, kWorkspaceBytes));
   return handle;
+}
+
+cublasComputeType_t ComputeTypeForFloats() {
+  constexpr cublasComputeType_t kByPrecision[] = {CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32,
+                                                  CUBLAS_COMPUTE_32F_FAST_16BF};
+  return kByPrecision[static_cast<int>(internal::CurrentPrecision())];
 }
 
 }  // namespace
@@ -27,18 +40,15 @@ cublasHandle_t HandleFor(Queue queue) {
 // cuBLAS is column-major, so this computes c' = op(b)' op(a)'.
 template <typename T>
 void Run(Queue queue, const kernels::Gemm<T>& k) {
-  const auto multiply = [&](auto routine) {
-    const T one = 1;
-    CheckCublas(routine(HandleFor(queue), k.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                        k.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, k.n, k.m, k.k, &one, k.b,
-                        k.b_pitch, k.b_stride(), k.a, k.a_pitch, k.a_stride(), &k.beta, k.c,
-                        k.c_pitch, k.c_stride(), k.batch));
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    multiply(cublasSgemmStridedBatched_64);
-  } else {
-    multiply(cublasDgemmStridedBatched_64);
-  }
+  constexpr bool kIsFloat = std::is_same_v<T, float>;
+  constexpr cudaDataType kType = kIsFloat ? CUDA_R_32F : CUDA_R_64F;
+  const T one = 1;
+  CheckCublas(cublasGemmStridedBatchedEx_64(
+      HandleFor(queue), k.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+      k.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, k.n, k.m, k.k, &one, k.b, kType, k.b_pitch,
+      k.b_stride(), k.a, kType, k.a_pitch, k.a_stride(), &k.beta, k.c, kType, k.c_pitch,
+      k.c_stride(), k.batch, kIsFloat ? ComputeTypeForFloats() : CUBLAS_COMPUTE_64F,
+      CUBLAS_GEMM_DEFAULT));
 }
 
 template void Enter(StreamHandle, const kernels::Gemm<float>&);

@@ -4,8 +4,10 @@
 #define LOCKSTEP_OPS_PRIMITIVES_CUDA_LOOPS_H_
 
 #include <cstdint>
+#include <type_traits>
 
 #include "ops/primitives/arguments.h"
+#include "ops/primitives/cuda/quad.h"
 #include "ops/primitives/cuda/queue.h"
 #include "ops/primitives/scalar_tile.h"
 
@@ -40,11 +42,11 @@ __global__ void __launch_bounds__(kBlockThreads) RunElements(Count count, Body b
   for (int64_t i = FirstElement(); i < end; i += GridThreads()) body(i);
 }
 
-template <typename T, typename Body>
-__global__ void __launch_bounds__(kBlockThreads) RunTiles(Count rows, int64_t width, Body body) {
-  const int64_t end = rows.get() * width;
+template <typename Tile, int kColumns, typename Body>
+__global__ void __launch_bounds__(kBlockThreads) RunTiles(Count rows, int64_t tiles, Body body) {
+  const int64_t end = rows.get() * tiles;
   for (int64_t i = FirstElement(); i < end; i += GridThreads()) {
-    body(i / width, ScalarTile<T>{i % width});
+    body(i / tiles, Tile{i % tiles * kColumns});
   }
 }
 
@@ -55,12 +57,27 @@ void ParallelFor(Queue queue, Count count, const Body& body, int64_t /*cost*/ = 
   Check(cudaGetLastError(), "launch a kernel");
 }
 
+template <typename Tile, int kColumns, typename Body>
+void LaunchTiles(Queue queue, Count rows, int64_t width, const Body& body) {
+  if (rows.capacity == 0 || width == 0) return;
+  const int64_t tiles = width / kColumns;
+  RunTiles<Tile, kColumns>
+      <<<BlocksFor(rows.capacity * tiles), kBlockThreads, 0, queue.stream>>>(rows, tiles, body);
+  Check(cudaGetLastError(), "launch a kernel");
+}
+
 template <typename T, typename Body>
 void ForEachTile(Queue queue, Count rows, int64_t width, const Body& body, int64_t /*cost*/ = 1) {
-  if (rows.capacity == 0 || width == 0) return;
-  RunTiles<T>
-      <<<BlocksFor(rows.capacity * width), kBlockThreads, 0, queue.stream>>>(rows, width, body);
-  Check(cudaGetLastError(), "launch a kernel");
+  LaunchTiles<ScalarTile<T>, 1>(queue, rows, width, body);
+}
+
+template <typename T, typename Body>
+void ForEachWideTile(Queue queue, Count rows, int64_t width, const Body& body,
+                     int64_t /*cost*/ = 1) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (width % 4 == 0) return LaunchTiles<QuadTile, 4>(queue, rows, width, body);
+  }
+  ForEachTile<T>(queue, rows, width, body);
 }
 
 }  // namespace lockstep::cuda

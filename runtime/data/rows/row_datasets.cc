@@ -19,6 +19,8 @@ class RowDataset : public Dataset {
   uint32_t Fingerprint() const override { return rows_->summary().checksum; }
   void Prefetch(int64_t begin, int64_t end) const override { rows_->Prefetch(begin, end); }
   bool IsThreadSafe() const override { return true; }
+  // An id may gain a value, or a token a label.
+  std::optional<int64_t> BytesToCopy() const override { return 2 * rows_->words().size_bytes(); }
 
  protected:
   // Shuffled rows are far apart in memory, so each is asked for a few rows before its turn.

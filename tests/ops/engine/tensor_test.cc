@@ -1,3 +1,4 @@
+#include "ops/engine/activity.h"
 #include "ops/engine/allocator.h"
 #include "ops/engine/stream.h"
 #include "tests/support/support.h"
@@ -42,10 +43,11 @@ TEST(DeviceTest, AnAbsentGpuIsAnErrorAndNoFallback) {
 TEST(AllocatorTest, ReusesBlocksForSimilarSizes) {
   Allocate(TestDevice(), 1'000'000);
   const PoolStatistics before = StatisticsOfPool(TestDevice());
+  const int64_t allocations = ActivitySoFar().allocations;
   for (size_t bytes = 950'000; bytes < 1'000'000; bytes += 1'000) {
     EXPECT_EQ(reinterpret_cast<uintptr_t>(Allocate(TestDevice(), bytes).get()) % 64, 0);
   }
-  EXPECT_EQ(StatisticsOfPool(TestDevice()).device_allocations, before.device_allocations);
+  EXPECT_EQ(ActivitySoFar().allocations, allocations);
   EXPECT_EQ(StatisticsOfPool(TestDevice()).bytes_in_use, before.bytes_in_use);
 }
 

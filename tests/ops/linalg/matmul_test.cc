@@ -48,5 +48,16 @@ TEST(MatMulTest, ErrorsNameTheShapes) {
   EXPECT_THAT(ErrorOf([&] { Affine(x, x, Floats({1})); }), HasSubstr("weight [2, 3] and bias [1]"));
 }
 
+TEST(MatMulTest, ACpuRoundsItsOperandsToThePrecisionAndSumsInFloat32) {
+  const Tensor row = Tensor::FromVector<float>({1 + 0x1p-10F + 0x1p-12F, 0x1p-20F}, {1, 2});
+  const auto product = [&](Precision precision) {
+    const internal::PrecisionScope scope(precision);
+    return MatMul(row, Tensor::Full({2, 1}, 1)).item() - 1 - 0x1p-20;
+  };
+  EXPECT_EQ(product(Precision::kFloat32), 0x1p-10 + 0x1p-12);
+  EXPECT_EQ(product(Precision::kTf32), 0x1p-10);
+  EXPECT_EQ(product(Precision::kBfloat16), 0);
+}
+
 }  // namespace
 }  // namespace lockstep

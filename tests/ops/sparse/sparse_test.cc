@@ -178,5 +178,39 @@ TEST(SparseStorageTest, RefusesMalformedStructureAndSaysWhy) {
               HasSubstr("id 1 follows 3"));
 }
 
+// Runs of one id start and end at every kind of place in the chunks that they are summed by.
+TEST(SkewedIdsTest, LongRunsAreSummedWholeAndWithTheSameBitsEachTime) {
+  std::vector<int64_t> ids;
+  const std::vector<int64_t> counts = {64, 1, 63, 128, 5, 64, 5000, 0, 130};
+  for (size_t id = 0; id < counts.size(); ++id)
+    ids.insert(ids.end(), counts[id], static_cast<int64_t>(id));
+  std::ranges::shuffle(ids, std::mt19937(1));
+  const Tensor one_hot = Cast(Lookup(Equal(Unsqueeze(Floats({0, 1, 2, 3, 4, 5, 6, 7, 8}), 1),
+                                           Floats({0, 1, 2, 3, 4, 5, 6, 7, 8})),
+                                     Ids(ids)),
+                              DType::kFloat32);
+  for (const int64_t width : {1, 8, 19}) {
+    const Tensor dy = Draw(1, {std::ssize(ids), width});
+    const auto gradient = [&](const std::function<Tensor(const Tensor&)>& use, Storage storage) {
+      const Tensor table = Draw(2, {std::ssize(counts), width}).RequireGradient(storage);
+      Tape tape;
+      tape.Backward(use(table) * dy);
+      return ToDense(table.gradient());
+    };
+    const Tensor expected =
+        gradient([&](const Tensor& t) { return MatMul(one_hot, t); }, Storage::kDense);
+    const std::function<Tensor(const Tensor&)> uses[] = {
+        [&](const Tensor& t) { return Lookup(t, Ids(ids)); },
+        [&](const Tensor& t) { return MatMul(ToCsr(one_hot), t); },
+        [&](const Tensor& t) {
+          return Factorize(ToCsr(one_hot), Tensor::Zeros({t.size(0), 1}, t.options()), t).pooled;
+        }};
+    for (const auto& use : uses) {
+      EXPECT_LT(LargestDifference(gradient(use, Storage::kRowSparse), expected), 1e-3);
+      EXPECT_TRUE(SameBits(gradient(use, Storage::kRowSparse), gradient(use, Storage::kRowSparse)));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lockstep

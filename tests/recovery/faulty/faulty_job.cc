@@ -63,7 +63,9 @@ void Run(const World& world, const std::string& fault, int64_t faulty_step) {
          .validate = validate,
          .output = "run",
          .log_every = 1,
-         .checkpoint_every = 4});
+         .checkpoint_every = 4,
+         // The loss function counts its calls.
+         .replay = false});
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ class Stepper {
 
   void Step(const std::function<Tensor()>& losses) {
     Tape tape;
-    optimizer_.Step(reducer_.Reduce(tape, losses()), rate_);
+    optimizer_.SetRate(rate_);
+    optimizer_.Step(reducer_.Reduce(tape, losses()));
   }
   UpdateTally Tally() const { return optimizer_.ReadTally(); }
 

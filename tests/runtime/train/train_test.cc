@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/engine/allocator.h"
+#include "ops/engine/activity.h"
 #include "runtime/data/sampling.h"
 #include "runtime/models/factorization_machine.h"
 #include "tests/support/support.h"
@@ -109,6 +109,8 @@ class CountingTest : public testing::Test {
   TrainResult Run(const LossFunction& loss, TrainOptions options) {
     options.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1};
     options.show_progress = false;
+    // These loss functions count their calls.
+    options.replay = false;
     return Train(TestWorld(), model_, TensorDataset(NumbersIn({0, 10}), {}), loss, options);
   }
 
@@ -171,7 +173,7 @@ TEST_F(CountingTest, SteadyStepsTakeNoNewMemory) {
   std::vector<int64_t> allocations;
   Run(
       [&](const Batch& batch) {
-        allocations.push_back(StatisticsOfPool(TestDevice()).device_allocations);
+        allocations.push_back(ActivitySoFar().allocations);
         return Square(table_(batch.inputs));
       },
       {.epochs = 40});

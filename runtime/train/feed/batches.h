@@ -1,5 +1,5 @@
-#ifndef LOCKSTEP_RUNTIME_TRAIN_BATCHES_H_
-#define LOCKSTEP_RUNTIME_TRAIN_BATCHES_H_
+#ifndef LOCKSTEP_RUNTIME_TRAIN_FEED_BATCHES_H_
+#define LOCKSTEP_RUNTIME_TRAIN_FEED_BATCHES_H_
 
 #include <cstdint>
 #include <memory>
@@ -7,29 +7,32 @@
 
 #include "comm/overlap_queue.h"
 #include "runtime/data/sampling.h"
+#include "runtime/train/feed/courier.h"
+#include "runtime/train/feed/resident_data.h"
 #include "runtime/train/train.h"
 
 namespace lockstep {
 
 // This rank's part of each global batch, which depends on the seed, the epoch and the positions in
 // the epoch's order, and on nothing that came before. The disk is asked for rows a window ahead,
-// and where a core is free, the batch that should come next is taken during the step.
+// and where a core or a stream is free, the batch that should come next is taken during the step.
 class Batches {
  public:
   Batches(const World& world, const Dataset& data, const TrainOptions& options);
 
-  // Empty if the rank has no sample of it.
-  std::optional<Batch> At(int64_t epoch, Range positions);
+  // Empty if the rank has no sample of it. On the device.
+  std::optional<FlatBatch> At(int64_t epoch, Range positions);
 
  private:
   struct Taken {
     int64_t epoch = -1;
     Range positions{};
-    // On the data set's own device.
-    std::optional<Batch> batch;
+    // It may have yet to be moved and gathered.
+    std::optional<FlatBatch> batch;
   };
 
   Taken Take(int64_t epoch, Range positions);
+  void TakeAhead(int64_t epoch, Range positions);
   void Prefetch(int64_t epoch, Range positions);
   EpochOrder OrderOf(int64_t epoch) const;
   Tensor RowsAt(int64_t epoch, const Tensor& positions) const;
@@ -41,7 +44,10 @@ class Batches {
   const bool shuffle_;
   const int64_t batch_size_;
   const bool has_lengths_;
+  const bool for_gpu_;
   bool has_prefetched_ = false;
+  std::optional<ResidentData> resident_;
+  Courier courier_;
   Taken next_;
   // Last, so that it finishes its task before the rest goes.
   std::unique_ptr<OverlapQueue> helper_;
@@ -49,4 +55,4 @@ class Batches {
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_RUNTIME_TRAIN_BATCHES_H_
+#endif  // LOCKSTEP_RUNTIME_TRAIN_FEED_BATCHES_H_

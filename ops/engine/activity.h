@@ -1,0 +1,27 @@
+#ifndef LOCKSTEP_OPS_ENGINE_ACTIVITY_H_
+#define LOCKSTEP_OPS_ENGINE_ACTIVITY_H_
+
+#include <cstdint>
+
+namespace lockstep {
+
+// What the host has asked of devices, on all threads. These are what make a GPU wait.
+struct Activity {
+  // Of kernels, copies and graphs. A kernel of several loops counts once.
+  int64_t launches = 0;
+  int64_t host_reads = 0;
+  // Requests for memory that the pool could not serve.
+  int64_t allocations = 0;
+
+  Activity operator-(const Activity& earlier) const {
+    return {launches - earlier.launches, host_reads - earlier.host_reads,
+            allocations - earlier.allocations};
+  }
+};
+
+void Note(int64_t Activity::* kind);
+Activity ActivitySoFar();
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_OPS_ENGINE_ACTIVITY_H_

@@ -1,0 +1,91 @@
+#include "ops/engine/recording.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "ops/engine/activity.h"
+#include "ops/engine/backend.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kSmallestStep = 16;
+
+struct Recorder {
+  Backend& backend;
+  StreamHandle stream;
+  std::vector<std::function<void()>>& parts;
+  std::optional<NotRecordable> refusal;
+
+  void EndPart() const {
+    const std::function<void()> graph = backend.EndCapture(stream);
+    if (!graph) return;
+    parts.emplace_back([graph] {
+      Note(&Activity::launches);
+      graph();
+    });
+  }
+};
+
+thread_local Recorder* recorder = nullptr;
+
+}  // namespace
+
+bool ActsAsGpu(Device device) {
+  static const char* const rehearses = std::getenv("LOCKSTEP_REHEARSE_GPU");
+  return device == Device::kCuda || IsRecording() ||
+         (rehearses != nullptr && std::string_view(rehearses) == "1");
+}
+
+int64_t CapacityFor(int64_t count, int sizes_per_doubling) {
+  const auto doubling = static_cast<int64_t>(std::bit_floor<uint64_t>(count));
+  const int64_t step = std::max(doubling / sizes_per_doubling, kSmallestStep);
+  return (std::max<int64_t>(count, 1) + step - 1) / step * step;
+}
+
+int64_t MostPaddingIn(int64_t capacity) { return std::max(capacity / 4, kSmallestStep); }
+
+Recording::Recording(Device device, const std::shared_ptr<Arena>& arena,
+                     const std::function<void()>& work)
+    : arena_(arena) {
+  Recorder mine{BackendOf(device), CurrentStream(device), parts_};
+  const ArenaScope scope(arena);
+  mine.backend.BeginCapture(mine.stream);
+  recorder = &mine;
+  const absl::Cleanup end = [&] {
+    recorder = nullptr;
+    mine.backend.DropCapture(mine.stream);
+  };
+  try {
+    work();
+  } catch (...) {
+    if (!mine.refusal.has_value()) throw;
+  }
+  if (mine.refusal.has_value()) throw NotRecordable(*mine.refusal);
+  mine.EndPart();
+}
+
+void Recording::Replay() const {
+  for (const std::function<void()>& part : parts_) part();
+}
+
+bool IsRecording() { return recorder != nullptr; }
+
+void RequireNotRecording(std::string_view cause, bool is_for_padding) {
+  if (recorder == nullptr) return;
+  if (!recorder->refusal.has_value()) recorder->refusal.emplace(cause, is_for_padding);
+  throw NotRecordable(cause, is_for_padding);
+}
+
+void RunBetweenRecordings(std::function<void()> action) {
+  if (recorder == nullptr) return action();
+  recorder->EndPart();
+  recorder->parts.push_back(std::move(action));
+  recorder->backend.BeginCapture(recorder->stream);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,60 @@
+#include "runtime/train/replay/batch_slots.h"
+
+#include <memory>
+#include <utility>
+
+#include "ops/engine/in_place.h"
+#include "ops/engine/recording.h"
+#include "ops/engine/tensor_state.h"
+
+namespace lockstep {
+namespace {
+
+Shape ShapeOfSlot(const FlatBatch& batch, const Tensor* part, bool padded) {
+  const bool has_items =
+      batch.starts.defined() && (part == &batch.values || part == &batch.columns);
+  return padded && has_items ? part->shape().With(0, CapacityFor(batch.items)) : part->shape();
+}
+
+// The longest of a batch varies more than its sum, and so has fewer sizes.
+int64_t StepsFor(const FlatBatch& batch) { return CapacityFor(batch.longest, 2); }
+
+std::vector<Tensor> TensorsOf(FlatBatch& batch) {
+  std::vector<Tensor> tensors;
+  for (const Tensor* part : batch.Parts()) tensors.push_back(*part);
+  return tensors;
+}
+
+}  // namespace
+
+std::vector<int64_t> BatchSlots::Describe(FlatBatch batch, bool padded) {
+  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.csr_columns, StepsFor(batch)};
+  for (const Tensor* part : batch.Parts()) {
+    sizes.insert(sizes.end(), {static_cast<int64_t>(part->dtype()), part->rank()});
+    const Shape shape = ShapeOfSlot(batch, part, padded);
+    sizes.insert(sizes.end(), shape.sizes().begin(), shape.sizes().end());
+  }
+  return sizes;
+}
+
+BatchSlots::BatchSlots(FlatBatch like, bool padded)
+    : slots_(std::move(like)), padded_(padded && slots_.starts.defined()) {
+  for (Tensor* part : slots_.Parts())
+    *part = Tensor::Empty(ShapeOfSlot(slots_, part, padded), part->options());
+  if (!slots_.lengths.defined()) return;
+  slots_.lengths = slots_.lengths.Detach();
+  slots_.lengths.state().lengths =
+      std::make_shared<internal::DeviceLengths>(slots_.starts, StepsFor(slots_));
+}
+
+void BatchSlots::Fill(FlatBatch batch) { CopyAll(TensorsOf(slots_), TensorsOf(batch)); }
+
+Batch BatchSlots::StandIn() const {
+  Batch batch = slots_.Whole();
+  if (padded_)
+    batch.inputs =
+        internal::Wrap({batch.inputs, slots_.starts.View({}, slots_.starts.size(0) - 1)});
+  return batch;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,30 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_REPLAY_RECORDED_UPDATE_H_
+#define LOCKSTEP_RUNTIME_TRAIN_REPLAY_RECORDED_UPDATE_H_
+
+#include <optional>
+#include <vector>
+
+#include "ops/engine/recording.h"
+#include "runtime/optim/optimizer.h"
+
+namespace lockstep {
+
+// The optimizer's step after an exchange, which leaves the tables' sums in new memory each time.
+// They are copied to where the recording reads them, and if they outgrow that, it is made again.
+class RecordedUpdate {
+ public:
+  RecordedUpdate(Optimizer& optimizer, Device device) : optimizer_(optimizer), device_(device) {}
+
+  void Run(ReducedGradients gradients);
+
+ private:
+  Optimizer& optimizer_;
+  const Device device_;
+  // For each parameter that is a table.
+  std::vector<Tensor> kept_;
+  std::optional<Recording> recording_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_REPLAY_RECORDED_UPDATE_H_

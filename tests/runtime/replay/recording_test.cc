@@ -1,0 +1,66 @@
+#include "ops/engine/recording.h"
+
+#include <set>
+
+#include "ops/engine/activity.h"
+#include "tests/support/support.h"
+
+namespace lockstep {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(CapacityTest, HoldsItsCountWithLittleToSpareAndHasFewSizes) {
+  std::set<int64_t> sizes;
+  for (int64_t count = 0; count <= 1 << 16; ++count) {
+    const int64_t capacity = CapacityFor(count);
+    ASSERT_GE(capacity, count);
+    ASSERT_LE(capacity - count, MostPaddingIn(capacity));
+    ASSERT_EQ(CapacityFor(capacity), capacity);
+    if (count > 1 << 15) sizes.insert(capacity);
+  }
+  EXPECT_THAT(sizes, ElementsAre(40'960, 49'152, 57'344, 65'536));
+  EXPECT_EQ(CapacityFor(65, 2), 96);
+}
+
+TEST(RecordingTest, RunsNothingUntilItIsReplayedAndThenLaunchesOnce) {
+  const Tensor x = Floats({1, 2});
+  const Recording recording(TestDevice(), MakeArena(TestDevice()), [&] { x.CopyFrom(x * x + 1); });
+  EXPECT_THAT(Values(x), ElementsAre(1, 2));
+  recording.Replay();
+  recording.Replay();
+  EXPECT_THAT(Values(x), ElementsAre(5, 26));
+}
+
+TEST(RecordingTest, LeavesLaterTensorsAlone) {
+  const Tensor x = Floats({1, 2});
+  const Recording recording(TestDevice(), MakeArena(TestDevice()), [&] { x.CopyFrom(x * x + 1); });
+  const Tensor later = Floats({7, 8}).Clone();
+  recording.Replay();
+  EXPECT_THAT(Values(later), ElementsAre(7, 8));
+}
+
+TEST(RecordingTest, CallsTheHostBetweenItsParts) {
+  const Tensor x = Floats({1});
+  std::vector<double> seen;
+  const Recording recording(TestDevice(), MakeArena(TestDevice()), [&] {
+    x.CopyFrom(x + 1);
+    RunBetweenRecordings([&] { seen.push_back(x.item()); });
+    x.CopyFrom(x * 10);
+  });
+  recording.Replay();
+  recording.Replay();
+  EXPECT_THAT(seen, ElementsAre(2, 21));
+}
+
+TEST(RecordingTest, AReadByTheHostFailsItEvenIfTheErrorIsCaught) {
+  const Tensor x = Floats({1});
+  const auto work = [&] { ErrorOf([&] { (x + 1).item(); }); };
+  EXPECT_THROW(Recording(TestDevice(), MakeArena(TestDevice()), work), NotRecordable);
+  const Activity before = ActivitySoFar();
+  EXPECT_EQ((x + 1).item(), 2);
+  EXPECT_EQ((ActivitySoFar() - before).host_reads, 1);
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,213 @@
+#include <cstdlib>
+#include <numeric>
+#include <random>
+
+#include "runtime/data/sampling.h"
+#include "runtime/models/factorization_machine.h"
+#include "runtime/train/replay/step_runner.h"
+#include "tests/support/support.h"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+
+// A CPU then takes a GPU's paths in all of this binary.
+[[maybe_unused]] const int rehearsal = setenv("LOCKSTEP_REHEARSE_GPU", "1", 1);
+
+constexpr int64_t kRows = 101;
+constexpr int64_t kIds = 200;
+
+using Model = std::function<LossFunction(const Module&)>;
+
+struct Trained {
+  Tensor weights;
+  int64_t loss_calls = 0;
+  std::string log;
+};
+
+TrainOptions Steps(int64_t count) {
+  return {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1},
+          .batch_size = 24,
+          .max_steps = count,
+          .show_progress = false};
+}
+
+Trained Fit(const Model& model, const Dataset& data, const TrainOptions& options,
+            const World& world = TestWorld()) {
+  const Module module({.device = world.device()});
+  const LossFunction loss = model(module);
+  Trained trained;
+  testing::internal::CaptureStderr();
+  const auto counted = [&](const Batch& batch) {
+    ++trained.loss_calls;
+    return loss(batch);
+  };
+  const std::string error = ErrorOf([&] { Train(world, module, data, counted, options); });
+  trained.log = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(error, "no error");
+  std::vector<Tensor> parts;
+  for (const auto& [name, tensor] : module.parameters())
+    parts.push_back(tensor.View({tensor.elements()}));
+  trained.weights = Concatenate(parts);
+  return trained;
+}
+
+// Returns the replayed run.
+Trained ExpectTheEagerBits(const Model& model, const Dataset& data, TrainOptions options) {
+  Trained replayed = Fit(model, data, options);
+  options.replay = false;
+  options.keep_data_on_gpu = false;
+  EXPECT_TRUE(SameBits(replayed.weights, Fit(model, data, options).weights));
+  EXPECT_GT(LargestDifference(replayed.weights, Fit(model, data, Steps(0)).weights), 1e-3);
+  return replayed;
+}
+
+void ExpectReplayWithTheEagerBits(const Model& model, const Dataset& data,
+                                  const TrainOptions& options) {
+  const Trained replayed = ExpectTheEagerBits(model, data, options);
+  EXPECT_EQ(replayed.log, "");
+  EXPECT_LT(replayed.loss_calls, *options.max_steps * options.accumulate / 2);
+}
+
+void ExpectEagerBecauseOf(const std::string& cause, const Model& model, const Dataset& data) {
+  const std::string line = "steps run eagerly, because " + cause + " cannot be recorded\n";
+  EXPECT_EQ(ExpectTheEagerBits(model, data, Steps(20)).log, Rank() == 0 ? line : "");
+}
+
+Tensor Labels() {
+  const Tensor chance = RandomUniform(RandomKey(3), {kRows}, 0, 1);
+  return Greater(chance, ScalarLike(chance, 0.5));
+}
+
+// Rows range from empty to a fifth full.
+TensorDataset Clicks() {
+  const Tensor x = RandomUniform(RandomKey(1), {kRows, kIds}, 0, 1);
+  return {ToCsr(x * Greater(RandomUniform(RandomKey(2), {kRows, 1}, -0.02, 0.2), x)), Labels()};
+}
+
+Ragged Texts() {
+  std::mt19937 random(1);
+  std::vector<int64_t> lengths;
+  std::vector<int64_t> ids;
+  for (int64_t row = 0; row < kRows; ++row) {
+    lengths.push_back(row % 40 == 0 ? 20 : static_cast<int64_t>(random() % 7));
+    std::generate_n(std::back_inserter(ids), lengths.back(), [&] { return random() % kIds; });
+  }
+  return {Tensor::FromVector(ids), Tensor::FromVector(lengths)};
+}
+
+TensorDataset Numbers() { return {RandomNormal(RandomKey(4), {kRows, 3}, 0, 1), Labels()}; }
+
+LossFunction ClickModel(const Module& module) {
+  const FactorizationMachine machine(module, kIds, 4, {8});
+  const Embedding side(module.Child("side"), kIds, 6);
+  return [=](const Batch& batch) {
+    const Tensor noisy = Sum(Dropout(side(batch.inputs), 0.3, batch.noise), 1);
+    return BinaryCrossEntropyWithLogits(machine(batch.inputs) + noisy, batch.labels);
+  };
+}
+
+Model TextModel(CellKind cell, Tensor (*pool)(const Ragged&)) {
+  return [=](const Module& module) {
+    const Embedding embedding(module.Child("embedding"), kIds, 4);
+    const Rnn rnn(module.Child("rnn"), {cell, 4, 5, 2, /*bidirectional=*/true, /*dropout=*/0.2});
+    return [=](const Batch& batch) {
+      const Ragged words = batch.sequences().With(embedding(batch.inputs));
+      const auto [outputs, last] =
+          rnn(Dropout(words, 0.2, batch.noise.Fork("words")), {.noise = batch.noise});
+      return SquaredError(Sum(pool(outputs), 1) + Sum(Sum(last.hidden, 0), 1), batch.labels) / 8;
+    };
+  };
+}
+
+// A layer, and then `rest`.
+Model LayerAnd(const std::function<Tensor(const Tensor&)>& rest) {
+  return [=](const Module& module) {
+    const Linear layer(module, 3, 2);
+    return [=](const Batch& batch) { return Square(rest(layer(batch.inputs))); };
+  };
+}
+
+TEST(ReplayTest, SparseBatchesOfChangingSizeWithEachOptimizer) {
+  for (const OptimizerKind kind :
+       {OptimizerKind::kSgd, OptimizerKind::kAdagrad, OptimizerKind::kAdam}) {
+    TrainOptions options = Steps(80);
+    options.optimizer = {.kind = kind, .learning_rate = 0.05, .clip_norm = 0.5, .warmup_steps = 60};
+    ExpectReplayWithTheEagerBits(ClickModel, Clicks(), options);
+  }
+}
+
+TEST(ReplayTest, EachSparseAlgorithmTrainsTheModelOfOneRank) {
+  const Tensor alone = Fit(ClickModel, Clicks(), Steps(30), LoneWorld()).weights;
+  for (const SparseAlgorithm algorithm :
+       {SparseAlgorithm::kGather, SparseAlgorithm::kOwner, SparseAlgorithm::kDense}) {
+    TrainOptions options = Steps(30);
+    options.exchange.sparse_algorithm = algorithm;
+    EXPECT_LT(LargestDifference(Fit(ClickModel, Clicks(), options).weights, alone), 1e-5);
+  }
+}
+
+TEST(ReplayTest, CompressedExchanges) {
+  TrainOptions options = Steps(40);
+  options.exchange = {.compression = Compression::kTopK, .topk_fraction = 0.2};
+  ExpectTheEagerBits(ClickModel, Clicks(), options);
+}
+
+TEST(ReplayTest, TextsOfChangingLengthWithDropout) {
+  const SequenceDataset data(Texts(), Labels());
+  ExpectReplayWithTheEagerBits(TextModel(CellKind::kLstm, MaxOverTime), data, Steps(80));
+  ExpectReplayWithTheEagerBits(TextModel(CellKind::kGru, MeanOverTime), data, Steps(80));
+}
+
+TEST(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
+  TrainOptions options = Steps(60);
+  options.batch_size = 33;
+  options.accumulate = 2;
+  ExpectReplayWithTheEagerBits(LayerAnd(Tanh), Numbers(), options);
+  ExpectTheEagerBits(ClickModel, Clicks(), options);
+}
+
+// A loss for each token needs their exact number, which varies too much to record every one.
+TEST(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
+  std::vector<int64_t> lengths(2 * StepRunner::kMostRecordings);
+  std::iota(lengths.begin(), lengths.end(), 1);
+  const int64_t tokens = std::reduce(lengths.begin(), lengths.end());
+  const Ragged ids(Tensor::Zeros({tokens}, {DType::kInt64}), Tensor::FromVector(lengths));
+  const Model model = [](const Module& module) {
+    return [table = Embedding(module, 1, 1)](const Batch& batch) { return table(batch.inputs); };
+  };
+  const auto run = [&](int64_t epochs) {
+    TrainOptions options = Steps(epochs * std::ssize(lengths));
+    options.batch_size = 1;
+    return Fit(model, SequenceDataset(ids, ids), options, LoneWorld());
+  };
+  const Trained longer = run(5);
+  EXPECT_EQ(longer.loss_calls - run(4).loss_calls, lengths.size() - StepRunner::kMostRecordings);
+  EXPECT_THAT(longer.log, testing::MatchesRegex("some steps run eagerly[^\n]*exact size\n"));
+}
+
+TEST(ReplayTest, TheLogNamesWhatCannotBeRecordedOnce) {
+  ExpectEagerBecauseOf("NuclearNorm",
+                       LayerAnd([](const Tensor& y) { return y * NuclearNorm(y) / 9; }), Numbers());
+  ExpectEagerBecauseOf("a read by the host, as in item() or ToVector()",
+                       LayerAnd([](const Tensor& y) { return y - Mean(y).item(); }), Numbers());
+  const auto branch = [](const Tensor& y) {
+    return Cond(Sum(y) < ScalarLike(y, 0), [&] { return y + 1; }, [&] { return y - 1; });
+  };
+  ExpectEagerBecauseOf("WhileLoop or Cond", LayerAnd(branch), Numbers());
+}
+
+TEST(ReplayTest, ABadIdInAReplayedStepIsReported) {
+  const Module module({.device = TestDevice()});
+  const Embedding table(module, 99, 1);
+  const auto train = [&] {
+    Train(LoneWorld(), module, TensorDataset(NumbersIn({0, 100}), {}),
+          [&](const Batch& batch) { return table(batch.inputs); },
+          {.batch_size = 10, .shuffle = false, .show_progress = false});
+  };
+  EXPECT_THAT(ErrorOf(train), HasSubstr("Lookup: id 99"));
+}
+
+}  // namespace
+}  // namespace lockstep
