@@ -4,66 +4,18 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from data_loading import print_data_loading
+from runs import HERE, Setup
 from watch_cost import print_watch_cost
 from workloads import CLICK, TEXT, Click, Text
 
-HERE = Path(__file__).resolve().parent
 BUILT = HERE.parent.parent / "bazel-bin"
-
-
-@dataclass(frozen=True)
-class Setup:
-    lockstep: Path
-    device: str
-    ranks: int
-    threads: int
-
-    def run(self, command: list[str]) -> str:
-        environment = os.environ | {"OMP_NUM_THREADS": str(self.threads)}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
-        return done.stdout
-
-    def train_command(self, job: Path) -> list[str]:
-        device = f"train.device={self.device}"
-        return [str(self.lockstep), "train", str(job), "--fresh", "--set", device]
-
-    def lockstep_speed(self, job: Path) -> float:
-        """The median over the epochs after the first."""
-        self.run([*self.train_command(job), "-n", str(self.ranks)])
-        records = map(json.loads, (job.parent / "run/metrics.jsonl").read_text().splitlines())
-        speeds: list[float] = [r["samples_per_s"] for r in records if r["event"] == "epoch"]
-        return statistics.median(speeds[1:])
-
-    def lockstep_peak_bytes(self, job: Path) -> int:
-        """The largest peak resident size among the ranks."""
-        probe = [sys.executable, "-S", str(HERE / "peak_memory.py"), *self.train_command(job)]
-        lines = self.run([str(self.lockstep), "run", "-n", str(self.ranks), "--", *probe])
-        return max(map(int, lines.split()))
-
-    def torchrun(self, script: str, arguments: list[str]) -> str:
-        launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
-        ranks = f"--nproc-per-node={self.ranks}"
-        return self.run([*launcher, ranks, str(HERE / script), *arguments])
-
-    def torch_speed(self, workload: str, variant: str) -> float:
-        return float(self.torchrun("torch_peer.py", [workload, self.device, variant]))
-
-    def torch_variants(self, workload: str) -> list[str]:
-        # DDP refuses sparse gradients over NCCL.
-        if self.device == "cuda" and self.ranks > 1:
-            return ["dense"]
-        bucketed = ["bucketed"] if (workload, self.device) == ("text", "cpu") else []
-        return ["sparse", "dense", *bucketed]
 
 
 def cases(workload: str, device: str) -> dict[str, Click | Text]:
@@ -97,6 +49,10 @@ def print_rows(setup: Setup, workload: str, jobs: dict[str, Path], repeats: int)
             f"| {setup.lockstep_peak_bytes(job) / 1e6:,.0f} |",
             flush=True,
         )
+    if (setup.device, setup.ranks) == ("cuda", 1):
+        speed, graph = statistics.median(ours[workload]), setup.torch_speed(workload, "graph")
+        versus = f"{graph:,.0f} (graph, not DDP) | {speed / graph:.1f}"
+        print(f"| {workload} | 1 x {setup.threads} | {speed:,.0f} | {versus} | |")
 
 
 def print_sparse_rows(setup: Setup, repeats: int) -> None:

@@ -1,0 +1,95 @@
+"""Runs a bundle's tests, the sanitizers and the benchmarks on the GPU, and writes a report."""
+
+import argparse
+import json
+import os
+import re
+import sys
+import tempfile
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import speed
+import suites
+from parts import Outcome, Part, Runner
+
+BUNDLE = Path(__file__).resolve().parents[2]
+# The benchmarks need the GPU to themselves, so they get what the tests leave.
+TESTS_SHARE_OF_TIME = 0.65
+
+
+def describe_machine(runner: Runner) -> tuple[Outcome, dict[str, str]]:
+    doctor = runner.run(Part("doctor", ["lockstep", "doctor"]))
+    return doctor, dict(re.findall(r"^  (\S.{12}) (\S.*)$", doctor.output, re.MULTILINE))
+
+
+def check(
+    runner: Runner, device: str, scratch: Path
+) -> tuple[list[Outcome], dict[str, speed.Figures]]:
+    at_once = max(2, len(os.sched_getaffinity(0)) // 2)
+    not_sanitized = suites.why_not_sanitized(device)
+    not_timed = speed.why_not_timed() if device == "cuda" else "tools/compare times the CPU"
+    tests = suites.alone(runner.folder, at_once) + suites.on_ranks(runner.folder, device)
+    tests += [] if not_sanitized else suites.sanitized()
+    data = [] if not_timed else speed.preparations(scratch)
+
+    now = time.monotonic()
+    tests_end = now + (runner.deadline - now) * (1 if not_timed else TESTS_SHARE_OF_TIME)
+    done = replace(runner, deadline=tests_end).run_all(data + tests, at_once)
+    outcomes = suites.count_tests(done[len(data) :]) + done[: len(data)]
+    if not_sanitized:
+        outcomes.append(Outcome("compute-sanitizer", "skipped", not_sanitized))
+    if not_timed:
+        return [*outcomes, Outcome("benchmarks", "skipped", not_timed)], {}
+    timed, figures = speed.measure(runner, scratch)
+    return outcomes + timed, figures
+
+
+def print_table(outcomes: list[Outcome], machine: dict[str, str]) -> None:
+    width = max(len(name) for name in [*machine, *(outcome.name for outcome in outcomes)])
+    for name, found in machine.items():
+        print(f"{name:{width}}  {found}")
+    for outcome in outcomes:
+        seconds = f"{outcome.seconds:.0f} s" if outcome.seconds else ""
+        print(
+            f"{outcome.name:{width}}  {outcome.verdict:7} {seconds:>6}  {outcome.detail}".rstrip()
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="gpu-check", description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--output", type=Path, default=Path("gpu-check"), help="a folder")
+    parser.add_argument("--seconds", type=float, default=470, help="the time limit")
+    arguments = parser.parse_args()
+    start = time.monotonic()
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    os.environ.update(LOCKSTEP_TEST_DEVICE=arguments.device, LOCKSTEP_SHARE_GPU="1")
+    runner = Runner(BUNDLE, arguments.output, arguments.seconds / 2, start + arguments.seconds)
+
+    doctor, found = describe_machine(runner)
+    machine = {name.strip(): value for name, value in found.items()}
+    figures: dict[str, speed.Figures] = {}
+    if arguments.device == "cuda" and "GPU 0" not in machine:
+        outcomes = [Outcome("a GPU", "FAILED", "`lockstep doctor` found none")]
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            outcomes, figures = check(runner, arguments.device, Path(scratch))
+    outcomes.insert(0, doctor)
+
+    report = arguments.output / "report.json"
+    parts = [{k: v for k, v in asdict(outcome).items() if k != "output"} for outcome in outcomes]
+    contents = {"device": arguments.device, "machine": machine, "parts": parts, "figures": figures}
+    report.write_text(json.dumps(contents, indent=2) + "\n")
+    print_table(outcomes, machine)
+    verdicts = [outcome.verdict for outcome in outcomes]
+    counts = ", ".join(
+        f"{verdicts.count(v)} {v.lower()}" for v in sorted(set(verdicts), key=str.lower)
+    )
+    print(f"{counts}, in {time.monotonic() - start:.0f} s. The report is {report}.")
+    sys.exit("FAILED" in verdicts)
+
+
+if __name__ == "__main__":
+    main()
