@@ -92,8 +92,9 @@ std::string KindOfColumn(const BuiltInModel& model, const TableSample& sample, s
 // About as many steps as a small model needs.
 void SuggestTraining(const std::string& kind, int64_t samples, Settings& settings) {
   constexpr int64_t kSteps = 1000;
-  const int64_t batch = std::clamp<int64_t>(std::bit_floor<uint64_t>(samples / 100), 16,
-                                            kind.starts_with("lstm") ? 64 : 2048);
+  const int64_t batch =
+      std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor<uint64_t>(samples / 100)), 16,
+                          kind.starts_with("lstm") ? 64 : 2048);
   const int64_t most_epochs = kind == "fm" ? 5 : 20;
   const auto suggest = [&](const std::string& key, const Settings::Scalar& value) {
     if (!settings.Has(key)) settings.Set(key, {.items = {value}});

@@ -21,7 +21,7 @@ namespace {
 
 constexpr const char* kKeeperVariable = "LOCKSTEP_DAEMON_KEEPER";
 // Longer than the launcher takes to give up on a start, and to end a job that has failed.
-constexpr double kSecondsAfterTimeout = 5;
+constexpr double kLingeringSeconds = 5;
 constexpr double kSecondsAfterEnd = 7;
 
 int SignalFor(RankNews news) { return SIGRTMIN + static_cast<int>(news); }
@@ -32,7 +32,7 @@ std::string DaemonCommand(const Launch& launch) {
   // Other programs' ranks may finish far apart, or leave output that nobody reads yet.
   const bool ends_together = launch.program == RankProgram::kTrainer;
   return absl::StrCat("'", absl::StrReplaceAll(OwnExecutable(), {{"'", "'\\''"}}), "' ",
-                      kDaemonKeeperCommand, " ", launch.timeout_seconds + kSecondsAfterTimeout, " ",
+                      kDaemonKeeperCommand, " ", launch.timeout_seconds + kLingeringSeconds, " ",
                       ends_together ? kSecondsAfterEnd : INFINITY, " prted");
 }
 

@@ -9,7 +9,7 @@ Activity totals;
 
 }  // namespace
 
-void Note(int64_t Activity::* kind) {
+void CountOne(int64_t Activity::* kind) {
   std::atomic_ref(totals.*kind).fetch_add(1, std::memory_order_relaxed);
 }
 

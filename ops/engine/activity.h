@@ -19,7 +19,7 @@ struct Activity {
   }
 };
 
-void Note(int64_t Activity::* kind);
+void CountOne(int64_t Activity::* kind);
 Activity ActivitySoFar();
 
 }  // namespace lockstep

@@ -107,7 +107,7 @@ class Pool {
                        " MiB, with ", backend.Memory().free >> 20, " MiB free and ",
                        mebibytes(bytes_held_), " MiB in this rank's tensors")));
     }
-    Note(&Activity::allocations);
+    CountOne(&Activity::allocations);
     bytes_held_ += size;
     return {static_cast<std::byte*>(memory), size};
   }

@@ -16,7 +16,8 @@ int GpuCount();
 // Why GpuCount is 0, to end a message with.
 const char* WhyNoGpu();
 
-// Makes GPU `index` the one that Device::kCuda means. Call it before any tensor is put there.
+// Makes GPU `index` the one that Device::kCuda means. Call it before any tensor is put there. A
+// process keeps its first choice, since its streams and its pool belong to that GPU.
 void SelectGpu(int index);
 
 }  // namespace lockstep

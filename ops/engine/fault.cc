@@ -32,7 +32,7 @@ Fault* FaultWord(Device device) {
 void ThrowPendingFault(Device device) {
   if (ActsAsGpu(device)) {
     RequireNotRecording("a read by the host, as in item() or ToVector()");
-    Note(&Activity::host_reads);
+    CountOne(&Activity::host_reads);
   }
   Fault fault{};
   CopyBytes(&fault, Device::kCpu, FaultWord(device), device, sizeof(Fault));

@@ -51,7 +51,7 @@ void EnterCpu(const Kernel& kernel) {
 
 template <typename Kernel>
 void Launch(Device device, const Kernel& kernel, void (*on_cpu)(const Kernel&) = EnterCpu<Kernel>) {
-  Note(&Activity::launches);
+  CountOne(&Activity::launches);
   if (device == Device::kCuda) return cuda::Enter(CurrentStream(device), kernel);
   if (IsCapturingCpu()) return CaptureOnCpu([=] { on_cpu(kernel); });
   on_cpu(kernel);

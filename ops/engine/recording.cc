@@ -25,7 +25,7 @@ struct Recorder {
     const std::function<void()> graph = backend.EndCapture(stream);
     if (!graph) return;
     parts.emplace_back([graph] {
-      Note(&Activity::launches);
+      CountOne(&Activity::launches);
       graph();
     });
   }

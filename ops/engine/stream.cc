@@ -23,14 +23,14 @@ void Synchronize(Device device) { BackendOf(device).Synchronize(CurrentStream(de
 void CopyBytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes) {
   if (bytes == 0) return;
   if (to_device != from_device) RequireNotRecording("a copy between the host and the device");
-  Note(&Activity::launches);
+  CountOne(&Activity::launches);
   const Device device = to_device == Device::kCpu ? from_device : to_device;
   BackendOf(device).Copy(to, from, bytes, CurrentStream(device));
   if (to_device == Device::kCpu) Synchronize(device);
 }
 
 void ZeroBytes(void* memory, Device device, size_t bytes) {
-  Note(&Activity::launches);
+  CountOne(&Activity::launches);
   BackendOf(device).Zero(memory, bytes, CurrentStream(device));
 }
 

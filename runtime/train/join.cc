@@ -22,7 +22,7 @@ std::optional<Error> ErrorFrom(const std::function<void()>& action) {
     if (!absl::IsResourceExhausted(error.status())) return error;
     return Failure(error.what(),
                    ". Lower train.batch_size, for which train.accumulate can make up, or the "
-                   "model's sizes; or on a GPU, set train.keep_data_on_gpu = false");
+                   "model's sizes; or on a GPU, turn train.keep_data_on_gpu and train.replay off");
   } catch (const std::bad_alloc&) {
     return Failure("out of memory");
   } catch (const std::exception& error) {

@@ -44,9 +44,10 @@ std::vector<nlohmann::json> RecoveryTest::History(const std::string& output) con
   std::vector<nlohmann::json> records = Records("step", output);
   std::ranges::copy(Records("epoch", output), std::back_inserter(records));
   for (nlohmann::json& record : records) {
-    // Which algorithm runs, and so the traffic, follows from an estimate that is not saved.
+    // Which algorithm runs, and so the traffic, follows from an estimate that is not saved. Nor are
+    // a GPU's recordings.
     for (const char* name :
-         {"seconds", "samples_per_s", "bytes", "sparse_algorithm", "sparse_exchanges"})
+         {"gpu", "seconds", "samples_per_s", "bytes", "sparse_algorithm", "sparse_exchanges"})
       record.erase(name);
   }
   return records;

@@ -140,7 +140,7 @@ def print_sharing(job: Job) -> None:
 
 @contextlib.contextmanager
 def memory_cap() -> Iterator[Callable[[], object]]:
-    """Gives what puts a process in a new cgroup below this one's. That needs root, or delegation."""
+    """Gives what puts a process in a new cgroup below this one's. It needs root or delegation."""
     groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
     controller = "memory" if "memory" in groups else ""
     group = Path(f"/sys/fs/cgroup/{controller}{groups[controller]}", f"lockstep-{os.getpid()}")
@@ -167,19 +167,16 @@ def print_capped(job: Job) -> None:
             )
     times = (job.output / "cache/train.rows").stat().st_size / CAP_BYTES
     bits = "the same" if results[0][1] == results[1][1] else "OTHER"
-    print(
-        f"Under a cap of {CAP_BYTES >> 20} MiB, a cache {times:.1f} times as large trains to {bits} bits,"
-    )
-    print(f"at {results[1][0]}. With no cap: {results[0][0]}.")
+    print(f"Under a cap of {CAP_BYTES >> 20} MiB, a cache {times:.1f} times as large trains to")
+    print(f"{bits} bits, at {results[1][0]}. With no cap: {results[0][0]}.")
 
 
 def print_data_loading(lockstep: Path, repeats: int) -> None:
     contents = blocks()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print(
-            "| File | MB | Cache, MB | First start, s | Peer, s | Ratio | All cores, s | Second start, s |"
-        )
+        print("| File | MB | Cache, MB | First start, s | Peer, s | Ratio |", end=" ")
+        print("All cores, s | Second start, s |")
         print("|---" * 8 + "|")
         for file, text in contents.items():
             print_parsing(lockstep, write(folder / file, text, 8), repeats)

@@ -42,7 +42,7 @@ def combined_units(files: list[Path]) -> list[list[Path]]:
             units[Path(), True].append(file)
         else:
             # Programs each have a main, and the two builds define some of the same functions.
-            is_program = file.parent.name in ("bench", "examples")
+            is_program = file.parent.name in ("bench", "examples", "fuzz")
             units[file if is_program else file.parent, needs_cuda].append(file)
     return sorted(units.values(), key=len, reverse=True)
 

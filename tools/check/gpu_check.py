@@ -30,8 +30,9 @@ def check(
     at_once = max(2, len(os.sched_getaffinity(0)) // 2)
     not_sanitized = suites.why_not_sanitized(device)
     not_timed = speed.why_not_timed() if device == "cuda" else "tools/compare times the CPU"
-    tests = suites.alone(runner.folder, at_once) + suites.on_ranks(runner.folder, device)
-    tests += [] if not_sanitized else suites.sanitized()
+    # If time runs out, it is for the suites that have least to do with a GPU.
+    tests = suites.on_ranks(runner.folder, device) + ([] if not_sanitized else suites.sanitized())
+    tests += suites.alone(runner.folder, at_once)
     data = [] if not_timed else speed.preparations(scratch)
 
     now = time.monotonic()

@@ -45,7 +45,7 @@ class Runner:
         limit = min(self.part_limit, self.deadline - start - GRACE_SECONDS)
         if limit <= 0:
             return Outcome(part.name, "FAILED", "no time was left")
-        title = " ".join([part.name, *part.variables.values()])
+        title = " ".join([part.name, part.variables.get("GTEST_SHARD_INDEX", "")]).strip()
         log = self.logs / (re.sub(r"\W+", "-", title) + ".log")
         # A pipe would stay open for as long as any descendant lives.
         with log.open("w") as file:

@@ -1,6 +1,7 @@
 """Which of a bundle's tests run, on how many ranks, and under which sanitizers."""
 
 import itertools
+import re
 import shutil
 from pathlib import Path
 
@@ -15,8 +16,10 @@ SANITIZED = {
     "tests/ops/ragged/ragged_test": "RaggedTest*",
     "tests/ops/reduce/reduce_test": "-*OperatorTest*",
     "tests/runtime/optim/optim_test": "*LazyEqualsDense*",
-    "tests/runtime/replay/replay_test": "*TextsOfChangingLength*",
+    "tests/runtime/replay/replay_test": "*AFewSteps*",
 }
+# NCCL ranks that share a GPU take milliseconds for each collective.
+SHORTER_ON_NCCL = {"runtime/replay": "*AFewSteps*:*EachSparseAlgorithm*"}
 
 
 def name_of(test: str) -> str:
@@ -33,20 +36,23 @@ def alone(bundle: Path, shards: int) -> list[Part]:
         if name_of(test) in LONG_SUITES
         for i in range(shards)
     ]
-    return long + [
-        Part(name_of(test), [test]) for test in tests if name_of(test) not in LONG_SUITES
-    ]
+    short = [Part(name_of(test), [test]) for test in tests if name_of(test) not in LONG_SUITES]
+    return short + long
 
 
 def on_ranks(bundle: Path, device: str) -> list[Part]:
     worlds = [("nccl" if device == "cuda" else "mpi", ranks) for ranks in (4, 2, 1)]
     if device == "cuda":
         worlds.append(("mpi", 2))
+
+    def chosen(test: str, backend: str) -> str:
+        return SHORTER_ON_NCCL.get(name_of(test), "*") if backend == "nccl" else "*"
+
     return [
         Part(
             f"{name_of(test)}, {backend.upper()} x {ranks}",
             ["lockstep", "run", "-n", str(ranks), "--", test],
-            {"LOCKSTEP_TEST_BACKEND": backend},
+            {"LOCKSTEP_TEST_BACKEND": backend, "GTEST_FILTER": chosen(test, backend)},
         )
         for backend, ranks in worlds
         for test in (bundle / "distributed-tests").read_text().split()
@@ -78,10 +84,12 @@ def count_tests(outcomes: list[Outcome]) -> list[Outcome]:
     for name, group in itertools.groupby(outcomes, lambda outcome: outcome.name):
         shards = list(group)
         passed = sum(shard.output.count("[       OK ]") for shard in shards)
+        skipped = sum(len(re.findall(r"SKIPPED \] .* ms\)", shard.output)) for shard in shards)
         problems = [shard.detail for shard in shards if shard.verdict != "ok"]
         seconds = max(shard.seconds for shard in shards)
         if problems or not passed:
             counted.append(Outcome(name, "FAILED", "; ".join(problems) or "no test ran", seconds))
         else:
-            counted.append(Outcome(name, "ok", f"{passed} passed", seconds))
+            detail = f"{passed} passed" + (f", {skipped} skipped" if skipped else "")
+            counted.append(Outcome(name, "ok", detail, seconds))
     return counted

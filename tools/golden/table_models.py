@@ -47,7 +47,7 @@ def features_of(row: dict[str, str], model: dict[str, Any]) -> torch.Tensor:
     return x
 
 
-class Mlp(nn.Module):
+class Mlp(nn.Module):  # type: ignore[misc]
     def __init__(self, features: int, hidden: int, classes: int) -> None:
         super().__init__()
         self.input = nn.EmbeddingBag(features, hidden, mode="sum")

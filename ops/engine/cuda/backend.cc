@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "ops/engine/cuda/check.h"
@@ -13,7 +14,7 @@ namespace {
 
 using cuda::Check;
 
-int selected_gpu = 0;
+std::optional<int> selected_gpu;
 
 cudaStream_t Native(StreamHandle stream) { return static_cast<cudaStream_t>(stream); }
 
@@ -65,7 +66,7 @@ class Cuda final : public Backend {
     Check(cudaMemsetAsync(memory, 0, bytes, Native(stream)), "clear memory");
   }
 
-  void AttachThread() override { Check(cudaSetDevice(selected_gpu), "select the GPU"); }
+  void AttachThread() override { Check(cudaSetDevice(selected_gpu.value_or(0)), "select the GPU"); }
   StreamHandle CreateStream() override {
     cudaStream_t stream = nullptr;
     Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
@@ -140,7 +141,7 @@ const char* WhyNoGpu() {
 
 void SelectGpu(int index) {
   Backend& backend = CudaBackend();
-  selected_gpu = index;
+  if (!selected_gpu.has_value()) selected_gpu = index;
   backend.AttachThread();
 }
 

@@ -38,9 +38,9 @@ std::string Hint(std::string_view line) {
          "For a table, set data.format";
 }
 
-class Parser {
+class LibSvmParser {
  public:
-  Parser(LineReader& lines, const LibSvmRule& rule)
+  LibSvmParser(LineReader& lines, const LibSvmRule& rule)
       : lines_(&lines),
         features_(rule.features.value_or(kLargestLibSvmIndex + 1)),
         skips_larger_indices_(rule.skips_larger_indices),
@@ -142,7 +142,7 @@ class Parser {
 RowFormat LibSvmFormat(const LibSvmRule& rule) {
   return {.recipe = absl::StrCat("libsvm ", rule.features.value_or(0),
                                  rule.skips_larger_indices ? " skip " : " ", rule.labels.Recipe()),
-          .open = [rule](LineReader& lines, size_t /*file*/) { return Parser(lines, rule); },
+          .open = [rule](LineReader& lines, size_t /*file*/) { return LibSvmParser(lines, rule); },
           .skipped_entries = absl::StrCat("with an index of ", rule.features.value_or(0),
                                           " or more, which the model has no weights for")};
 }

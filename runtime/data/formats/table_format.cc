@@ -35,10 +35,10 @@ struct Feature {
   uint64_t hash;
 };
 
-class Parser {
+class TableParser {
  public:
-  Parser(LineReader& lines, const TableOptions& options, const TableFiles& files,
-         const TableRecipe& recipe, int64_t features, const LabelRule& labels)
+  TableParser(LineReader& lines, const TableOptions& options, const TableFiles& files,
+              const TableRecipe& recipe, int64_t features, const LabelRule& labels)
       : first_hashed_(recipe.CountOf(ColumnKind::kScaled)),
         hashed_ids_(features - first_hashed_),
         reader_(lines, options, Prepare(recipe, labels.kind)),
@@ -143,7 +143,8 @@ RowFormat FeatureTableFormat(const TableFiles& files, const TableRecipe& recipe,
     Names names;
     for (const ColumnRecipe& column : shared->columns) names.push_back(column.name);
     const TableOptions options = OptionsLikeFirst(files, lines, file, shared->has_header, names);
-    const auto parser = std::make_shared<Parser>(lines, options, files, *shared, features, labels);
+    const auto parser =
+        std::make_shared<TableParser>(lines, options, files, *shared, features, labels);
     return [parser, shared](RowBuilder& rows) { parser->Parse(rows); };
   };
   return {.recipe = absl::StrCat("table ", features, files.Recipe(), RecipeOf(recipe), "\n",

@@ -12,7 +12,8 @@ namespace {
 std::string RecipeOf(const Vocabulary* vocabulary) {
   if (vocabulary == nullptr) return "new tokens";
   Checksum checksum;
-  for (const std::string& token : vocabulary->tokens()) checksum.Add(token).Add({"", 1});
+  for (const std::string& token : vocabulary->tokens())
+    checksum.Add(token).Add(std::string(1, '\0'));
   return absl::StrCat(vocabulary->size(), " tokens ", checksum.value());
 }
 

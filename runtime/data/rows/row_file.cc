@@ -179,7 +179,7 @@ void RowFileWriter::Finish(const std::string& key, RowSummary summary) {
 }
 
 void RowFileWriter::Write(std::ostream& file, std::string_view bytes) const {
-  if (!file.write(bytes.data(), std::ssize(bytes)).flush()) throw WriteError(path_);
+  if (!(file << bytes).flush()) throw WriteError(path_);
 }
 
 std::shared_ptr<const Rows> OpenRowFile(const std::filesystem::path& path, const std::string& key) {

@@ -40,7 +40,9 @@ bool StepRunner::Run(int64_t batch_count, const BatchSource& source) {
     return false;
   }
   for (int64_t i = 0; i < batch_count; ++i) {
-    if (batches[i].has_value()) recorded->slots[i]->Fill(*batches[i]);
+    std::optional<BatchSlots>& slots = recorded->slots[i];
+    const std::optional<FlatBatch>& batch = batches[i];
+    if (slots.has_value() && batch.has_value()) slots->Fill(*batch);
   }
   recorded->recording->Replay();
   return true;
@@ -80,9 +82,10 @@ StepRunner::Recorded* StepRunner::RecordingFor(StepBatches& batches) {
 
   constexpr size_t kMostSeen = 4 * kMostRecordings;
   if (recordings_.size() == kMostRecordings || seen_.size() == kMostSeen) {
-    NoteOnce(absl::StrCat("some steps run eagerly: batches have more than the ", kMostRecordings,
-                          " sizes that are recorded",
-                          pads_ ? "" : ", since an operator needs their exact size"));
+    if (!std::exchange(has_too_many_sizes_, true))
+      note_(absl::StrCat("some steps run eagerly: batches have more than the ", kMostRecordings,
+                         " sizes that are recorded",
+                         pads_ ? "" : ", since an operator needs their exact size"));
     seen_.clear();
     return nullptr;
   }
@@ -109,7 +112,7 @@ StepRunner::Recorded StepRunner::Record(const StepBatches& batches) {
     auto& slots = recorded.slots.emplace_back();
     if (batch.has_value()) slots.emplace(*batch, pads_);
   }
-  recorded.recording.emplace(world_.device(), arena_, [&] {
+  recorded.recording = std::make_unique<Recording>(world_.device(), arena_, [&] {
     Compute(std::ssize(batches), [&](int64_t i) {
       const auto& slots = recorded.slots[i];
       return slots.has_value() ? std::optional(slots->StandIn()) : std::nullopt;
@@ -119,14 +122,10 @@ StepRunner::Recorded StepRunner::Record(const StepBatches& batches) {
 }
 
 void StepRunner::GiveUp(std::string_view cause) {
-  NoteOnce(absl::StrCat("steps run eagerly, because ", cause, " cannot be recorded"));
+  note_(absl::StrCat("steps run eagerly, because ", cause, " cannot be recorded"));
   replays_ = false;
   recordings_.clear();
   arena_ = nullptr;
-}
-
-void StepRunner::NoteOnce(const std::string& line) {
-  if (note_) std::exchange(note_, nullptr)(line);
 }
 
 }  // namespace lockstep

@@ -28,7 +28,7 @@ class StepRunner {
   // Gives this rank's part of a step's batch, which may be nothing. It is called in order.
   using BatchSource = std::function<std::optional<FlatBatch>(int64_t number)>;
 
-  // `note` is told once why steps run eagerly.
+  // `note` is told why steps run eagerly.
   StepRunner(const World& world, const LossFunction& loss, GradientReducer& reducer,
              Optimizer& optimizer, bool replay, std::function<void(const std::string&)> note);
 
@@ -40,7 +40,7 @@ class StepRunner {
   using StepBatches = std::vector<std::optional<FlatBatch>>;
   struct Recorded {
     std::vector<std::optional<BatchSlots>> slots;
-    std::optional<Recording> recording;
+    std::unique_ptr<Recording> recording;
   };
 
   void Compute(int64_t batch_count, const std::function<std::optional<Batch>(int64_t)>& batch_at);
@@ -49,7 +49,6 @@ class StepRunner {
   Recorded* RecordingFor(StepBatches& batches);
   Recorded Record(const StepBatches& batches);
   void GiveUp(std::string_view cause);
-  void NoteOnce(const std::string& line);
 
   const World& world_;
   const LossFunction& loss_;
@@ -57,6 +56,7 @@ class StepRunner {
   Optimizer& optimizer_;
   std::function<void(const std::string&)> note_;
   bool replays_;
+  bool has_too_many_sizes_ = false;
   // Until an operator needs exact sizes.
   bool pads_ = true;
   std::set<Sizes> seen_;

@@ -66,10 +66,11 @@ class FeatureTableTest : public testing::Test {
       for (int i = 0; i < 3; ++i)
         absl::StrAppend(&log, "\t", random() % 3 == 0 ? "" : absl::StrCat(random() % 50));
       for (int i = 0; i < 4; ++i) {
-        absl::StrAppend(&log, "\t",
-                        random() % 5 == 0
-                            ? ""
-                            : absl::StrFormat("%08x", uint32_t(random() % 30 * 0x9E3779B9 + i)));
+        absl::StrAppend(
+            &log, "\t",
+            random() % 5 == 0
+                ? ""
+                : absl::StrFormat("%08x", static_cast<uint32_t>(random() % 30 * 0x9E3779B9 + i)));
       }
       log += "\n";
     }
@@ -151,7 +152,7 @@ TEST_F(FeatureTableTest, KindsFollowTheCellsAndTheNames) {
                     row % 3, ",", row % 2, "\n");
   }
   const auto kinds = [&] {
-    const std::string summary = Learn({csv});
+    std::string summary = Learn({csv});
     if (absl::StrContains(summary, ": ")) return summary;
     return absl::StrJoin(recipe_.columns, " ",
                          [](auto* out, auto& column) { *out += NameOf(column.kind); });

@@ -67,7 +67,7 @@ void ExpectReplayWithTheEagerBits(const Model& model, const Dataset& data,
                                   const TrainOptions& options) {
   const Trained replayed = ExpectTheEagerBits(model, data, options);
   EXPECT_EQ(replayed.log, "");
-  EXPECT_LT(replayed.loss_calls, *options.max_steps * options.accumulate / 2);
+  EXPECT_LT(replayed.loss_calls, options.max_steps.value_or(0) * options.accumulate / 2);
 }
 
 void ExpectEagerBecauseOf(const std::string& cause, const Model& model, const Dataset& data) {
@@ -158,6 +158,15 @@ TEST(ReplayTest, TextsOfChangingLengthWithDropout) {
   const SequenceDataset data(Texts(), Labels());
   ExpectReplayWithTheEagerBits(TextModel(CellKind::kLstm, MaxOverTime), data, Steps(80));
   ExpectReplayWithTheEagerBits(TextModel(CellKind::kGru, MeanOverTime), data, Steps(80));
+}
+
+// Short, for sanitizers and for ranks that share a GPU.
+TEST(ReplayTest, AFewStepsOfClicksAndTexts) {
+  TrainOptions options = Steps(4);
+  options.batch_size = kRows;
+  ExpectTheEagerBits(ClickModel, Clicks(), options);
+  ExpectTheEagerBits(TextModel(CellKind::kLstm, MaxOverTime), SequenceDataset(Texts(), Labels()),
+                     options);
 }
 
 TEST(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
