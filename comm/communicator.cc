@@ -95,6 +95,7 @@ void Communicator::Transfer(const Call& call, Device device, const Send& send) {
 
 std::span<const Communicator::Call> Communicator::Exchange(const Call& mine) {
   RequireNotRecording("a collective");
+  ++calls_;
   *BitsOf<Call>(own_call_) = mine;
   BitsOf<Call>(own_call_)->request = request_;
   Transfer(mine, Device::kCpu,

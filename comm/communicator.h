@@ -79,6 +79,8 @@ class Communicator {
 
   // Of tensors so far. An all-reduce counts as a ring would move it.
   int64_t bytes_received() const { return bytes_received_; }
+  // The calls so far that reached another rank.
+  int64_t calls() const { return calls_; }
 
   // Gives this rank's error to the others, whose next call throws it. Returns the error that all
   // ranks then hold: that of the lowest rank that failed. Empty if the transport itself has failed.
@@ -110,6 +112,7 @@ class Communicator {
   uint64_t requested_ = 0;
   bool mid_transfer_ = false;
   int64_t bytes_received_ = 0;
+  int64_t calls_ = 0;
   // Kept, since small collectives would spend much of their time making them.
   Tensor own_call_;
   Tensor all_calls_;

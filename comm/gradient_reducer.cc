@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "comm/overlap_queue.h"
+#include "comm/timing/timeline.h"
 #include "comm/top_k.h"
 #include "comm/wire.h"
 #include "ops/elementwise/elementwise.h"
@@ -147,14 +148,27 @@ std::vector<Tensor> GradientReducer::Finish(Tape& tape, const Tensor& losses) {
 }
 
 ReducedGradients GradientReducer::Exchange(std::vector<Tensor> tables) {
+  if (communicator_.size() > 1) Timeline::Begin(Task::kExchange);
   if (overlap_) overlap_->Join();
   ExchangeTables(std::move(tables));
   return reduced_;
 }
 
+void GradientReducer::SumOverRanks(const Tensor& tensor) {
+  if (communicator_.size() == 1) return;
+  step_has_own_sums_ = true;
+  RunBetweenRecordings([this, tensor] {
+    Timeline::During(Task::kStatistics, [&] {
+      if (overlap_) overlap_->Join();
+      communicator_.AllReduce(tensor);
+    });
+  });
+}
+
 void GradientReducer::Forget() {
   for (const Tensor& parameter : parameters_) parameter.ClearGradient();
   local_loss_count_ = 0;
+  step_has_own_sums_ = false;
 }
 
 void GradientReducer::Backward(Tape& tape, const Tensor& losses,
@@ -167,6 +181,7 @@ void GradientReducer::Backward(Tape& tape, const Tensor& losses,
   RequireAlike("the losses and the parameters", losses, parameters_.front());
   AddInto(local_loss_sum_, Sum(losses.Detach()));
   local_loss_count_ += losses.elements();
+  Timeline::Begin(Task::kBackward);
   tape.Backward(losses, on_leaf_done);
 }
 
@@ -174,7 +189,10 @@ void GradientReducer::Backward(Tape& tape, const Tensor& losses,
 // end.
 void GradientReducer::OnLeafDone(const internal::GradientSlot& leaf) {
   const auto found = bucket_of_.find(&leaf);
-  if (found == bucket_of_.end() || !overlap_) return;
+  // Among other collectives, a rank with no overlap must keep the order of one that has it.
+  const bool sends_early =
+      overlap_ || (step_has_own_sums_ && exchange_.compression == Compression::kNone);
+  if (found == bucket_of_.end() || !sends_early) return;
   --buckets_[found->second].unfinished;
   while (next_bucket_ + 1 < buckets_.size() && buckets_[next_bucket_].unfinished == 0)
     SendNextBucket();
@@ -199,7 +217,8 @@ void GradientReducer::SendNextBucket() {
   if (communicator_.size() == 1) return;
   RunBetweenRecordings([this, &bucket] {
     const auto send = [this, &bucket] { SumBucket(bucket); };
-    overlap_ ? overlap_->Submit(send) : send();
+    if (overlap_) return overlap_->Submit(Timeline::Aside(Task::kBucket, send));
+    Timeline::During(Task::kBucket, send);
   });
 }
 

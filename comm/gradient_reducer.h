@@ -59,11 +59,15 @@ class GradientReducer {
   std::vector<Tensor> Finish(Tape& tape, const Tensor& losses);
   ReducedGradients Exchange(std::vector<Tensor> tables);
 
+  // For a sum that a pass needs, as of batch statistics. All ranks make the same such calls, and
+  // reach the same parameters between them. It may be recorded.
+  void SumOverRanks(const Tensor& tensor);
+
   // Drops the passes so far, after a recording that failed.
   void Forget();
 
-  // Of each sparse exchange of the last step.
-  const std::vector<SparseAlgorithm>& sparse_algorithms() const { return sparse_.algorithms(); }
+  // It tells of the last step's exchanges.
+  const SparseAllReduce& sparse() const { return sparse_; }
 
   // For each parameter, the mean gradient that top-k has yet to send from this rank. Undefined for
   // tables, and without top-k.
@@ -96,6 +100,7 @@ class GradientReducer {
   std::vector<Tensor> owed_;
   std::map<const internal::GradientSlot*, size_t> bucket_of_;
   size_t next_bucket_ = 0;
+  bool step_has_own_sums_ = false;
 
   Tensor local_loss_sum_;
   int64_t local_loss_count_ = 0;

@@ -85,10 +85,18 @@ std::vector<std::vector<size_t>> PlanExchanges(const Notes& notes,
   return exchanges;
 }
 
+void AddVolume(const SparseWorkload& work, internal::SparseVolume& volume) {
+  const auto total = static_cast<double>(work.total_rows * work.row_bytes);
+  volume.local += total / work.ranks;
+  volume.merged += total * work.distinct_fraction;
+  volume.whole += static_cast<double>(work.table_rows) * static_cast<double>(work.row_bytes);
+}
+
 }  // namespace
 
 std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matrices) {
   algorithms_.clear();
+  volume_ = {};
   std::vector<Tensor> sums;
   for (const Tensor& matrix : matrices) {
     if (matrix.storage() == Storage::kDense)
@@ -141,12 +149,13 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
                                  : 1,
         .shares_memory = device == Device::kCpu &&
                          std::ranges::count(notes[first], 0, &Note::host) == wire.ranks()};
-    // Rounded sums differ by algorithm, so the choice must not rest on what a resumed run forgot.
-    if (options_.bfloat16) work.distinct_fraction = 0.5;
     for (const size_t i : members) {
       rows.values.push_back(RowsOf(tables[i].state().values, 0, mine[i].count));
       work.row_bytes += tables[i].size(1) * static_cast<int64_t>(SizeOf(tables[i].dtype()));
     }
+    AddVolume(work, volume_);
+    // Rounded sums differ by algorithm, so the choice must not rest on what a resumed run forgot.
+    if (options_.bfloat16) work.distinct_fraction = 0.5;
     const SparseAlgorithm algorithm = algorithms_.emplace_back(
         options_.algorithm == SparseAlgorithm::kAuto ? ChooseAlgorithm(work) : options_.algorithm);
     const std::vector<Tensor> merged =

@@ -23,6 +23,17 @@ struct SparseOptions {
   bool bfloat16 = false;
 };
 
+namespace internal {
+
+// Bytes of rows with their ids: those that a rank stores, those that any does, and all rows.
+struct SparseVolume {
+  double local = 0;
+  double merged = 0;
+  double whole = 0;
+};
+
+}  // namespace internal
+
 // Sums CSR or row-sparse matrices over the ranks. A sum has its matrix's storage, and stores the
 // union of the ranks' patterns, any of which may be empty. No gradient flows through it.
 class SparseAllReduce {
@@ -37,6 +48,8 @@ class SparseAllReduce {
 
   // The algorithm of each exchange of the last call.
   const std::vector<SparseAlgorithm>& algorithms() const { return algorithms_; }
+  // Of the last call, with `merged` as it was expected.
+  const internal::SparseVolume& volume() const { return volume_; }
 
  private:
   // For each matrix of the last call: the rows of all ranks together, and of their union.
@@ -49,6 +62,7 @@ class SparseAllReduce {
   SparseOptions options_;
   std::vector<Overlap> overlaps_;
   std::vector<SparseAlgorithm> algorithms_;
+  internal::SparseVolume volume_;
 };
 
 // The same for one matrix, once.

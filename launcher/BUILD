@@ -8,24 +8,36 @@ cc_library(
 )
 
 cc_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    deps = [":job_file"],
+)
+
+cc_library(
     name = "launcher",
     srcs = glob(
         ["*.cc"],
         exclude = [
+            "job.cc",
             "job_file.cc",
             "main.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["job_file.h"],
+        exclude = [
+            "job.h",
+            "job_file.h",
+        ],
     ),
     # No shared library may hold start_up.cc's hook.
     linkstatic = True,
     deps = [
-        ":job_file",
+        ":job",
         "//launcher/doctor",
         "//launcher/inspect",
+        "//launcher/scaling",
         "//launcher/spawn",
         "//runtime:lockstep",
         "//runtime/models",

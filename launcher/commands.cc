@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <exception>
 #include <functional>
 #include <iostream>
@@ -14,10 +13,13 @@
 #include "launcher/inspect/inspect.h"
 #include "launcher/job.h"
 #include "launcher/job_file.h"
+#include "launcher/scaling/results.h"
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/spawn.h"
+#include "runtime/checkpoint/output_file.h"
 #include "runtime/models/feeding.h"
 #include "runtime/models/model_store.h"
+#include "runtime/report/run_report.h"
 #include "runtime/train/host.h"
 #include "runtime/train/join.h"
 #include "runtime/train/stop_signals.h"
@@ -25,70 +27,9 @@
 namespace lockstep {
 namespace {
 
-int GpusOr(int otherwise) { return GpuCount() > 0 ? GpuCount() : otherwise; }
-
-// Whether another launcher has started this process as a task. In a batch script that is unclear
-// unless -n is given, and joining then explains the choices.
-bool IsStartedAsTask(const Invocation& invocation) {
-  const TaskLaunch launch = DetectLaunch();
-  return launch.offers_mpi ||
-         (launch.tasks > 1 && !(launch.is_batch_script && invocation.ranks.has_value()));
-}
-
-// What a command wants of its ranks, beside what the user has typed.
-struct Needs {
-  RankProgram program = RankProgram::kLockstep;
-  int default_ranks = 1;
-  std::optional<double> timeout_seconds;
-  std::filesystem::path log_folder;
-};
-
-Launch PlanLaunch(const Invocation& invocation, const Needs& needs) {
-  Launch launch{.command = invocation.arguments,
-                .program = needs.program,
-                .variables = invocation.variables,
-                .max_restarts = invocation.max_restarts,
-                .timeout_seconds = TimeoutSeconds(needs.timeout_seconds),
-                .log_folder = invocation.log_folder.empty() ? needs.log_folder.string()
-                                                            : invocation.log_folder};
-  launch.command.insert(launch.command.begin(), OwnExecutable());
-  for (const std::string& name : launch.variables) {
-    if (std::getenv(name.c_str()) == nullptr)
-      throw BadInput("--env ", name, ": no variable of that name is set");
-  }
-  if (invocation.hosts.has_value()) launch.hosts = ParseHosts(*invocation.hosts, GpusOr(1));
-  if (invocation.hostfile.has_value()) launch.hosts = ReadHostfile(*invocation.hostfile, GpusOr(1));
-  const int most = launch.hosts.empty() ? kMostRanksOnAHost : SlotsOf(launch.hosts);
-  launch.ranks = invocation.ranks.value_or(launch.hosts.empty() ? needs.default_ranks : most);
-  if (launch.ranks > most) {
-    throw BadInput("-n ", launch.ranks, " is more than the ", most,
-                   launch.hosts.empty() ? " that one host may run" : " slots of the hosts");
-  }
-  return launch;
-}
-
-// Runs `program` on every rank: in the job that started this process, in this process alone, or in
-// new ones. `before_spawning` may check the input.
-int OnAllRanks(
-    const Invocation& invocation, const Needs& needs,
-    const std::function<void(Communicator&)>& program,
-    const std::function<void()>& before_spawning = [] {}) {
-  if (IsStartedAsTask(invocation)) {
-    return JoinAndRun(needs.timeout_seconds, [&](Communicator& communicator) {
-      if (invocation.ranks.has_value() && *invocation.ranks != communicator.size()) {
-        throw BadInput("-n ", *invocation.ranks,
-                       " was given, but the launcher that started lockstep made ",
-                       communicator.size(), " ranks; leave -n out");
-      }
-      program(communicator);
-    });
-  }
-  const Launch launch = PlanLaunch(invocation, needs);
-  if (launch.ranks == 1 && launch.hosts.empty() && launch.max_restarts == 0 &&
-      invocation.log_folder.empty())
-    return RunAlone(program);
-  before_spawning();
-  return SpawnRanks(launch);
+int Alone(const std::function<void(const World&)>& program) {
+  return RunAlone(
+      [&](Communicator& communicator) { program(World(communicator, {.device = Device::kCpu})); });
 }
 
 int WithModel(const Invocation& invocation, const std::filesystem::path& given_folder,
@@ -174,8 +115,7 @@ int PredictCommand(const Invocation& invocation, const std::filesystem::path& mo
 }
 
 int InspectCommand(const Invocation& invocation, const std::filesystem::path& path) {
-  return RunAlone([&](Communicator& communicator) {
-    const World world(communicator, {.device = Device::kCpu});
+  return Alone([&](const World& world) {
     Settings settings(path.string());
     for (const std::string& assignment : invocation.assignments) Assign(settings, assignment);
     world.Print(IsSavedState(path) ? DescribeSavedState(path)
@@ -200,6 +140,67 @@ int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const
   return OnAllRanks(
       invocation, {.default_ranks = options.world.device == Device::kCpu ? 1 : GpusOr(1)},
       [&](Communicator& communicator) { bench(World(communicator, options.world), options); });
+}
+
+int ScalingCommand(const Invocation& invocation, const std::filesystem::path& job_file,
+                   ScalingOptions options) {
+  if (IsStartedAsTask({.ranks = 1}) && !options.is_rank) {
+    return JoinAndRun(std::nullopt, [](Communicator& /*communicator*/) {
+      throw BadInput(
+          "bench scaling starts its own ranks; run it once, with --hosts or in an allocation, and "
+          "not under mpirun or srun");
+    });
+  }
+  Job job = ReadJob(job_file, invocation.assignments);
+  options.output = ScalingFolder(options.output, job.training.output);
+  if (options.is_rank) {
+    return JoinAndRun(job.world.timeout_seconds, [&](Communicator& communicator) {
+      PrintMeasurement(communicator, std::move(job), options);
+    });
+  }
+
+  RequireRereadable({job_file});
+  RequireRereadable(job.train_files);
+  const Needs needs{
+      .default_ranks = job.world.device == Device::kCpu ? UsableCores() : GpusOr(UsableCores()),
+      .timeout_seconds = job.world.timeout_seconds,
+      .ranks_flag = "--ranks"};
+  const std::vector<int> asked = RankCounts(options.ranks, PlanLaunch(invocation, needs).ranks);
+  // The largest goes first, and settles the cores of a rank. Efficiency needs one rank too.
+  std::vector<int> counts(asked.rbegin(), asked.rend());
+  if (counts.back() != 1) counts.push_back(1);
+  std::vector<Measurement> repeats;
+  for (size_t turn = 0; turn < options.repeats * counts.size(); ++turn) {
+    Invocation next = invocation;
+    next.ranks = counts[turn % counts.size()];
+    next.arguments.insert(next.arguments.begin() + 2, "--as-rank");
+    if (turn > 0 || options.cores.has_value()) {
+      const int cores = turn > 0 ? repeats[0].cores : options.cores.value_or(1);
+      SetDefault("OMP_NUM_THREADS", cores);
+      if (!options.cores.has_value())
+        next.arguments.insert(next.arguments.begin() + 2, absl::StrCat("--cores=", cores));
+    }
+    Launch launch = PlanLaunch(next, needs);
+    std::string output;
+    launch.output = &output;
+    CreateFolder(options.output);
+    if (const int status = SpawnRanks(launch); status != 0) return status;
+    const Profile& profile = repeats.emplace_back(Measurement::FromOutput(output)).profile;
+    std::cerr << absl::StrFormat("%d/%d  %s: %.0f samples/s\n", turn + 1,
+                                 options.repeats * counts.size(), profile.world,
+                                 profile.samples_per_s());
+  }
+
+  const ScalingResults results(job_file, job, options, std::move(repeats));
+  return Alone([&](const World& world) {
+    for (const std::string& warning : results.Warnings()) world.Log(warning);
+    world.Print(options.json ? results.AsJsonLines(asked) : results.AsText());
+    world.Log("wrote " + results.Write().string());
+  });
+}
+
+int ReportCommand(const std::filesystem::path& run_folder) {
+  return Alone([&](const World& world) { world.Print(WriteRunReport(run_folder).string()); });
 }
 
 int DoctorCommand(const Invocation& invocation) {

@@ -4,27 +4,15 @@
 #define LOCKSTEP_LAUNCHER_COMMANDS_H_
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "launcher/bench.h"
+#include "launcher/invocation.h"
+#include "launcher/scaling/options.h"
 #include "runtime/models/built_in_model.h"
 
 namespace lockstep {
-
-struct Invocation {
-  // The arguments after the program's name, with which each rank runs again.
-  std::vector<std::string> arguments;
-  std::optional<int> ranks;
-  std::optional<std::string> hosts;
-  std::optional<std::string> hostfile;
-  std::vector<std::string> variables;
-  int max_restarts = 0;
-  std::string log_folder;
-  // Of --set.
-  std::vector<std::string> assignments;
-};
 
 int DemoCommand(const Invocation& invocation);
 int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh);
@@ -36,6 +24,9 @@ int InspectCommand(const Invocation& invocation, const std::filesystem::path& pa
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
                  const BenchOptions& options);
+int ScalingCommand(const Invocation& invocation, const std::filesystem::path& job_file,
+                   ScalingOptions options);
+int ReportCommand(const std::filesystem::path& run_folder);
 int DoctorCommand(const Invocation& invocation);
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
 

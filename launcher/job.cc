@@ -8,6 +8,7 @@
 #include "runtime/models/feeding.h"
 #include "runtime/models/model_store.h"
 #include "runtime/optim/optimizer.h"
+#include "runtime/train/timing/trace.h"
 
 namespace lockstep {
 namespace {
@@ -63,6 +64,7 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.output =
       settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
   options.log_every = settings.Integer("train.log_every", 1).value_or(options.log_every);
+  options.trace_steps = settings.Integer("train.trace_steps", 0, Trace::kMostSteps).value_or(0);
   options.checkpoint_every = settings.Integer("train.checkpoint_every", 0).value_or(0);
   options.checkpoint_seconds =
       settings.Number("train.checkpoint_seconds", INFINITY).value_or(options.checkpoint_seconds);
@@ -113,7 +115,10 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
   job.cache = settings.Path("data.cache").value_or("");
   // First, because a missing key is most often a misspelt one.
   settings.RejectUnknownKeys();
-  if (job.train_files.empty()) {
+  if (job.model->SyntheticData() != nullptr) {
+    if (!job.train_files.empty())
+      throw settings.Problem("data.train", "is set, and data.format is \"synthetic\"; keep one");
+  } else if (job.train_files.empty()) {
     throw settings.Problem(
         "data.train", "is missing; name the training file under [data], as train = \"train.svm\"");
   }
@@ -123,8 +128,7 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
   return job;
 }
 
-TrainResult RunJob(const World& world, const Job& job) {
-  const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
+ReadyJob PrepareJob(const World& world, const Job& job) {
   BuiltInModel& model = *job.model;
   TrainOptions options = job.training;
   const int copies = 1 + MomentCount(options.optimizer);
@@ -134,17 +138,26 @@ TrainResult RunJob(const World& world, const Job& job) {
     return job.cache.empty() ? CacheOptions{options.output / "cache", name}
                              : CacheOptions{job.cache};
   };
-  DataSplit data = ReadTrainingData(world, model, job.train_files, cache_for("train"),
-                                    job.valid_fraction, RandomKey(options.seed).Fork("valid"));
+  const RandomKey key = RandomKey(options.seed).Fork("valid");
+  DataSplit data = job.train_files.empty()
+                       ? HoldOut(model.SyntheticData(), job.valid_fraction, key)
+                       : ReadTrainingData(world, model, job.train_files, cache_for("train"),
+                                          job.valid_fraction, key);
   if (!job.valid_files.empty())
     data.valid = ReadValidationData(world, model, job.valid_files, cache_for("valid"));
   const Module module = BuildModel(model, world, options.seed, copies);
-  if (const std::string guesses = model.Guesses(); !guesses.empty()) world.Log(guesses);
 
-  if (data.valid) options.validate = [&] { return Validate(world, model, data.valid); };
+  if (data.valid)
+    options.validate = [&, valid = data.valid] { return Validate(world, model, valid); };
   options.model_json = DescribeModel(model);
-  return Train(
-      world, module, *data.train, [&](const Batch& batch) { return model.Losses(batch); }, options);
+  return {module, data.train, [&](const Batch& batch) { return model.Losses(batch); }, options};
+}
+
+TrainResult RunJob(const World& world, const Job& job) {
+  const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
+  const ReadyJob ready = PrepareJob(world, job);
+  if (const std::string guesses = job.model->Guesses(); !guesses.empty()) world.Log(guesses);
+  return Train(world, ready.module, *ready.data, ready.loss, ready.options);
 }
 
 }  // namespace lockstep

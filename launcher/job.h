@@ -26,7 +26,18 @@ struct Job {
 
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments);
 
-// Reads the data, trains and saves. All ranks call it.
+// The arguments for Train. They refer to the job and the world.
+struct ReadyJob {
+  Module module;
+  std::shared_ptr<const Dataset> data;
+  LossFunction loss;
+  TrainOptions options;
+};
+
+// Reads the data and builds the model. All ranks call it.
+ReadyJob PrepareJob(const World& world, const Job& job);
+
+// The same, and then it trains and saves.
 TrainResult RunJob(const World& world, const Job& job);
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "launcher/commands.h"
 #include "launcher/spawn/daemon_keeper.h"
@@ -20,11 +21,7 @@ namespace {
 constexpr const char* kVersion = "lockstep 0.1.0";
 constexpr int64_t kLongestSample = 1'000'000;
 
-void AddLaunchOptions(CLI::App& command, Invocation& invocation) {
-  command
-      .add_option("-n,--ranks", invocation.ranks,
-                  "Processes to start; by default one for each GPU, or each slot of the hosts")
-      ->check(CLI::Range(1, 1 << 22));
+void AddHostOptions(CLI::App& command, Invocation& invocation) {
   CLI::Option* hosts =
       command.add_option("--hosts", invocation.hosts, "Hosts to run on, over ssh, as a:8,b:8");
   command.add_option("--hostfile", invocation.hostfile, "The same from lines of `a slots=8`")
@@ -33,6 +30,14 @@ void AddLaunchOptions(CLI::App& command, Invocation& invocation) {
       .add_option("--env", invocation.variables, "Pass this variable on to them; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
+}
+
+void AddLaunchOptions(CLI::App& command, Invocation& invocation) {
+  command
+      .add_option("-n,--ranks", invocation.ranks,
+                  "Processes to start; by default one for each GPU, or each slot of the hosts")
+      ->check(CLI::Range(1, 1 << 22));
+  AddHostOptions(command, invocation);
 }
 
 void AddSetOption(CLI::App& command, Invocation& invocation, const std::string& purpose) {
@@ -87,6 +92,45 @@ void AddBenchOptions(CLI::App& dense, CLI::App& sparse, BenchOptions& options) {
             "By default NCCL for GPUs")
         ->check(CLI::IsMember({"mpi", "nccl"}));
   }
+}
+
+// CLI::Range lets NaN through.
+CLI::Validator Between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    double value = 0;
+    const bool is_good = absl::SimpleAtod(text, &value) && value >= least && value <= most;
+    return is_good ? "" : absl::StrCat(text, " is not a number from ", least, " to ", most);
+  };
+  return {check, ""};
+}
+
+void AddScalingOptions(CLI::App& command, ScalingOptions& options) {
+  command.add_option_function<std::string>(
+      "--ranks", [&](const std::string& list) { options.ranks = list; },
+      "Numbers of ranks, as 1,2,4; by default they double up to the GPUs, slots or cores");
+  command.add_flag("--weak", options.weak, "Give each rank the job's whole batch size");
+  command.add_flag("--json", options.json, "Print a JSON object for each number of ranks");
+  command.add_option("--repeats", options.repeats, "Launches for each number of ranks")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str();
+  command
+      .add_option("--seconds", options.seconds,
+                  "Time to measure in each, after half as long to warm up")
+      ->check(Between(0, 3600))
+      ->capture_default_str();
+  command
+      .add_option("--cores", options.cores,
+                  "For each rank; by default its share with the most ranks")
+      ->check(CLI::Range(1, 4096));
+  command
+      .add_option("--bandwidth", options.gigabits,
+                  "Project to a network of this many Gbit/s a rank")
+      ->check(Between(0.001, 1e6));
+  command.add_option("--latency", options.microseconds, "And of this many microseconds a message")
+      ->check(Between(0, 1e6));
+  command.add_option("--output", options.output,
+                     "A folder for the results; by default the job's, with -scaling added");
+  command.add_flag("--as-rank", options.is_rank)->group("");
 }
 
 int Dispatch(int argc, char** argv) {
@@ -171,8 +215,7 @@ int Dispatch(int argc, char** argv) {
 
   BenchOptions timing;
   CLI::App& bench =
-      *app.add_subcommand("bench", "Time a collective, allreduce or sparse, and check its sums")
-           ->require_subcommand(1);
+      *app.add_subcommand("bench", "Time a collective, or how a job scales")->require_subcommand(1);
   AddBenchOptions(
       *add_command(bench, "allreduce", "Time the dense all-reduce beside the bare library's",
                    "bench allreduce -n 2",
@@ -181,6 +224,24 @@ int Dispatch(int argc, char** argv) {
                    "bench sparse -n 2 --draws 65536",
                    [&] { return BenchCommand(invocation, BenchSparse, timing); }),
       timing);
+
+  ScalingOptions sweep;
+  CLI::App* scaling =
+      bench
+          .add_subcommand("scaling",
+                          "Time a job on several numbers of ranks, and say what holds it back")
+          ->footer("Example: lockstep bench scaling job.toml --ranks 1,2,4 --bandwidth 100")
+          ->callback([&] { chosen = [&] { return ScalingCommand(invocation, job_file, sweep); }; });
+  scaling->add_option("JOB", job_file, "A TOML job file")->required();
+  AddScalingOptions(*scaling, sweep);
+  AddSetOption(*scaling, invocation, "Override a key of the job file");
+  AddHostOptions(*scaling, invocation);
+
+  app.add_subcommand("report", "Draw a run's report.html again, even while it runs")
+      ->footer("Example: lockstep report runs/demo")
+      ->callback([&] { chosen = [&] { return ReportCommand(model_folder); }; })
+      ->add_option("DIR", model_folder, "The job's train.output")
+      ->required();
 
   add_command(app, "doctor", "List the devices and libraries, and try an all-reduce",
               "doctor --hosts a:8,b:8", [&] { return DoctorCommand(invocation); });

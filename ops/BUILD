@@ -3,6 +3,7 @@ cc_library(
     visibility = ["//:ops_users"],
     deps = [
         "//ops/control",
+        "//ops/conv",
         "//ops/elementwise",
         "//ops/engine",
         "//ops/linalg",

@@ -9,6 +9,8 @@
 #include "comm/exchange_options.h"
 #include "comm/sparse_all_reduce.h"
 #include "ops/control/control_flow.h"
+#include "ops/conv/batch_norm.h"
+#include "ops/conv/conv.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/device.h"
 #include "ops/engine/dtype.h"

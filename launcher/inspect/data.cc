@@ -94,7 +94,7 @@ void SuggestTraining(const std::string& kind, int64_t samples, Settings& setting
   constexpr int64_t kSteps = 1000;
   const int64_t batch =
       std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor<uint64_t>(samples / 100)), 16,
-                          kind.starts_with("lstm") ? 64 : 2048);
+                          kind == "fm" || kind == "mlp" ? 2048 : 64);
   const int64_t most_epochs = kind == "fm" ? 5 : 20;
   const auto suggest = [&](const std::string& key, const Settings::Scalar& value) {
     if (!settings.Has(key)) settings.Set(key, {.items = {value}});
@@ -120,17 +120,17 @@ std::string DescribeData(const World& world, const std::filesystem::path& file, 
   const RowSummary summary =
       StreamFile(world, source, format, [&](const RowBuilder& rows) { counts.Add(rows); });
 
+  const std::string kind = settings.Name("model.kind").value_or("");
   Names lines = {absl::StrCat("format: ", guess.format), absl::StrCat("rows: ", counts.rows)};
   if (const auto* with_features = dynamic_cast<const FeatureModel*>(model.get())) {
     const int64_t features = std::max({with_features->features(), summary.id_limit, int64_t{1}});
     lines.push_back(absl::StrFormat(
         "features: %d, of which a row has %.1f; density %.3g%%", features, counts.Share(counts.ids),
         100 * counts.Share(counts.ids) / static_cast<double>(features)));
-  } else {
+  } else if (kind != "resnet") {
     lines.push_back(absl::StrFormat("tokens: %d, of %d kinds; %.1f in a row", counts.ids,
                                     summary.tokens.size(), counts.Share(counts.ids)));
   }
-  const std::string kind = settings.Name("model.kind").value_or("");
   if (kind != "lstm_lm") lines.push_back(DescribeLabels(summary, counts));
   if (guess.sample.has_value()) {
     AddColumns(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/data/formats/idx_format.h"
 #include "runtime/data/formats/libsvm_format.h"
 #include "runtime/data/formats/table_recipe.h"
 #include "runtime/data/text/table_start.h"
@@ -139,6 +140,10 @@ void SuggestForTable(const TableSample& sample, bool is_json, Settings& settings
 
 Guess GuessJob(const Source& source, Settings& settings) {
   const std::shared_ptr<LineReader> lines = source.Open(0);
+  if (StartsLikeIdx(*lines)) {
+    Suggest(settings, "model.kind", "resnet");
+    return {absl::StrCat("IDX, with images of ", ImageShapeOf(source))};
+  }
   const std::string format = FormatOf(*lines, settings);
   if (format == "text") {
     Suggest(settings, "model.kind", "lstm_lm");

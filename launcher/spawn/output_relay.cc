@@ -22,7 +22,8 @@ void OutputRelay::Start() {
 
 bool OutputRelay::Copy() {
   const std::string text = pipe_.Read(1 << 16);
-  if (text.empty() || write_error_ != 0) return !text.empty();
+  if (kept_ != nullptr) *kept_ += text;
+  if (text.empty() || kept_ != nullptr || write_error_ != 0) return !text.empty();
   is_blocked_ = true;
   if (std::fwrite(text.data(), text.size(), 1, stdout) != 1 || std::fflush(stdout) != 0) {
     write_error_ = errno;

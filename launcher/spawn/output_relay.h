@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <string>
 #include <thread>
 
 #include "launcher/spawn/process.h"
@@ -15,6 +16,9 @@ namespace lockstep {
 // the job.
 class OutputRelay {
  public:
+  // If `kept` is not null, the output goes there instead.
+  explicit OutputRelay(std::string* kept) : kept_(kept) {}
+
   // In the child, before it runs its program.
   void RedirectThisChild() const { pipe_.BecomeWriter(STDOUT_FILENO); }
   // In the parent, once the child has started.
@@ -27,6 +31,7 @@ class OutputRelay {
  private:
   bool Copy();
 
+  std::string* kept_;
   Pipe pipe_;
   int write_error_ = 0;
   std::atomic<bool> is_blocked_ = false;

@@ -30,6 +30,8 @@ struct Launch {
   double timeout_seconds = 0;
   // If not empty, it gets each rank's standard error.
   std::filesystem::path log_folder;
+  // If not null, it gets their standard output, and ours does not.
+  std::string* output = nullptr;
 };
 
 // Runs the ranks until they finish, are stopped, or have failed too often. Returns the exit status.

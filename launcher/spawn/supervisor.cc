@@ -27,7 +27,7 @@ class Supervisor {
       : launch_(launch), stop_signals_(stop_signals), roll_(launch), logs_(launch.log_folder) {}
 
   Ending Run() {
-    OutputRelay relay;
+    OutputRelay relay(launch_.output);
     std::optional<int> own_status;
     {
       Mpirun mpirun(launch_, [&] {

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
+#include <vector>
 
 #include "ops/engine/device.h"
 #include "ops/engine/stream.h"
@@ -12,6 +14,20 @@ namespace lockstep {
 struct MemorySize {
   size_t free;
   size_t total;
+};
+
+// By the host's steady clock.
+double SecondsNow();
+
+// Finds out when a stream passes points in its work, without waiting for it.
+class StreamClock {
+ public:
+  virtual ~StreamClock() = default;
+
+  // One thread makes all marks. A GPU's profiler shows what follows as `name`, unless it is null.
+  virtual void Mark(StreamHandle stream, const char* name) = 0;
+  // Waits for the marks since the last call, and gives their times as SecondsNow counts.
+  virtual std::vector<double> Read(StreamHandle stream) = 0;
 };
 
 // A device's memory and streams. Arithmetic goes through kernels instead.
@@ -39,6 +55,7 @@ class Backend {
   virtual void Synchronize(StreamHandle stream) = 0;
   // Later work on `waiter` starts after all that `other` holds now.
   virtual void WaitFor(StreamHandle waiter, StreamHandle other) = 0;
+  virtual std::unique_ptr<StreamClock> MakeClock() = 0;
 
   // Between these, what this thread issues to `stream` is kept and not run. The result runs it, and
   // is empty if there was nothing.

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -16,6 +17,17 @@ constexpr size_t kHugePage = size_t{2} << 20;
 
 thread_local bool is_capturing = false;
 thread_local std::vector<std::function<void()>> captured;
+
+class CpuClock final : public StreamClock {
+ public:
+  void Mark(StreamHandle /*stream*/, const char* /*name*/) override {
+    times_.push_back(SecondsNow());
+  }
+  std::vector<double> Read(StreamHandle /*stream*/) override { return std::exchange(times_, {}); }
+
+ private:
+  std::vector<double> times_;
+};
 
 // Work runs as it is issued, so streams have nothing to do.
 class Cpu final : public Backend {
@@ -50,6 +62,7 @@ class Cpu final : public Backend {
   void DestroyStream(StreamHandle /*stream*/) override {}
   void Synchronize(StreamHandle /*stream*/) override {}
   void WaitFor(StreamHandle /*waiter*/, StreamHandle /*other*/) override {}
+  std::unique_ptr<StreamClock> MakeClock() override { return std::make_unique<CpuClock>(); }
 
   void BeginCapture(StreamHandle /*stream*/) override { is_capturing = true; }
   std::function<void()> EndCapture(StreamHandle /*stream*/) override {
@@ -63,6 +76,10 @@ class Cpu final : public Backend {
 };
 
 }  // namespace
+
+double SecondsNow() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 bool IsCapturingCpu() { return is_capturing; }
 

@@ -91,6 +91,11 @@ T* BitsOf(const Tensor& tensor) {
   return reinterpret_cast<T*>(tensor.bytes());
 }
 
+template <typename T>
+T* DataOrNull(const Tensor& tensor, int64_t offset = 0) {
+  return tensor.defined() ? tensor.data<T>() + offset : nullptr;
+}
+
 inline Indices IndicesOf(const Tensor& tensor) {
   return {tensor.bytes(), tensor.dtype() == DType::kInt64};
 }

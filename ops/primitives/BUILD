@@ -46,6 +46,16 @@ cc_library(
 )
 
 cc_library(
+    name = "cudnn_handles",
+    hdrs = ["cuda/cudnn_handles.h"],
+    tags = ["manual"],
+    deps = [
+        "//ops/engine/cuda",
+        "@cuda//:cudnn",
+    ],
+)
+
+cc_library(
     name = "primitives",
     srcs = [
         "cpu/onednn_gemm.cc",

@@ -33,7 +33,7 @@ Tensor Mask(const Tensor& x, double rate, const Noise& noise, const Tensor& step
   LaunchLike(x, [&]<typename T>() {
     return kernels::Dropout<T>{.key = noise.key.bits(),
                                .positions = IndicesOf(noise.positions),
-                               .steps = steps.defined() ? steps.data<int64_t>() : nullptr,
+                               .steps = DataOrNull<int64_t>(steps),
                                .rate = rate,
                                .x = x.data<T>(),
                                .y = y.data<T>(),

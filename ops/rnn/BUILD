@@ -25,7 +25,7 @@ cc_library(
     tags = ["manual"],
     deps = [
         ":headers",
-        "@cuda//:cudnn",
+        "//ops/primitives:cudnn_handles",
     ],
 )
 

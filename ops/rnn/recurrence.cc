@@ -23,11 +23,6 @@ namespace {
 constexpr int64_t kRowPadding = 16;
 
 template <typename T>
-T* DataOrNull(const Tensor& tensor, int64_t offset = 0) {
-  return tensor.defined() ? tensor.data<T>() + offset : nullptr;
-}
-
-template <typename T>
 class Recurrence {
  public:
   Recurrence(const Layer& layer, InputRows inputs, Pacing pacing)

@@ -60,8 +60,7 @@ Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
   const int64_t limit = table.size(0);
   const int64_t width = table.size(1);
   const auto count = [padded] {
-    return Count(padded.whole.elements(),
-                 padded.count.defined() ? padded.count.data<int64_t>() : nullptr);
+    return Count(padded.whole.elements(), DataOrNull<int64_t>(padded.count));
   };
   const Tensor rows = Tensor::Empty(ids.shape().Inserting(ids.rank(), width), table.options());
   LaunchCopy(table, [&]<typename T>() {

@@ -18,16 +18,16 @@ namespace lockstep {
 
 namespace fs = std::filesystem;
 
-RunFolder::RunFolder(fs::path path, double patience) : path_(std::move(path)) {
-  CreateFolder(path_);
-  lock_ = open((path_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (lock_ < 0) throw WriteError(path_);
+RunFolder::RunFolder(fs::path path, double patience) : RunPaths{std::move(path)} {
+  CreateFolder(folder);
+  lock_ = open((folder / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) throw WriteError(folder);
   // Any other error means a file system without locks, which must not stop a run.
   for (double waited = 0; flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
     waited += 0.05;
     if (waited > patience) {
       close(lock_);
-      throw BadInput(path_.string(),
+      throw BadInput(folder.string(),
                      ": another job is running in this folder; wait for it, or choose another "
                      "train.output");
     }
@@ -40,9 +40,10 @@ RunFolder::~RunFolder() { close(lock_); }
 std::optional<fs::path> RunFolder::SetRunAside() const {
   fs::path aside;
   for (int number = 1; aside.empty() || fs::exists(aside); ++number)
-    aside = path_ / "old" / absl::StrCat(number);
+    aside = folder / "old" / absl::StrCat(number);
   // Checkpoints go last: without them, the next run would overwrite whatever a kill left here.
-  for (const fs::path& part : {model(), metrics(), checkpoints()}) {
+  for (const fs::path& part :
+       {model(), metrics(), profile(), report(), trace(), tensorboard(), checkpoints()}) {
     if (!fs::exists(part)) continue;
     CreateFolder(aside);
     Rename(part, aside / part.filename());
@@ -52,10 +53,12 @@ std::optional<fs::path> RunFolder::SetRunAside() const {
 
 std::string RunFolder::owner() const {
   std::string launch;
-  std::getline(std::ifstream(path_ / ".launch"), launch);
+  std::getline(std::ifstream(folder / ".launch"), launch);
   return launch;
 }
 
-void RunFolder::set_owner(const std::string& launch) const { WriteFile(path_ / ".launch", launch); }
+void RunFolder::set_owner(const std::string& launch) const {
+  WriteFile(folder / ".launch", launch);
+}
 
 }  // namespace lockstep

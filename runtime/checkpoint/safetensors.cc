@@ -61,12 +61,15 @@ std::vector<NamedTensor> LoadTensors(const std::filesystem::path& path) {
 }
 
 void LoadWeights(const std::filesystem::path& path, const Module& model) {
-  LoadInto(path, model.parameters());
+  LoadInto(path, model.state());
 }
 
 void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors) {
   SafetensorsReader reader(path);
   const std::vector<NamedTensor> parameters = AsDenseTensors(tensors);
+  const auto is_pattern = [&](const std::string& name, const Tensor& tensor) {
+    return !IsFloating(tensor.dtype()) && CsrNameOf(reader, name).has_value();
+  };
   for (const auto& [name, tensor] : parameters) {
     const auto found = reader.entries().find(name);
     if (found == reader.entries().end()) {
@@ -76,8 +79,7 @@ void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>&
       throw BadInput(path.string(), ": \"", name, "\" has shape ", found->second.shape,
                      ", and the model's settings make it ", tensor.shape());
     }
-    // The only integers of a model are its CSR patterns.
-    if (!IsFloating(tensor.dtype()) && AsIntegers(Read(reader, name)) != AsIntegers(tensor)) {
+    if (is_pattern(name, tensor) && AsIntegers(Read(reader, name)) != AsIntegers(tensor)) {
       throw BadInput(path.string(), ": \"", name,
                      "\" differs from the model's CSR pattern; build the model from LoadTensors");
     }
@@ -88,7 +90,7 @@ void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>&
     }
   }
   for (const auto& [name, tensor] : parameters) {
-    if (IsFloating(tensor.dtype())) reader.ReadInto(tensor, reader.entries().at(name));
+    if (!is_pattern(name, tensor)) reader.ReadInto(tensor, reader.entries().at(name));
   }
 }
 

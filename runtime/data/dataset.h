@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ops/conv/batch_norm.h"
 #include "ops/engine/tensor.h"
 #include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
@@ -19,6 +20,9 @@ struct Batch {
   Noise noise;
   // For sequences, the int64 number of tokens in each, on the CPU. `inputs` then has a row a token.
   Tensor lengths;
+  // For BatchNorm, and null outside training. So that all ranks call it, a model with buffers is
+  // also given the batches of which its rank has no sample.
+  SumOverBatch sum_over_ranks;
 
   Ragged sequences() const { return {inputs, lengths}; }
 };

@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
+#include "runtime/data/formats/labels.h"
 #include "runtime/data/text/csv_reader.h"
 #include "runtime/train/metric_tally.h"
 
@@ -41,6 +43,14 @@ std::vector<std::string> BuiltInModel::PredictClasses(const World& world, const 
         "%s,%.6g", AsCsvCell(names[static_cast<size_t>(choice[2 * row])]), choice[2 * row + 1]));
   }
   return lines;
+}
+
+nlohmann::ordered_json BuiltInModel::DescribeLabels(const std::vector<std::string>& names) {
+  nlohmann::ordered_json labels = names;
+  if (AreNumbers(names)) {
+    for (auto& label : labels) label = nlohmann::ordered_json::parse(label.get<std::string>());
+  }
+  return labels;
 }
 
 }  // namespace lockstep

@@ -41,6 +41,9 @@ class BuiltInModel {
 
   const DataOptions& data_options() const { return data_; }
 
+  // Null, unless the settings ask for samples that need no file.
+  virtual std::shared_ptr<const Dataset> SyntheticData() const { return nullptr; }
+
   // These two settle what the settings left to the data, such as the labels and the table sizes.
   // The first may look ahead in `source`, which must outlive the format.
   virtual RowFormat TrainingFormat(const Source& source) = 0;
@@ -87,6 +90,9 @@ class BuiltInModel {
   static std::vector<std::string> PredictClasses(const World& world, const Dataset& data,
                                                  const LogitFunction& logits,
                                                  const std::vector<std::string>& names);
+
+  // A list of numbers if all are, and else of texts.
+  static nlohmann::ordered_json DescribeLabels(const std::vector<std::string>& names);
 
   DataOptions data_;
 };

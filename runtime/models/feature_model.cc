@@ -199,11 +199,7 @@ double FeatureModel::ParametersOfLayers(int64_t inputs, const std::vector<int64_
 }
 
 void FeatureModel::DescribeData(nlohmann::ordered_json& description) const {
-  nlohmann::ordered_json& labels = description["labels"] = nlohmann::ordered_json::array();
-  const bool are_numbers = AreNumbers(labels_);
-  for (const std::string& name : labels_)
-    labels.push_back(are_numbers ? nlohmann::ordered_json::parse(name)
-                                 : nlohmann::ordered_json(name));
+  description["labels"] = DescribeLabels(labels_);
   description["vocabulary"] = nlohmann::ordered_json::array();
   if (recipe_.has_value()) SaveRecipe(*recipe_, description);
 }

@@ -11,6 +11,7 @@
 #include "runtime/models/lstm_classifier.h"
 #include "runtime/models/lstm_lm.h"
 #include "runtime/models/mlp.h"
+#include "runtime/models/resnet.h"
 #include "runtime/train/agreement.h"
 #include "runtime/train/host.h"
 
@@ -55,9 +56,10 @@ nlohmann::json ReadJson(const std::filesystem::path& path) {
 }  // namespace
 
 std::unique_ptr<BuiltInModel> MakeModel(Settings& settings, bool trained) {
-  constexpr std::array kMakers = {MakeFm, MakeMlp, MakeLstmClassifier, MakeLstmLm};
+  constexpr std::array kMakers = {MakeFm, MakeMlp, MakeLstmClassifier, MakeLstmLm, MakeResNet};
   if (trained) AdoptSavedDataKeys(settings);
-  return kMakers[settings.Choice("model.kind", {"fm", "mlp", "lstm_classifier", "lstm_lm"})
+  return kMakers[settings
+                     .Choice("model.kind", {"fm", "mlp", "lstm_classifier", "lstm_lm", "resnet"})
                      .value_or(0)](settings, trained);
 }
 
@@ -124,7 +126,7 @@ std::unique_ptr<BuiltInModel> LoadModel(const World& world, const std::filesyste
   if (world.size() > 1) {
     Checksum checksum;
     checksum.Add(DescribeModel(*model));
-    for (const auto& [name, weights] : module.parameters()) checksum.Add(weights);
+    for (const auto& [name, weights] : module.state()) checksum.Add(weights);
     RequireOnAllRanks(world.communicator(),
                       {{"the model's checksum", absl::StrCat(checksum.value())}});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/elementwise/elementwise.h"
 #include "ops/linalg/matmul.h"
 #include "ops/sparse/sparse.h"
 
@@ -37,6 +38,35 @@ Tensor Mlp::operator()(const Tensor& x) const {
   for (size_t i = 0; i + 1 < layers.size(); ++i)
     y = AffineRelu(y, layers[i].weight, layers[i].bias);
   return layers.back()(y);
+}
+
+Conv2d::Conv2d(const Module& module, const Conv2dOptions& options) : sliding(options.sliding) {
+  if (std::min({options.inputs, options.outputs, options.size}) < 1)
+    throw BadInput("Conv2d: inputs, outputs and size must each be at least 1");
+  const Shape shape = {options.outputs, options.inputs, options.size, options.size};
+  weight = module.Normal("weight", shape, std::sqrt(2.0) / std::sqrt(shape.With(1, 1).elements()));
+  if (options.bias) bias = module.Zeros("bias", {options.outputs});
+}
+
+Tensor Conv2d::operator()(const Tensor& x) const {
+  const Tensor y = Convolve(x, weight, sliding);
+  return bias.defined() ? y + bias : y;
+}
+
+BatchNorm::BatchNorm(const Module& module, int64_t channels)
+    : weights{module.Parameter("weight", Tensor::Full({channels}, 1)),
+              module.Zeros("bias", {channels}),
+              module.Buffer("running_mean", Tensor::Zeros({channels})),
+              module.Buffer("running_var", Tensor::Full({channels}, 1)),
+              module.Buffer("num_batches_tracked", Tensor::Zeros({}, {DType::kInt64}))} {}
+
+Tensor BatchNorm::operator()(const Tensor& x, const SumOverBatch& sum_over_ranks,
+                             const Then& then) const {
+  return BatchNormalize(x, weights,
+                        {.training = sum_over_ranks != nullptr,
+                         .sum_over_batch = sum_over_ranks,
+                         .residual = then.residual,
+                         .relu = then.relu});
 }
 
 Rnn::Rnn(const Module& module, const RnnOptions& options) : options(options) {

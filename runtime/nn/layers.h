@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "ops/conv/batch_norm.h"
+#include "ops/conv/conv.h"
 #include "ops/engine/tensor.h"
 #include "ops/rnn/recurrent.h"
 #include "runtime/nn/module.h"
@@ -36,6 +38,45 @@ struct Mlp {
   Tensor operator()(const Tensor& x) const;
 
   std::vector<Linear> layers;
+};
+
+struct Conv2dOptions {
+  int64_t inputs = 0;
+  int64_t outputs = 0;
+  // The window's height and width.
+  int64_t size = 3;
+  Sliding sliding;
+  bool bias = true;
+};
+
+// On images [batch, height, width, inputs]. As in torchvision's ResNets, the weight starts normal
+// with a variance of 2 / (outputs x size x size). The bias starts at zero.
+struct Conv2d {
+  Conv2d(const Module& module, const Conv2dOptions& options);
+  Tensor operator()(const Tensor& x) const;
+
+  Sliding sliding;
+  Tensor weight;
+  // May be undefined.
+  Tensor bias;
+};
+
+// On [..., channels]. Given Batch::sum_over_ranks, it uses the global batch's statistics in
+// training, and its running ones otherwise.
+struct BatchNorm {
+  // As in BatchNormOptions.
+  struct Then {
+    Tensor residual;
+    bool relu = false;
+  };
+
+  BatchNorm(const Module& module, int64_t channels);
+  Tensor operator()(const Tensor& x, const SumOverBatch& sum_over_ranks) const {
+    return (*this)(x, sum_over_ranks, Then());
+  }
+  Tensor operator()(const Tensor& x, const SumOverBatch& sum_over_ranks, const Then& then) const;
+
+  BatchNormWeights weights;
 };
 
 struct RnnOptions {

@@ -6,8 +6,7 @@
 
 namespace lockstep {
 
-Module::Module(ModuleOptions options)
-    : options_(options), tree_(std::make_shared<std::vector<NamedTensor>>()) {}
+Module::Module(ModuleOptions options) : options_(options), tree_(std::make_shared<Tree>()) {}
 
 Module Module::Child(std::string_view name) const {
   Module child = *this;
@@ -36,9 +35,21 @@ Tensor Module::Parameter(std::string_view name, const Tensor& initial, Storage g
                   gradient);
 }
 
-std::vector<NamedTensor> Module::parameters() const {
+Tensor Module::Buffer(std::string_view name, const Tensor& initial) const {
+  const DType dtype = IsFloating(initial.dtype()) ? options_.dtype : initial.dtype();
+  const Tensor copy = Cast(initial.Detach(), dtype).Clone().To(options_.device);
+  return tree_->buffers.emplace_back(UnusedName(name), copy).tensor;
+}
+
+std::vector<NamedTensor> Module::state() const {
+  std::vector<NamedTensor> all = parameters();
+  std::ranges::copy(buffers(), std::back_inserter(all));
+  return all;
+}
+
+std::vector<NamedTensor> Module::Below(const std::vector<NamedTensor>& all) const {
   std::vector<NamedTensor> found;
-  for (const auto& [name, tensor] : *tree_) {
+  for (const auto& [name, tensor] : all) {
     if (name.starts_with(prefix_)) found.push_back({name.substr(prefix_.size()), tensor});
   }
   return found;
@@ -48,12 +59,17 @@ RandomKey Module::KeyFor(std::string_view name) const {
   return RandomKey(options_.seed).Fork("weights").Fork(absl::StrCat(prefix_, name));
 }
 
-Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gradient) const {
-  const std::string full_name = absl::StrCat(prefix_, name);
-  if (std::ranges::count(*tree_, full_name, &NamedTensor::name) > 0) {
+std::string Module::UnusedName(std::string_view name) const {
+  std::string full_name = absl::StrCat(prefix_, name);
+  if (std::ranges::count(tree_->parameters, full_name, &NamedTensor::name) > 0)
     throw BadInput("the model already has a parameter named \"", full_name, "\"");
-  }
-  tree_->push_back({full_name, tensor.RequireGradient(gradient)});
+  if (std::ranges::count(tree_->buffers, full_name, &NamedTensor::name) > 0)
+    throw BadInput("the model already has a buffer named \"", full_name, "\"");
+  return full_name;
+}
+
+Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gradient) const {
+  tree_->parameters.push_back({UnusedName(name), tensor.RequireGradient(gradient)});
   return tensor;
 }
 

@@ -45,18 +45,32 @@ class Module {
   Tensor Parameter(std::string_view name, const Tensor& initial,
                    Storage gradient = Storage::kDense) const;
 
+  // The same for a tensor that is saved and not trained, as running statistics are. Integers keep
+  // their type. All ranks must change it alike.
+  Tensor Buffer(std::string_view name, const Tensor& initial) const;
+
   // All at or below this place, in the order they were made, named from here.
-  std::vector<NamedTensor> parameters() const;
+  std::vector<NamedTensor> parameters() const { return Below(tree_->parameters); }
+  std::vector<NamedTensor> buffers() const { return Below(tree_->buffers); }
+  // The parameters and then the buffers, as a saved model has them.
+  std::vector<NamedTensor> state() const;
 
   TensorOptions tensor_options() const { return {options_.dtype, options_.device}; }
 
  private:
+  struct Tree {
+    std::vector<NamedTensor> parameters;
+    std::vector<NamedTensor> buffers;
+  };
+
+  std::vector<NamedTensor> Below(const std::vector<NamedTensor>& all) const;
+  std::string UnusedName(std::string_view name) const;
   RandomKey KeyFor(std::string_view name) const;
   Tensor Register(std::string_view name, const Tensor& tensor, Storage gradient) const;
 
   ModuleOptions options_;
   std::string prefix_;
-  std::shared_ptr<std::vector<NamedTensor>> tree_;
+  std::shared_ptr<Tree> tree_;
 };
 
 }  // namespace lockstep

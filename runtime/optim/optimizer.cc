@@ -152,9 +152,6 @@ void Optimizer::Update(size_t index, const Tensor& gradient) {
   const StoredRows rows = RowsOf(gradient);
   const double epsilon = EpsilonOf(options_);
   LaunchLike(slot.weights, [&]<typename T>() {
-    const auto data_or_null = [](const Tensor& moment) {
-      return moment.defined() ? moment.data<T>() : nullptr;
-    };
     return kernels::Update<T>{.kind = options_.kind,
                               .momentum = static_cast<T>(options_.momentum),
                               .weight_decay = static_cast<T>(options_.weight_decay),
@@ -167,8 +164,8 @@ void Optimizer::Update(size_t index, const Tensor& gradient) {
                               .width = rows.width,
                               .gradient = rows.values.data<T>(),
                               .weights = slot.weights.data<T>(),
-                              .first_moment = data_or_null(slot.first_moment),
-                              .second_moment = data_or_null(slot.second_moment)};
+                              .first_moment = DataOrNull<T>(slot.first_moment),
+                              .second_moment = DataOrNull<T>(slot.second_moment)};
   });
 }
 

@@ -10,5 +10,6 @@ cc_library(
         "//runtime/data",
         "//runtime/nn",
         "//runtime/optim",
+        "//runtime/report",
     ],
 )

@@ -31,7 +31,7 @@ class Checkpointer {
   // Whether there is an output folder.
   bool saves() const { return saves_; }
   // Empty on other ranks, and with no output folder.
-  std::filesystem::path metrics_path() const { return folder_ ? folder_->metrics() : ""; }
+  std::filesystem::path folder() const { return folder_ ? folder_->folder : ""; }
 
   // Gives all ranks the state to go on from: the newest intact checkpoint's, or the initial one.
   Progress Begin();

@@ -16,11 +16,21 @@ namespace {
 constexpr int64_t kBatchRows = 1024;
 // Bounds the memory of a batch of sequences, which may have a whole vocabulary's logits a token.
 constexpr int64_t kBatchTokens = 4096;
+// And of images, whose activations are many times their size.
+constexpr int64_t kBatchPixels = 1 << 16;
+
+int64_t RowsInABatch(const Dataset& data) {
+  const Tensor sample = data.Take(NumbersIn({0, 1})).inputs;
+  if (!sample.defined() || sample.rank() != 4) return kBatchRows;
+  return std::clamp<int64_t>(kBatchPixels / std::max<int64_t>(sample.size(1) * sample.size(2), 1),
+                             1, kBatchRows);
+}
 
 std::vector<Range> CutIntoBatches(const Dataset& data) {
+  const int64_t rows = RowsInABatch(data);
   std::vector<Range> batches;
   for (int64_t begin = 0; begin < data.size(); begin = batches.back().end) {
-    Range& batch = batches.emplace_back(begin, std::min(begin + kBatchRows, data.size()));
+    Range& batch = batches.emplace_back(begin, std::min(begin + rows, data.size()));
     const Tensor lengths = data.Lengths(NumbersIn(batch));
     if (!lengths.defined()) continue;
     std::vector<int64_t> ends = lengths.ToVector<int64_t>();

@@ -1,6 +1,9 @@
 #include "runtime/train/placement.h"
 
 #include <algorithm>
+#include <cstdlib>
+
+#include "runtime/train/host.h"
 
 namespace lockstep {
 
@@ -17,8 +20,9 @@ Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions
 
   Placement placement;
   placement.ranks_on_host = neighbours(&RankView::host, views.size());
-  placement.cores = std::max(
-      1, static_cast<int>(mine.cores) / neighbours(&RankView::core_fingerprint, views.size()));
+  placement.own_cores =
+      static_cast<int>(mine.cores) / neighbours(&RankView::core_fingerprint, views.size());
+  placement.cores = std::max(1, options.cores.value_or(placement.own_cores));
 
   const bool all_have_gpus = std::ranges::count(views, 0, &RankView::gpus) == 0;
   const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
@@ -35,12 +39,27 @@ Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions
   placement.gpu = neighbours(&RankView::gpu_fingerprint, rank) % static_cast<int>(mine.gpus);
   placement.uses_nccl = views.size() > 1 && options.backend != CollectiveBackend::kMpi;
   const int rivals = neighbours(&RankView::gpu_fingerprint, views.size());
-  if (placement.uses_nccl && rivals > mine.gpus && !share_gpu) {
+  placement.shares_gpu = rivals > mine.gpus;
+  if (placement.uses_nccl && placement.shares_gpu && !share_gpu) {
     throw BadInput(
         "NCCL needs a GPU for each rank, and ", rivals, " ranks on one host have ", mine.gpus,
         ". Start fewer ranks, use the mpi back end, or for a test set LOCKSTEP_SHARE_GPU=1");
   }
   return placement;
+}
+
+bool MayShareGpu() { return IntegerFromEnvironment("LOCKSTEP_SHARE_GPU") == 1; }
+
+Placement FindPlacement(Communicator& communicator, const WorldOptions& options) {
+  const char* const visible_gpus = std::getenv("CUDA_VISIBLE_DEVICES");
+  const RankView mine{.host = communicator.host(),
+                      .gpus = options.device == Device::kCpu ? 0 : GpuCount(),
+                      .gpu_fingerprint = static_cast<int64_t>(std::hash<std::string_view>()(
+                          visible_gpus != nullptr ? visible_gpus : "")),
+                      .core_fingerprint = AffinityFingerprint(),
+                      .cores = UsableCores()};
+  return Place(communicator.AllGatherStructs(std::vector{mine}), communicator.rank(), options,
+               MayShareGpu());
 }
 
 }  // namespace lockstep

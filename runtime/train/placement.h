@@ -25,13 +25,21 @@ struct Placement {
   int gpu = 0;
   bool uses_nccl = false;
   int ranks_on_host = 1;
-  // This rank's share.
+  bool shares_gpu = false;
+  // Those that it is to use, and those that it has to itself, which may be none.
   int cores = 1;
+  int own_cores = 1;
 };
 
-// Throws BadInput if the options ask for what is not there. `share_gpu` is LOCKSTEP_SHARE_GPU.
+// Throws BadInput if the options ask for what is not there.
 Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions& options,
                 bool share_gpu);
+
+// Whether LOCKSTEP_SHARE_GPU lets NCCL ranks share one.
+bool MayShareGpu();
+
+// Place, for the ranks as they are. All of them call it.
+Placement FindPlacement(Communicator& communicator, const WorldOptions& options);
 
 }  // namespace lockstep
 

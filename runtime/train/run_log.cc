@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/output_file.h"
+#include "runtime/report/run_report.h"
 
 namespace lockstep {
 namespace {
@@ -51,12 +52,12 @@ void Traffic::Add(const Traffic& other) {
 
 std::string Metrics::ToJson() const { return AsJson(*this).dump(); }
 
-RunLog::RunLog(const std::filesystem::path& metrics_path, bool show_progress, Range steps)
-    : metrics_path_(metrics_path), show_progress_(show_progress), steps_(steps) {
-  if (metrics_path.empty()) return;
-  KeepRecordsUpTo(metrics_path, steps.begin);
-  metrics_.open(metrics_path, std::ios::app);
-  if (!metrics_) throw WriteError(metrics_path);
+RunLog::RunLog(const std::filesystem::path& folder, bool show_progress, Range steps)
+    : paths_{folder}, show_progress_(show_progress), steps_(steps) {
+  if (folder.empty()) return;
+  KeepRecordsUpTo(paths_.metrics(), steps.begin);
+  metrics_.open(paths_.metrics(), std::ios::app);
+  if (!metrics_) throw WriteError(paths_.metrics());
 }
 
 void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) {
@@ -89,7 +90,11 @@ void RunLog::RecordStep(const StepRecord& record) {
                    {"allocations", activity.allocations},
                    {"used_bytes", memory.total - memory.free}};
   }
-  Append(json.dump());
+  Append(json.dump(), record.step,
+         {{"step/loss", record.loss},
+          {"step/learning_rate", record.learning_rate},
+          {"step/gradient_norm", record.gradient_norm},
+          {"step/bytes", record.traffic.bytes}});
 }
 
 void RunLog::RecordEpoch(const EpochRecord& record) {
@@ -104,20 +109,35 @@ void RunLog::RecordEpoch(const EpochRecord& record) {
   AddTraffic(json, record.traffic);
   std::string line = absl::StrFormat("epoch %d  loss %.4f  %.0f samples/s", record.epoch,
                                      record.train_loss, speed);
+  std::map<std::string, double> scalars = {{"epoch/train_loss", record.train_loss},
+                                           {"epoch/samples_per_s", speed}};
   if (record.valid.has_value()) {
     json["valid"] = AsJson(*record.valid);
     line += "  valid:";
-    for (const auto& [name, value] : record.valid->values)
+    for (const auto& [name, value] : record.valid->values) {
       absl::StrAppendFormat(&line, " %s %.4f", name, value);
+      scalars["valid/" + name] = value;
+    }
   }
-  Append(json.dump());
+  Append(json.dump(), record.step, scalars);
   if (show_progress_) Note(line);
 }
 
-void RunLog::Append(const std::string& json) {
+void RunLog::DrawReport() {
+  try {
+    if (metrics_.is_open()) WriteRunReport(paths_.folder);
+  } catch (const std::exception& error) {
+    Note(absl::StrCat("warning: no report was drawn: ", error.what()));
+  }
+}
+
+void RunLog::Append(const std::string& json, int64_t step,
+                    const std::map<std::string, double>& scalars) {
   if (!metrics_.is_open()) return;
   metrics_ << json << '\n' << std::flush;
-  if (!metrics_) throw WriteError(metrics_path_);
+  if (!metrics_) throw WriteError(paths_.metrics());
+  if (!events_.has_value()) events_.emplace(paths_.tensorboard(), steps_.begin + 1);
+  events_->AddScalars(step, scalars);
 }
 
 }  // namespace lockstep

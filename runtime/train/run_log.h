@@ -12,7 +12,9 @@
 #include "comm/sparse_all_reduce.h"
 #include "ops/engine/activity.h"
 #include "ops/engine/backend.h"
+#include "runtime/checkpoint/run_folder.h"
 #include "runtime/data/sampling.h"
+#include "runtime/report/tensorboard.h"
 #include "runtime/train/evaluate.h"
 #include "runtime/train/status_line.h"
 
@@ -52,27 +54,30 @@ struct EpochRecord {
   Traffic traffic;
 };
 
-// What a run tells: records in metrics.jsonl, and progress on standard error, as a bar on a
-// terminal and as plain lines elsewhere.
+// What a run tells: records in metrics.jsonl and for TensorBoard, a report, and progress on
+// standard error, as a bar on a terminal and as plain lines elsewhere.
 class RunLog {
  public:
   // Tells nothing, as on every rank but the first.
   RunLog() = default;
-  // For a run that has `steps` ahead. The file keeps its records from before them, and an empty
-  // `metrics_path` writes none.
-  RunLog(const std::filesystem::path& metrics_path, bool show_progress, Range steps);
+  // For a run that has `steps` ahead. The files keep their records from before them, and an
+  // empty `folder` gets none.
+  RunLog(const std::filesystem::path& folder, bool show_progress, Range steps);
 
   // Called after every step, with the latest loss that is known.
   void Advance(int64_t step, int64_t samples, std::optional<double> loss);
   void RecordStep(const StepRecord& record);
   void RecordEpoch(const EpochRecord& record);
   void Note(std::string_view line) { status_.Note(line); }
+  // A failure is only a warning, since the page can be drawn again.
+  void DrawReport();
 
  private:
-  void Append(const std::string& json);
+  void Append(const std::string& json, int64_t step, const std::map<std::string, double>& scalars);
 
-  std::filesystem::path metrics_path_;
+  RunPaths paths_;
   std::ofstream metrics_;
+  std::optional<EventFile> events_;
   bool show_progress_ = false;
   Range steps_{};
   int64_t samples_ = 0;

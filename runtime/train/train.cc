@@ -6,21 +6,20 @@
 #include <memory>
 #include <vector>
 
-#include "absl/strings/str_join.h"
+#include "absl/cleanup/cleanup.h"
 #include "comm/gradient_reducer.h"
-#include "comm/text_collectives.h"
 #include "comm/watchdog/stopwatch.h"
 #include "comm/watchdog/watchdog.h"
-#include "ops/plugin/plugin.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/optim/optimizer.h"
-#include "runtime/train/agreement.h"
 #include "runtime/train/checkpointer.h"
 #include "runtime/train/feed/batches.h"
 #include "runtime/train/flush_subnormals.h"
+#include "runtime/train/preflight.h"
 #include "runtime/train/replay/step_runner.h"
 #include "runtime/train/run_log.h"
 #include "runtime/train/stop_signals.h"
+#include "runtime/train/timing/profiler.h"
 
 namespace lockstep {
 namespace {
@@ -34,53 +33,7 @@ constexpr int64_t kMostSkipsAtTheEnd = 4;
 // What one rank may ask of all, for the end of a step.
 constexpr uint64_t kStop = 1;
 constexpr uint64_t kSave = 2;
-
-void RequireAtLeast(std::string_view name, std::optional<int64_t> value, int64_t least) {
-  if (value.has_value() && *value < least)
-    throw BadInput(name, " must be at least ", least, ", not ", *value);
-}
-
-void RequireSameOperatorsOnAllRanks(Communicator& communicator) {
-  const std::vector<std::string> all =
-      AllGatherText(communicator, absl::StrJoin(LoadedOperators(), ", "));
-  for (int rank = 1; rank < communicator.size(); ++rank) {
-    if (all[rank] != all[0])
-      throw BadInput("rank 0 has loaded the operators [", all[0], "], and rank ", rank,
-                     " has loaded [", all[rank], "]; all ranks must load the same plug-ins");
-  }
-}
-
-void Validate(const World& world, const Module& model, const Dataset& data,
-              const TrainOptions& options) {
-  RequireSameOperatorsOnAllRanks(world.communicator());
-  RequireAtLeast("batch_size", options.batch_size, 1);
-  RequireAtLeast("accumulate", options.accumulate, 1);
-  RequireAtLeast("epochs", options.epochs, 0);
-  RequireAtLeast("max_steps", options.max_steps, 0);
-  RequireAtLeast("log_every", options.log_every, 1);
-  RequireAtLeast("checkpoint_every", options.checkpoint_every, 0);
-  RequireAtLeast("keep_checkpoints", options.keep_checkpoints, 1);
-  RequireAtLeast("the number of training samples", data.size(), 1);
-  if (model.tensor_options().device != world.device()) {
-    throw BadInput("the model is on ", NameOf(model.tensor_options().device),
-                   " and this rank trains on ", NameOf(world.device()),
-                   "; make it with Module({.device = world.device()})");
-  }
-}
-
-// Adds what may change when a run resumes, but not between its ranks.
-Facts FactsOfRank(Facts facts, const TrainOptions& options) {
-  const auto text = [](std::optional<int64_t> limit) {
-    return limit.has_value() ? absl::StrCat(*limit) : "not set";
-  };
-  // Only rank 0 reads it.
-  facts.erase("train.init_from");
-  facts.insert({{"train.epochs", text(options.epochs)},
-                {"train.max_steps", text(options.max_steps)},
-                {"train.precision", NameOf(options.precision)},
-                {"train.sparse_algorithm", NameOf(options.exchange.sparse_algorithm)}});
-  return facts;
-}
+constexpr uint64_t kTimeIsUp = 4;
 
 std::vector<Tensor> TensorsOf(const Module& model) {
   std::vector<Tensor> tensors;
@@ -105,17 +58,19 @@ class Trainer {
         batch_size_(std::min(options.batch_size, epoch_size_)),
         step_size_(std::min(SaturatingProduct(batch_size_, options.accumulate), epoch_size_)),
         total_steps_(TotalSteps()),
+        profiler_(world, model, options.trace_steps),
         optimizer_(TensorsOf(model), options.optimizer),
         reducer_(communicator_, TensorsOf(model),
                  {.overlap = world.can_overlap(), .exchange = options.exchange}),
         checkpointer_(world, model, State(), facts, options),
-        batches_(world, data, options),
+        batches_(world, data, options, /*gives_empty=*/!model.buffers().empty()),
         runner_(world, loss, reducer_, optimizer_, options.replay, [this](const std::string& line) {
           if (world_.rank() == 0) log_->Note(line);
         }) {}
 
   TrainResult Run() {
     Begin();
+    const absl::Cleanup report = [&] { log_->DrawReport(); };
     {
       const UnsavedWork unsaved;
       while (progress_.step < total_steps_) RunStepAndSave();
@@ -134,6 +89,26 @@ class Trainer {
     return result_;
   }
 
+  // Of the steps that fit in `seconds`, by rank 0's clock.
+  Profile Time(double warm_up_seconds, double seconds) {
+    constexpr int64_t kFewestSteps = 3;
+    const auto run_for = [&](double limit) {
+      const Stopwatch stopwatch;
+      int64_t steps = 0;
+      do {
+        if (progress_.epoch.samples >= epoch_size_) EndEpoch();
+        const bool is_up = ++steps >= kFewestSteps && stopwatch.seconds() >= limit;
+        RunStepAsking(is_up && world_.rank() == 0 ? kTimeIsUp : 0);
+      } while (requested_ == 0);
+      FinishProfile();
+      return profiler_.Take();
+    };
+    Begin();
+    run_for(warm_up_seconds);
+    since_counted_.Lap();
+    return run_for(seconds);
+  }
+
  private:
   int64_t TotalSteps() const {
     if (options_.max_steps.has_value() && !options_.epochs.has_value()) return *options_.max_steps;
@@ -143,8 +118,8 @@ class Trainer {
   }
 
   TrainingState State() const {
-    TrainingState state{.weights = model_.parameters()};
-    for (size_t i = 0; i < state.weights.size(); ++i) {
+    TrainingState state{.weights = model_.state()};
+    for (size_t i = 0, count = model_.parameters().size(); i < count; ++i) {
       const std::string& name = state.weights[i].name;
       for (const auto& [part, tensor] : optimizer_.StateOf(i))
         state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
@@ -158,8 +133,9 @@ class Trainer {
     communicator_.Barrier();
     progress_ = checkpointer_.Begin();
     optimizer_.WriteTally(progress_.tally);
+    profiler_.WriteTo(checkpointer_.folder());
     if (world_.rank() == 0) {
-      log_ = std::make_unique<RunLog>(checkpointer_.metrics_path(), options_.show_progress,
+      log_ = std::make_unique<RunLog>(checkpointer_.folder(), options_.show_progress,
                                       Range{progress_.step, total_steps_});
     }
     if (progress_.step > total_steps_) {
@@ -176,17 +152,27 @@ class Trainer {
 
   void RunStepAndSave() {
     if (progress_.epoch.samples >= epoch_size_) EndEpoch();
-    communicator_.Request((StopWasAsked() ? kStop : 0) | (IsTimeToSave() ? kSave : 0));
+    RunStepAsking((StopWasAsked() ? kStop : 0) | (IsTimeToSave() ? kSave : 0));
+    const bool is_last = progress_.step == total_steps_;
+    const bool stops = (requested_ & kStop) != 0;
+    if (is_last || stops) FinishProfile();
+    if (is_last) RequireRecovered();
+    if (is_last || requested_ != 0) Save();
+    if (stops) throw Stopped();
+  }
+
+  void RunStepAsking(uint64_t request) {
+    communicator_.Request(request);
     RunStep();
-    const uint64_t requested = communicator_.requested();
-    if (progress_.step == total_steps_) {
-      ReadTally();
-      RequireRecovered();
-    } else if (requested == 0) {
-      return;
-    }
-    Save();
-    if ((requested & kStop) != 0) throw Stopped();
+    requested_ = communicator_.requested();
+    if (!profiler_.is_due()) return;
+    ReadTally();
+    profiler_.Settle(progress_.step);
+  }
+
+  void FinishProfile() {
+    ReadTally();
+    profiler_.Finish(progress_.step);
   }
 
   // Ranks have clocks of their own, so rank 0 decides.
@@ -207,6 +193,7 @@ class Trainer {
     const int64_t bytes_before = communicator_.bytes_received();
     const double rate = ScheduledRate(options_.optimizer, progress_.step, total_steps_);
     const Activity before = ActivitySoFar();
+    profiler_.BeginStep();
     optimizer_.SetRate(rate);
     const bool replayed =
         runner_.Run(DivideRoundingUp(positions.size(), batch_size_), [&](int64_t number) {
@@ -216,8 +203,9 @@ class Trainer {
     const Activity activity = ActivitySoFar() - before;
 
     Traffic traffic{.bytes = communicator_.bytes_received() - bytes_before};
-    for (const SparseAlgorithm algorithm : reducer_.sparse_algorithms())
+    for (const SparseAlgorithm algorithm : reducer_.sparse().algorithms())
       ++traffic.exchanges[algorithm];
+    profiler_.EndStep(positions.size(), traffic.bytes, reducer_.sparse().volume());
     epoch.traffic.Add(traffic);
     epoch.samples = positions.end;
     const int64_t step = ++progress_.step;
@@ -264,7 +252,9 @@ class Trainer {
   void ReadTally() {
     const int64_t skipped_before = progress_.tally.skipped;
     const UpdateTally& tally = progress_.tally = optimizer_.ReadTally();
-    progress_.epoch.seconds += since_counted_.Lap();
+    const double seconds = since_counted_.Lap();
+    progress_.epoch.seconds += seconds;
+    profiler_.AddSeconds(seconds);
     if (tally.skipped > skipped_before && world_.rank() == 0) {
       log_->Note(absl::StrCat("warning: a gradient was not finite, so all ranks skipped step ",
                               tally.last_skipped_step, " (", tally.skipped, " skipped so far)"));
@@ -308,6 +298,8 @@ class Trainer {
   const int64_t batch_size_;
   const int64_t step_size_;
   const int64_t total_steps_;
+  // Before the others, whose threads and recordings report to it.
+  Profiler profiler_;
   Optimizer optimizer_;
   GradientReducer reducer_;
   Checkpointer checkpointer_;
@@ -316,6 +308,8 @@ class Trainer {
   StepRunner runner_;
   std::unique_ptr<RunLog> log_ = std::make_unique<RunLog>();
   Progress progress_;
+  // By any rank, during the last step.
+  uint64_t requested_ = 0;
   Stopwatch since_saved_;
   Stopwatch since_counted_;
   TrainResult result_;
@@ -325,10 +319,19 @@ class Trainer {
 
 TrainResult Train(const World& world, const Module& model, const Dataset& data,
                   const LossFunction& loss, const TrainOptions& options) {
-  Validate(world, model, data, options);
-  const Facts facts = FactsOfRun(model, data, options);
-  RequireOnAllRanks(world.communicator(), FactsOfRank(facts, options));
-  return Trainer(world, model, data, loss, options, facts).Run();
+  return Trainer(world, model, data, loss, options, CheckRun(world, model, data, options)).Run();
+}
+
+Profile internal::TimeSteps(const World& world, const Module& model, const Dataset& data,
+                            const LossFunction& loss, TrainOptions options, double seconds) {
+  options.epochs.reset();
+  options.max_steps = std::numeric_limits<int64_t>::max();
+  options.validate = nullptr;
+  options.output.clear();
+  options.show_progress = false;
+  options.trace_steps = 0;
+  return Trainer(world, model, data, loss, options, CheckRun(world, model, data, options))
+      .Time(seconds / 2, seconds);
 }
 
 }  // namespace lockstep

@@ -35,13 +35,15 @@ struct TrainOptions {
 
   // All ranks call it after each epoch.
   std::function<Metrics()> validate;
-  // The folder for metrics.jsonl, checkpoints and the model. If it has a checkpoint, training
+  // The folder for metrics, reports, checkpoints and the model. If it has a checkpoint, training
   // resumes from it. If empty, nothing is written.
   std::filesystem::path output;
   // If not empty, it is saved with the weights as model/model.json.
   std::string model_json;
   int64_t log_every = 100;
   bool show_progress = true;
+  // How many of the first steps go into trace.json, up to 10,000.
+  int64_t trace_steps = 0;
 
   // A checkpoint is written at the end, on a signal, and at both of these intervals unless 0.
   int64_t checkpoint_every = 0;  // Steps.
@@ -77,6 +79,16 @@ using LossFunction = std::function<Tensor(const Batch&)>;
 // to rounding. Under Main, a signal makes it save and throw an Error whose exit status is 75.
 TrainResult Train(const World& world, const Module& model, const Dataset& data,
                   const LossFunction& loss, const TrainOptions& options = {});
+
+struct Profile;
+
+namespace internal {
+
+// Trains for half of `seconds` to warm up, and then times as many steps as fit. It writes nothing.
+Profile TimeSteps(const World& world, const Module& model, const Dataset& data,
+                  const LossFunction& loss, TrainOptions options, double seconds);
+
+}  // namespace internal
 
 }  // namespace lockstep
 

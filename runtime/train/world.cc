@@ -3,31 +3,17 @@
 #include <omp.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <iostream>
-#include <vector>
 
 #include "comm/nccl/nccl_transport.h"
 #include "comm/watchdog/watchdog.h"
 #include "ops/engine/backend.h"
-#include "runtime/train/host.h"
 #include "runtime/train/join.h"
 #include "runtime/train/placement.h"
 #include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
-
-std::vector<RankView> GatherViews(Communicator& communicator, const WorldOptions& options) {
-  const char* const visible_gpus = std::getenv("CUDA_VISIBLE_DEVICES");
-  const RankView mine{.host = communicator.host(),
-                      .gpus = options.device == Device::kCpu ? 0 : GpuCount(),
-                      .gpu_fingerprint = static_cast<int64_t>(std::hash<std::string_view>()(
-                          visible_gpus != nullptr ? visible_gpus : "")),
-                      .core_fingerprint = AffinityFingerprint(),
-                      .cores = UsableCores()};
-  return communicator.AllGatherStructs(std::vector{mine});
-}
 
 std::string Counted(int count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
@@ -37,8 +23,7 @@ std::string Counted(int count, std::string_view noun) {
 
 World::World(Communicator& communicator, const WorldOptions& options)
     : communicator_(communicator) {
-  const bool share_gpu = IntegerFromEnvironment("LOCKSTEP_SHARE_GPU") == 1;
-  const Placement placement = Place(GatherViews(communicator, options), rank(), options, share_gpu);
+  const Placement placement = FindPlacement(communicator, options);
   device_ = placement.device;
   ranks_on_host_ = placement.ranks_on_host;
   if (std::getenv("OMP_NUM_THREADS") == nullptr) omp_set_num_threads(placement.cores);
@@ -50,7 +35,8 @@ World::World(Communicator& communicator, const WorldOptions& options)
   } else if (!options.device.has_value() && HasOldDriver()) {
     Log(absl::StrCat("warning: running on the CPU, because ", WhyNoGpu()));
   }
-  if (placement.uses_nccl) communicator.UseGpuTransport(MakeNcclTransport(communicator, share_gpu));
+  if (placement.uses_nccl)
+    communicator.UseGpuTransport(MakeNcclTransport(communicator, MayShareGpu()));
 
   description_ = absl::StrCat(Counted(size(), "rank"), " on ", NameOf(device_), ", ",
                               Counted(omp_get_max_threads(), "thread"));

@@ -21,6 +21,8 @@ struct WorldOptions {
   // How long Main lets ranks wait for one that is frozen, cut off or stuck, before it ends the job.
   // By default LOCKSTEP_TIMEOUT_SECONDS, or else 300.
   std::optional<double> timeout_seconds;
+  // For this rank. By default, an equal share of its host's.
+  std::optional<int> cores;
 };
 
 // This rank's place in the job: its peers, its device, and its share of the host's cores, which

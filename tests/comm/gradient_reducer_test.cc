@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "comm/overlap_queue.h"
+#include "comm/timing/timeline.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -40,6 +41,47 @@ class GradientReducerTest : public testing::TestWithParam<ReducerOptions> {
 INSTANTIATE_TEST_SUITE_P(Buckets, GradientReducerTest,
                          testing::Values(ReducerOptions{}, ReducerOptions{.bucket_bytes = 1},
                                          ReducerOptions{.bucket_bytes = 1, .overlap = true}));
+
+Tensor OnTheWayBack(const Tensor& x, const std::function<void()>& action) {
+  return Record(x.Detach().Clone(), {{x, [action](const Tensor& gradient) {
+                                        action();
+                                        return gradient;
+                                      }}});
+}
+
+TEST(OverlapTest, APassesOwnSumsKeepTheirPlaceAmongBucketsWhicheverRanksOverlap) {
+  const std::vector<Tensor> p = {Ones({1}), Ones({1}), Ones({1})};
+  GradientReducer reducer(TestWorld().communicator(), p,
+                          {.bucket_bytes = 1, .overlap = Rank() % 2 == 0});
+  const Tensor count = Floats({1, 1, 1});
+  const auto sum = [&] { reducer.SumOverRanks(count); };
+  Tape tape;
+  sum();
+  const ReducedGradients reduced = reducer.Reduce(tape, OnTheWayBack(p[0] * p[1], sum) * p[2]);
+  EXPECT_THAT(Values(count), Each(Ranks() * Ranks()));
+  EXPECT_THAT(Values(Concatenate(reduced.sums)), Each(Ranks()));
+}
+
+TEST(OverlapTest, TheTimelineShowsABucketDuringBackward) {
+  if (Ranks() == 1) GTEST_SKIP() << "one rank sends nothing";
+  Timeline timeline(TestDevice());
+  timeline.set_detailed(true);
+  const std::vector<Tensor> p = {Ones({1}), Ones({1})};
+  GradientReducer reducer(TestWorld().communicator(), p, {.bucket_bytes = 1, .overlap = true});
+  std::vector<Span> spans;
+  const auto wait_for_a_bucket = [&] {
+    while (std::ranges::count(spans, Task::kBucket, &Span::task) == 0)
+      std::ranges::copy(timeline.Take(), std::back_inserter(spans));
+  };
+  Tape tape;
+  reducer.Reduce(tape, OnTheWayBack(p[0], wait_for_a_bucket) * p[1]);
+  const Span bucket = *std::ranges::find(spans, Task::kBucket, &Span::task);
+  const Span backward = timeline.Take().front();
+  EXPECT_EQ(backward.task, Task::kBackward);
+  EXPECT_NE(bucket.lane, backward.lane);
+  EXPECT_LT(backward.begin, bucket.end);
+  EXPECT_LT(bucket.begin, backward.end);
+}
 
 TEST_P(GradientReducerTest, SumsOverRanksAndStartsEachStepAfresh) {
   const std::vector<Tensor> p = {Ones({2}), Ones({2}), Ones({2})};

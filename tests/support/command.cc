@@ -147,10 +147,10 @@ std::vector<nlohmann::json> CommandTest::Records(const std::string& event,
   return records;
 }
 
-void CommandTest::ExpectGoldenPredictions(const std::string& name) const {
+void CommandTest::ExpectGoldenPredictions(const std::string& name, const std::string& file) const {
   const std::filesystem::path fixture = std::filesystem::absolute("tests/fixtures") / name;
   const Words rows =
-      absl::StrSplit(Succeed({"predict", fixture, fixture / "rows"}), '\n', absl::SkipEmpty());
+      absl::StrSplit(Succeed({"predict", fixture, fixture / file}), '\n', absl::SkipEmpty());
   const auto expected = nlohmann::json::parse(std::ifstream("tests/golden/" + name + ".json"));
   ASSERT_EQ(rows.size(), expected.size() + 1);
   for (size_t i = 0; i < expected.size(); ++i) {

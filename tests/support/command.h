@@ -66,7 +66,7 @@ class CommandTest : public testing::Test {
   Tensor Weights(const std::string& output = "run") const;
 
   // For a model in tests/fixtures, on its rows.
-  void ExpectGoldenPredictions(const std::string& name) const;
+  void ExpectGoldenPredictions(const std::string& name, const std::string& file = "rows") const;
 
   ScratchFolder folder_;
 };

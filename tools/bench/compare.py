@@ -12,17 +12,20 @@ from pathlib import Path
 
 from data_loading import print_data_loading
 from runs import HERE, Setup
+from scaling import print_network, print_scaling
 from watch_cost import print_watch_cost
-from workloads import CLICK, TEXT, Click, Text
+from workloads import CLICK, IMAGES, TEXT, Workload
 
 BUILT = HERE.parent.parent / "bazel-bin"
 
 
-def cases(workload: str, device: str) -> dict[str, Click | Text]:
+def cases(workload: str, device: str) -> dict[str, Workload]:
     """The first is the one that PyTorch runs too."""
     if workload == "click":
         large = replace(CLICK[device], features=16 * CLICK[device].features)
         return {"click": CLICK[device], "spread": replace(large, spacing=16), "redrawn": large}
+    if workload == "resnet":
+        return {"resnet": IMAGES[device]}
     text = replace(TEXT[device], rows=8 * 128, batch=128, longest=1000)
     return {
         "text": TEXT[device],
@@ -32,12 +35,11 @@ def cases(workload: str, device: str) -> dict[str, Click | Text]:
 
 
 def print_rows(setup: Setup, workload: str, jobs: dict[str, Path], repeats: int) -> None:
-    first = {name: setup.torch_speed(workload, name) for name in setup.torch_variants(workload)}
-    fastest = max(first, key=first.__getitem__)
+    fastest = setup.fastest_variant(workload)
     peer: list[float] = []
     ours: dict[str, list[float]] = {name: [] for name in jobs}
-    for repeat in range(repeats):
-        peer.append(setup.torch_speed(workload, fastest) if repeat > 0 else first[fastest])
+    for _ in range(repeats):
+        peer.append(setup.torch_speed(workload, fastest))
         for name, job in jobs.items():
             ours[name].append(setup.lockstep_speed(job))
     for name, job in jobs.items():
@@ -49,7 +51,7 @@ def print_rows(setup: Setup, workload: str, jobs: dict[str, Path], repeats: int)
             f"| {setup.lockstep_peak_bytes(job) / 1e6:,.0f} |",
             flush=True,
         )
-    if (setup.device, setup.ranks) == ("cuda", 1):
+    if (setup.device, setup.ranks) == ("cuda", 1) and workload != "resnet":
         speed, graph = statistics.median(ours[workload]), setup.torch_speed(workload, "graph")
         versus = f"{graph:,.0f} (graph, not DDP) | {speed / graph:.1f}"
         print(f"| {workload} | 1 x {setup.threads} | {speed:,.0f} | {versus} | |")
@@ -90,7 +92,8 @@ def print_svd_rows(setup: Setup, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["click", "text", "sparse", "svd", "watch", "data"])
+    others = ["scaling", "network", "sparse", "svd", "watch", "data"]
+    parser.add_argument("workload", choices=["click", "text", "resnet", *others])
     parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
@@ -102,6 +105,14 @@ def main() -> None:
         return
     if arguments.workload == "data":
         print_data_loading(arguments.lockstep, arguments.repeats)
+        return
+    if arguments.workload == "scaling":
+        ranks = max(2, *arguments.ranks)
+        setup = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
+        print_scaling(setup, arguments.repeats)
+        return
+    if arguments.workload == "network":
+        print_network(Setup(arguments.lockstep, "cpu", 2, max(1, cores // 2)), arguments.repeats)
         return
     if arguments.workload == "svd":
         print_svd_rows(Setup(arguments.lockstep, "cpu", 1, cores), arguments.repeats)

@@ -58,7 +58,12 @@ class Setup:
         printed = self.torchrun("torch_peer.py", [workload, self.device, variant])
         return float(json.loads(printed)["samples_per_s"])
 
+    def fastest_variant(self, workload: str) -> str:
+        return max(self.torch_variants(workload), key=lambda name: self.torch_speed(workload, name))
+
     def torch_variants(self, workload: str) -> list[str]:
+        if workload == "resnet":
+            return ["channels_last", "dense"]
         # DDP refuses sparse gradients over NCCL.
         if self.device == "cuda" and self.ranks > 1:
             return ["dense"]

@@ -78,3 +78,12 @@ class BucketedClassifier(nn.Module):  # type: ignore[misc]
     def mirrored(padded: Tensor, ends: Tensor) -> Tensor:
         times = torch.arange(len(padded), device=ends.device).unsqueeze(1)
         return padded.gather(0, (ends - times).relu())
+
+
+class WithCrossEntropy(nn.Module):  # type: ignore[misc]
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(self.network(inputs), labels)

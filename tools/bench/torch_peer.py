@@ -13,8 +13,15 @@ import time
 import torch
 from torch import Tensor, distributed, nn, optim
 from torch_graphs import PaddedClassifier, Step, click_step, replayed, text_step
-from torch_models import Batch, BucketedClassifier, FactorizationMachine, PackedClassifier
-from workloads import CLICK, TEXT, Integers
+from torch_models import (
+    Batch,
+    BucketedClassifier,
+    FactorizationMachine,
+    PackedClassifier,
+    WithCrossEntropy,
+)
+from torch_resnet import ResNet
+from workloads import CLICK, IMAGES, TEXT, Integers
 
 RANK, RANKS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 Training = tuple[Step, list[Batch]]
@@ -27,7 +34,9 @@ def local_batches(batch: int, *arrays: Integers) -> list[Batch]:
 
 def ddp_step(model: nn.Module, optimizers: list[optim.Optimizer]) -> Step:
     if RANKS > 1:
-        model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+        model = nn.parallel.DistributedDataParallel(
+            model, gradient_as_bucket_view=True, forward_sync_buffers=False
+        )
 
     def step(*batch: Tensor) -> None:
         model.zero_grad()
@@ -72,6 +81,24 @@ def text(device: str, variant: str) -> Training:
     ]
 
 
+def resnet(device: str, variant: str) -> Training:
+    """Each rank normalises by its own shard's statistics, which needs no communication."""
+    workload = IMAGES[device]
+    layout = torch.channels_last if variant == "channels_last" else torch.contiguous_format
+    network = ResNet(workload.depth, workload.width, workload.channels, classes=10)
+    model = WithCrossEntropy(network).to(device, memory_format=layout)
+    shape = (workload.batch // RANKS, workload.channels, workload.size, workload.size)
+    batches: list[Batch] = [
+        (
+            torch.rand(shape).to(device, memory_format=layout),
+            torch.randint(10, shape[:1]).to(device),
+        )
+        for _ in range(workload.rows // workload.batch)
+    ]
+    adam = optim.Adam(model.parameters(), workload.learning_rate, fused=True)
+    return ddp_step(model, [adam]), batches
+
+
 def samples_per_second(training: Training, device: str) -> float:
     step, batches = training
     seconds = []
@@ -86,11 +113,13 @@ def samples_per_second(training: Training, device: str) -> float:
 
 
 def main() -> None:
-    workloads = {"click": click, "text": text}
+    workloads = {"click": click, "text": text, "resnet": resnet}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=sorted(workloads))
     parser.add_argument("device", choices=["cpu", "cuda"])
-    parser.add_argument("variant", choices=["sparse", "dense", "bucketed", "graph"])
+    parser.add_argument(
+        "variant", choices=["sparse", "dense", "bucketed", "channels_last", "graph"]
+    )
     arguments = parser.parse_args()
     if arguments.variant == "graph" and (arguments.device, RANKS) != ("cuda", 1):
         parser.error("graph bypasses DDP, so it runs on one GPU only")

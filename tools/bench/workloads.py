@@ -93,12 +93,41 @@ class Text:
         return write_job_file(folder, self, model, "adam", shuffle=not self.lengths)
 
 
+@dataclass(frozen=True)
+class Images:
+    """A ResNet of depth 6n + 2, on synthetic images of 10 classes."""
+
+    rows: int
+    batch: int
+    depth: int
+    width: int
+    size: int
+    channels: int
+    learning_rate: float = 0.002
+
+    def write_job(self, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        image = [self.size, self.size, self.channels]
+        data = f"format = 'synthetic', samples = {self.rows}, image = {image}"
+        model = f"kind = 'resnet', depth = {self.depth}, width = {self.width}"
+        return write_job_file(folder, self, model, "adam", data=data)
+
+
+Workload = Click | Text | Images
+
+
 def write_job_file(
-    folder: Path, workload: Click | Text, model: str, optimizer: str, shuffle: bool = True
+    folder: Path,
+    workload: Workload,
+    model: str,
+    optimizer: str,
+    *,
+    shuffle: bool = True,
+    data: str = "train = 'data'",
 ) -> Path:
     job = folder / "job.toml"
     job.write_text(f"""\
-data = {{train = 'data'}}
+data = {{{data}}}
 model = {{{model}}}
 optimizer = {{kind = '{optimizer}', learning_rate = {workload.learning_rate}}}
 [train]
@@ -117,4 +146,8 @@ CLICK = {
 TEXT = {
     "cpu": Text(rows=4096, batch=128, vocabulary=30_000, width=128, longest=64),
     "cuda": Text(rows=32_768, batch=256, vocabulary=100_000, width=256, longest=128),
+}
+IMAGES = {
+    "cpu": Images(rows=4096, batch=128, depth=8, width=16, size=28, channels=1),
+    "cuda": Images(rows=32_768, batch=512, depth=56, width=16, size=32, channels=3),
 }

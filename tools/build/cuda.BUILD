@@ -9,12 +9,14 @@ cc_library(
         "include/*.hpp",
         "include/crt/**",
         "include/nv/**",
+        "include/nvtx3/**",
     ]),
     includes = ["include"],
     linkopts = [
         "-L%{home}/lib64",
         "-Wl,-rpath,%{home}/lib64",
         "-lcudart",
+        "-ldl",
     ],
 )
 

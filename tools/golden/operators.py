@@ -1,6 +1,7 @@
 """PyTorch's values and gradients for every operator case. tests/ops has the Lockstep side."""
 
 from collections.abc import Callable
+from functools import partial
 from zlib import crc32
 
 import torch
@@ -73,11 +74,32 @@ def over_time(reduce: Callable[[Tensor, int], Tensor]) -> Case:
     return apply, [normal(6, 19), lambda: torch.tensor([2, 0, 1, 3])]
 
 
+def channels_last(function: Callable[..., Tensor], *draws: Draw) -> Case:
+    return lambda x, *rest: function(x.permute(0, 3, 1, 2), *rest).permute(0, 2, 3, 1), list(draws)
+
+
+def convolution(weight: tuple[int, int, int, int], stride: int, padding: int) -> Case:
+    apply = partial(functional.conv2d, stride=stride, padding=padding)
+    return channels_last(apply, normal(2, 6, 5, weight[1]), normal(*weight, scale=0.2))
+
+
+def batch_norm(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Tensor:
+    """With no running statistics, it takes the batch's."""
+    mean, variance = running or (None, None)
+    rows = x.flatten(0, -2)
+    return functional.batch_norm(rows, mean, variance, weight, bias, not running).view_as(x)
+
+
+def constant(draw: Draw) -> Draw:
+    return lambda: draw().detach()
+
+
 # 19 columns are a whole SIMD vector and a tail, whatever the instruction set.
 ANY = normal(2, 19, scale=2)
 POSITIVE = uniform(2, 19, low=0.2, high=4)
 PROBABILITY = uniform(2, 19, low=0, high=1)
 CUBE = normal(3, 4, 5)
+IMAGES = normal(1, 5, 4, 19)
 
 CASES: dict[str, Case] = {
     "Negate": (torch.neg, [ANY]),
@@ -157,6 +179,21 @@ CASES: dict[str, Case] = {
     "LstmStackedBidirectional": recurrent(torch.nn.LSTM, hidden=3, layers=2, directions=2),
     "Gru": recurrent(torch.nn.GRU, hidden=19, layers=1, directions=1),
     "GruStackedBidirectional": recurrent(torch.nn.GRU, hidden=3, layers=2, directions=2),
+    "Convolve": convolution((19, 3, 3, 3), stride=1, padding=1),
+    "ConvolveStrided": convolution((4, 19, 3, 2), stride=2, padding=1),
+    "ConvolvePointwise": convolution((5, 1, 1, 1), stride=2, padding=0),
+    "MaxPool": channels_last(lambda x: functional.max_pool2d(x, 3, 2, 1), IMAGES),
+    "AveragePool": channels_last(lambda x: functional.avg_pool2d(x, 3, 2, 1), IMAGES),
+    "BatchNormalize": (batch_norm, [IMAGES, normal(19), normal(19)]),
+    "BatchNormalizeManyRows": (batch_norm, [normal(300, 2), normal(2), normal(2)]),
+    "BatchNormalizeThenAddAndRelu": (
+        lambda x, weight, bias, residual: (batch_norm(x, weight, bias) + residual).relu(),
+        [CUBE, normal(5), normal(5), CUBE],
+    ),
+    "BatchNormalizeByRunningStatistics": (
+        batch_norm,
+        [CUBE, normal(5), normal(5), constant(normal(5)), constant(uniform(5, low=0.5, high=2))],
+    ),
     "Unstack": (lambda x: x[0] * x[2], [CUBE]),
     "Scan": (lambda x, start: start * x.cumprod(0), [CUBE, normal(4, 5)]),
     "BinaryCrossEntropy": (

@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import images
 import operators
 import sparse
 import svd
@@ -12,11 +13,11 @@ import text_models
 import training
 from safetensors.torch import save_file
 
-for module in (operators, sparse, svd, training):
+for module in (images, operators, sparse, svd, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
 
-for models in (table_models, text_models):
+for models in (images, table_models, text_models):
     for fixture in models.FIXTURES:
         rows = models.predictions(Path(sys.argv[1], "..", "fixtures", fixture))
         Path(sys.argv[1], f"{fixture}.json").write_text(json.dumps(rows) + "\n")

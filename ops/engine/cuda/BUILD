@@ -20,7 +20,11 @@ cc_library(
 
 cc_library(
     name = "backend",
-    srcs = ["backend.cc"],
+    srcs = [
+        "backend.cc",
+        "event_clock.cc",
+        "event_clock.h",
+    ],
     tags = ["manual"],
     visibility = ["//ops/engine:__pkg__"],
     deps = [":cuda"],

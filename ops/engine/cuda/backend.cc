@@ -7,6 +7,7 @@
 #include <string>
 
 #include "ops/engine/cuda/check.h"
+#include "ops/engine/cuda/event_clock.h"
 #include "ops/engine/error.h"
 
 namespace lockstep {
@@ -83,6 +84,7 @@ class Cuda final : public Backend {
     Check(cudaStreamWaitEvent(Native(waiter), event), "wait for an event");
     Check(cudaEventDestroy(event), "release an event");
   }
+  std::unique_ptr<StreamClock> MakeClock() override { return cuda::MakeEventClock(); }
 
   // Relaxed, so that the pool may call cudaMalloc, and other threads are not held back.
   void BeginCapture(StreamHandle stream) override {

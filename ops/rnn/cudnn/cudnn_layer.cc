@@ -1,49 +1,23 @@
 #include "ops/rnn/cudnn/cudnn_layer.h"
 
-#include <cudnn.h>
-
-#include <limits>
 #include <memory>
 
 #include "ops/engine/allocator.h"
 #include "ops/engine/stream.h"
+#include "ops/primitives/cuda/cudnn_handles.h"
 
 namespace lockstep {
 namespace {
 
-void Check(cudnnStatus_t status) {
-  if (status != CUDNN_STATUS_SUCCESS) throw Failure("cuDNN failed: ", cudnnGetErrorString(status));
-}
+using cudnn::Check;
+using cudnn::Create;
+using cudnn::Descriptor;
+using cudnn::Handle;
+using cudnn::Narrow;
+using cudnn::NewTensorDescriptor;
 
-// A handle must not be shared between threads that set its stream.
-cudnnHandle_t Handle() {
-  thread_local cudnnHandle_t handle = nullptr;
-  if (handle == nullptr) Check(cudnnCreate(&handle));
-  Check(cudnnSetStream(handle, static_cast<cudaStream_t>(CurrentStream(Device::kCuda))));
-  return handle;
-}
-
-template <typename Struct>
-using Descriptor = std::unique_ptr<Struct, cudnnStatus_t (*)(Struct*)>;
-
-template <typename Struct>
-Descriptor<Struct> Create(cudnnStatus_t (*create)(Struct**), cudnnStatus_t (*destroy)(Struct*)) {
-  Struct* descriptor = nullptr;
-  Check(create(&descriptor));
-  return {descriptor, destroy};
-}
-
-auto NewTensorDescriptor() {
-  return Create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
-}
 auto NewDataDescriptor() {
   return Create(cudnnCreateRNNDataDescriptor, cudnnDestroyRNNDataDescriptor);
-}
-
-int Narrow(int64_t size) {
-  if (size > std::numeric_limits<int>::max())
-    throw BadInput("cuDNN takes sizes below 2^31, not ", size);
-  return static_cast<int>(size);
 }
 
 // cuDNN takes a null state or state gradient as zero, and does not write a null result.

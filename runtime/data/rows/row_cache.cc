@@ -39,12 +39,16 @@ std::string RequestOf(const Source& source, const RowFormat& format) {
 // And the state of the files. A copy or a restore can keep the time of writing, but not of change.
 std::string KeyOf(const Source& source, const RowFormat& format) {
   std::string key = RequestOf(source, format);
-  for (const fs::path& file : source.files()) {
+  const auto add = [&](const fs::path& file) {
     struct stat status{};
     if (stat(file.c_str(), &status) != 0 || IsPipe(file)) status.st_ino = std::random_device()();
     absl::StrAppend(&key, "\n", status.st_ino, " ", status.st_size);
     for (const timespec time : {status.st_mtim, status.st_ctim})
       absl::StrAppend(&key, " ", time.tv_sec, ".", time.tv_nsec);
+  };
+  for (const fs::path& file : source.files()) {
+    add(file);
+    if (format.companion_of) add(format.companion_of(file));
   }
   return key;
 }
@@ -98,7 +102,8 @@ class Build {
     int64_t bytes_before = 0;
     for (size_t file = 0; file < files.size(); ++file) {
       const int64_t size = SizeOfFile(files[file]);
-      const bool cuts = has_help && size > options_.piece_bytes && source_.Open(file)->CanSeek();
+      const bool cuts = has_help && !format_.is_binary && size > options_.piece_bytes &&
+                        source_.Open(file)->CanSeek();
       const int64_t count = cuts ? (size - 1) / options_.piece_bytes + 1 : 1;
       for (int64_t i = 0; i < count; ++i) {
         const int64_t begin = size / count * i;

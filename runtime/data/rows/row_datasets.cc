@@ -141,6 +141,32 @@ class Tokens final : public RowDataset {
   }
 };
 
+class Images final : public RowDataset {
+ public:
+  Images(std::shared_ptr<const Rows> rows, Shape image, std::optional<RowLabels> labels)
+      : RowDataset(std::move(rows), {}, std::move(labels)), image_(std::move(image)) {}
+
+  std::optional<int64_t> BytesToCopy() const override {
+    return sizeof(float) * rows_->words().size_bytes();
+  }
+
+  Batch Take(const Tensor& numbers) const override {
+    const std::vector<Row> rows = Find(numbers);
+    const Tensor images = Tensor::Empty(image_.Inserting(0, std::ssize(rows)));
+    const size_t size = image_.elements();
+    float* pixel = images.data<float>();
+    for (const Row& row : rows) {
+      if (row.ids.size_bytes() < size) throw Rows::Damage();
+      const auto* const bytes = reinterpret_cast<const uint8_t*>(row.ids.data());
+      pixel = std::transform(bytes, bytes + size, pixel, [](float byte) { return byte / 255; });
+    }
+    return {.inputs = images, .labels = LabelsOf(rows)};
+  }
+
+ private:
+  const Shape image_;
+};
+
 class Windows final : public RowDataset {
  public:
   Windows(std::shared_ptr<const Rows> rows, Numbering tokens, Range positions, int64_t window)
@@ -214,6 +240,11 @@ std::shared_ptr<const Dataset> FeatureDataset(std::shared_ptr<const Rows> rows, 
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,
                                             std::optional<RowLabels> labels) {
   return std::make_shared<Tokens>(std::move(rows), std::move(tokens), std::move(labels));
+}
+
+std::shared_ptr<const Dataset> ImageDataset(std::shared_ptr<const Rows> rows, Shape image,
+                                            std::optional<RowLabels> labels) {
+  return std::make_shared<Images>(std::move(rows), std::move(image), std::move(labels));
 }
 
 std::shared_ptr<const Dataset> WindowDataset(std::shared_ptr<const Rows> rows, Numbering tokens,

@@ -41,6 +41,10 @@ std::shared_ptr<const Dataset> FeatureDataset(std::shared_ptr<const Rows> rows, 
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,
                                             std::optional<RowLabels> labels);
 
+// A row's ids hold the bytes of an `image`, which become floats from 0 to 1.
+std::shared_ptr<const Dataset> ImageDataset(std::shared_ptr<const Rows> rows, Shape image,
+                                            std::optional<RowLabels> labels);
+
 // The rows run on as one text, whose tokens at `positions` are cut into windows. Each of them but
 // the first is the label of the one before it, in exactly one window.
 std::shared_ptr<const Dataset> WindowDataset(std::shared_ptr<const Rows> rows, Numbering tokens,

@@ -16,12 +16,16 @@ namespace lockstep {
 // BadInput for a bad row, and FileError if it cannot go on. It is always given the same builder.
 using RowParser = std::function<void(RowBuilder&)>;
 
-// How text becomes rows.
+// How files become rows.
 struct RowFormat {
   // Differs whenever the same text would give other rows.
   std::string recipe;
   // Reads up to the first row of the source's file number `file`. Threads call it at once.
   std::function<RowParser(LineReader& lines, size_t file)> open;
+  // Rows of a binary file can only be found from its start.
+  bool is_binary = false;
+  // If set, it names another file that is read with each.
+  std::function<std::filesystem::path(const std::filesystem::path&)> companion_of;
   // Counts bad rows and leaves them out.
   bool skips_bad_rows = false;
   // How many ids the summary has moments for.

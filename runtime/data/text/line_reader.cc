@@ -60,6 +60,13 @@ std::optional<std::string_view> LineReader::Next() {
   return absl::StripPrefix(rest.substr(0, length), kByteOrderMark);
 }
 
+std::string_view LineReader::NextBytes(size_t count) {
+  while (buffer_.size() - unread_ < count && Refill()) continue;
+  const std::string_view bytes = std::string_view(buffer_).substr(unread_, count);
+  unread_ += bytes.size();
+  return bytes;
+}
+
 bool LineReader::Refill() {
   if (look_aheads_ == 0) {
     buffer_offset_ = offset();

@@ -35,6 +35,10 @@ class LineReader {
   // Without its ending or a byte-order mark, and valid until the next call of this or AtEnd. Empty
   // at the file's end.
   std::optional<std::string_view> Next();
+  // For a binary file: the same, for `count` bytes or as many as are left.
+  std::string_view NextBytes(size_t count);
+  // So that messages number its records as they do lines.
+  void CountAsLine() { ++line_number_; }
   bool AtEnd() { return unread_ == buffer_.size() && !Refill(); }
 
   const std::filesystem::path& path() const { return path_; }
@@ -73,8 +77,8 @@ class LineReader {
  private:
   // Adds to the unread text. False at the file's end.
   bool Refill();
-  // Appends what is next in the file, and returns whether there was any.
   void RefuseWrongKind(std::string_view start) const;
+  // Appends what is next in the file, and returns whether there was any.
   bool ReadInto(std::string& bytes);
 
   std::filesystem::path path_;

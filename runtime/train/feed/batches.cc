@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "comm/timing/timeline.h"
 #include "comm/watchdog/watchdog.h"
 #include "ops/engine/recording.h"
 
@@ -20,7 +21,8 @@ Tensor CopyOf(const Tensor& numbers) { return Tensor::FromVector(VectorOf(number
 
 }  // namespace
 
-Batches::Batches(const World& world, const Dataset& data, const TrainOptions& options)
+Batches::Batches(const World& world, const Dataset& data, const TrainOptions& options,
+                 bool gives_empty)
     : world_(world),
       data_(data),
       key_(options.seed),
@@ -28,6 +30,7 @@ Batches::Batches(const World& world, const Dataset& data, const TrainOptions& op
       batch_size_(std::min(options.batch_size, data.size())),
       has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()),
       for_gpu_(ActsAsGpu(world.device())),
+      gives_empty_(gives_empty),
       courier_(world.device()) {
   if (for_gpu_ && options.keep_data_on_gpu) {
     const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
@@ -53,17 +56,18 @@ std::optional<FlatBatch> Batches::At(int64_t epoch, Range positions) {
 }
 
 void Batches::TakeAhead(int64_t epoch, Range positions) {
-  helper_->Submit([this, epoch, positions, room = for_gpu_ ? courier_.Reserve() : Tensor()] {
+  const auto take = [this, epoch, positions, room = for_gpu_ ? courier_.Reserve() : Tensor()] {
     omp_set_num_threads(1);
     next_ = Take(epoch, positions);
     if (for_gpu_ && next_.batch.has_value()) courier_.Deliver(*next_.batch, room);
-  });
+  };
+  helper_->Submit(Timeline::Aside(Task::kData, take));
 }
 
 Batches::Taken Batches::Take(int64_t epoch, Range positions) {
   Prefetch(epoch, positions);
   const Tensor mine = LocalPositions(epoch, positions);
-  if (mine.elements() == 0) return {epoch, positions};
+  if (mine.elements() == 0 && !gives_empty_) return {epoch, positions};
   const Tensor rows = RowsAt(epoch, mine);
   FlatBatch batch =
       resident_.has_value() ? resident_->Plan(rows) : FlatBatch::Of(data_.Take(rows), for_gpu_);

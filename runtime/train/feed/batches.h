@@ -18,9 +18,9 @@ namespace lockstep {
 // and where a core or a stream is free, the batch that should come next is taken during the step.
 class Batches {
  public:
-  Batches(const World& world, const Dataset& data, const TrainOptions& options);
+  Batches(const World& world, const Dataset& data, const TrainOptions& options, bool gives_empty);
 
-  // Empty if the rank has no sample of it. On the device.
+  // On the device. Nothing if the rank has no sample of it, unless it `gives_empty` batches.
   std::optional<FlatBatch> At(int64_t epoch, Range positions);
 
  private:
@@ -45,6 +45,7 @@ class Batches {
   const int64_t batch_size_;
   const bool has_lengths_;
   const bool for_gpu_;
+  const bool gives_empty_;
   bool has_prefetched_ = false;
   std::optional<ResidentData> resident_;
   Courier courier_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "comm/timing/timeline.h"
 #include "ops/engine/fault.h"
 
 namespace lockstep {
@@ -29,7 +30,10 @@ bool StepRunner::Run(int64_t batch_count, const BatchSource& source) {
   if (replays_ && batch_count > kMostBatches)
     GiveUp(absl::StrCat("a step of more than ", kMostBatches, " batches"));
   if (!replays_) {
-    Compute(batch_count, [&](int64_t i) { return whole(source(i)); });
+    Compute(batch_count, [&](int64_t i) {
+      Timeline::Begin(Task::kData);
+      return whole(source(i));
+    });
     return false;
   }
   StepBatches batches(batch_count);
@@ -44,6 +48,7 @@ bool StepRunner::Run(int64_t batch_count, const BatchSource& source) {
     const std::optional<FlatBatch>& batch = batches[i];
     if (slots.has_value() && batch.has_value()) slots->Fill(*batch);
   }
+  Timeline::Begin(Task::kForward);
   recorded->recording->Replay();
   return true;
 }
@@ -53,12 +58,18 @@ void StepRunner::Compute(int64_t batch_count,
   Tape tape;
   for (int64_t i = 0; i + 1 < batch_count; ++i) reducer_.Accumulate(tape, LossesOf(batch_at(i)));
   std::vector<Tensor> tables = reducer_.Finish(tape, LossesOf(batch_at(batch_count - 1)));
-  if (!update_.has_value()) return optimizer_.Step(reducer_.Exchange(std::move(tables)));
-  RunBetweenRecordings([this, tables] { update_->Run(reducer_.Exchange(tables)); });
+  const auto exchange_and_update = [this, tables = std::move(tables)] {
+    const ReducedGradients gradients = reducer_.Exchange(tables);
+    Timeline::Begin(Task::kUpdate);
+    update_.has_value() ? update_->Run(gradients) : optimizer_.Step(gradients);
+  };
+  update_.has_value() ? RunBetweenRecordings(exchange_and_update) : exchange_and_update();
 }
 
-Tensor StepRunner::LossesOf(const std::optional<Batch>& batch) const {
+Tensor StepRunner::LossesOf(std::optional<Batch> batch) const {
+  Timeline::Begin(Task::kForward);
   if (!batch.has_value()) return {};
+  batch->sum_over_ranks = [this](const Tensor& tensor) { reducer_.SumOverRanks(tensor); };
   Tensor losses = loss_(*batch);
   if (losses.rank() == 0) {
     throw BadInput(

@@ -44,7 +44,7 @@ class StepRunner {
   };
 
   void Compute(int64_t batch_count, const std::function<std::optional<Batch>(int64_t)>& batch_at);
-  Tensor LossesOf(const std::optional<Batch>& batch) const;
+  Tensor LossesOf(std::optional<Batch> batch) const;
   // Null if the step must run eagerly.
   Recorded* RecordingFor(StepBatches& batches);
   Recorded Record(const StepBatches& batches);

@@ -4,6 +4,7 @@
 
 #include "runtime/data/sampling.h"
 #include "runtime/models/factorization_machine.h"
+#include "runtime/models/residual_network.h"
 #include "runtime/train/replay/step_runner.h"
 #include "tests/support/support.h"
 
@@ -47,8 +48,8 @@ Trained Fit(const Model& model, const Dataset& data, const TrainOptions& options
   trained.log = testing::internal::GetCapturedStderr();
   EXPECT_EQ(error, "no error");
   std::vector<Tensor> parts;
-  for (const auto& [name, tensor] : module.parameters())
-    parts.push_back(tensor.View({tensor.elements()}));
+  for (const auto& [name, tensor] : module.state())
+    parts.push_back(Cast(tensor.View({tensor.elements()}), DType::kFloat32));
   trained.weights = Concatenate(parts);
   return trained;
 }
@@ -175,6 +176,17 @@ TEST(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
   options.accumulate = 2;
   ExpectReplayWithTheEagerBits(LayerAnd(Tanh), Numbers(), options);
   ExpectTheEagerBits(ClickModel, Clicks(), options);
+}
+
+TEST(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
+  const Model resnet = [](const Module& module) -> LossFunction {
+    return [network = ResidualNetwork(module, {8, 2, 1}, 2)](const Batch& batch) {
+      return CrossEntropy(network(batch), batch.labels);
+    };
+  };
+  const Tensor images = RandomUniform(RandomKey(1), {25, 6, 6, 1}, 0, 1);
+  ExpectReplayWithTheEagerBits(resnet, TensorDataset(images, ArgMax(images.View({25, 2}), 1)),
+                               Steps(12));
 }
 
 // A loss for each token needs their exact number, which varies too much to record every one.

@@ -1,0 +1,7 @@
+cc_library(
+    name = "scaling",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:launcher_users"],
+    deps = ["//launcher:job"],
+)

@@ -1,0 +1,55 @@
+load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
+
+package(default_visibility = ["//:ops_users"])
+
+kernel_library(
+    name = "conv_kernels",
+    srcs = ["conv_kernels.cc"],
+    hdrs = ["conv_kernels.h"],
+)
+
+kernel_library(
+    name = "batch_norm_kernels",
+    srcs = ["batch_norm_kernels.cc"],
+    hdrs = ["batch_norm_kernels.h"],
+)
+
+cc_library(
+    name = "with_cudnn",
+    srcs = ["cudnn/cudnn_convolution.cc"],
+    tags = ["manual"],
+    deps = [
+        ":conv_kernels",
+        "//ops/engine:devices",
+        "//ops/primitives:cudnn_handles",
+        "//ops/primitives:kernel",
+    ],
+    alwayslink = True,
+)
+
+build_choice(
+    name = "cudnn",
+    with_cuda = [":with_cudnn"],
+)
+
+cc_library(
+    name = "conv",
+    srcs = [
+        "batch_norm.cc",
+        "conv.cc",
+        "onednn/onednn_convolution.cc",
+        "onednn/onednn_convolution.h",
+    ],
+    hdrs = [
+        "batch_norm.h",
+        "conv.h",
+    ],
+    deps = [
+        ":batch_norm_kernels",
+        ":conv_kernels",
+        ":cudnn",
+        "//ops/reduce:fold",
+        "//ops/shape",
+        "@conda//:onednn",
+    ],
+)

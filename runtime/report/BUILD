@@ -1,0 +1,10 @@
+cc_library(
+    name = "report",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:runtime_users"],
+    deps = [
+        "//runtime/checkpoint",
+        "//runtime/data",
+    ],
+)
