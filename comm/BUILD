@@ -1,8 +1,9 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:comm_users"])
 
-cc_library(
+joined_library(
     name = "communicator",
     srcs = [
         "communicator.cc",
@@ -28,7 +29,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "mpi",
     srcs = [
         "mpi/mpi_beats.cc",
@@ -71,7 +72,7 @@ kernel_library(
     hdrs = ["compression_kernels.h"],
 )
 
-cc_library(
+joined_library(
     name = "comm",
     srcs = [
         "bucket_plan.cc",

@@ -1,3 +1,5 @@
+load("//tools/build:joined.bzl", "joined_library")
+
 package(default_visibility = ["//:launcher_users"])
 
 cc_library(
@@ -14,7 +16,7 @@ cc_library(
     deps = [":job_file"],
 )
 
-cc_library(
+joined_library(
     name = "launcher",
     srcs = glob(
         ["*.cc"],

@@ -1,4 +1,6 @@
-cc_library(
+load("//tools/build:joined.bzl", "joined_library")
+
+joined_library(
     name = "scaling",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),

@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -32,7 +33,7 @@ build_choice(
     with_cuda = [":with_cudnn"],
 )
 
-cc_library(
+joined_library(
     name = "conv",
     srcs = [
         "batch_norm.cc",

@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -12,7 +13,7 @@ kernel_library(
     deps = ["//ops/shape:strided_layout"],
 )
 
-cc_library(
+joined_library(
     name = "elementwise",
     srcs = [
         "csr_elementwise.cc",

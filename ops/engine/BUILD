@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -17,7 +18,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "basics",
     srcs = [
         "cpu_target.cc",
@@ -36,7 +37,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "devices",
     srcs = [
         "activity.cc",
@@ -72,7 +73,7 @@ build_choice(
     without_cuda = [":without_cuda"],
 )
 
-cc_library(
+joined_library(
     name = "tensor",
     srcs = [
         "in_place.cc",
@@ -91,7 +92,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "engine",
     srcs = [
         "gradient_slot.cc",

@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice")
 
 package(default_visibility = ["//:ops_users"])
@@ -30,7 +31,7 @@ build_choice(
     without_cuda = [":without_cusolver"],
 )
 
-cc_library(
+joined_library(
     name = "svd",
     srcs = [
         "lapack_svd.cc",

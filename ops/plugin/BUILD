@@ -1,3 +1,5 @@
+load("//tools/build:joined.bzl", "joined_library")
+
 cc_library(
     name = "interface",
     hdrs = [
@@ -8,7 +10,7 @@ cc_library(
     visibility = ["//visibility:public"],
 )
 
-cc_library(
+joined_library(
     name = "plugin",
     srcs = [
         "invocation.cc",

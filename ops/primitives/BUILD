@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "cuda_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -55,7 +56,7 @@ cc_library(
     ],
 )
 
-cc_library(
+joined_library(
     name = "primitives",
     srcs = [
         "cpu/onednn_gemm.cc",

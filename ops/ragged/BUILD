@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -14,7 +15,7 @@ kernel_library(
     hdrs = ["token_kernels.h"],
 )
 
-cc_library(
+joined_library(
     name = "ragged",
     srcs = [
         "pooling.cc",

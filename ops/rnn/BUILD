@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -41,7 +42,7 @@ build_choice(
     without_cuda = [":without_cudnn"],
 )
 
-cc_library(
+joined_library(
     name = "rnn",
     srcs = [
         "layer.cc",

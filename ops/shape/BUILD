@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -15,7 +16,7 @@ kernel_library(
     deps = [":strided_layout"],
 )
 
-cc_library(
+joined_library(
     name = "shape",
     srcs = [
         "shape_ops.cc",

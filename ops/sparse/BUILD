@@ -1,3 +1,4 @@
+load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
@@ -79,7 +80,7 @@ kernel_library(
     deps = [":group_sums"],
 )
 
-cc_library(
+joined_library(
     name = "sparse",
     srcs = [
         "convert.cc",

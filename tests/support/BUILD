@@ -1,3 +1,5 @@
+load("//tools/build:joined.bzl", "joined_library")
+
 package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
@@ -5,7 +7,7 @@ exports_files([
     "two-hosts",
 ])
 
-cc_library(
+joined_library(
     name = "support",
     testonly = True,
     srcs = glob(

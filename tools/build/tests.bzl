@@ -1,6 +1,7 @@
 """One test binary for a package, run alone and on several ranks."""
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
+load(":joined.bzl", "joined")
 
 def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags = [], timeout = "moderate"):
     """Links every test of the package.
@@ -16,7 +17,7 @@ def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags
     """
     cc_test(
         name = name,
-        srcs = native.glob(["*.cc", "*.h"]),
+        srcs = joined(name, native.glob(["*.cc", "*.h"])),
         # Tests do little arithmetic of their own, and optimising them takes most of their compile time.
         copts = ["-O0"],
         data = data + ["//tests/golden"],
