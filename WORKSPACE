@@ -1,6 +1,6 @@
 workspace(name = "lockstep")
 
-load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository")
+load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository", "mpi_repository")
 
 local_repository(
     name = "rules_cc",
@@ -18,6 +18,8 @@ local_repository(
 )
 
 conda_repository(name = "conda")
+
+mpi_repository(name = "mpi")
 
 cuda_repository(name = "cuda")
 

@@ -1,11 +1,10 @@
-# Everything that builds and runs Lockstep. tools/build/environment.sh installs it.
+# Everything that builds and runs Lockstep, but for MPI. tools/build/environment.sh installs it.
 name: lockstep
 channels: [conda-forge, nodefaults]
 dependencies:
   - bazel=7.7
   - gxx_linux-64=14
   - sysroot_linux-64=2.28
-  - openmpi=5.0
   - libabseil=20260107
   - gtest=1.17
   - gmock=1.17
@@ -16,6 +15,7 @@ dependencies:
   - nlohmann_json=3.12
   - tomlplusplus=3.3
   - cli11=2.7
+  - dlpack=1.3
   - fast_float=8.1
   - libutf8proc=2.11
   - libiconv=1.18

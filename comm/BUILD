@@ -6,21 +6,23 @@ package(default_visibility = ["//:comm_users"])
 joined_library(
     name = "communicator",
     srcs = [
+        "channel.cc",
         "communicator.cc",
+        "plain_collectives.cc",
         "staged_transport.cc",
-        "text_collectives.cc",
         "watchdog/judge.cc",
         "watchdog/watchdog.cc",
     ],
     hdrs = [
+        "channel.h",
         "communicator.h",
         "nccl/nccl_transport.h",
+        "plain_collectives.h",
         "staged_transport.h",
-        "text_collectives.h",
+        "timing/stopwatch.h",
         "transport.h",
         "watchdog/beat.h",
         "watchdog/judge.h",
-        "watchdog/stopwatch.h",
         "watchdog/watchdog.h",
     ],
     deps = [
@@ -36,11 +38,12 @@ joined_library(
         "mpi/mpi_check.h",
         "mpi/mpi_world.cc",
     ],
-    hdrs = ["mpi/mpi_world.h"],
-    deps = [
-        ":communicator",
-        "@conda//:mpi",
+    hdrs = [
+        "mpi/mpi_world.h",
+        "mpi_communicator.h",
     ],
+    implementation_deps = ["@mpi"],
+    deps = [":communicator"],
 )
 
 cc_library(
@@ -78,6 +81,7 @@ joined_library(
         "bucket_plan.cc",
         "gradient_reducer.cc",
         "overlap_queue.cc",
+        "slices.cc",
         "sparse_algorithms.cc",
         "sparse_all_reduce.cc",
         "sparse_choice.cc",
@@ -90,6 +94,7 @@ joined_library(
         "exchange_options.h",
         "gradient_reducer.h",
         "overlap_queue.h",
+        "slices.h",
         "sparse_algorithms.h",
         "sparse_all_reduce.h",
         "sparse_choice.h",

@@ -5,7 +5,7 @@
 
 #include "comm/sparse_all_reduce.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // With either, replicas stay bit-identical, but the model depends on the number of ranks.
 enum class Compression : uint8_t {

@@ -1,11 +1,13 @@
 #include "comm/gradient_reducer.h"
 
+#include <array>
 #include <utility>
 
 #include "comm/overlap_queue.h"
+#include "comm/plain_collectives.h"
+#include "comm/slices.h"
 #include "comm/timing/timeline.h"
 #include "comm/top_k.h"
-#include "comm/wire.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/gradient_slot.h"
 #include "ops/engine/in_place.h"
@@ -20,11 +22,9 @@
 namespace lockstep {
 namespace {
 
-internal::GradientSlot& SlotOf(const Tensor& parameter) { return *parameter.state().slot; }
+using internal::IsTable;
 
-bool IsTable(const Tensor& parameter) {
-  return SlotOf(parameter).declared() == Storage::kRowSparse;
-}
+internal::GradientSlot& SlotOf(const Tensor& parameter) { return *parameter.state().slot; }
 
 Tensor RowSparseGradient(const Tensor& table) {
   const Tensor gradient = table.gradient();
@@ -35,10 +35,9 @@ Tensor RowSparseGradient(const Tensor& table) {
 
 }  // namespace
 
-GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor> parameters,
+GradientReducer::GradientReducer(Communicator& communicator, const std::vector<Tensor>& parameters,
                                  ReducerOptions options)
     : communicator_(communicator),
-      parameters_(std::move(parameters)),
       exchange_(options.exchange),
       sparse_(communicator,
               {exchange_.sparse_algorithm, exchange_.compression == Compression::kBfloat16}) {
@@ -46,8 +45,7 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor>
     throw BadInput("topk_fraction must be above 0 and at most 1, not ", exchange_.topk_fraction);
   const bool has_debts = exchange_.compression == Compression::kTopK;
   if (communicator.size() == 1) exchange_.compression = Compression::kNone;
-  const std::vector<Tensor> given = parameters_;
-  for (size_t i = 0; i < given.size(); ++i) parameters_[i] = internal::ValuesOf(given[i]);
+  std::ranges::transform(parameters, std::back_inserter(parameters_), internal::ValuesOf);
   if (parameters_.empty()) throw BadInput("the model has no parameters to train");
   const TensorOptions like = parameters_.front().options();
   std::vector<int64_t> sizes;
@@ -59,8 +57,8 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Tensor>
     sizes.push_back(IsTable(parameter) ? -1 : parameter.elements());
   }
   RequireSameParametersOnAllRanks();
-  for (size_t i = 0; i < given.size(); ++i) {
-    if (given[i].storage() == Storage::kCsr) RequireSamePatternOnAllRanks(given[i], i);
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].storage() == Storage::kCsr) RequireSamePatternOnAllRanks(parameters[i], i);
   }
 
   const int64_t count = std::ssize(parameters_);
@@ -95,24 +93,26 @@ GradientReducer::~GradientReducer() {
 }
 
 void GradientReducer::RequireSameParametersOnAllRanks() {
-  std::vector<int64_t> mine;
-  for (const Tensor& parameter : parameters_) {
-    mine.insert(mine.end(), {parameter.elements(), parameter.rank() > 0 ? parameter.size(0) : 1,
-                             IsTable(parameter) ? 1 : 0});
-  }
-  const auto counts = communicator_.AllGatherStructs<int64_t>({std::ssize(parameters_)});
-  const auto all = communicator_.AllGather(Tensor::FromVector(mine)).ToVector<int64_t>();
+  const auto counts = AllGatherStructs<int64_t>(communicator_, {std::ssize(parameters_)});
   for (int rank = 1; rank < communicator_.size(); ++rank) {
     if (counts[rank] != counts[0]) {
       throw BadInput("rank 0 has ", counts[0], " parameters and rank ", rank, " has ", counts[rank],
                      "; all ranks must build the same model");
     }
-    for (int64_t i = 0; i < 3 * counts[0]; ++i) {
-      if (all[3 * counts[0] * rank + i] != all[i]) {
-        throw BadInput("parameter number ", i / 3,
-                       " differs in shape or storage between ranks 0 and ", rank,
-                       "; all ranks must build the same model");
-      }
+  }
+  using Outline = std::array<int64_t, 3>;
+  std::vector<Outline> mine;
+  mine.reserve(parameters_.size());
+  for (const Tensor& parameter : parameters_) {
+    mine.push_back({parameter.elements(), parameter.rank() > 0 ? parameter.size(0) : 1,
+                    IsTable(parameter) ? 1 : 0});
+  }
+  const std::vector<Outline> all = AllGatherStructs<Outline>(communicator_, mine);
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all[i] != all[i % mine.size()]) {
+      throw BadInput("parameter number ", i % mine.size(),
+                     " differs in shape or storage between ranks 0 and ", i / mine.size(),
+                     "; all ranks must build the same model");
     }
   }
 }
@@ -122,7 +122,7 @@ void GradientReducer::RequireSamePatternOnAllRanks(const Tensor& csr, size_t ind
   const Tensor first = mine.Clone();
   communicator_.Broadcast(first);
   const bool differs = mine.ToVector<int64_t>() != first.ToVector<int64_t>();
-  const std::vector<int64_t> verdicts = communicator_.AllGatherStructs<int64_t>({differs ? 1 : 0});
+  const std::vector<int64_t> verdicts = AllGatherStructs<int64_t>(communicator_, {differs ? 1 : 0});
   if (const auto other = std::ranges::find(verdicts, 1); other != verdicts.end()) {
     throw BadInput("CSR parameter number ", index, " stores other entries on rank ",
                    other - verdicts.begin(),
@@ -150,6 +150,7 @@ std::vector<Tensor> GradientReducer::Finish(Tape& tape, const Tensor& losses) {
 ReducedGradients GradientReducer::Exchange(std::vector<Tensor> tables) {
   if (communicator_.size() > 1) Timeline::Begin(Task::kExchange);
   if (overlap_) overlap_->Join();
+  if (exchange_.compression != Compression::kTopK) PayOwed();
   ExchangeTables(std::move(tables));
   return reduced_;
 }
@@ -232,18 +233,26 @@ void GradientReducer::SumBucket(const Bucket& bucket) {
   AllReduceOver(wire, bucket.buffer.View({bucket.plan.elements}));
 }
 
-void GradientReducer::ExchangeTables(std::vector<Tensor> gradients) {
-  // What is owed is kept as a mean, since a later step may have far fewer samples to divide it by.
-  const auto samples = [&] { return Maximum(reduced_.loss_count, ScalarLike(totals_, 1)); };
+// What is owed is kept as a mean, since a later step may have far fewer samples to divide it by.
+Tensor GradientReducer::Samples() const {
+  return Maximum(reduced_.loss_count, ScalarLike(totals_, 1));
+}
+
+// One rank holds nothing back, and pays what a checkpoint from several still owed.
+void GradientReducer::PayOwed() {
   for (const Bucket& bucket : buckets_) {
     if (!bucket.owed.defined()) continue;
-    const Tensor gradient = bucket.buffer.View(bucket.owed.shape());
-    if (exchange_.compression == Compression::kTopK) {
-      gradients.push_back(TakeLargest(gradient / samples(), bucket.owed, exchange_.topk_fraction));
-    } else {
-      // One rank holds nothing back, and pays what a checkpoint from several still owed.
-      AddInto(gradient, bucket.owed * samples());
-      Fill(bucket.owed, 0);
+    AddInto(bucket.buffer.View(bucket.owed.shape()), bucket.owed * Samples());
+    Fill(bucket.owed, 0);
+  }
+}
+
+void GradientReducer::ExchangeTables(std::vector<Tensor> gradients) {
+  const bool is_top_k = exchange_.compression == Compression::kTopK;
+  if (is_top_k) {
+    for (const Bucket& bucket : buckets_) {
+      gradients.push_back(TakeLargest(bucket.buffer.View(bucket.owed.shape()) / Samples(),
+                                      bucket.owed, exchange_.topk_fraction));
     }
   }
   const std::vector<Tensor> sums = sparse_(gradients);
@@ -251,9 +260,9 @@ void GradientReducer::ExchangeTables(std::vector<Tensor> gradients) {
   for (size_t i = 0; i < parameters_.size(); ++i) {
     if (IsTable(parameters_[i])) reduced_.sums[i] = *sum++;
   }
-  if (exchange_.compression != Compression::kTopK) return;
+  if (!is_top_k) return;
   for (const Bucket& bucket : buckets_)
-    bucket.buffer.View({bucket.plan.elements, 1}).CopyFrom(ToDense(*sum++) * samples());
+    bucket.buffer.View({bucket.plan.elements, 1}).CopyFrom(ToDense(*sum++) * Samples());
 }
 
 }  // namespace lockstep

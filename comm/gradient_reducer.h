@@ -41,7 +41,7 @@ struct ReducedGradients {
 class GradientReducer {
  public:
   // All ranks pass parameters of the same shapes, with one type and device, or all get an error.
-  GradientReducer(Communicator& communicator, std::vector<Tensor> parameters,
+  GradientReducer(Communicator& communicator, const std::vector<Tensor>& parameters,
                   ReducerOptions options = {});
   ~GradientReducer();
 
@@ -63,7 +63,7 @@ class GradientReducer {
   // reach the same parameters between them. It may be recorded.
   void SumOverRanks(const Tensor& tensor);
 
-  // Drops the passes so far, after a recording that failed.
+  // Drops the passes so far: at a step's end, or after a recording that failed.
   void Forget();
 
   // It tells of the last step's exchanges.
@@ -90,6 +90,8 @@ class GradientReducer {
   void OnLeafDone(const internal::GradientSlot& leaf);
   void WriteTotals();
   void SendNextBucket();
+  Tensor Samples() const;
+  void PayOwed();
   void ExchangeTables(std::vector<Tensor> gradients);
 
   Communicator& communicator_;

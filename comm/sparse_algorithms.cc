@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "comm/plain_collectives.h"
+#include "comm/slices.h"
 #include "ops/engine/in_place.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
@@ -62,9 +64,7 @@ class Delivery {
 std::vector<Tensor> ShareSums(Wire& wire, const SharedRows& mine, const Tensor& own_ids,
                               const std::function<void(const Tensor&, size_t)>& write) {
   const std::vector<int64_t> cuts =
-      CutsOf(wire.communicator()
-                 .AllGather(Tensor::FromVector<int64_t>({own_ids.elements()}))
-                 .ToVector<int64_t>());
+      CutsOf(AllGatherStructs<int64_t>(wire.communicator(), {own_ids.elements()}));
   const auto own_part = [&](const Tensor& all) {
     return RowsOf(all, cuts[wire.rank()], cuts[wire.rank() + 1]);
   };

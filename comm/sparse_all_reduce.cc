@@ -4,6 +4,8 @@
 #include <numeric>
 #include <string>
 
+#include "comm/plain_collectives.h"
+#include "comm/slices.h"
 #include "comm/sparse_algorithms.h"
 #include "comm/sparse_choice.h"
 #include "ops/engine/tensor_state.h"
@@ -54,7 +56,7 @@ Tensor InStorageOf(const Tensor& matrix, const Tensor& sum) {
 }
 
 Notes CompareNotes(Communicator& communicator, const std::vector<Note>& mine) {
-  const std::vector<Note> all = communicator.AllGatherStructs(mine);
+  const std::vector<Note> all = AllGatherStructs(communicator, mine);
   Notes notes(mine.size());
   for (size_t i = 0; i < all.size(); ++i) {
     const size_t matrix = i % mine.size();
@@ -90,6 +92,12 @@ void AddVolume(const SparseWorkload& work, internal::SparseVolume& volume) {
   volume.local += total / work.ranks;
   volume.merged += total * work.distinct_fraction;
   volume.whole += static_cast<double>(work.table_rows) * static_cast<double>(work.row_bytes);
+}
+
+std::vector<Tensor> SumBy(SparseAlgorithm algorithm, Wire& wire, const SharedRows& rows) {
+  if (algorithm == SparseAlgorithm::kGather) return SumByGather(wire, rows);
+  if (algorithm == SparseAlgorithm::kOwner) return SumByOwner(wire, rows);
+  return SumByDense(wire, rows);
 }
 
 }  // namespace
@@ -158,10 +166,7 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
     if (options_.bfloat16) work.distinct_fraction = 0.5;
     const SparseAlgorithm algorithm = algorithms_.emplace_back(
         options_.algorithm == SparseAlgorithm::kAuto ? ChooseAlgorithm(work) : options_.algorithm);
-    const std::vector<Tensor> merged =
-        (algorithm == SparseAlgorithm::kGather  ? SumByGather
-         : algorithm == SparseAlgorithm::kOwner ? SumByOwner
-                                                : SumByDense)(wire, rows);
+    const std::vector<Tensor> merged = SumBy(algorithm, wire, rows);
     for (size_t i = 0; i < members.size(); ++i) {
       sums[members[i]] = InStorageOf(matrices[members[i]], merged[i]);
       overlaps_[members[i]] = {work.total_rows, merged[i].state().rows->count};

@@ -7,7 +7,18 @@
 #include "comm/communicator.h"
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace lockstep::internal {
+
+// Bytes of rows with their ids: those that a rank stores, those that any does, and all rows.
+struct SparseVolume {
+  double local = 0;
+  double merged = 0;
+  double whole = 0;
+};
+
+}  // namespace lockstep::internal
+
+namespace [[gnu::visibility("default")]] lockstep {
 
 // All give the same pattern and the same bits, and differ only in speed. See docs/sparse.md.
 enum class SparseAlgorithm : uint8_t { kAuto, kGather, kOwner, kDense };
@@ -22,17 +33,6 @@ struct SparseOptions {
   // Rounds the values that travel. All ranks still get the same bits, but the algorithms differ.
   bool bfloat16 = false;
 };
-
-namespace internal {
-
-// Bytes of rows with their ids: those that a rank stores, those that any does, and all rows.
-struct SparseVolume {
-  double local = 0;
-  double merged = 0;
-  double whole = 0;
-};
-
-}  // namespace internal
 
 // Sums CSR or row-sparse matrices over the ranks. A sum has its matrix's storage, and stores the
 // union of the ranks' patterns, any of which may be empty. No gradient flows through it.

@@ -2,12 +2,22 @@
 #define LOCKSTEP_COMM_TRANSPORT_H_
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "comm/communicator.h"
 #include "ops/engine/tensor.h"
 
 namespace lockstep {
+
+struct Membership {
+  int rank = 0;
+  int size = 1;
+  // The lowest rank on this rank's host.
+  int host = 0;
+  // Of each rank, for messages.
+  std::vector<std::string> host_names;
+};
 
 // Moves dense tensors between ranks, and checks nothing: Communicator has made sure that all ranks
 // agree. For a GPU, the work is ordered on the current stream.
@@ -24,6 +34,9 @@ class Transport {
   // Messages between two ranks match in their order. None is empty, or to the rank itself.
   virtual void AllToAll(const std::vector<Message>& sends,
                         const std::vector<Message>& receives) = 0;
+
+  // Whether a thread other than the one that made it may call it.
+  virtual bool AllowsOtherThreads() const { return true; }
 
   // For the watchdog's threads, where collectives go on after their calls return. Whether one is
   // unfinished; it throws if one has failed.

@@ -31,3 +31,12 @@ cc_binary(
     srcs = ["own_model.cc"],
     deps = ["//:lockstep"],
 )
+
+cc_binary(
+    name = "embedded",
+    srcs = ["embedded.cc"],
+    deps = [
+        "//:lockstep",
+        "@mpi",
+    ],
+)

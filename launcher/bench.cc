@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "comm/channel.h"
 #include "comm/transport.h"
 #include "nlohmann/json.hpp"
 #include "ops/engine/stream.h"
@@ -177,7 +178,7 @@ void BenchAllReduce(const World& world, const BenchOptions& options) {
     std::vector<Contender> contenders = {{"auto", [&] { communicator.AllReduce(tensor); }}};
     if (world.size() > 1)
       contenders.push_back(
-          {"bare", [&] { communicator.TransportFor(world.device()).AllReduce(tensor); }});
+          {"bare", [&] { communicator.channel().TransportFor(world.device()).AllReduce(tensor); }});
     for (Contender& contender : contenders) {
       tensor.CopyFrom(Terms({0}, {world.rank() + 1}, count));
       contender.run();

@@ -8,15 +8,18 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "launcher/demo.h"
 #include "launcher/doctor/doctor.h"
 #include "launcher/inspect/inspect.h"
 #include "launcher/job.h"
 #include "launcher/job_file.h"
-#include "launcher/scaling/results.h"
+#include "launcher/job_templates.h"
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/spawn.h"
 #include "runtime/checkpoint/output_file.h"
+#include "runtime/checkpoint/run_folder.h"
+#include "runtime/data/text/csv_reader.h"
 #include "runtime/models/feeding.h"
 #include "runtime/models/model_store.h"
 #include "runtime/report/run_report.h"
@@ -26,11 +29,6 @@
 
 namespace lockstep {
 namespace {
-
-int Alone(const std::function<void(const World&)>& program) {
-  return RunAlone(
-      [&](Communicator& communicator) { program(World(communicator, {.device = Device::kCpu})); });
-}
 
 int WithModel(const Invocation& invocation, const std::filesystem::path& given_folder,
               const std::function<void(const World&, const BuiltInModel&)>& use) {
@@ -51,6 +49,12 @@ int WithModel(const Invocation& invocation, const std::filesystem::path& given_f
       world.Log(absl::StrCat("reading as ", encoding, ", the model's data.encoding"));
     use(world, *model);
   });
+}
+
+std::string AsCsvLine(const Prediction& prediction) {
+  if (prediction.value.has_value()) return absl::StrFormat("%.6g,", *prediction.value);
+  if (!prediction.probability.has_value()) return ",";
+  return absl::StrFormat("%s,%.6g", AsCsvCell(prediction.label), *prediction.probability);
 }
 
 }  // namespace
@@ -97,7 +101,17 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
     if (mistake) std::rethrow_exception(mistake);
     RunJob(World(communicator, job.world), job);
   };
-  return OnAllRanks(invocation, needs, train, [&] { RequireRereadable({job_file}); });
+  bool has_spawned = false;
+  const int status = OnAllRanks(invocation, needs, train, [&] {
+    RequireRereadable({job_file});
+    has_spawned = true;
+  });
+  // Ranks that were killed have drawn none.
+  if (std::error_code ignored;
+      has_spawned && status == 1 &&
+      std::filesystem::exists(RunPaths{job.training.output}.metrics(), ignored))
+    ExitStatusOf([&] { WriteRunReport(job.training.output); });
+  return status;
 }
 
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
@@ -110,12 +124,17 @@ int EvalCommand(const Invocation& invocation, const std::filesystem::path& model
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                    const std::filesystem::path& file) {
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
-    PrintPredictions(world, model, file);
+    std::vector<std::string> lines = {"prediction,probability"};
+    PredictFile(world, model, file, [&](const std::vector<Prediction>& predictions) {
+      if (world.rank() != 0) return;
+      std::ranges::transform(predictions, std::back_inserter(lines), AsCsvLine);
+      if (!lines.empty()) world.Print(absl::StrJoin(std::exchange(lines, {}), "\n"));
+    });
   });
 }
 
 int InspectCommand(const Invocation& invocation, const std::filesystem::path& path) {
-  return Alone([&](const World& world) {
+  return OnThisCpu([&](const World& world) {
     Settings settings(path.string());
     for (const std::string& assignment : invocation.assignments) Assign(settings, assignment);
     world.Print(IsSavedState(path) ? DescribeSavedState(path)
@@ -124,14 +143,9 @@ int InspectCommand(const Invocation& invocation, const std::filesystem::path& pa
 }
 
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options) {
-  if (!(options.temperature >= 0 && std::isfinite(options.temperature))) {
-    throw BadInput("--temperature must be a number of at least 0, not ", options.temperature);
-  }
   return RunAlone([&](Communicator& communicator) {
     const World world(communicator);
-    const std::filesystem::path folder = ModelFolder(model_folder);
-    world.Print(
-        LoadModel(world, folder, ReadDescription(folder / "model.json"))->Generate(options));
+    world.Print(TrainedModel(world, model_folder).Generate(options));
   });
 }
 
@@ -142,65 +156,21 @@ int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const
       [&](Communicator& communicator) { bench(World(communicator, options.world), options); });
 }
 
-int ScalingCommand(const Invocation& invocation, const std::filesystem::path& job_file,
-                   ScalingOptions options) {
-  if (IsStartedAsTask({.ranks = 1}) && !options.is_rank) {
-    return JoinAndRun(std::nullopt, [](Communicator& /*communicator*/) {
-      throw BadInput(
-          "bench scaling starts its own ranks; run it once, with --hosts or in an allocation, and "
-          "not under mpirun or srun");
-    });
-  }
-  Job job = ReadJob(job_file, invocation.assignments);
-  options.output = ScalingFolder(options.output, job.training.output);
-  if (options.is_rank) {
-    return JoinAndRun(job.world.timeout_seconds, [&](Communicator& communicator) {
-      PrintMeasurement(communicator, std::move(job), options);
-    });
-  }
-
-  RequireRereadable({job_file});
-  RequireRereadable(job.train_files);
-  const Needs needs{
-      .default_ranks = job.world.device == Device::kCpu ? UsableCores() : GpusOr(UsableCores()),
-      .timeout_seconds = job.world.timeout_seconds,
-      .ranks_flag = "--ranks"};
-  const std::vector<int> asked = RankCounts(options.ranks, PlanLaunch(invocation, needs).ranks);
-  // The largest goes first, and settles the cores of a rank. Efficiency needs one rank too.
-  std::vector<int> counts(asked.rbegin(), asked.rend());
-  if (counts.back() != 1) counts.push_back(1);
-  std::vector<Measurement> repeats;
-  for (size_t turn = 0; turn < options.repeats * counts.size(); ++turn) {
-    Invocation next = invocation;
-    next.ranks = counts[turn % counts.size()];
-    next.arguments.insert(next.arguments.begin() + 2, "--as-rank");
-    if (turn > 0 || options.cores.has_value()) {
-      const int cores = turn > 0 ? repeats[0].cores : options.cores.value_or(1);
-      SetDefault("OMP_NUM_THREADS", cores);
-      if (!options.cores.has_value())
-        next.arguments.insert(next.arguments.begin() + 2, absl::StrCat("--cores=", cores));
-    }
-    Launch launch = PlanLaunch(next, needs);
-    std::string output;
-    launch.output = &output;
-    CreateFolder(options.output);
-    if (const int status = SpawnRanks(launch); status != 0) return status;
-    const Profile& profile = repeats.emplace_back(Measurement::FromOutput(output)).profile;
-    std::cerr << absl::StrFormat("%d/%d  %s: %.0f samples/s\n", turn + 1,
-                                 options.repeats * counts.size(), profile.world,
-                                 profile.samples_per_s());
-  }
-
-  const ScalingResults results(job_file, job, options, std::move(repeats));
-  return Alone([&](const World& world) {
-    for (const std::string& warning : results.Warnings()) world.Log(warning);
-    world.Print(options.json ? results.AsJsonLines(asked) : results.AsText());
-    world.Log("wrote " + results.Write().string());
+int InitCommand(const std::string& kind, const std::filesystem::path& job_file) {
+  return OnThisCpu([&](const World& world) {
+    if (job_file == "-") return world.Print(JobTemplate(kind));
+    // An empty one is what `> job.toml` has just made.
+    if (std::filesystem::exists(job_file) && !std::filesystem::is_empty(job_file))
+      throw BadInput(job_file.string(), " exists already; name another file, as in `lockstep init ",
+                     kind, " new.toml`");
+    WriteFile(job_file, JobTemplate(kind) + "\n");
+    world.Log(absl::StrCat("wrote ", job_file.string(),
+                           "; set data.train in it, and run `lockstep train` on it"));
   });
 }
 
 int ReportCommand(const std::filesystem::path& run_folder) {
-  return Alone([&](const World& world) { world.Print(WriteRunReport(run_folder).string()); });
+  return OnThisCpu([&](const World& world) { world.Print(WriteRunReport(run_folder).string()); });
 }
 
 int DoctorCommand(const Invocation& invocation) {

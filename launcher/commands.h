@@ -9,7 +9,6 @@
 
 #include "launcher/bench.h"
 #include "launcher/invocation.h"
-#include "launcher/scaling/options.h"
 #include "runtime/models/built_in_model.h"
 
 namespace lockstep {
@@ -24,8 +23,7 @@ int InspectCommand(const Invocation& invocation, const std::filesystem::path& pa
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
                  const BenchOptions& options);
-int ScalingCommand(const Invocation& invocation, const std::filesystem::path& job_file,
-                   ScalingOptions options);
+int InitCommand(const std::string& kind, const std::filesystem::path& job_file);
 int ReportCommand(const std::filesystem::path& run_folder);
 int DoctorCommand(const Invocation& invocation);
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);

@@ -61,4 +61,9 @@ int OnAllRanks(const Invocation& invocation, const Needs& needs,
   return SpawnRanks(launch);
 }
 
+int OnThisCpu(const std::function<void(const World&)>& program) {
+  return RunAlone(
+      [&](Communicator& communicator) { program(World(communicator, {.device = Device::kCpu})); });
+}
+
 }  // namespace lockstep

@@ -11,6 +11,7 @@
 
 #include "comm/communicator.h"
 #include "launcher/spawn/spawn.h"
+#include "runtime/train/world.h"
 
 namespace lockstep {
 
@@ -51,6 +52,9 @@ int OnAllRanks(
     const Invocation& invocation, const Needs& needs,
     const std::function<void(Communicator&)>& program,
     const std::function<void()>& before_spawning = [] {});
+
+// Runs `program` in this process alone, whatever started it.
+int OnThisCpu(const std::function<void(const World&)>& program);
 
 }  // namespace lockstep
 

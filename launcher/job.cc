@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "comm/channel.h"
 #include "comm/watchdog/watchdog.h"
 #include "launcher/job_file.h"
 #include "runtime/models/feeding.h"
@@ -154,7 +155,7 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
 }
 
 TrainResult RunJob(const World& world, const Job& job) {
-  const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
+  const Watchdog::Allow allow(world.communicator().channel().watchdog(), Patience::kLong);
   const ReadyJob ready = PrepareJob(world, job);
   if (const std::string guesses = job.model->Guesses(); !guesses.empty()) world.Log(guesses);
   return Train(world, ready.module, *ready.data, ready.loss, ready.options);

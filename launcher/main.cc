@@ -9,6 +9,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "launcher/commands.h"
+#include "launcher/job_templates.h"
+#include "launcher/scaling_command.h"
 #include "launcher/spawn/daemon_keeper.h"
 #include "launcher/spawn/keeper.h"
 #include "launcher/start_up.h"
@@ -163,6 +165,16 @@ int Dispatch(int argc, char** argv) {
   add_command(app, "demo", "Train on a synthetic click log, under runs/demo", "demo -n 2",
               [&] { return DemoCommand(invocation); });
 
+  std::string kind;
+  std::string new_job_file = "job.toml";
+  CLI::App* init =
+      app.add_subcommand("init", "Write a commented job file for a kind of model")
+          ->footer("Example: lockstep init lstm_classifier reviews.toml")
+          ->callback([&] { chosen = [&] { return InitCommand(kind, new_job_file); }; });
+  init->add_option("KIND", kind, "The model")->required()->check(CLI::IsMember(TemplateKinds()));
+  init->add_option("FILE", new_job_file, "A new file, or - for standard output")
+      ->capture_default_str();
+
   CLI::App* train = add_command(app, "train", "Train what a job file describes, or resume it",
                                 "train job.toml -n 4 --set train.epochs=5",
                                 [&] { return TrainCommand(invocation, job_file, fresh); });
@@ -214,8 +226,9 @@ int Dispatch(int argc, char** argv) {
       ->capture_default_str();
 
   BenchOptions timing;
-  CLI::App& bench =
-      *app.add_subcommand("bench", "Time a collective, or how a job scales")->require_subcommand(1);
+  CLI::App& bench = *app.add_subcommand("bench", "Time a collective, or how a job scales")
+                         ->footer("Example: lockstep bench scaling job.toml --ranks 1,2")
+                         ->require_subcommand(1);
   AddBenchOptions(
       *add_command(bench, "allreduce", "Time the dense all-reduce beside the bare library's",
                    "bench allreduce -n 2",

@@ -1,5 +1,6 @@
-// Lockstep's public API: what the headers below declare, outside namespace `internal`. Every other
-// header may change between releases.
+// Lockstep's public API: what the headers below declare, except for what names namespace
+// `internal`. The shared library exports only what is declared in their `visibility("default")`
+// blocks.
 
 #ifndef LOCKSTEP_RUNTIME_LOCKSTEP_H_
 #define LOCKSTEP_RUNTIME_LOCKSTEP_H_
@@ -7,12 +8,14 @@
 // IWYU pragma: begin_exports
 #include "comm/communicator.h"
 #include "comm/exchange_options.h"
+#include "comm/mpi_communicator.h"
 #include "comm/sparse_all_reduce.h"
 #include "ops/control/control_flow.h"
 #include "ops/conv/batch_norm.h"
 #include "ops/conv/conv.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/device.h"
+#include "ops/engine/dlpack.h"
 #include "ops/engine/dtype.h"
 #include "ops/engine/error.h"
 #include "ops/engine/precision.h"
@@ -32,6 +35,7 @@
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/data/dataset.h"
 #include "runtime/data/libsvm.h"
+#include "runtime/models/trained_model.h"
 #include "runtime/nn/layers.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"

@@ -43,7 +43,7 @@ class MpiBeats final : public BeatChannel {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
-  MPI_Comm ranks_ = mpi::DuplicateWorld();
+  MPI_Comm ranks_ = mpi::Duplicate(MPI_COMM_WORLD);
   std::map<int, Sent> sent_;
 };
 

@@ -17,10 +17,10 @@ inline void Check(int result, std::string_view action) {
   throw Failure("MPI failed to ", action, ": ", std::string_view(text, length));
 }
 
-// All processes of the job, with messages of its own and errors that are returned.
-inline MPI_Comm DuplicateWorld() {
+// The same processes, with messages of its own and errors that are returned.
+inline MPI_Comm Duplicate(MPI_Comm original) {
   MPI_Comm ranks = MPI_COMM_NULL;
-  Check(MPI_Comm_dup(MPI_COMM_WORLD, &ranks), "create a communicator");
+  Check(MPI_Comm_dup(original, &ranks), "create a communicator");
   Check(MPI_Comm_set_errhandler(ranks, MPI_ERRORS_RETURN), "set an error handler");
   return ranks;
 }

@@ -8,6 +8,8 @@
 #include <exception>
 #include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "comm/mpi/mpi_check.h"
 
 namespace lockstep {
@@ -20,11 +22,17 @@ MPI_Datatype MpiType(DType dtype) {
   return dtype == DType::kInt32 ? MPI_INT32_T : MPI_INT64_T;
 }
 
+bool IsRunning() {
+  int has_started = 0;
+  int has_ended = 0;
+  Check(MPI_Initialized(&has_started), "report its state");
+  Check(MPI_Finalized(&has_ended), "report its state");
+  return has_started != 0 && has_ended == 0;
+}
+
 // Whether this call started it.
 bool StartMpi() {
-  int running = 0;
-  Check(MPI_Initialized(&running), "report its state");
-  if (running != 0) return false;
+  if (IsRunning()) return false;
   int granted = 0;
   Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted), "start");
   return true;
@@ -46,8 +54,8 @@ std::vector<std::string> GatherHostNames(MPI_Comm ranks, int size) {
 
 class MpiTransport final : public Transport {
  public:
-  explicit MpiTransport(size_t largest_message)
-      : largest_message_(largest_message), owns_mpi_(StartMpi()), ranks_(mpi::DuplicateWorld()) {
+  MpiTransport(MPI_Comm ranks, bool owns_mpi, size_t largest_message)
+      : largest_message_(largest_message), owns_mpi_(owns_mpi), ranks_(mpi::Duplicate(ranks)) {
     Check(MPI_Comm_rank(ranks_, &membership_.rank), "give the rank");
     Check(MPI_Comm_size(ranks_, &membership_.size), "count the ranks");
 
@@ -68,6 +76,12 @@ class MpiTransport final : public Transport {
   }
 
   const Membership& membership() const { return membership_; }
+
+  bool AllowsOtherThreads() const override {
+    int level = 0;
+    Check(MPI_Query_thread(&level), "report its thread level");
+    return level >= MPI_THREAD_SERIALIZED;
+  }
 
   void AllReduce(const Tensor& tensor) override {
     const int element_size = static_cast<int>(SizeOf(tensor.dtype()));
@@ -144,11 +158,31 @@ class MpiTransport final : public Transport {
   Membership membership_;
 };
 
+MpiWorld Join(MPI_Comm ranks, bool owns_mpi, size_t largest_message) {
+  auto transport = std::make_unique<MpiTransport>(ranks, owns_mpi, largest_message);
+  return {transport->membership(), std::move(transport)};
+}
+
 }  // namespace
 
 MpiWorld JoinMpiWorld(size_t largest_message) {
-  auto transport = std::make_unique<MpiTransport>(largest_message);
-  return {transport->membership(), std::move(transport)};
+  return Join(MPI_COMM_WORLD, StartMpi(), largest_message);
+}
+
+MpiWorld JoinMpiRanks(MpiCommunicator ranks) {
+  const auto* const handle =
+      std::get_if<std::conditional_t<std::is_pointer_v<MPI_Comm>, void*, int>>(&ranks);
+  if (handle == nullptr) {
+    throw BadInput("RunOn: the communicator is of another MPI than Lockstep's ", MpiVersion(),
+                   "; build Lockstep with that MPI_HOME");
+  }
+  if (!IsRunning()) throw BadInput("RunOn: call it between MPI_Init and MPI_Finalize");
+  const MPI_Comm given = static_cast<MPI_Comm>(*handle);  // NOLINT(misc-misplaced-const)
+  if (given == MPI_COMM_NULL) throw BadInput("RunOn: the communicator is MPI_COMM_NULL");
+  int joins_two_groups = 0;
+  Check(MPI_Comm_test_inter(given, &joins_two_groups), "describe the communicator");
+  if (joins_two_groups != 0) throw BadInput("RunOn: merge the intercommunicator first");
+  return Join(given, /*owns_mpi=*/false, kLargestMpiMessage);
 }
 
 std::string MpiVersion() {
@@ -156,16 +190,31 @@ std::string MpiVersion() {
   int length = 0;
   Check(MPI_Get_library_version(text, &length), "give its version");
   const std::string version = text;
-  return version.substr(0, version.find_first_of(",\n"));
+  return absl::StrJoin(absl::StrSplit(version.substr(0, version.find_first_of(",\n")),
+                                      absl::ByAnyChar(" \t"), absl::SkipEmpty()),
+                       " ");
+}
+
+MpiFamily FamilyOfMpi() {
+#ifdef OMPI_MAJOR_VERSION
+  return OMPI_MAJOR_VERSION >= 5 ? MpiFamily::kOpenMpi5 : MpiFamily::kOpenMpi4;
+#else
+  return MpiFamily::kMpich;
+#endif
 }
 
 std::filesystem::path MpirunPath() {
+#ifdef LOCKSTEP_SITE_MPIRUN
+  return LOCKSTEP_SITE_MPIRUN;
+#else
+  // It moves with the library.
   Dl_info library{};
   if (dladdr(dlsym(RTLD_DEFAULT, "MPI_Init_thread"), &library) == 0) {
     throw Failure("cannot find the MPI library's folder");
   }
   return std::filesystem::canonical(library.dli_fname).parent_path().parent_path() / "bin" /
          "mpirun";
+#endif
 }
 
 }  // namespace lockstep

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "comm/communicator.h"
+#include "comm/mpi_communicator.h"
 #include "comm/transport.h"
 #include "comm/watchdog/beat.h"
 
@@ -17,15 +17,24 @@ struct MpiWorld {
   std::unique_ptr<Transport> transport;
 };
 
+constexpr size_t kLargestMpiMessage = size_t{1} << 30;
+
 // Joins all processes of the MPI job. If this starts MPI, the transport ends it. MPI counts in
 // `int`, so anything above `largest_message` bytes goes in pieces.
-MpiWorld JoinMpiWorld(size_t largest_message = size_t{1} << 30);
+MpiWorld JoinMpiWorld(size_t largest_message = kLargestMpiMessage);
 
-// Among the same processes, while MPI runs. All of them call it.
+// Joins the ranks of a program that has started MPI itself.
+MpiWorld JoinMpiRanks(MpiCommunicator ranks);
+
+// Among all processes of the job, while MPI runs. All of them call it.
 std::unique_ptr<BeatChannel> OpenMpiBeats();
 
 // Such as "Open MPI v5.0.8". MPI need not be running.
 std::string MpiVersion();
+
+// Their mpiruns take different options.
+enum class MpiFamily : uint8_t { kOpenMpi5, kOpenMpi4, kMpich };
+MpiFamily FamilyOfMpi();
 
 // The `mpirun` that belongs to the MPI library in use.
 std::filesystem::path MpirunPath();

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "comm/channel.h"
 #include "comm/watchdog/watchdog.h"
 #include "ops/engine/backend.h"
 #include "ops/engine/cuda/check.h"
@@ -42,7 +43,7 @@ class NcclTransport final : public Transport {
  public:
   explicit NcclTransport(Communicator& communicator) {
     const ncclUniqueId id = AgreeOnId(communicator);
-    const Watchdog::Wait wait(communicator.watchdog(), [] { return "NCCL's start-up"; });
+    const Watchdog::Wait wait(communicator.channel().watchdog(), [] { return "NCCL's start-up"; });
     Check(ncclCommInitRank(&ranks_, communicator.size(), id, communicator.rank()), "start");
     cuda::Check(cudaEventCreateWithFlags(&last_done_, cudaEventDisableTiming), "create an event");
   }

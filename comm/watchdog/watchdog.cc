@@ -9,8 +9,8 @@
 #include <ctime>
 #include <utility>
 
+#include "comm/timing/stopwatch.h"
 #include "comm/transport.h"
-#include "comm/watchdog/stopwatch.h"
 
 namespace lockstep {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_format.h"
 #include "comm/mpi/mpi_world.h"
-#include "comm/text_collectives.h"
-#include "comm/watchdog/stopwatch.h"
+#include "comm/plain_collectives.h"
+#include "comm/timing/stopwatch.h"
 #include "launcher/doctor/inventory.h"
 #include "ops/engine/cpu_target.h"
 #include "runtime/train/host.h"
@@ -26,7 +26,8 @@ std::vector<Finding> FindAll() {
                               static_cast<double>(UsableMemoryBytes()) * 0x1p-30)},
       {"MPI", MpiVersion()},
       {"mpirun", access(mpirun.c_str(), X_OK) == 0 ? mpirun : "",
-       absl::StrCat("Several ranks need ", mpirun, ". Install Open MPI whole, or set MPI_HOME.")}};
+       absl::StrCat("Several ranks need ", mpirun,
+                    ". Install that MPI whole, or build with another MPI_HOME.")}};
   std::ranges::copy(FindCpuLibraries(), std::back_inserter(all));
   std::ranges::copy(FindNvidiaParts(), std::back_inserter(all));
   return all;

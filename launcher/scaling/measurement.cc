@@ -6,13 +6,16 @@
 #include <cmath>
 #include <vector>
 
-#include "comm/watchdog/stopwatch.h"
+#include "comm/channel.h"
+#include "comm/plain_collectives.h"
+#include "comm/timing/stopwatch.h"
 #include "comm/watchdog/watchdog.h"
 #include "nlohmann/json.hpp"
 #include "ops/engine/gradient_slot.h"
 #include "ops/engine/stream.h"
 #include "ops/engine/tensor_state.h"
 #include "runtime/train/placement.h"
+#include "runtime/train/time_steps.h"
 
 namespace lockstep {
 namespace {
@@ -44,8 +47,7 @@ double BucketBytes(const Module& model) {
   double bytes = 0;
   for (const auto& [name, tensor] : model.parameters()) {
     const Tensor& values = internal::ValuesOf(tensor);
-    if (values.state().slot->declared() != Storage::kRowSparse)
-      bytes += static_cast<double>(values.byte_size());
+    if (!internal::IsTable(values)) bytes += static_cast<double>(values.byte_size());
   }
   return bytes;
 }
@@ -56,8 +58,9 @@ void AddPlacement(Communicator& communicator, const WorldOptions& options, Measu
   };
   const Placement mine = FindPlacement(communicator, options);
   found.cores = mine.cores;
-  for (const Seat& seat : communicator.AllGatherStructs<Seat>(
-           {{mine.cores, omp_get_max_threads() > mine.own_cores, mine.shares_gpu}})) {
+  for (const Seat& seat : AllGatherStructs<Seat>(
+           communicator, {{mine.cores, omp_get_max_threads() > mine.own_cores, mine.shares_gpu}})) {
+    found.some_have_more_cores = found.some_have_more_cores || seat.cores != mine.cores;
     found.cores = std::min(found.cores, static_cast<int>(seat.cores));
     found.shares_core = found.shares_core || seat.shares_core != 0;
     found.shares_gpu = found.shares_gpu || seat.shares_gpu != 0;
@@ -71,7 +74,7 @@ double MessagesInARow(int ranks) { return 2 * std::ceil(std::log2(ranks)); }
 std::string Measurement::ToLine() const {
   return absl::StrCat(kLineStart,
                       nlohmann::ordered_json{profile, cores, shares_core, shares_gpu, bucket_bytes,
-                                             link.bytes_per_s, link.latency}
+                                             link.bytes_per_s, link.latency, some_have_more_cores}
                           .dump());
 }
 
@@ -80,7 +83,8 @@ Measurement Measurement::FromOutput(std::string_view output) {
   if (start == std::string_view::npos) throw Failure("the ranks ended without a measurement");
   output.remove_prefix(start + kLineStart.size());
   const auto json = nlohmann::ordered_json::parse(output.substr(0, output.find('\n')));
-  return {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), {json.at(5), json.at(6)}};
+  return {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), {json.at(5), json.at(6)},
+          json.at(7)};
 }
 
 void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions& options) {
@@ -88,7 +92,7 @@ void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions&
   job.valid_files.clear();
   job.training.output = options.output;
   const World world(communicator, job.world);
-  const Watchdog::Allow allow(communicator.watchdog(), Patience::kLong);
+  const Watchdog::Allow allow(communicator.channel().watchdog(), Patience::kLong);
   ReadyJob ready = PrepareJob(world, job);
   if (options.weak) {
     if (ready.options.batch_size > ready.data->size() / world.size()) {

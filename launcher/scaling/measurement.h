@@ -33,6 +33,7 @@ struct Measurement {
   double bucket_bytes = 0;
   // Zero on one rank.
   Link link;
+  bool some_have_more_cores = false;
 
   int ranks() const { return static_cast<int>(profile.ranks.size()); }
   std::string ToLine() const;

@@ -11,7 +11,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 #include "launcher/spawn/process.h"
 #include "ops/engine/error.h"
 #include "runtime/train/host.h"

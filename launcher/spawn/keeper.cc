@@ -12,7 +12,7 @@
 #include <optional>
 
 #include "absl/strings/escaping.h"
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 #include "launcher/spawn/daemon_keeper.h"
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/report.h"
@@ -24,7 +24,8 @@ namespace {
 
 void ShareTheCores() {
   const int cores = UsableCores();
-  const int ranks = IntegerFromEnvironment("OMPI_COMM_WORLD_LOCAL_SIZE").value_or(1);
+  const int ranks = IntegerFromEnvironment("OMPI_COMM_WORLD_LOCAL_SIZE")
+                        .value_or(IntegerFromEnvironment("MPI_LOCALNRANKS").value_or(1));
   SetDefault("OMP_NUM_THREADS", std::max(1, cores / ranks));
   // A rank that spins while it waits would hold up the one that shares its core.
   SetDefault("OMPI_MCA_mpi_yield_when_idle", ranks > cores ? 1 : 0);

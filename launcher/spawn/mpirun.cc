@@ -1,5 +1,6 @@
 #include "launcher/spawn/mpirun.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,13 +40,16 @@ std::string MakeJobFolder() {
 
 void PrepareOneHost(const std::string& job_folder) {
   setenv(kJobFolderVariable, job_folder.c_str(), 1);
-  SetDefault("OMPI_MCA_btl_sm_backing_directory", job_folder);
-  SetDefault("PRTE_MCA_prte_tmpdir_base", job_folder);
+  if (FamilyOfMpi() == MpiFamily::kMpich) return;
+  const bool is_old = FamilyOfMpi() == MpiFamily::kOpenMpi4;
+  const std::string shared_memory = is_old ? "vader" : "sm";
+  SetDefault(("OMPI_MCA_btl_" + shared_memory + "_backing_directory").c_str(), job_folder);
+  SetDefault(is_old ? "OMPI_MCA_orte_tmpdir_base" : "PRTE_MCA_prte_tmpdir_base", job_folder);
   // Shared memory is all it takes. Probing for networks would cost a second, and UCX's memory hooks
   // 0.4 s more in every process.
   if (std::getenv("OMPI_MCA_pml") != nullptr) return;
   SetDefault("OMPI_MCA_pml", "ob1");
-  SetDefault("OMPI_MCA_btl", "self,sm");
+  SetDefault("OMPI_MCA_btl", "self," + shared_memory);
   SetDefault("UCX_MEM_EVENTS", "no");
 }
 
@@ -73,12 +77,11 @@ std::string HostsInUse(const Launch& launch) {
   return absl::StrJoin(entries, ",");
 }
 
-std::vector<std::string> CommandFor(const Launch& launch) {
-  std::vector<std::string> words = {MpirunPath(), "-n", absl::StrCat(launch.ranks)};
+std::vector<std::string> OpenMpiOptions(const Launch& launch) {
   // Ranks have threads, and mpirun would bind each to one core.
-  words.insert(words.end(), {"--map-by", "slot:oversubscribe", "--bind-to", "none"});
+  std::vector<std::string> words = {"--map-by", "slot:oversubscribe", "--bind-to", "none"};
   // Otherwise it loses a last line that has no end.
-  words.insert(words.end(), {"--output", ":raw"});
+  if (FamilyOfMpi() == MpiFamily::kOpenMpi5) words.insert(words.end(), {"--output", ":raw"});
   if (!launch.hosts.empty()) {
     words.insert(words.end(), {"--host", HostsInUse(launch)});
     for (const std::string& name : VariablesToPassOn(launch))
@@ -86,6 +89,20 @@ std::vector<std::string> CommandFor(const Launch& launch) {
   }
   if (launch.program != RankProgram::kAny) words.insert(words.end(), {"--stdin", "none"});
   if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
+  return words;
+}
+
+// MPICH's mpirun binds nothing, and passes all variables on.
+std::vector<std::string> MpichOptions(const Launch& launch) {
+  if (launch.hosts.empty()) return {};
+  return {"-hosts", HostsInUse(launch)};
+}
+
+std::vector<std::string> CommandFor(const Launch& launch) {
+  std::vector<std::string> words = {MpirunPath(), "-n", absl::StrCat(launch.ranks)};
+  std::ranges::copy(
+      FamilyOfMpi() == MpiFamily::kMpich ? MpichOptions(launch) : OpenMpiOptions(launch),
+      std::back_inserter(words));
   std::ranges::copy(KeeperCommand(launch.command), std::back_inserter(words));
   return words;
 }
@@ -102,7 +119,11 @@ Mpirun::Mpirun(const Launch& launch, const std::function<void()>& redirect)
     setsid();
     redirect();
     if (!job_folder_.empty()) PrepareOneHost(job_folder_);
-    if (!launch.hosts.empty()) SetDefault("PRTE_MCA_prte_launch_agent", DaemonCommand(launch));
+    if (!launch.hosts.empty() && FamilyOfMpi() == MpiFamily::kOpenMpi5)
+      SetDefault("PRTE_MCA_prte_launch_agent", DaemonCommand(launch));
+    // MPICH's has no option to leave our input unread.
+    if (FamilyOfMpi() == MpiFamily::kMpich && launch.program != RankProgram::kAny)
+      dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   });
 }
 

@@ -9,7 +9,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 #include "launcher/spawn/mpirun.h"
 #include "launcher/spawn/output_relay.h"
 #include "launcher/spawn/rank_logs.h"

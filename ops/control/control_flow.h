@@ -11,7 +11,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 using LoopState = std::vector<Tensor>;
 

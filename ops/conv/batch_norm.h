@@ -5,7 +5,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Replaces a dense tensor, in place, with its sum over all that hold a part of the same batch.
 using SumOverBatch = std::function<void(const Tensor&)>;

@@ -8,7 +8,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // How a window moves over an image, in both directions.
 struct Sliding {

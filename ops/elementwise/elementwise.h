@@ -1,13 +1,14 @@
 // Elementwise operators on dense floating tensors. Two operands have one type and device, and
 // broadcast by NumPy's rule. Those that map zero to zero also take CSR, and any binary one takes
-// one CSR operand, whose implicit zeros count. docs/sparse.md gives each result's storage.
+// one CSR operand, whose implicit zeros count, except as a divisor. docs/sparse.md gives each
+// result's storage.
 
 #ifndef LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_H_
 #define LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_H_
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 Tensor Negate(const Tensor& x);
 Tensor Abs(const Tensor& x);

@@ -14,6 +14,7 @@ cc_library(
         "dtype.h",
         "fault.h",
         "precision.h",
+        "precision_scope.h",
         "stream.h",
     ],
 )
@@ -44,7 +45,7 @@ joined_library(
         "allocator.cc",
         "cpu_backend.cc",
         "fault.cc",
-        "precision.cc",
+        "precision_scope.cc",
         "recording.cc",
         "stream.cc",
     ],
@@ -95,10 +96,12 @@ joined_library(
 joined_library(
     name = "engine",
     srcs = [
+        "dlpack.cc",
         "gradient_slot.cc",
         "tape.cc",
     ],
     hdrs = [
+        "dlpack.h",
         "gradient_slot.h",
         "tape.h",
     ],

@@ -69,6 +69,9 @@ Backend& CpuBackend();
 // Throws an Error that says why when there is no usable GPU.
 Backend& CudaBackend();
 
+// The one that Device::kCuda means. It throws as CudaBackend does.
+int SelectedGpu();
+
 // Whether NVIDIA's driver is installed, and too old for this build.
 bool HasOldDriver();
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // A process uses at most one GPU, so a device needs no number.
 enum class Device : uint8_t { kCpu, kCuda };

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Float32 trains, float64 checks gradients, and the integers index.
 enum class DType : uint8_t { kFloat32, kFloat64, kInt32, kInt64 };

@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // The one exception that Lockstep throws. Its message names the operator and shapes, or the file
 // and line, and what to do.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/engine/tensor.h"
+#include "ops/engine/tensor_state.h"
 
 namespace lockstep::internal {
 
@@ -42,6 +43,12 @@ class GradientSlot {
   // Merged only when read, so that a table used k times is sorted once and not k times.
   std::vector<Tensor> sparse_terms_;
 };
+
+// Whether it has declared a row-sparse gradient.
+inline bool IsTable(const Tensor& tensor) {
+  const auto& slot = tensor.state().slot;
+  return slot && slot->declared() == Storage::kRowSparse;
+}
 
 }  // namespace lockstep::internal
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // To what the operands of dense float32 matrix products may be rounded. Sums stay float32.
 enum class Precision : uint8_t { kFloat32, kTf32, kBfloat16 };
@@ -12,24 +12,6 @@ constexpr const char* NameOf(Precision precision) {
   constexpr const char* kNames[] = {"float32", "tf32", "bfloat16"};
   return kNames[static_cast<int>(precision)];
 }
-
-namespace internal {
-
-Precision CurrentPrecision();
-
-// Sets it for all threads while it lives.
-class PrecisionScope {
- public:
-  explicit PrecisionScope(Precision precision);
-  ~PrecisionScope();
-  PrecisionScope(const PrecisionScope&) = delete;
-  PrecisionScope& operator=(const PrecisionScope&) = delete;
-
- private:
-  Precision previous_;
-};
-
-}  // namespace internal
 
 }  // namespace lockstep
 

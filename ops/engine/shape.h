@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // The sizes of a tensor's axes, outermost first. No axes is a scalar.
 class Shape {

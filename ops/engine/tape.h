@@ -7,12 +7,12 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
-
-namespace internal {
+namespace lockstep::internal {
 class GradientSlot;
 struct TapeEntry;
-}  // namespace internal
+}  // namespace lockstep::internal
+
+namespace [[gnu::visibility("default")]] lockstep {
 
 // While it lives, it records the operators that this thread applies to tensors that require a
 // gradient. With no tape open nothing is recorded, so inference needs no special mode.

@@ -13,11 +13,11 @@
 #include "ops/engine/error.h"
 #include "ops/engine/shape.h"
 
-namespace lockstep {
-
-namespace internal {
+namespace lockstep::internal {
 struct TensorState;
-}  // namespace internal
+}  // namespace lockstep::internal
+
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Dense is contiguous and row-major. The sparse storages are matrices: see ops/sparse/sparse.h.
 enum class Storage : uint8_t { kDense, kCsr, kRowSparse };

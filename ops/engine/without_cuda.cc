@@ -15,6 +15,11 @@ bool HasOldDriver() { return false; }
 
 int GpuCount() { return 0; }
 
+int SelectedGpu() {
+  CudaBackend();
+  return 0;
+}
+
 void SelectGpu(int /*index*/) { CudaBackend(); }
 
 }  // namespace lockstep

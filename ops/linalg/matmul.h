@@ -3,7 +3,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // a [..., m, k] times b, which is [k, n] or has the same leading axes as a.
 // One of two matrices may be CSR. If that is `a`, then b is a table, and its gradient is

@@ -60,6 +60,18 @@ Tensor SignsOfRows(const Tensor& vt) {
   return 2 * (Pick(vt, positions).View(first.shape()) > 0) - 1;
 }
 
+WideSvd SolveWide(const Tensor& wide, bool with_vectors) {
+  if (wide.device() == Device::kCpu) return SolveWithLapack(wide, with_vectors);
+  WideSvd svd = SolveWithCusolver(wide.Clone(), with_vectors);
+  if (!svd.failed.has_value()) return svd;
+  // Jacobi's method can fail on large or ill-conditioned matrices where LAPACK does not.
+  svd = SolveWithLapack(wide.To(Device::kCpu), with_vectors);
+  for (Tensor* part : {&svd.s, &svd.u, &svd.vt}) {
+    if (part->defined()) *part = part->To(wide.device());
+  }
+  return svd;
+}
+
 // Not on the tape.
 SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors) {
   RequireNotRecording(op);
@@ -83,8 +95,7 @@ SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors)
 
   const Tensor scales = Scales(op, a, batch).View({batch.elements(), 1});
   const Tensor scaled = (a.View({batch.elements(), m * n}) / scales).View({batch.elements(), m, n});
-  const WideSvd wide = (a.device() == Device::kCpu ? SolveWithLapack : SolveWithCusolver)(
-      m > n ? Transpose(scaled) : scaled, with_vectors);
+  const WideSvd wide = SolveWide(m > n ? Transpose(scaled) : scaled, with_vectors);
   if (wide.failed.has_value())
     throw Failure(op, ": the solver did not converge on ", NameMatrix(batch, *wide.failed));
   const Tensor s = (wide.s * scales).View(s_shape);

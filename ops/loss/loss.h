@@ -6,7 +6,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Targets are from 0 to 1.
 Tensor BinaryCrossEntropyWithLogits(const Tensor& logits, const Tensor& targets);

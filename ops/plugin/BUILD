@@ -13,9 +13,9 @@ cc_library(
 joined_library(
     name = "plugin",
     srcs = [
-        "invocation.cc",
-        "invocation.h",
         "plugin.cc",
+        "plugin_call.cc",
+        "plugin_call.h",
         "registry.cc",
         "registry.h",
     ],

@@ -6,7 +6,7 @@
 #include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
-#include "ops/plugin/invocation.h"
+#include "ops/plugin/plugin_call.h"
 
 namespace lockstep {
 namespace {
@@ -58,7 +58,7 @@ CustomOperator::CustomOperator(const std::string& name, const OperatorAttributes
   for (const LockstepAttribute& attribute : instance.attributes)
     instance.attribute_pointers.push_back(&attribute);
   if (op.create_state == nullptr) return;
-  instance.state = {Invocation(instance, Device::kCpu).CreateState(),
+  instance.state = {PluginCall(instance, Device::kCpu).CreateState(),
                     [destroy = op.destroy_state](void* state) {
                       if (destroy != nullptr) destroy(state);
                     }};
@@ -77,7 +77,7 @@ std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs
   }
   if ((op.description->devices & (device == Device::kCpu ? LOCKSTEP_CPU : LOCKSTEP_CUDA)) == 0)
     throw op.Problem("it does not run on ", NameOf(device));
-  std::vector<Tensor> outputs = Invocation(*instance_, device).Forward(inputs);
+  std::vector<Tensor> outputs = PluginCall(*instance_, device).Forward(inputs);
   if (!WouldRecord(inputs)) return outputs;
 
   if (std::ranges::count(outputs, Storage::kRowSparse, &Tensor::storage) > 0)
@@ -96,7 +96,7 @@ std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs
                  next->defined() ? *next : Tensor::Zeros(values.shape(), values.options()));
              ++next;
            }
-           return Invocation(*instance, device).Backward(inputs, outputs, d_outputs);
+           return PluginCall(*instance, device).Backward(inputs, outputs, d_outputs);
          });
   return outputs;
 }

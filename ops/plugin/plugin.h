@@ -13,11 +13,11 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
-
-namespace internal {
+namespace lockstep::internal {
 struct OperatorInstance;
-}  // namespace internal
+}  // namespace lockstep::internal
+
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Makes all of a library's operators known to this process, or throws and makes none known. Loading
 // a library again does nothing.

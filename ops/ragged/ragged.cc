@@ -9,6 +9,7 @@
 #include "ops/engine/recording.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/ragged/token_numbers.h"
+#include "ops/random/dropout_at_steps.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 

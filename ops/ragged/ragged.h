@@ -7,11 +7,11 @@
 #include "ops/engine/tensor.h"
 #include "ops/random/random.h"
 
-namespace lockstep {
-
-namespace internal {
+namespace lockstep::internal {
 struct DeviceLengths;
-}  // namespace internal
+}  // namespace lockstep::internal
+
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Sequences of any lengths, zero included, stored one after the other with no padding.
 class Ragged {

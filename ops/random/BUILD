@@ -14,7 +14,10 @@ kernel_library(
 cc_library(
     name = "random",
     srcs = ["random.cc"],
-    hdrs = ["random.h"],
+    hdrs = [
+        "dropout_at_steps.h",
+        "random.h",
+    ],
     deps = [
         ":random_kernels",
         "//ops/engine",

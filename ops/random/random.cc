@@ -2,6 +2,7 @@
 
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
+#include "ops/random/dropout_at_steps.h"
 #include "ops/random/philox.h"
 #include "ops/random/random_kernels.h"
 

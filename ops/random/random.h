@@ -8,7 +8,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Names a stream of random numbers. Equal keys give equal numbers, so fork one for each use.
 class RandomKey {
@@ -44,11 +44,6 @@ struct Noise {
 // Zeroes each element of x [rows, ...] with probability `rate`, and scales the rest by
 // 1 / (1 - rate). Give each use its own fork: Dropout(h, 0.3, batch.noise.Fork("hidden")).
 Tensor Dropout(const Tensor& x, double rate, const Noise& noise);
-
-namespace internal {
-// For rows that share a position and differ in their int64 `steps`, as a sequence's tokens do.
-Tensor DropoutAtSteps(const Tensor& x, double rate, const Noise& noise, const Tensor& steps);
-}  // namespace internal
 
 }  // namespace lockstep
 

@@ -6,7 +6,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // These four also take CSR, whose implicit zeros count. Their results are dense.
 Tensor Sum(const Tensor& x);

@@ -12,7 +12,7 @@
 #include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 enum class CellKind : uint8_t { kLstm, kGru };
 

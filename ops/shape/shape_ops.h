@@ -9,7 +9,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 Tensor Reshape(const Tensor& x, const Shape& shape);
 

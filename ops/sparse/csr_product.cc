@@ -70,10 +70,6 @@ Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
   return product;
 }
 
-bool IsTable(const Tensor& tensor) {
-  return tensor.requires_gradient() && tensor.state().slot->declared() == Storage::kRowSparse;
-}
-
 bool LeavesToCusparse(const Tensor& csr, int64_t width) {
   if (ActsAsGpu(csr.device())) RequireNotRecording("a CSR product with a matrix that is no table");
   return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
@@ -86,7 +82,7 @@ Tensor CsrTimesTable(const Tensor& x, const Tensor& table) {
   RequireCsrAndTable("MatMul", x, table);
   const Tensor y = Tensor::Empty({x.size(0), table.size(1)}, table.options());
   // A batch's rows are short and even, and Lockstep's kernel needs no count from the host.
-  if (!IsTable(table) && LeavesToCusparse(x, table.size(1))) {
+  if (!internal::IsTable(table) && LeavesToCusparse(x, table.size(1))) {
     CusparseProduct(x, table, y);
   } else {
     LaunchLike(y, [&]<typename T>() {

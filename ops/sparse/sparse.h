@@ -5,7 +5,7 @@
 
 #include "ops/engine/tensor.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Row r holds entries offsets[r] to offsets[r + 1] - 1.
 struct CsrParts {

@@ -8,7 +8,7 @@
 
 #include "runtime/nn/module.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // A CSR matrix is stored as four tensors, whose names add ".crow_indices", ".col_indices",
 // ".values" and ".size": the arguments of `torch.sparse_csr_tensor`.

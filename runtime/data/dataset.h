@@ -9,7 +9,7 @@
 #include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // One rank's part of a global batch, on the rank's device.
 struct Batch {

@@ -9,7 +9,7 @@
 
 #include "runtime/data/dataset.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // Columns are stored in 32 bits.
 constexpr int64_t kLargestLibSvmIndex = 2'147'483'646;

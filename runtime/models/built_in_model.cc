@@ -2,13 +2,11 @@
 
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
 #include "runtime/data/formats/labels.h"
-#include "runtime/data/text/csv_reader.h"
 #include "runtime/train/metric_tally.h"
 
 namespace lockstep {
@@ -27,22 +25,20 @@ Metrics BuiltInModel::EvaluateClasses(const World& world, const Parts<Dataset>& 
   return std::move(tally).Finish();
 }
 
-std::vector<std::string> BuiltInModel::PredictClasses(const World& world, const Dataset& data,
-                                                      const LogitFunction& logits,
-                                                      const std::vector<std::string>& names) {
+std::vector<Prediction> BuiltInModel::PredictClasses(const World& world, const Dataset& data,
+                                                     const LogitFunction& logits,
+                                                     const std::vector<std::string>& names) {
   const Tensor choices = Predict(world, data, [&](const Batch& batch) {
     const Tensor scores = logits(batch);
     return Stack(
         {Cast(ArgMax(scores, 1), DType::kFloat64), Cast(Max(Softmax(scores), 1), DType::kFloat64)},
         1);
   });
-  std::vector<std::string> lines;
+  std::vector<Prediction> predictions(data.size());
   const double* const choice = choices.data<double>();
-  for (int64_t row = 0; world.rank() == 0 && row < data.size(); ++row) {
-    lines.push_back(absl::StrFormat(
-        "%s,%.6g", AsCsvCell(names[static_cast<size_t>(choice[2 * row])]), choice[2 * row + 1]));
-  }
-  return lines;
+  for (int64_t row = 0; row < data.size(); ++row)
+    predictions[row] = {names[static_cast<size_t>(choice[2 * row])], choice[2 * row + 1]};
+  return predictions;
 }
 
 nlohmann::ordered_json BuiltInModel::DescribeLabels(const std::vector<std::string>& names) {

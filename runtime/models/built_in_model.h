@@ -12,6 +12,7 @@
 #include "runtime/data/sampling.h"
 #include "runtime/models/data_options.h"
 #include "runtime/models/settings.h"
+#include "runtime/models/trained_model.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
 #include "runtime/train/evaluate.h"
@@ -20,15 +21,6 @@
 namespace lockstep {
 
 constexpr int64_t kWidestLayer = 1 << 20;
-
-struct GenerateOptions {
-  std::string prompt;
-  // In tokens.
-  int64_t length = 200;
-  // Divides the logits. 0 always takes the likeliest token.
-  double temperature = 1;
-  uint64_t seed = 1;
-};
 
 // Data that need not fit in memory: called with a visitor, it gives that each part in turn.
 template <typename Part>
@@ -68,8 +60,11 @@ class BuiltInModel {
   virtual OptimizerKind default_optimizer() const = 0;
   virtual Tensor Losses(const Batch& batch) const = 0;
   virtual Metrics Evaluate(const World& world, const Parts<Dataset>& data) const = 0;
-  // On rank 0, "prediction,probability" for each sample.
-  virtual std::vector<std::string> Predictions(const World& world, const Dataset& data) const = 0;
+  virtual std::vector<Prediction> Predictions(const World& world, const Dataset& data) const = 0;
+  // A caller's samples as Batch::inputs, once they are checked.
+  virtual Tensor AsInputs(const Tensor& /*samples*/) const {
+    throw BadInput("Predict: a model of texts or of a table's columns needs a file, not a tensor");
+  }
   // The prompt and its continuation.
   virtual std::string Generate(const GenerateOptions& /*options*/) const {
     throw BadInput("generate needs a language model, trained with model.kind = \"lstm_lm\"");
@@ -87,9 +82,9 @@ class BuiltInModel {
   // Evaluate and Predictions, for logits with a column for each of `names`.
   static Metrics EvaluateClasses(const World& world, const Parts<Dataset>& data,
                                  const LogitFunction& logits);
-  static std::vector<std::string> PredictClasses(const World& world, const Dataset& data,
-                                                 const LogitFunction& logits,
-                                                 const std::vector<std::string>& names);
+  static std::vector<Prediction> PredictClasses(const World& world, const Dataset& data,
+                                                const LogitFunction& logits,
+                                                const std::vector<std::string>& names);
 
   // A list of numbers if all are, and else of texts.
   static nlohmann::ordered_json DescribeLabels(const std::vector<std::string>& names);

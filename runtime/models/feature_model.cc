@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "nlohmann/json.hpp"
+#include "ops/sparse/sparse.h"
 #include "runtime/data/formats/libsvm_format.h"
 #include "runtime/data/formats/table_format.h"
 #include "runtime/data/libsvm.h"
@@ -176,6 +177,13 @@ std::shared_ptr<const Dataset> FeatureModel::Samples(const std::shared_ptr<const
   std::optional<Numbering> classes;
   if (label_kind() == LabelKind::kClass) classes = {std::ssize(labels_)};
   return DatasetOf(rows, classes, with_labels);
+}
+
+Tensor FeatureModel::AsInputs(const Tensor& samples) const {
+  if (recipe_.has_value()) return BuiltInModel::AsInputs(samples);
+  if (samples.dtype() != DType::kFloat32 || samples.rank() != 2 || samples.size(1) != features())
+    throw BadInput("Predict: ", samples.Describe(), " is not float32 [rows, ", features(), "]");
+  return ToCsr(samples);
 }
 
 std::shared_ptr<const Dataset> FeatureModel::DatasetOf(const std::shared_ptr<const Rows>& rows,

@@ -23,6 +23,7 @@ class FeatureModel : public BuiltInModel {
   RowFormat Format(bool with_labels) const final;
   std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
                                          bool with_labels) const final;
+  Tensor AsInputs(const Tensor& samples) const final;
 
   // Empty for LibSVM.
   const std::optional<TableRecipe>& recipe() const { return recipe_; }

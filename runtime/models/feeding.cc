@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "comm/channel.h"
 #include "comm/watchdog/watchdog.h"
 #include "runtime/train/status_line.h"
 
@@ -78,7 +78,7 @@ std::shared_ptr<const Rows> Load(const World& world, const Source& source, const
 
 RowSummary Stream(const World& world, const Source& source, const RowFormat& format,
                   const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
-  const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
+  const Watchdog::Allow allow(world.communicator().channel().watchdog(), Patience::kLong);
   LoadProgress progress(world, source);
   RowSummary summary = StreamRows(
       source, format, [&](const RowBuilder& rows) { visit(rows, progress); },
@@ -130,23 +130,23 @@ Metrics EvaluateFile(const World& world, const BuiltInModel& model,
   }));
 }
 
-void PrintPredictions(const World& world, const BuiltInModel& model,
-                      const std::filesystem::path& file) {
-  std::vector<std::string> csv = {"prediction,probability"};
-  const auto print = [&](const RowBuilder& rows, LoadProgress& progress) {
-    std::vector<std::string> lines;
+void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+                 const std::function<void(const std::vector<Prediction>&)>& visit) {
+  const auto predict = [&](const RowBuilder& rows, LoadProgress& progress) {
+    std::vector<Prediction> found;
     if (rows.size() > 0)
-      lines = model.Predictions(world, *model.Samples(ChunkOf(rows), /*with_labels=*/false));
+      found = model.Predictions(world, *model.Samples(ChunkOf(rows), /*with_labels=*/false));
+    std::vector<Prediction> with_gaps;
     auto gap = rows.gaps().begin();
-    for (int64_t row = 0; row <= std::ssize(lines); ++row) {
-      for (; gap != rows.gaps().end() && *gap == row; ++gap) csv.emplace_back(",");
-      if (row < std::ssize(lines)) csv.push_back(std::move(lines[row]));
+    for (int64_t row = 0; row <= std::ssize(found); ++row) {
+      for (; gap != rows.gaps().end() && *gap == row; ++gap) with_gaps.emplace_back();
+      if (row < std::ssize(found)) with_gaps.push_back(std::move(found[row]));
     }
     progress.Erase();
-    if (!csv.empty()) world.Print(absl::StrJoin(std::exchange(csv, {}), "\n"));
+    visit(with_gaps);
   };
   Stream(world, SourceFor(world, model, {file}),
-         AsTheJobAsks(model, model.Format(/*with_labels=*/false)), print);
+         AsTheJobAsks(model, model.Format(/*with_labels=*/false)), predict);
 }
 
 RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,

@@ -24,9 +24,8 @@ Metrics Validate(const World& world, const BuiltInModel& model,
 // These two stream.
 Metrics EvaluateFile(const World& world, const BuiltInModel& model,
                      const std::filesystem::path& file);
-// As CSV, on standard output. A row that was skipped has empty cells.
-void PrintPredictions(const World& world, const BuiltInModel& model,
-                      const std::filesystem::path& file);
+void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+                 const std::function<void(const std::vector<Prediction>&)>& visit);
 
 // The same, for a caller that wants the rows themselves.
 RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
 #include "ops/loss/loss.h"
 #include "ops/shape/shape_ops.h"
@@ -64,18 +63,15 @@ class Fm final : public FeatureModel {
     return std::move(tally).Finish();
   }
 
-  std::vector<std::string> Predictions(const World& world, const Dataset& data) const override {
+  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const override {
     const Tensor scores = Predict(world, data, [&](const Batch& batch) { return Scores(batch); });
-    std::vector<std::string> lines;
-    if (world.rank() != 0) return lines;
-    std::vector<std::string> cells;
-    std::ranges::transform(labels(), std::back_inserter(cells), AsCsvCell);
+    std::vector<Prediction> predictions;
     for (const double score : scores.ToVector<float>()) {
-      lines.push_back(regression_ ? absl::StrFormat("%.6g,", score)
-                                  : absl::StrFormat("%s,%.6g", cells[score > 0 ? 1 : 0],
-                                                    1 / (1 + std::exp(-score))));
+      predictions.push_back(
+          regression_ ? Prediction{.value = score}
+                      : Prediction{labels()[score > 0 ? 1 : 0], 1 / (1 + std::exp(-score))});
     }
-    return lines;
+    return predictions;
   }
 
   void Describe(nlohmann::ordered_json& description) const override {

@@ -73,7 +73,7 @@ class LstmClassifier final : public TextModel {
     return EvaluateClasses(world, data, [&](const Batch& batch) { return Logits(batch); });
   }
 
-  std::vector<std::string> Predictions(const World& world, const Dataset& data) const override {
+  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const override {
     return PredictClasses(world, data, [&](const Batch& batch) { return Logits(batch); }, labels_);
   }
 

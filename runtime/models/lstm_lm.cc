@@ -115,7 +115,7 @@ class LstmLm final : public TextModel {
     return metrics;
   }
 
-  std::vector<std::string> Predictions(const World& world, const Dataset& data) const override {
+  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const override {
     return PredictClasses(
         world, data,
         [&](const Batch& batch) { return Output(TopState(Encode(batch.sequences(), {}).last)); },

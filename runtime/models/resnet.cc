@@ -6,6 +6,7 @@
 #include "ops/loss/loss.h"
 #include "runtime/data/formats/idx_format.h"
 #include "runtime/data/synthetic_images.h"
+#include "runtime/models/model_store.h"
 #include "runtime/models/residual_network.h"
 
 namespace lockstep {
@@ -44,6 +45,8 @@ class ResNet final : public BuiltInModel {
       for (int64_t label = 0; label < classes; ++label) labels_.push_back(absl::StrCat(label));
       synthetic_ = SyntheticImages(
           settings.Integer("data.samples", 1, int64_t{1} << 32).value_or(50'000), image_, classes);
+    } else if (std::optional<Settings> warm_start = DescriptionOfWarmStart(settings)) {
+      labels_ = warm_start->Words("model.labels").value_or(Names());
     }
   }
 
@@ -71,6 +74,13 @@ class ResNet final : public BuiltInModel {
     return ImageDataset(rows, image_, with_labels ? std::optional(labels) : std::nullopt);
   }
 
+  Tensor AsInputs(const Tensor& samples) const override {
+    if (samples.dtype() != DType::kFloat32 || samples.rank() != 4 ||
+        samples.shape().Without(0) != image_)
+      throw BadInput("Predict: ", samples.Describe(), " is not float32 images of ", image_);
+    return samples;
+  }
+
   double ParameterCount() const override { return Plan().ParameterCount(std::ssize(labels_)); }
 
   void Build(const Module& module) override {
@@ -87,7 +97,7 @@ class ResNet final : public BuiltInModel {
     return EvaluateClasses(world, data, logits_);
   }
 
-  std::vector<std::string> Predictions(const World& world, const Dataset& data) const override {
+  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const override {
     return PredictClasses(world, data, logits_, labels_);
   }
 

@@ -12,7 +12,7 @@
 #include "ops/rnn/recurrent.h"
 #include "runtime/nn/module.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 // [..., inputs] to [..., outputs]. Starts uniform within 1 / sqrt(inputs).
 struct Linear {

@@ -10,7 +10,7 @@
 #include "ops/engine/tensor.h"
 #include "ops/random/random.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 struct NamedTensor {
   std::string name;

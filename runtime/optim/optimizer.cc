@@ -63,14 +63,14 @@ struct StoredRows {
   int64_t width;
 };
 
-StoredRows RowsOf(const Tensor& gradient) {
+StoredRows StoredRowsOf(const Tensor& gradient) {
   const internal::TensorState& state = gradient.state();
   if (!state.rows) return {gradient, nullptr, 1, gradient.elements()};
   return {state.values, state.rows->ids.data<int64_t>(), CountOf(*state.rows), gradient.size(1)};
 }
 
 void AddSquares(const Tensor& gradient, StepControl* control) {
-  const StoredRows rows = RowsOf(gradient);
+  const StoredRows rows = StoredRowsOf(gradient);
   const int64_t blocks = DivideRoundingUp(rows.values.elements(), kernels::kNormBlock);
   const Tensor partials = Tensor::Empty({blocks, kernels::kNormLanes}, gradient.options());
   const Tensor group_sums =
@@ -149,7 +149,7 @@ void Optimizer::Step(const ReducedGradients& gradients) {
 
 void Optimizer::Update(size_t index, const Tensor& gradient) {
   const Slot& slot = slots_[index];
-  const StoredRows rows = RowsOf(gradient);
+  const StoredRows rows = StoredRowsOf(gradient);
   const double epsilon = EpsilonOf(options_);
   LaunchLike(slot.weights, [&]<typename T>() {
     return kernels::Update<T>{.kind = options_.kind,

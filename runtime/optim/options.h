@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 enum class OptimizerKind : uint8_t { kSgd, kAdagrad, kAdam, kAdamW };
 

@@ -6,7 +6,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "comm/text_collectives.h"
+#include "comm/channel.h"
+#include "comm/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "ops/engine/gradient_slot.h"
 #include "ops/engine/tensor_state.h"
@@ -44,7 +45,7 @@ void AddModel(const Module& model, const std::string& model_json, Facts& facts) 
     if (const auto& csr = tensor.state().csr) {
       fact = WithChecksum(absl::StrCat(fact, " in a CSR pattern"),
                           Checksum().Add(csr->offsets).Add(csr->columns).value());
-    } else if (tensor.state().slot->declared() == Storage::kRowSparse) {
+    } else if (internal::IsTable(tensor)) {
       fact += " table";
     }
   }
@@ -116,9 +117,10 @@ std::string Differences(const Facts& first, std::string_view first_place, const 
 
 void RequireOnAllRanks(Communicator& communicator, const Facts& mine) {
   const Facts first = Json::parse(BroadcastText(communicator, Json(mine).dump()));
-  const std::string place = "on " + communicator.NameOfRank(communicator.rank());
+  const std::string place = "on " + communicator.channel().NameOfRank(communicator.rank());
   for (const std::string& found : AllGatherText(
-           communicator, Differences(mine, place, first, "on " + communicator.NameOfRank(0)))) {
+           communicator,
+           Differences(mine, place, first, "on " + communicator.channel().NameOfRank(0)))) {
     if (!found.empty())
       throw BadInput("ranks disagree: ", found,
                      ". All need the same job, model and whole data set");
@@ -126,14 +128,15 @@ void RequireOnAllRanks(Communicator& communicator, const Facts& mine) {
 }
 
 void RequireSameReplicas(Communicator& communicator, uint64_t checksum, int64_t step) {
-  const std::vector<uint64_t> all = communicator.AllGatherStructs<uint64_t>({checksum});
+  const std::vector<uint64_t> all = AllGatherStructs<uint64_t>(communicator, {checksum});
   if (std::ranges::count(all, all[0]) == std::ssize(all)) return;
   const auto commonest =
       std::ranges::max_element(all, {}, [&](uint64_t one) { return std::ranges::count(all, one); });
   const auto odd = std::ranges::find_if(all, [&](uint64_t one) { return one != *commonest; });
   throw Failure("replicas differ at step ", step, ": the weights or optimizer state of ",
-                communicator.NameOfRank(static_cast<int>(odd - all.begin())), " are not those of ",
-                communicator.NameOfRank(static_cast<int>(commonest - all.begin())),
+                communicator.channel().NameOfRank(static_cast<int>(odd - all.begin())),
+                " are not those of ",
+                communicator.channel().NameOfRank(static_cast<int>(commonest - all.begin())),
                 ", so nothing was saved. Suspect its memory, or code that changes a parameter");
 }
 

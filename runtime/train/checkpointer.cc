@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "comm/text_collectives.h"
+#include "comm/channel.h"
+#include "comm/plain_collectives.h"
 #include "comm/watchdog/watchdog.h"
 #include "nlohmann/json.hpp"
 #include "ops/engine/in_place.h"
@@ -49,7 +50,7 @@ Checkpointer::Checkpointer(const World& world, const Module& model, TrainingStat
 
 Progress Checkpointer::Begin() {
   Communicator& communicator = world_.communicator();
-  const Watchdog::Allow allow(communicator.watchdog(), Patience::kLong);
+  const Watchdog::Allow allow(communicator.channel().watchdog(), Patience::kLong);
   Found found = world_.rank() == 0 ? Load() : Found();
   const Json news = Json::parse(BroadcastText(
       communicator, Json{folder_.has_value(), found.ranks, found.progress.ToJson()}.dump()));
@@ -119,7 +120,7 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
 }
 
 void Checkpointer::Save(const Progress& progress) {
-  const Watchdog::Allow allow(world_.communicator().watchdog(), Patience::kLong);
+  const Watchdog::Allow allow(world_.communicator().channel().watchdog(), Patience::kLong);
   std::optional<CheckpointWriter> writer;
   if (folder_) writer.emplace(folder_->checkpoints(), progress.step);
   // The other ranks go through the same bytes, and only sum them.
@@ -148,7 +149,7 @@ void Checkpointer::Save(const Progress& progress) {
 }
 
 void Checkpointer::SaveModel() {
-  const Watchdog::Allow allow(world_.communicator().watchdog(), Patience::kLong);
+  const Watchdog::Allow allow(world_.communicator().channel().watchdog(), Patience::kLong);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
   if (folder_) {

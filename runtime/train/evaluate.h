@@ -9,7 +9,7 @@
 #include "runtime/data/dataset.h"
 #include "runtime/train/world.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 struct Metrics {
   int64_t samples = 0;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "comm/channel.h"
 #include "comm/mpi/mpi_world.h"
 #include "comm/watchdog/watchdog.h"
 #include "runtime/train/host.h"
@@ -46,24 +47,37 @@ std::unique_ptr<Communicator> StartMpiUnder(Watchdog& watchdog) {
   const Watchdog::Wait wait(&watchdog, [] { return "MPI's start-up"; });
   MpiWorld mpi = JoinMpiWorld();
   watchdog.Connect(mpi.membership.rank, mpi.membership.host_names, OpenMpiBeats());
-  return std::make_unique<Communicator>(mpi.membership, std::move(mpi.transport), &watchdog);
+  return std::make_unique<Communicator>(
+      std::make_unique<internal::Channel>(mpi.membership, std::move(mpi.transport), &watchdog));
 }
 
-int RunTogether(Communicator& communicator, const std::function<void()>& program) {
+// `if_unshared` gets an error that cannot reach the other ranks, which may then wait for ever.
+std::optional<Error> ErrorOfAnyRank(Communicator& communicator,
+                                    const std::function<void()>& program,
+                                    void (*if_unshared)(const Error&)) {
   const std::optional<Error> error = ErrorFrom([&] {
     program();
     // A rank that has finished still learns of another's failure.
     communicator.Barrier();
   });
-  if (!error.has_value()) return 0;
-  const std::optional<Error> shared = communicator.ShareFailure(*error);
+  if (!error.has_value()) return std::nullopt;
+  std::optional<Error> shared = communicator.channel().ShareFailure(*error);
   if (!shared.has_value()) {
-    // Ending MPI would wait for ranks that are stuck. Without it, mpirun ends them.
-    Print(Failure(error->what(), " (on ", communicator.NameOfRank(communicator.rank()), ")"));
-    std::_Exit(1);
+    if_unshared(Failure(error->what(), " (on ",
+                        communicator.channel().NameOfRank(communicator.rank()), ")"));
   }
-  if (communicator.rank() == 0) Print(*shared);
-  return shared->exit_status();
+  return shared;
+}
+
+int RunTogether(Communicator& communicator, const std::function<void()>& program) {
+  const std::optional<Error> error = ErrorOfAnyRank(communicator, program, [](const Error& own) {
+    // Ending MPI would wait for ranks that are stuck. Without it, mpirun ends them.
+    Print(own);
+    std::_Exit(1);
+  });
+  if (!error.has_value()) return 0;
+  if (communicator.rank() == 0) Print(*error);
+  return error->exit_status();
 }
 
 }  // namespace
@@ -78,6 +92,19 @@ int ExitStatusOf(const std::function<void()>& action) {
 int RunAlone(const std::function<void(Communicator&)>& program) {
   Communicator alone;
   return ExitStatusOf([&] { program(alone); });
+}
+
+void RunAsGuest(MpiCommunicator ranks, const std::function<void(Communicator&)>& program) {
+  std::optional<Error> error;
+  {
+    MpiWorld mpi = JoinMpiRanks(ranks);
+    Communicator communicator(
+        std::make_unique<internal::Channel>(mpi.membership, std::move(mpi.transport)));
+    error = ErrorOfAnyRank(
+        communicator, [&] { program(communicator); },
+        [](const Error& own) { throw Error(absl::AbortedError(own.what())); });
+  }
+  if (error.has_value()) throw Error(*error);
 }
 
 int JoinAndRun(std::optional<double> timeout_seconds,

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "comm/communicator.h"
+#include "comm/mpi_communicator.h"
 
 namespace lockstep {
 
@@ -15,7 +16,10 @@ int ExitStatusOf(const std::function<void()>& action);
 int JoinAndRun(std::optional<double> timeout_seconds,
                const std::function<void(Communicator&)>& program);
 
-// The same in this process alone, whatever started it.
+// RunOn, likewise.
+void RunAsGuest(MpiCommunicator ranks, const std::function<void(Communicator&)>& program);
+
+// JoinAndRun in this process alone, whatever started it.
 int RunAlone(const std::function<void(Communicator&)>& program);
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "comm/plain_collectives.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
@@ -58,7 +59,7 @@ Placement FindPlacement(Communicator& communicator, const WorldOptions& options)
                           visible_gpus != nullptr ? visible_gpus : "")),
                       .core_fingerprint = AffinityFingerprint(),
                       .cores = UsableCores()};
-  return Place(communicator.AllGatherStructs(std::vector{mine}), communicator.rank(), options,
+  return Place(AllGatherStructs(communicator, std::vector{mine}), communicator.rank(), options,
                MayShareGpu());
 }
 

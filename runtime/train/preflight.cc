@@ -1,7 +1,7 @@
 #include "runtime/train/preflight.h"
 
 #include "absl/strings/str_join.h"
-#include "comm/text_collectives.h"
+#include "comm/plain_collectives.h"
 #include "ops/plugin/plugin.h"
 #include "runtime/train/timing/trace.h"
 

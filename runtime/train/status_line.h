@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 
 namespace lockstep {
 

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "comm/channel.h"
 #include "comm/gradient_reducer.h"
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 #include "comm/watchdog/watchdog.h"
+#include "ops/engine/precision_scope.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/optim/optimizer.h"
 #include "runtime/train/checkpointer.h"
@@ -19,6 +21,7 @@
 #include "runtime/train/replay/step_runner.h"
 #include "runtime/train/run_log.h"
 #include "runtime/train/stop_signals.h"
+#include "runtime/train/time_steps.h"
 #include "runtime/train/timing/profiler.h"
 
 namespace lockstep {
@@ -76,9 +79,9 @@ class Trainer {
       while (progress_.step < total_steps_) RunStepAndSave();
     }
     // A signal may have come during the last step or its checkpoint.
-    communicator_.Request(StopWasAsked() ? kStop : 0);
+    communicator_.channel().Request(StopWasAsked() ? kStop : 0);
     communicator_.Barrier();
-    if (communicator_.requested() == kStop) throw Stopped();
+    if (communicator_.channel().requested() == kStop) throw Stopped();
 
     RequireRecovered();
     if (progress_.epoch.samples > 0) EndEpoch();
@@ -133,7 +136,7 @@ class Trainer {
     communicator_.Barrier();
     progress_ = checkpointer_.Begin();
     optimizer_.WriteTally(progress_.tally);
-    profiler_.WriteTo(checkpointer_.folder());
+    if (progress_.step < total_steps_) profiler_.WriteTo(checkpointer_.folder());
     if (world_.rank() == 0) {
       log_ = std::make_unique<RunLog>(checkpointer_.folder(), options_.show_progress,
                                       Range{progress_.step, total_steps_});
@@ -155,19 +158,23 @@ class Trainer {
     RunStepAsking((StopWasAsked() ? kStop : 0) | (IsTimeToSave() ? kSave : 0));
     const bool is_last = progress_.step == total_steps_;
     const bool stops = (requested_ & kStop) != 0;
-    if (is_last || stops) FinishProfile();
     if (is_last) RequireRecovered();
     if (is_last || requested_ != 0) Save();
+    // After the checkpoint, since a scheduler's patience is short and a trace may be long.
+    if (is_last || stops) FinishProfile();
     if (stops) throw Stopped();
   }
 
   void RunStepAsking(uint64_t request) {
-    communicator_.Request(request);
+    communicator_.channel().Request(request);
     RunStep();
-    requested_ = communicator_.requested();
+    requested_ = communicator_.channel().requested();
     if (!profiler_.is_due()) return;
     ReadTally();
+    const bool was_tracing = profiler_.is_tracing();
     profiler_.Settle(progress_.step);
+    // Writing the trace is no part of training.
+    if (was_tracing && !profiler_.is_tracing()) since_counted_.Lap();
   }
 
   void FinishProfile() {
@@ -185,7 +192,7 @@ class Trainer {
   }
 
   void RunStep() {
-    const Watchdog::Allow allow(communicator_.watchdog(), Patience::kNone);
+    const Watchdog::Allow allow(communicator_.channel().watchdog(), Patience::kNone);
     const FlushSubnormals flush;
     const internal::PrecisionScope precision(options_.precision);
     Progress::Epoch& epoch = progress_.epoch;
@@ -224,7 +231,7 @@ class Trainer {
   }
 
   void EndEpoch() {
-    const Watchdog::Allow allow(communicator_.watchdog(), Patience::kLong);
+    const Watchdog::Allow allow(communicator_.channel().watchdog(), Patience::kLong);
     const Progress::Epoch& epoch = progress_.epoch;
     const UpdateTally& tally = progress_.tally;
     const double loss =

@@ -15,7 +15,7 @@
 #include "runtime/train/evaluate.h"
 #include "runtime/train/world.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 struct TrainOptions {
   OptimizerOptions optimizer;
@@ -79,16 +79,6 @@ using LossFunction = std::function<Tensor(const Batch&)>;
 // to rounding. Under Main, a signal makes it save and throw an Error whose exit status is 75.
 TrainResult Train(const World& world, const Module& model, const Dataset& data,
                   const LossFunction& loss, const TrainOptions& options = {});
-
-struct Profile;
-
-namespace internal {
-
-// Trains for half of `seconds` to warm up, and then times as many steps as fit. It writes nothing.
-Profile TimeSteps(const World& world, const Module& model, const Dataset& data,
-                  const LossFunction& loss, TrainOptions options, double seconds);
-
-}  // namespace internal
 
 }  // namespace lockstep
 

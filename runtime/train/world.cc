@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/cleanup/cleanup.h"
+#include "comm/channel.h"
 #include "comm/nccl/nccl_transport.h"
 #include "comm/watchdog/watchdog.h"
 #include "ops/engine/backend.h"
@@ -27,7 +29,8 @@ World::World(Communicator& communicator, const WorldOptions& options)
   device_ = placement.device;
   ranks_on_host_ = placement.ranks_on_host;
   if (std::getenv("OMP_NUM_THREADS") == nullptr) omp_set_num_threads(placement.cores);
-  can_overlap_ = device_ == Device::kCuda || omp_get_max_threads() < placement.cores;
+  can_overlap_ = (device_ == Device::kCuda || omp_get_max_threads() < placement.cores) &&
+                 communicator.channel().AllowsOtherThreads();
   if (device_ == Device::kCuda) {
     SelectGpu(placement.gpu);
     // A first kernel shows whether the build has code for this GPU.
@@ -36,7 +39,7 @@ World::World(Communicator& communicator, const WorldOptions& options)
     Log(absl::StrCat("warning: running on the CPU, because ", WhyNoGpu()));
   }
   if (placement.uses_nccl)
-    communicator.UseGpuTransport(MakeNcclTransport(communicator, MayShareGpu()));
+    communicator.channel().UseGpuTransport(MakeNcclTransport(communicator, MayShareGpu()));
 
   description_ = absl::StrCat(Counted(size(), "rank"), " on ", NameOf(device_), ", ",
                               Counted(omp_get_max_threads(), "thread"));
@@ -46,7 +49,7 @@ World::World(Communicator& communicator, const WorldOptions& options)
 
 void World::Print(std::string_view line) const {
   if (rank() != 0) return;
-  const Watchdog::Allow allow(communicator_.watchdog(), Patience::kEndless);
+  const Watchdog::Allow allow(communicator_.channel().watchdog(), Patience::kEndless);
   std::cout << line << '\n' << std::flush;
   if (!std::cout) throw Failure("cannot write to standard output");
 }
@@ -58,6 +61,15 @@ void World::Log(std::string_view line) const {
 int Main(const std::function<void(World&)>& program, const WorldOptions& options) {
   HandleStopSignals();
   return JoinAndRun(options.timeout_seconds, [&](Communicator& communicator) {
+    World world(communicator, options);
+    program(world);
+  });
+}
+
+void RunOn(MpiCommunicator ranks, const std::function<void(World&)>& program,
+           const WorldOptions& options) {
+  const absl::Cleanup restore = [threads = omp_get_max_threads()] { omp_set_num_threads(threads); };
+  RunAsGuest(ranks, [&](Communicator& communicator) {
     World world(communicator, options);
     program(world);
   });

@@ -8,8 +8,9 @@
 #include <string_view>
 
 #include "comm/communicator.h"
+#include "comm/mpi_communicator.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
 enum class CollectiveBackend : uint8_t { kMpi, kNccl };
 
@@ -59,6 +60,13 @@ class World {
 // and with status 2 for bad input or else 1. SIGTERM, SIGINT and SIGUSR1 end them with status 75,
 // after a checkpoint if they are training.
 int Main(const std::function<void(World&)>& program, const WorldOptions& options = {});
+
+// For a program that starts and ends MPI itself. All of `ranks` call it, and run `program` on a
+// duplicate of that communicator. It installs no signal handler and never ends the process, so it
+// has no watchdog either. An exception on any rank is thrown on all, as one Error. If that cannot
+// reach the others, its status is kAborted, and only MPI_Abort frees them.
+void RunOn(MpiCommunicator ranks, const std::function<void(World&)>& program,
+           const WorldOptions& options = {});
 
 }  // namespace lockstep
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "comm/slices.h"
 #include "comm/top_k.h"
 #include "comm/wire.h"
 #include "tests/support/support.h"

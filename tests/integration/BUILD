@@ -5,6 +5,7 @@ lockstep_test(
     # With LOCKSTEP_DATA it trains on public data, for some minutes.
     timeout = "long",
     data = [
+        "//examples:embedded",
         "//examples:jobs",
         "//examples:learned_solver",
         "//examples:matrix_completion",

@@ -78,6 +78,15 @@ TEST_F(ImageTest, AChangeToTheLabelsAloneIsNoticed) {
   EXPECT_EQ(Json::parse(folder_.Read("run/model/model.json"))["labels"].back(), 77);
 }
 
+TEST_F(ImageTest, AWarmStartKeepsItsLabels) {
+  Succeed(TrainWith(1));
+  labels_.back() = 77;
+  folder_.Write("labels", labels_);
+  ExpectRefusal(
+      Lockstep(TrainWith(1, {"train.init_from=run/model/model.safetensors", "train.output=next"})),
+      "77");
+}
+
 TEST_F(ImageTest, BadFilesAreRefusedWithTheCause) {
   const auto expect = [&](const std::string& images, const std::string& labels,
                           const std::string& cause) {

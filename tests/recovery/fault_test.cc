@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 #include "tests/recovery/recovery.h"
 
 namespace lockstep {

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "absl/strings/match.h"
-#include "comm/watchdog/stopwatch.h"
+#include "comm/timing/stopwatch.h"
 #include "launcher/spawn/process.h"
 #include "runtime/train/host.h"
 #include "tests/recovery/recovery.h"

@@ -11,11 +11,13 @@ namespace lockstep {
 
 using Inputs = std::vector<Tensor>;
 
-// One row of an operator table. tools/golden/operators.py has a row of the same name, which
-// supplies the inputs.
+// One row of an operator table. A row of the same name in tools/golden/operators.py supplies
+// the inputs and PyTorch's answers, unless `shapes` are given.
 struct OperatorCase {
   std::string name;
   std::function<Tensor(const Inputs&)> apply;
+  // Of inputs to draw from 0.5 to 1.5.
+  std::vector<Shape> shapes;
 };
 
 inline void PrintTo(const OperatorCase& test_case, std::ostream* out) { *out << test_case.name; }

@@ -21,7 +21,7 @@ class GpuCheckTest(unittest.TestCase):
         self.bundle = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="a bundle")))
         shutil.copytree(TOOLS / "check", self.bundle / "tools/check")
         shutil.copy(TOOLS / "gpu-check", self.bundle / "tools")
-        shutil.copy(TOOLS / "bundle_files/with-env", self.bundle)
+        shutil.copy(TOOLS / "package/with-env", self.bundle)
         (self.bundle / "distributed-tests").write_text("tests/comm/comm_test\n")
         self.add("tests/comm/comm_test", PASSES)
         self.add("bin/compute-sanitizer", PASSES)

@@ -11,6 +11,7 @@
     for name in [
         "checkpoint",
         "csr_arithmetic",
+        "instrumentation",
         "plugin_call",
         "svd",
     ]

@@ -24,10 +24,12 @@ FLAGS = [
     "-I.",
     "-Iops/plugin/include",
     "-DLOCKSTEP_TARGET=baseline",
+    "-DOMPI_SKIP_MPICXX",
     f"--target={TARGET}",
     f"--sysroot={ENVIRONMENT / TARGET / 'sysroot'}",
     f"--gcc-toolchain={ENVIRONMENT}",
     f"-isystem{ENVIRONMENT / 'include'}",
+    f"-isystem{Path(os.environ['LOCKSTEP_MPI'], 'include')}",
     f"-isystem{CUDA_HEADERS}",
 ]
 
@@ -42,7 +44,7 @@ def combined_units(files: list[Path]) -> list[list[Path]]:
             units[Path(), True].append(file)
         else:
             # Programs each have a main, and the two builds define some of the same functions.
-            is_program = file.parent.name in ("bench", "examples", "fuzz")
+            is_program = file.parent.name in ("bench", "docs", "examples", "fuzz", "v1")
             units[file if is_program else file.parent, needs_cuda].append(file)
     return sorted(units.values(), key=len, reverse=True)
 

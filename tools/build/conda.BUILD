@@ -4,8 +4,6 @@ package(default_visibility = ["//visibility:public"])
 
 PREFIX = "%{prefix}"
 
-MPI = "%{mpi}"
-
 TOOLS = PREFIX + "/bin/x86_64-conda-linux-gnu-"
 
 cc_toolchain_config(
@@ -13,7 +11,6 @@ cc_toolchain_config(
     abi_libc_version = "2.28",
     abi_version = "gcc",
     compile_flags = [
-        "-isystem" + MPI + "/include",
         "-isystem" + PREFIX + "/include",
         "-Wall",
         "-Wextra",
@@ -23,22 +20,23 @@ cc_toolchain_config(
         # A fused multiply-add rounds once, so it would change the bits between instruction sets.
         "-ffp-contract=off",
         "-fno-math-errno",
+        # The public headers name what the shared library exports.
+        "-fvisibility=hidden",
         "-fopenmp",
     ],
     compiler = "gcc",
     cpu = "k8",
-    cxx_builtin_include_directories = [
-        PREFIX,
-        MPI,
+    cxx_builtin_include_directories = [PREFIX],
+    cxx_flags = [
+        "-std=c++20",
+        # It takes the parts of a joined source for headers.
+        "-Wno-subobject-linkage",
     ],
-    cxx_flags = ["-std=c++20"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
     link_flags = [
         "-fopenmp",
-        "-L" + MPI + "/lib",
         "-L" + PREFIX + "/lib",
-        "-Wl,-rpath," + MPI + "/lib",
         "-Wl,-rpath," + PREFIX + "/lib",
         "-Wl,--as-needed",
     ],
@@ -118,7 +116,6 @@ toolchain(
         ],
         "highway": ["hwy"],
         "iconv": ["iconv"],
-        "mpi": ["mpi"],
         "onednn": ["dnnl"],
         "openblas": ["openblas"],
         "utf8proc": ["utf8proc"],

@@ -4,14 +4,48 @@ def _conda_repository(ctx):
     prefix = ctx.getenv("LOCKSTEP_ENV")
     if not prefix:
         fail("LOCKSTEP_ENV is not set. Run Bazel as `tools/with-env bazel ...`.")
-    ctx.template("BUILD", Label("//tools/build:conda.BUILD"), {
-        "%{mpi}": ctx.getenv("MPI_HOME") or prefix,
-        "%{prefix}": prefix,
-    }, executable = False)
+    ctx.template("BUILD", Label("//tools/build:conda.BUILD"), {"%{prefix}": prefix}, executable = False)
 
 conda_repository = repository_rule(
     implementation = _conda_repository,
-    doc = "The C++ toolchain and the libraries of environment.yml. MPI_HOME selects another MPI.",
+    doc = "The C++ toolchain and the libraries of environment.yml.",
+)
+
+# Layouts differ, and only the compiler wrapper knows where the files are. Its folders are never
+# searched, since they may be the system's, whose C library is not the toolchain's.
+def _mpi_repository(ctx):
+    home = ctx.getenv("LOCKSTEP_MPI")
+    shown = ctx.execute([home + "/bin/mpicc", "-show"])
+    if shown.return_code != 0:
+        fail("{}/bin/mpicc does not run. Set MPI_HOME to an Open MPI or MPICH with its headers.".format(home))
+    words = shown.stdout.replace("\n", " ").split(" ")
+    includes, folders, names = [[word[2:] for word in words if word.startswith(flag)] for flag in ["-I", "-L", "-l"]]
+    headers = {
+        file.basename: file
+        for folder in reversed(includes)
+        if ctx.path(folder).exists
+        for file in ctx.path(folder).readdir()
+        if file.basename.startswith("mpi") and file.basename.endswith(".h")
+    }
+    libraries = [
+        library
+        for library in [ctx.path("{}/lib{}.so".format(folder, name)) for name in names for folder in folders]
+        if library.exists and library.basename.startswith("libmpi")
+    ]
+    if "mpi.h" not in headers or not libraries:
+        fail("`{}/bin/mpicc -show` leads to no mpi.h or no shared MPI library: {}".format(home, shown.stdout))
+    for name, file in headers.items():
+        ctx.symlink(file, "include/" + name)
+    ctx.template("BUILD", Label("//tools/build:mpi.BUILD"), {
+        "%{folder}": str(libraries[0].realpath.dirname),
+        "%{library}": str(libraries[0]),
+        "%{prefix}": ctx.getenv("LOCKSTEP_ENV"),
+        "%{site}": ctx.getenv("MPI_HOME") or "",
+    }, executable = False)
+
+mpi_repository = repository_rule(
+    implementation = _mpi_repository,
+    doc = "The MPI in MPI_HOME, or else that of mpi-environment.yml.",
 )
 
 def _cuda_repository(ctx):

@@ -1,11 +1,12 @@
 #include <array>
 #include <map>
+#include <optional>
 #include <span>
 #include <tuple>
 
 #include "ops/conv/conv_kernels.h"
 #include "ops/engine/allocator.h"
-#include "ops/engine/precision.h"
+#include "ops/engine/precision_scope.h"
 #include "ops/primitives/cuda/cudnn_handles.h"
 #include "ops/primitives/cuda/queue.h"
 
@@ -21,16 +22,14 @@ using kernels::ConvolutionPass;
 class Plan {
  public:
   Plan(ConvolutionPass pass, const kernels::Windows& w, bool keeps_float32)
-      : in_(Images(w.batch, w.in)), out_(Images(w.batch, w.out)) {
+      : keeps_float32_(keeps_float32), in_(Images(w.batch, w.in)), out_(Images(w.batch, w.out)) {
     cudnn::Check(cudnnSetFilter4dDescriptor(weight_.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC,
                                             Narrow(w.out.channels), Narrow(w.in.channels),
                                             Narrow(w.height), Narrow(w.width)));
     cudnn::Check(cudnnSetConvolution2dDescriptor(
         sliding_.get(), Narrow(w.padding), Narrow(w.padding), Narrow(w.stride), Narrow(w.stride), 1,
         1, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
-    // By default cuDNN rounds to TF32.
-    cudnn::Check(cudnnSetConvolutionMathType(sliding_.get(),
-                                             keeps_float32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH));
+    UseMathOf(CUDNN_DEFAULT_MATH);
     if (pass == ConvolutionPass::kOutput) {
       Choose<cudnnConvolutionFwdAlgoPerf_t>(cudnnGetConvolutionForwardAlgorithm_v7,
                                             cudnnGetConvolutionForwardWorkspaceSize, in_.get(),
@@ -78,27 +77,40 @@ class Plan {
     return images;
   }
 
-  // The first in cuDNN's own ranking that repeats its bits. Timing them could choose another in
-  // each run.
+  // Of those that repeat their bits, the first in cuDNN's own ranking that needs little memory, or
+  // else the one that needs least. Timing them could choose another in each run.
   template <typename Candidate>
   void Choose(auto rank, auto measure, auto first, auto second, auto result) {
-    constexpr size_t kMostWorkBytes = size_t{1} << 30;
+    constexpr size_t kFewWorkBytes = size_t{1} << 30;
     std::array<Candidate, 16> candidates{};
     int count = 0;
     cudnn::Check(rank(Handle(), first, second, sliding_.get(), result, candidates.size(), &count,
                       candidates.data()));
-    for (const Candidate& candidate : std::span(candidates).first(count)) {
-      algorithm_ = candidate.algo;
-      if (candidate.status == CUDNN_STATUS_SUCCESS &&
-          candidate.determinism == CUDNN_DETERMINISTIC &&
-          measure(Handle(), first, second, sliding_.get(), result, candidate.algo, &work_bytes_) ==
-              CUDNN_STATUS_SUCCESS &&
-          work_bytes_ <= kMostWorkBytes)
-        return;
+    std::optional<Candidate> best;
+    for (Candidate candidate : std::span(candidates).first(count)) {
+      if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC)
+        continue;
+      UseMathOf(candidate.mathType);
+      if (measure(Handle(), first, second, sliding_.get(), result, candidate.algo,
+                  &candidate.memory) != CUDNN_STATUS_SUCCESS)
+        continue;
+      if (!best.has_value() || candidate.memory < best->memory) best = candidate;
+      if (candidate.memory <= kFewWorkBytes) break;
     }
-    throw Failure("Convolve: cuDNN has no algorithm for these sizes that repeats its bits");
+    if (!best.has_value())
+      throw Failure("Convolve: cuDNN has no algorithm for these sizes that repeats its bits");
+    UseMathOf(best->mathType);
+    algorithm_ = best->algo;
+    work_bytes_ = best->memory;
   }
 
+  // cuDNN ranks pairs of an algorithm and a math type. All but one of those may round to TF32.
+  void UseMathOf(cudnnMathType_t ranked) {
+    cudnn::Check(
+        cudnnSetConvolutionMathType(sliding_.get(), keeps_float32_ ? CUDNN_FMA_MATH : ranked));
+  }
+
+  bool keeps_float32_;
   Descriptor<cudnnTensorStruct> in_;
   Descriptor<cudnnTensorStruct> out_;
   Descriptor<cudnnFilterStruct> weight_ =

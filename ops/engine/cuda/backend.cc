@@ -141,6 +141,11 @@ const char* WhyNoGpu() {
   return cudaGetErrorString(cudaGetDeviceCount(&count));
 }
 
+int SelectedGpu() {
+  CudaBackend();
+  return selected_gpu.value_or(0);
+}
+
 void SelectGpu(int index) {
   Backend& backend = CudaBackend();
   if (!selected_gpu.has_value()) selected_gpu = index;

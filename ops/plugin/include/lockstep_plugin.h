@@ -66,7 +66,7 @@ typedef struct LockstepCall {
   // Never written to.
   const LockstepTensor* const* inputs;
   LockstepTensor* const* outputs;
-  // For backward. Null for an integer or row-sparse output. That of CSR has the output's pattern.
+  // For backward. Null for an integer output. That of CSR has the output's pattern.
   const LockstepTensor* const* output_gradients;
   // For backward. Null if not wanted, and zero unless allocated. That of CSR has the input's
   // pattern. That of a dense matrix may be made row-sparse, by setting its storage before

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ops/engine/error.h"
-#include "ops/engine/precision.h"
+#include "ops/engine/precision_scope.h"
 #include "ops/primitives/cpu/threads.h"
 #include "ops/primitives/primitives.h"
 

@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "ops/engine/error.h"
-#include "ops/engine/precision.h"
+#include "ops/engine/precision_scope.h"
 #include "ops/primitives/cuda/queue.h"
 #include "ops/primitives/primitives.h"
 

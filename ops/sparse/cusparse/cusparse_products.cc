@@ -40,9 +40,6 @@ auto DescribeDense(const Tensor& matrix) {
 
 using SparseDescriptor = std::unique_ptr<cusparseSpMatDescr, decltype(&cusparseDestroySpMat)>;
 
-// cuSPARSE wants one type for all indices.
-Tensor WideColumns(const Tensor& csr) { return Converted(csr.state().csr->columns, DType::kInt64); }
-
 // `call(routine, last_argument)` passes the arguments that a product's three routines share.
 void SizePrepareAndRun(const auto& call, auto size, auto prepare, auto run) {
   size_t bytes = 0;
@@ -55,11 +52,16 @@ void SizePrepareAndRun(const auto& call, auto size, auto prepare, auto run) {
 }  // namespace
 
 void CusparseProduct(const Tensor& csr, const Tensor& dense, const Tensor& y) {
-  const Tensor rows = PositionsOf(csr, 1, 0);
-  const Tensor columns = WideColumns(csr);
+  // Some releases refuse 64-bit indices for this algorithm.
+  const bool is_narrow =
+      std::max({csr.size(0), csr.size(1), internal::ValuesOf(csr).elements()}) <= INT32_MAX;
+  const DType index = is_narrow ? DType::kInt32 : DType::kInt64;
+  const Tensor rows = Converted(PositionsOf(csr, 1, 0), index);
+  const Tensor columns = Converted(csr.state().csr->columns, index);
   cusparseSpMatDescr_t descriptor = nullptr;
   Check(cusparseCreateCoo(&descriptor, csr.size(0), csr.size(1), rows.elements(), rows.bytes(),
-                          columns.bytes(), internal::ValuesOf(csr).bytes(), CUSPARSE_INDEX_64I,
+                          columns.bytes(), internal::ValuesOf(csr).bytes(),
+                          is_narrow ? CUSPARSE_INDEX_32I : CUSPARSE_INDEX_64I,
                           CUSPARSE_INDEX_BASE_ZERO, TypeOf(csr)));
   const SparseDescriptor a(descriptor, cusparseDestroySpMat);
   const auto b = DescribeDense(dense);
@@ -69,7 +71,7 @@ void CusparseProduct(const Tensor& csr, const Tensor& dense, const Tensor& y) {
   WithFloatingType(y.dtype(), [&]<typename T>() {
     const T one = 1;
     const T zero = 0;
-    // COO_ALG2 repeats its bits. Before cuSPARSE 12.7, no algorithm for CSR is sure to.
+    // COO_ALG2 repeats its bits.
     const auto call = [&](auto routine, auto last) {
       return routine(Handle(), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE,
                      &one, a.get(), b.get(), &zero, c.get(), TypeOf(y), CUSPARSE_SPMM_COO_ALG2,
@@ -83,7 +85,8 @@ void CusparseSampledProduct(const Tensor& pattern, const Tensor& a, const Tensor
                             const Tensor& values) {
   const auto left = DescribeDense(a);
   const auto right = DescribeDense(b);
-  const Tensor columns = WideColumns(pattern);
+  // cuSPARSE wants one type for all indices.
+  const Tensor columns = Converted(pattern.state().csr->columns, DType::kInt64);
   cusparseSpMatDescr_t descriptor = nullptr;
   Check(cusparseCreateCsr(&descriptor, pattern.size(0), pattern.size(1), values.elements(),
                           pattern.state().csr->offsets.bytes(), columns.bytes(), values.bytes(),

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "comm/plain_collectives.h"
 #include "runtime/checkpoint/output_file.h"
 #include "runtime/data/rows/row_file.h"
 #include "runtime/data/rows/workshop.h"
@@ -54,7 +55,7 @@ std::string KeyOf(const Source& source, const RowFormat& format) {
 }
 
 bool IsTrueOnAnyRank(Communicator& communicator, bool mine) {
-  return std::ranges::count(communicator.AllGatherStructs<int64_t>({mine ? 1 : 0}), 1) > 0;
+  return std::ranges::count(AllGatherStructs<int64_t>(communicator, {mine ? 1 : 0}), 1) > 0;
 }
 
 // The rows that start in a stretch of a file.

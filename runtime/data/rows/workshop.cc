@@ -10,7 +10,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "comm/text_collectives.h"
+#include "comm/plain_collectives.h"
 #include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/output_file.h"
 #include "runtime/data/text/source.h"
@@ -51,7 +51,7 @@ Workshop::Workshop(Communicator& communicator, const fs::path& parent, const std
   } mine;
   if (take_part && !(std::ifstream(folder_ / kLeaderFile) >> mine.leader))
     throw Failure(folder_.string(), ": another rank's file cannot be read here");
-  const std::vector<Member> all = communicator.AllGatherStructs<Member>({mine});
+  const std::vector<Member> all = AllGatherStructs<Member>(communicator, {mine});
   for (int rank = 0; take_part && rank < communicator.size(); ++rank) {
     if (all[rank].leader == mine.leader) hands_.insert(hands_.end(), all[rank].threads, rank);
   }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "comm/channel.h"
 #include "comm/timing/timeline.h"
 #include "comm/watchdog/watchdog.h"
 #include "ops/engine/recording.h"
@@ -33,7 +34,7 @@ Batches::Batches(const World& world, const Dataset& data, const TrainOptions& op
       gives_empty_(gives_empty),
       courier_(world.device()) {
   if (for_gpu_ && options.keep_data_on_gpu) {
-    const Watchdog::Allow allow(world.communicator().watchdog(), Patience::kLong);
+    const Watchdog::Allow allow(world.communicator().channel().watchdog(), Patience::kLong);
     resident_ = ResidentData::IfItFits(data, world.device());
   }
   if ((for_gpu_ || world.can_overlap()) && (resident_.has_value() || data.IsThreadSafe()))

@@ -58,12 +58,14 @@ void StepRunner::Compute(int64_t batch_count,
   Tape tape;
   for (int64_t i = 0; i + 1 < batch_count; ++i) reducer_.Accumulate(tape, LossesOf(batch_at(i)));
   std::vector<Tensor> tables = reducer_.Finish(tape, LossesOf(batch_at(batch_count - 1)));
-  const auto exchange_and_update = [this, tables = std::move(tables)] {
-    const ReducedGradients gradients = reducer_.Exchange(tables);
+  const auto exchange = [this, tables = std::move(tables)] {
+    ReducedGradients gradients = reducer_.Exchange(tables);
     Timeline::Begin(Task::kUpdate);
-    update_.has_value() ? update_->Run(gradients) : optimizer_.Step(gradients);
+    return gradients;
   };
-  update_.has_value() ? RunBetweenRecordings(exchange_and_update) : exchange_and_update();
+  if (!update_.has_value()) return optimizer_.Step(exchange());
+  // Collectives stay outside the recording, so the update has one of its own.
+  RunBetweenRecordings([this, exchange] { update_->Run(exchange()); });
 }
 
 Tensor StepRunner::LossesOf(std::optional<Batch> batch) const {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "comm/channel.h"
+#include "comm/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
@@ -42,8 +44,14 @@ Profiler::Profiler(const World& world, const Module& model, int64_t trace_steps)
   Take();
 }
 
+void Profiler::WriteTo(std::filesystem::path folder) {
+  folder_ = std::move(folder);
+  // An earlier launch's may be of other ranks.
+  if (!folder_.empty()) std::filesystem::remove(RunPaths{folder_}.profile());
+}
+
 void Profiler::BeginStep() {
-  calls_before_ = world_.communicator().calls();
+  calls_before_ = world_.communicator().channel().calls();
   Timeline::Begin(Task::kData);
 }
 
@@ -52,7 +60,7 @@ void Profiler::EndStep(int64_t samples, int64_t bytes, const internal::SparseVol
   ++unsettled_steps_;
   ++profile_.steps;
   profile_.samples += samples;
-  profile_.collectives += world_.communicator().calls() - calls_before_;
+  profile_.collectives += world_.communicator().channel().calls() - calls_before_;
   profile_.bytes += static_cast<double>(bytes);
   profile_.dense_bytes += dense_bytes_a_step_;
   profile_.sparse.local += sparse.local;
@@ -93,21 +101,27 @@ Profile Profiler::Take() {
 
 void Profiler::AddParts(const std::vector<Span>& spans) {
   StepParts mine;
+  // For each step, and apart from that for each sum of batch statistics, since another rank may be
+  // late at each.
   std::vector<double> held_up;
+  size_t step = 0;
   for (const Span& span : spans) {
     if (span.lane != 0) break;
     if (span.task == Task::kIdle) {
+      step = held_up.size();
       held_up.push_back(0);
+    } else if (span.task == Task::kStatistics) {
+      held_up.push_back(span.end - span.begin);
     } else {
       const auto part = PartOf(span.task);
-      (part == &StepParts::communication ? held_up.back() : mine.*part) += span.end - span.begin;
+      (part == &StepParts::communication ? held_up[step] : mine.*part) += span.end - span.begin;
     }
   }
   Communicator& communicator = world_.communicator();
   const Tensor all = communicator.AllGather(Tensor::FromVector(held_up, {1, std::ssize(held_up)}));
   mine.communication = Sum(Min(all, 0)).item();
   mine.waiting = Sum(Tensor::FromVector(held_up) - Min(all, 0)).item();
-  const std::vector<StepParts> ranks = communicator.AllGatherStructs<StepParts>({mine});
+  const std::vector<StepParts> ranks = AllGatherStructs<StepParts>(communicator, {mine});
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
     for (const auto& [name, part] : kStepParts) profile_.ranks[rank].*part += ranks[rank].*part;
   }

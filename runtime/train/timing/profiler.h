@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "comm/timing/stopwatch.h"
 #include "comm/timing/timeline.h"
-#include "comm/watchdog/stopwatch.h"
 #include "runtime/nn/module.h"
 #include "runtime/report/profile.h"
 #include "runtime/train/timing/trace.h"
@@ -22,13 +22,14 @@ class Profiler {
   Profiler(const World& world, const Module& model, int64_t trace_steps);
 
   // Where profile.json and trace.json go. Until then, and on other ranks, nothing is written.
-  void WriteTo(std::filesystem::path folder) { folder_ = std::move(folder); }
+  void WriteTo(std::filesystem::path folder);
 
   void BeginStep();
   void EndStep(int64_t samples, int64_t bytes, const internal::SparseVolume& sparse);
   // Of the wall clock, for the steps since the last call.
   void AddSeconds(double seconds) { profile_.seconds += seconds; }
 
+  bool is_tracing() const { return trace_.has_value(); }
   bool is_due() const;
   // A collective, which brings the profile up to the run's `step`. It waits for the device.
   void Settle(int64_t step);

@@ -5,6 +5,8 @@
 #include <span>
 
 #include "absl/strings/str_format.h"
+#include "comm/channel.h"
+#include "comm/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/output_file.h"
 
@@ -26,7 +28,7 @@ double FindCommonMoment(Communicator& communicator) {
     const double entry = SecondsNow();
     communicator.Barrier();
     const double seconds = SecondsNow() - entry;
-    const auto all = communicator.AllGatherStructs<Passage>({{entry + seconds / 2, seconds}});
+    const auto all = AllGatherStructs<Passage>(communicator, {{entry + seconds / 2, seconds}});
     const double longest = std::ranges::max(all, {}, &Passage::seconds).seconds;
     if (longest < shortest) moment = all[communicator.host()].middle;
     shortest = std::min(shortest, longest);
@@ -42,6 +44,18 @@ std::string Naming(const char* what, int rank, size_t lane, const std::string& n
 
 // Perfetto takes threads that have one number for one thread, even in different processes.
 size_t ThreadOf(int rank, size_t lane) { return rank * kLaneNames.size() + lane + 1; }
+
+std::string EventOf(const double* row) {
+  const auto rank = static_cast<int>(row[0]);
+  // In whole nanoseconds, so that a span ends exactly where the next begins.
+  const double begin = std::round(row[4] * 1e9);
+  const double end = std::round(row[5] * 1e9);
+  return absl::StrFormat(R"({"ph":"X","name":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f%s})",
+                         NameOf(static_cast<Task>(row[2])), rank + 1,
+                         ThreadOf(rank, static_cast<size_t>(row[1])), begin / 1e3,
+                         (end - begin) / 1e3,
+                         row[3] > 0 ? absl::StrFormat(R"(,"args":{"step":%.0f})", row[3]) : "");
+}
 
 }  // namespace
 
@@ -63,30 +77,33 @@ void Trace::Add(const std::vector<Span>& spans, int64_t first_step) {
 }
 
 void Trace::Write(const std::filesystem::path& path) const {
-  const Tensor all =
-      communicator_.AllGather(Tensor::FromVector(rows_, {std::ssize(rows_) / kColumns, kColumns}));
-  if (path.empty()) return;
+  const Tensor mine = Tensor::FromVector(rows_, {std::ssize(rows_) / kColumns, kColumns});
+  const std::vector<int64_t> counts = AllGatherStructs<int64_t>(communicator_, {mine.size(0)});
+  // Rank 0 holds one rank's rows at a time.
+  const auto rows_of = [&](int rank) {
+    std::vector<Message> sends;
+    std::vector<Message> receives;
+    if (rank > 0 && communicator_.rank() == rank) sends.push_back({0, mine});
+    if (rank > 0 && communicator_.rank() == 0)
+      receives.push_back({rank, Tensor::Empty({counts[rank], kColumns}, mine.options())});
+    communicator_.AllToAll(Device::kCpu, sends, receives);
+    return receives.empty() ? mine : receives[0].tensor;
+  };
+  if (path.empty()) {
+    for (int rank = 0; rank < communicator_.size(); ++rank) rows_of(rank);
+    return;
+  }
   OutputFile file(path);
   const char* separator = "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n";
   const auto add = [&](const std::string& event) {
     file.Write(std::exchange(separator, ",\n") + event);
   };
   for (int rank = 0; rank < communicator_.size(); ++rank) {
-    add(Naming("process_name", rank + 1, 0, communicator_.NameOfRank(rank)));
+    add(Naming("process_name", rank + 1, 0, communicator_.channel().NameOfRank(rank)));
     for (size_t lane = 0; lane < kLaneNames.size(); ++lane)
       add(Naming("thread_name", rank + 1, ThreadOf(rank, lane), kLaneNames[lane]));
-  }
-  for (int64_t i = 0; i < all.size(0); ++i) {
-    const double* const row = all.data<double>() + i * kColumns;
-    const auto rank = static_cast<int>(row[0]);
-    // In whole nanoseconds, so that a span ends exactly where the next begins.
-    const double begin = std::round(row[4] * 1e9);
-    const double end = std::round(row[5] * 1e9);
-    add(absl::StrFormat(R"({"ph":"X","name":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f%s})",
-                        NameOf(static_cast<Task>(row[2])), rank + 1,
-                        ThreadOf(rank, static_cast<size_t>(row[1])), begin / 1e3,
-                        (end - begin) / 1e3,
-                        row[3] > 0 ? absl::StrFormat(R"(,"args":{"step":%.0f})", row[3]) : ""));
+    const Tensor rows = rows_of(rank);
+    for (int64_t i = 0; i < rows.size(0); ++i) add(EventOf(rows.data<double>() + i * kColumns));
   }
   file.Write("\n]}\n");
   file.Commit();

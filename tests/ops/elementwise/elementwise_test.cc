@@ -9,36 +9,35 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsNan;
 
-LOCKSTEP_OPERATOR_CASES(Elementwise, {"Negate", [](const Inputs& in) { return -in[0]; }},
-                        {"Abs", [](const Inputs& in) { return Abs(in[0]); }},
-                        {"Square", [](const Inputs& in) { return Square(in[0]); }},
-                        {"Sqrt", [](const Inputs& in) { return Sqrt(in[0]); }},
-                        {"Exp", [](const Inputs& in) { return Exp(in[0]); }},
-                        {"Log", [](const Inputs& in) { return Log(in[0]); }},
-                        {"Relu", [](const Inputs& in) { return Relu(in[0]); }},
-                        {"LeakyRelu", [](const Inputs& in) { return LeakyRelu(in[0], 0.125); }},
-                        {"Sigmoid", [](const Inputs& in) { return Sigmoid(in[0]); }},
-                        {"Tanh", [](const Inputs& in) { return Tanh(in[0]); }},
-                        {"Softplus", [](const Inputs& in) { return Softplus(in[0]); }},
-                        {"Silu", [](const Inputs& in) { return Silu(in[0]); }},
-                        {"Gelu", [](const Inputs& in) { return Gelu(in[0]); }},
-                        {"Clamp", [](const Inputs& in) { return Clamp(in[0], -1, 0.5); }},
-                        {"Add", [](const Inputs& in) { return in[0] + in[1]; }},
-                        {"AddRow", [](const Inputs& in) { return in[0] + in[1]; }},
-                        {"SubtractColumn", [](const Inputs& in) { return in[0] - in[1]; }},
-                        {"MultiplyOuter", [](const Inputs& in) { return in[0] * in[1]; }},
-                        {"MultiplyScalar", [](const Inputs& in) { return in[0] * in[1]; }},
-                        {"Divide", [](const Inputs& in) { return in[0] / in[1]; }},
-                        {"Maximum", [](const Inputs& in) { return Maximum(in[0], in[1]); }},
-                        {"Hypot", [](const Inputs& in) { return Hypot(in[0], in[1]); }},
-                        {"Minimum", [](const Inputs& in) { return Minimum(in[0], in[1]); }},
-                        {"Masked",
-                         [](const Inputs& in) {
-                           return in[0] * Greater(in[0], in[1]) + in[1] * Equal(in[0], in[1]);
-                         }},
-                        {"WithNumbers", [](const Inputs& in) {
-                           return (2 - in[0]) * 3 + 1 / (in[0] + 0.5) - in[0] / 4;
-                         }});
+LOCKSTEP_OPERATOR_CASES(
+    Elementwise, {"Negate", [](const Inputs& in) { return -in[0]; }},
+    {"Abs", [](const Inputs& in) { return Abs(in[0]); }},
+    {"Square", [](const Inputs& in) { return Square(in[0]); }},
+    {"Sqrt", [](const Inputs& in) { return Sqrt(in[0]); }},
+    {"Exp", [](const Inputs& in) { return Exp(in[0]); }},
+    {"Log", [](const Inputs& in) { return Log(in[0]); }},
+    {"Relu", [](const Inputs& in) { return Relu(in[0]); }},
+    {"LeakyRelu", [](const Inputs& in) { return LeakyRelu(in[0], 0.125); }},
+    {"Sigmoid", [](const Inputs& in) { return Sigmoid(in[0]); }},
+    {"Tanh", [](const Inputs& in) { return Tanh(in[0]); }},
+    {"Softplus", [](const Inputs& in) { return Softplus(in[0]); }},
+    {"Silu", [](const Inputs& in) { return Silu(in[0]); }},
+    {"Gelu", [](const Inputs& in) { return Gelu(in[0]); }},
+    {"Clamp", [](const Inputs& in) { return Clamp(in[0], -1, 0.5); }},
+    {"Add", [](const Inputs& in) { return in[0] + in[1]; }},
+    {"AddRow", [](const Inputs& in) { return in[0] + in[1]; }},
+    {"SubtractColumn", [](const Inputs& in) { return in[0] - in[1]; }},
+    {"MultiplyOuter", [](const Inputs& in) { return in[0] * in[1]; }},
+    {"MultiplyScalar", [](const Inputs& in) { return in[0] * in[1]; }},
+    {"Divide", [](const Inputs& in) { return in[0] / in[1]; }},
+    {"Maximum", [](const Inputs& in) { return Maximum(in[0], in[1]); }},
+    {"Hypot", [](const Inputs& in) { return Hypot(in[0], in[1]); }},
+    {"Minimum", [](const Inputs& in) { return Minimum(in[0], in[1]); }},
+    {"LogisticLoss", [](const Inputs& in) { return LogisticLoss(in[0], in[1]); }, {{3, 19}, {19}}},
+    {"Masked",
+     [](const Inputs& in) { return in[0] * Greater(in[0], in[1]) + in[1] * Equal(in[0], in[1]); }},
+    {"WithNumbers",
+     [](const Inputs& in) { return (2 - in[0]) * 3 + 1 / (in[0] + 0.5) - in[0] / 4; }});
 
 TEST(ElementwiseTest, InfinitiesAndNanFollowIeee) {
   ForEachCpuSetting([] {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "absl/strings/str_join.h"
-#include "comm/text_collectives.h"
+#include "comm/plain_collectives.h"
 #include "runtime/data/formats/libsvm_format.h"
 #include "runtime/data/formats/text_formats.h"
 #include "runtime/data/text/csv_reader.h"
@@ -43,7 +43,8 @@ class RowCacheTest : public testing::Test {
 
   // Whether any rank has parsed since the last call.
   bool HasParsed() {
-    const auto counts = TestWorld().communicator().AllGatherStructs<int64_t>({opened_.exchange(0)});
+    const auto counts =
+        AllGatherStructs<int64_t>(TestWorld().communicator(), {opened_.exchange(0)});
     return std::ranges::max(counts) > 0;
   }
 

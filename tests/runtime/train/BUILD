@@ -8,5 +8,8 @@ lockstep_test(
         4,
     ],
     rehearse = True,
-    deps = ["//runtime/models"],
+    deps = [
+        "//runtime/models",
+        "@mpi",
+    ],
 )

@@ -41,6 +41,15 @@ TEST(MetricsTest, TheAucOfOneClassIsNull) {
               testing::StartsWith(R"({"samples":2,"accuracy":0.0,"auc":null,"loss":0.693147)"));
 }
 
+TEST(MetricsTest, ClassesOnAllRanks) {
+  const TensorDataset data(Tensor::FromVector<float>({1, 0, 0, 1, 1, 0}, {3, 2}),
+                           Tensor::FromVector<int64_t>({0, 1, 1}));
+  const Metrics metrics =
+      ClassMetrics(TestWorld(), data, [](const Batch& batch) { return batch.inputs; });
+  EXPECT_DOUBLE_EQ(metrics.values.at("accuracy"), 2.0 / 3);
+  EXPECT_NEAR(metrics.values.at("loss"), std::log1p(std::exp(-1)) + 1.0 / 3, 1e-6);
+}
+
 TEST(MetricsTest, RegressionErrors) {
   EXPECT_THAT(
       RegressionMetrics(Floats({1, 7}), Floats({0, 0})).values,
