@@ -82,7 +82,7 @@ struct Exported {
   Tensor tensor;
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 }  // namespace

@@ -73,7 +73,7 @@ double ResNetPlan::ParameterCount(int64_t classes) const {
   add(stem);
   for (const Block& block : blocks) {
     for (const Layer& layer : block.layers) add(layer);
-    if (block.shortcut.has_value()) add(*block.shortcut);
+    if (const std::optional<Layer> shortcut = block.shortcut) add(*shortcut);
   }
   return count;
 }

@@ -50,7 +50,7 @@ class Scale {
  private:
   // Counted in steps, once it is rounded.
   double low_ = INFINITY;
-  double high_ = -INFINITY;
+  double high_ = -HUGE_VAL;
   double step_ = 1;
 };
 

@@ -13,7 +13,7 @@ class PackageTest(InstalledTest):
 
     def test_the_demo_trains_on_two_ranks(self):
         for prefix in (PREFIX, WORK / "unpacked"):
-            finished = self.shell(f"{prefix}/bin/lockstep demo", path="/usr/bin:/bin")
+            finished = self.shell(f"rm -rf runs; {prefix}/bin/lockstep demo", path="/usr/bin:/bin")
             self.assertRegex(finished.stderr, r"^training on .*: 2 ranks")
             self.assertGreater(float(finished.stdout.split()[1]), 0.8)
 
@@ -40,9 +40,8 @@ class PackageTest(InstalledTest):
         source = ROOT / "tests/compatibility/v1/program.cc"
         plugin = f"-I {ROOT}/tests/ops/plugin/abi_v1 {ROOT}/tests/compatibility/v1/plugin.c"
         self.shell(f"cc -shared -fPIC {plugin} -o plugin.so")
-        self.shell(
-            f"c++ -std=c++20 -Wall -Wextra -Wno-missing-field-initializers -Werror {source} {BUILD_FLAGS}"
-        )
+        warnings = "-Wall -Wextra -Wno-missing-field-initializers -Werror"
+        self.shell(f"c++ -std=c++20 {warnings} {source} {BUILD_FLAGS}")
         out = self.shell(f"lockstep run -n 2 -- ./a.out {ROOT}/tests/fixtures").stdout
         self.assertEqual(out, "all hold\n")
 

@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from runs import HERE, Setup
-from workloads import CLICK, IMAGES, TEXT
+from workloads import CLICK, IMAGES, TEXT, Workload
 
 TWO_HOSTS = str(HERE.parent.parent / "tests/support/two-hosts")
 
 
 def write_jobs(folder: str, device: str) -> dict[str, Path]:
-    workloads = {"text": TEXT[device], "click": CLICK[device], "resnet": IMAGES[device]}
+    workloads: dict[str, Workload] = {
+        "text": TEXT[device],
+        "click": CLICK[device],
+        "resnet": IMAGES[device],
+    }
     return {name: workload.write_job(Path(folder, name)) for name, workload in workloads.items()}
 
 

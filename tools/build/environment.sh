@@ -45,15 +45,17 @@ use_build_environment() {
 }
 
 # conda's `bazel` wrapper splits arguments at spaces, so this calls the real binary.
-run_bazel() {
-  local command=$1 install_base
-  shift
+run_bazel_in() {
+  local workspace=$1 command=$2 install_base
+  shift 2
   use_build_environment
   install_base=("$LOCKSTEP_ENV"/share/bazel/install/*/)
-  (cd "$root" && JAVA_HOME=$LOCKSTEP_ENV/lib/jvm "$LOCKSTEP_ENV/bin/bazel-real" \
+  (cd "$workspace" && JAVA_HOME=$LOCKSTEP_ENV/lib/jvm "$LOCKSTEP_ENV/bin/bazel-real" \
     --output_user_root="$cache/bazel" --install_base="${install_base[0]%/}" \
     "$command" --disk_cache="$cache/disk" "$@")
 }
+
+run_bazel() { run_bazel_in "$root" "$@"; }
 
 # Prints "cuda" when LOCKSTEP_CUDA=1 or the machine has a GPU, else "cpu".
 build_flavor() {

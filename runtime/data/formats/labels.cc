@@ -106,6 +106,7 @@ Numbering LearnLabels(const Source& source, const RowSummary& summary, LabelKind
   if (!names.empty()) return {std::ssize(names)};
   RequireNoMissingLabel(source, summary);
   std::vector<std::string> seen;
+  seen.reserve(summary.labels.size());
   for (const RowSummary::Label& label : summary.labels) seen.push_back(label.name);
   if (seen.size() < 2) {
     throw BadInput(source.Names(), ": every row has the label ", ShowLabel(seen.at(0)),

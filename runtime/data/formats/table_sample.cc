@@ -120,6 +120,7 @@ TableSample SampleTables(const Source& source, const TableFiles& files,
     if (sample.has_value()) {
       std::vector<Column> columns;
       const TableLayout& first = sample->layout;
+      columns.reserve(first.names.size());
       for (size_t i = 0; i < first.names.size(); ++i)
         columns.push_back({first.names[i], "the first file", sample->is_named[i]});
       reader.emplace(*lines, OptionsLikeFirst(files, *lines, file, first.has_header, first.names),
