@@ -4,7 +4,7 @@ SOURCES := $(wildcard runtime/checkpoint/*.cc runtime/data/*.cc runtime/data/*/*
 	runtime/train/progress.cc launcher/inspect/saved_state.cc ops/engine/shape.cc tests/fuzz/harness.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/objects/%.o)
 # Bazel's list of what the command links.
-LINKED := $(shell grep -E '\.(a|o|lo)$$|^-l' bazel-bin/launcher/lockstep-2.params | grep -v /main\\.)
+LINKED := $(shell grep -E '\.(a|o|lo|so)$$|^-l|^-Wl,(-rpath|--allow-shlib)' bazel-bin/launcher/lockstep-2.params | grep -v /main\\.)
 
 FLAGS := -std=c++20 -O1 -gline-tables-only -fopenmp -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-pass-failed \
 	--gcc-toolchain=$(LOCKSTEP_ENV) --sysroot=$(LOCKSTEP_ENV)/x86_64-conda-linux-gnu/sysroot
