@@ -106,11 +106,8 @@ void SuggestTraining(const std::string& kind, int64_t samples, Settings& setting
           std::clamp<int64_t>(kSteps * batch / std::max<int64_t>(samples, 1), 1, most_epochs));
 }
 
-}  // namespace
-
-std::string DescribeData(const World& world, const std::filesystem::path& file, Settings settings) {
-  const Source source({file}, ReadDataOptions(settings, /*reads_tables=*/false).encoding);
-  const Guess guess = GuessJob(source, settings);
+std::string DescribeGuess(const World& world, const std::filesystem::path& file,
+                          const Source& source, const Guess& guess, Settings& settings) {
   Settings checked = settings.WithNoKeyKnown();
   const std::unique_ptr<BuiltInModel> model = MakeModel(checked);
   checked.RejectUnknownKeys("data.");
@@ -146,6 +143,28 @@ std::string DescribeData(const World& world, const std::filesystem::path& file, 
       "# ", absl::StrJoin(lines, "\n# "),
       "\n#\n# To start, save all of this as job.toml and run `lockstep train job.toml`.\n",
       AsJobFile(settings));
+}
+
+}  // namespace
+
+std::string DescribeData(const World& world, const std::filesystem::path& file, Settings settings) {
+  const Source source({file}, ReadDataOptions(settings, /*reads_tables=*/false).encoding);
+  const bool names_label = settings.Has("data.label_column");
+  const Guess guess = GuessJob(source, settings);
+  if (names_label || !guess.sample.has_value())
+    return DescribeGuess(world, file, source, guess, settings);
+
+  const std::string notice =
+      absl::StrCat("took the column ", Quoted(settings.Word("data.label_column").value_or("")),
+                   " for the label; --set data.label_column=NAME chooses another");
+  try {
+    std::string job = DescribeGuess(world, file, source, guess, settings);
+    world.Log(notice);
+    return job;
+  } catch (const Error& error) {
+    throw Error(
+        absl::Status(error.status().code(), absl::StrCat(error.what(), " (inspect ", notice, ")")));
+  }
 }
 
 }  // namespace lockstep

@@ -101,7 +101,8 @@ std::optional<size_t> FindText(const TableSample& sample, Settings& settings, bo
   return must || is_prose ? std::optional<size_t>(wordiest - sample.columns.begin()) : std::nullopt;
 }
 
-// Where training would ask, this picks the last column of two values, or else the last.
+// Where training would ask, this picks the last or the first column if it has two values, or else
+// the last. It passes over columns with gaps, as notes have.
 size_t GuessLabel(const TableSample& sample, Settings& settings, std::optional<size_t> text) {
   const std::optional<std::string> named = settings.Word("data.label_column");
   for (const int64_t most_classes : {int64_t{2}, INT64_MAX}) {
@@ -116,6 +117,8 @@ size_t GuessLabel(const TableSample& sample, Settings& settings, std::optional<s
     if (i != text && sample.is_named[i]) others.push_back(i);
   }
   if (others.empty()) return 0;
+  const auto has_gaps = [&](size_t i) { return sample.columns[i].missing() > 0; };
+  if (!std::ranges::all_of(others, has_gaps)) std::erase_if(others, has_gaps);
   for (const size_t i : {others.front(), others.back()}) {
     if (sample.columns[i].Distinct() == 2) return i;
   }

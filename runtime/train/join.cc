@@ -28,6 +28,8 @@ std::optional<Error> ErrorFrom(const std::function<void()>& action) {
     return Failure("out of memory");
   } catch (const std::exception& error) {
     return Failure(error.what());
+  } catch (...) {
+    return Failure("the program threw something that is not a std::exception");
   }
 }
 

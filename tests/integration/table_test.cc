@@ -244,6 +244,14 @@ TEST_F(TableCommandTest, InspectPrintsWhatItUnderstoodAndAJobThatTrains) {
   }
 }
 
+TEST_F(TableCommandTest, InspectSaysWhichLabelItGuessedAndPassesOverNotes) {
+  folder_.Write("customers.csv", "Age,Churned,Notes\n31,Yes,called\n45,No,\n52,No,moved\n");
+  const Finished finished = Lockstep({"inspect", "customers.csv"});
+  EXPECT_THAT(finished.out, HasSubstr("label_column = \"Churned\""));
+  EXPECT_THAT(finished.err, HasSubstr("\"Churned\" for the label; --set data.label_column"));
+  EXPECT_EQ(Lockstep({"inspect", "customers.csv", "--set=data.label_column=Age"}).err, "");
+}
+
 TEST_F(TableCommandTest, InspectDescribesAModelAndACheckpoint) {
   Succeed(TrainWith(1));
   const auto describes_model = AllOf(HasSubstr("kind: \"mlp\""), HasSubstr("parameters: 579"));

@@ -18,7 +18,7 @@ class InstalledTest(unittest.TestCase):
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
 
-    def shell(self, command, path=f"{PREFIX}/bin:/usr/bin:/bin:{WORK}/tools/bin"):
+    def shell(self, command, path=f"{PREFIX}/lib/lockstep/bin:/usr/bin:/bin:{WORK}/tools/bin"):
         variables = {"PATH": path, "PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig")}
         finished = subprocess.run(
             ["bash", "-euc", command],

@@ -17,6 +17,9 @@ class PackageTest(InstalledTest):
             self.assertRegex(finished.stderr, r"^training on .*: 2 ranks")
             self.assertGreater(float(finished.stdout.split()[1]), 0.8)
 
+    def test_an_upgrade_keeps_what_the_examples_wrote(self):
+        self.assertEqual((PREFIX / "lib/lockstep/examples/runs/model").read_text(), "kept\n")
+
     def test_cmake(self):
         shutil.copytree(ROOT / "tests/package/cmake", self.folder, dirs_exist_ok=True)
         shutil.copy(ROOT / "examples/own_model.cc", self.folder)

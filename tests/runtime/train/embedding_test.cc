@@ -40,6 +40,15 @@ TEST_F(EmbeddingTest, AnErrorReachesItsGroupAloneAndTheHostGoesOn) {
   EXPECT_EQ(ErrorOf([&] { RunOn(group_, [](const World& /*world*/) {}, on_cpu_); }), "no error");
 }
 
+TEST_F(EmbeddingTest, SoDoesAnExceptionOfTheHostsOwnType) {
+  struct HostsOwn {};
+  const auto fail_on_first = [](const World& world) {
+    if (world.rank() == 0) throw HostsOwn();  // NOLINT(bugprone-std-exception-baseclass)
+  };
+  EXPECT_THAT(ErrorOf([&] { RunOn(group_, fail_on_first, on_cpu_); }),
+              testing::HasSubstr("not a std::exception"));
+}
+
 TEST_F(EmbeddingTest, TrainingLeavesTheHostsSignalsAndThreadsAlone) {
   const auto own_handler = std::signal(SIGTERM, SIG_DFL);
   const int own_threads = omp_get_max_threads();

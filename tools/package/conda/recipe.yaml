@@ -16,7 +16,7 @@ build:
       - tools/install "$PREFIX"
       - tools/with-env bazel clean --expunge
       # That name belongs to conda's MPI packages.
-      - rm "$PREFIX/bin/mpirun"
+      - rm -f "$PREFIX/bin/mpirun"
   dynamic_linking:
     binary_relocation: false
 
