@@ -19,10 +19,15 @@ copy_mpirun() {
 
 # copy_libraries TREE PROGRAM...: those that they load from the environments.
 copy_libraries() {
-  local tree=$1 library
+  local tree=$1 library soname
   mkdir -p "$tree/lib"
   ldd "${@:2}" | awk -F ' => | \\(0x' -v prefix="$cache/env-" 'index($2, prefix) == 1 { print $2 }' | sort -u |
-    while read -r library; do cp -L --remove-destination "$library" "$tree/lib"; done
+    while read -r library; do
+      cp -L --remove-destination "$library" "$tree/lib"
+      # What links to a library asks for it by its soname, and conda's libgomp.so.1 is libomp.so.
+      soname=$("$LOCKSTEP_ENV/bin/patchelf" --print-soname "$library")
+      [[ $soname == "${library##*/}" ]] || ln -sf "${library##*/}" "$tree/lib/$soname"
+    done
 }
 
 # relocate TREE PROGRAM...: for stripped copies inside TREE. Of the folders that they search for
