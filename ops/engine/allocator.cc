@@ -1,5 +1,9 @@
 #include "ops/engine/allocator.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -78,13 +82,28 @@ class Pool {
 
   Block Take(size_t size) {
     const std::optional<Block> cached = cached_.Take(size);
-    return cached.has_value() ? *cached : TakeNew(size);
+    const Block block = cached.has_value() ? *cached : TakeNew(size);
+    AllowOnly(block, block.size);
+    return block;
   }
 
-  void Return(Block block) { cached_.Add(block); }
+  void Return(Block block) {
+    AllowOnly(block, 0);
+    cached_.Add(block);
+  }
+
+  // AddressSanitizer would otherwise miss a use of a cached block, or of a block's spare bytes.
+  void AllowOnly([[maybe_unused]] Block block, [[maybe_unused]] size_t bytes) const {
+#ifdef __SANITIZE_ADDRESS__
+    if (device_ != Device::kCpu) return;
+    ASAN_UNPOISON_MEMORY_REGION(block.memory, bytes);
+    ASAN_POISON_MEMORY_REGION(block.memory + bytes, block.size - bytes);
+#endif
+  }
 
   void ReleaseCache() {
     cached_.Drain([&](Block block) {
+      AllowOnly(block, block.size);
       BackendOf(device_).Free(block.memory);
       bytes_held_ -= block.size;
     });
@@ -144,6 +163,7 @@ std::shared_ptr<std::byte> Allocate(Device device, size_t bytes) {
   const size_t size = BlockSize(bytes);
   if (scoped_arena == nullptr || scoped_arena->device != device) {
     const Block block = pool.Take(size);
+    pool.AllowOnly(block, bytes);
     return {block.memory, [&pool, block](std::byte* /*memory*/) { pool.Return(block); }};
   }
   const std::optional<Block> unused = scoped_arena->unused.Take(size);

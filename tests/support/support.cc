@@ -44,7 +44,8 @@ bool SameBits(const Tensor& a, const Tensor& b) {
   const Tensor first = ToDense(a).To(Device::kCpu);
   const Tensor second = ToDense(b).To(Device::kCpu);
   return first.Describe() == second.Describe() &&
-         std::memcmp(first.bytes(), second.bytes(), first.byte_size()) == 0;
+         (first.byte_size() == 0 ||
+          std::memcmp(first.bytes(), second.bytes(), first.byte_size()) == 0);
 }
 
 std::string ErrorOf(const std::function<void()>& action) {
