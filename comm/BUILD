@@ -69,11 +69,7 @@ build_choice(
     without_cuda = [":without_nccl"],
 )
 
-kernel_library(
-    name = "compression_kernels",
-    srcs = ["compression_kernels.cc"],
-    hdrs = ["compression_kernels.h"],
-)
+kernel_library(name = "compression_kernels")
 
 joined_library(
     name = "comm",

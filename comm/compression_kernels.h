@@ -42,4 +42,67 @@ struct TakeRanked {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+template <typename To, typename From>
+LOCKSTEP_INLINE To SameBitsAs(From from) {
+  To to;
+  __builtin_memcpy(&to, &from, sizeof(to));
+  return to;
+}
+
+constexpr uint32_t kMagnitudeBits = 0x7FFFFFFF;
+constexpr uint32_t kInfinityBits = 0x7F800000;
+
+template <typename T>
+void Run(Queue queue, const kernels::ToBfloat16<T>& k) {
+  ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const auto bits = SameBitsAs<uint32_t>(static_cast<float>(k.in[i]));
+    // Rounding could carry a NaN into another number.
+    const bool is_nan = (bits & kMagnitudeBits) > kInfinityBits;
+    k.out[i] = static_cast<uint16_t>(is_nan ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::FromBfloat16<T>& k) {
+  ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    k.out[i] = SameBitsAs<float>(uint32_t{k.in[i]} << 16);
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::AddAndRank<T>& k) {
+  ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    k.owed[i] += k.gradient[i];
+    k.keys[i] =
+        (int64_t{SameBitsAs<uint32_t>(static_cast<float>(k.owed[i])) & kMagnitudeBits} << 32) + i;
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::TakeRanked<T>& k) {
+  ParallelFor(queue, k.taken, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const int64_t id = k.keys[i] & 0xFFFFFFFF;
+    k.ids[i] = id;
+    k.values[i] = k.owed[id];
+    k.owed[id] = 0;
+  });
+  ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    k.owed[i] = math::Abs(k.owed[i]) < INFINITY ? k.owed[i] : 0;
+  });
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::ToBfloat16);
+LOCKSTEP_EXPORT_FLOATING(kernels::FromBfloat16);
+LOCKSTEP_EXPORT_FLOATING(kernels::AddAndRank);
+LOCKSTEP_EXPORT_FLOATING(kernels::TakeRanked);
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_COMM_COMPRESSION_KERNELS_H_

@@ -3,17 +3,9 @@ load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
-kernel_library(
-    name = "conv_kernels",
-    srcs = ["conv_kernels.cc"],
-    hdrs = ["conv_kernels.h"],
-)
+kernel_library(name = "conv_kernels")
 
-kernel_library(
-    name = "batch_norm_kernels",
-    srcs = ["batch_norm_kernels.cc"],
-    hdrs = ["batch_norm_kernels.h"],
-)
+kernel_library(name = "batch_norm_kernels")
 
 cc_library(
     name = "with_cudnn",

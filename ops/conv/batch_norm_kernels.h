@@ -85,4 +85,140 @@ struct NormalizeGradient {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+using kernels::kNormChunkRows;
+
+LOCKSTEP_INLINE int64_t EndOfChunk(int64_t chunk, int64_t rows) {
+  return math::Min((chunk + 1) * kNormChunkRows, rows);
+}
+
+// A variance is a small difference of large sums if the mean is large. So a chunk's sums are taken
+// about its first row, and only in float64 are they moved to zero.
+template <typename T>
+void Run(Queue queue, const kernels::ChunkMoments<T>& k) {
+  const int64_t chunks = DivideRoundingUp(k.rows, kNormChunkRows);
+  const int64_t channels = k.channels;
+  const auto sum_chunk = [=] LOCKSTEP_DEVICE(int64_t chunk, auto tile) {
+    const auto first = tile.Load(k.x + chunk * kNormChunkRows * channels);
+    auto sum = tile.Splat(0);
+    auto squares = tile.Splat(0);
+    for (int64_t row = chunk * kNormChunkRows, end = EndOfChunk(chunk, k.rows); row < end; ++row) {
+      const auto offset = tile.Load(k.x + row * channels) - first;
+      sum += offset;
+      squares += offset * offset;
+    }
+    tile.Store(k.scratch + 2 * chunk * channels, sum);
+    tile.Store(k.scratch + (2 * chunk + 1) * channels, squares);
+  };
+  ForEachTile<T>(queue, chunks, channels, sum_chunk, kNormChunkRows);
+
+  ParallelFor(queue, chunks * channels, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const int64_t chunk = i / channels;
+    const int64_t channel = i % channels;
+    const auto count = static_cast<double>(EndOfChunk(chunk, k.rows) - chunk * kNormChunkRows);
+    const double first = k.x[chunk * kNormChunkRows * channels + channel];
+    const T* const sums = k.scratch + 2 * chunk * channels + channel;
+    double* const moments = k.moments + 3 * chunk * channels + channel;
+    moments[0] = count;
+    moments[channels] = sums[0] + count * first;
+    moments[2 * channels] = sums[channels] + first * (2 * sums[0] + count * first);
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::FindScaling<T>& k) {
+  ParallelFor(queue, k.channels, [=] LOCKSTEP_DEVICE(int64_t c) {
+    double mean = k.running_mean[c];
+    double variance = k.running_var[c];
+    const double count = k.moments == nullptr ? 0 : k.moments[c];
+    if (count > 0) {
+      mean = k.moments[k.channels + c] / count;
+      variance = math::Max(k.moments[2 * k.channels + c] / count - mean * mean, 0.0);
+      const auto blend = [&](T& running, double value) {
+        running = static_cast<T>(running + k.momentum * (value - running));
+      };
+      // A batch that is not finite costs its step, and must not spoil later ones.
+      if (count > 1 && variance < INFINITY) {
+        blend(k.running_mean[c], mean);
+        blend(k.running_var[c], variance * count / (count - 1));
+      }
+      if (c == 0 && k.batches != nullptr) ++*k.batches;
+    }
+    const double inverse_deviation = 1 / math::Sqrt(variance + k.epsilon);
+    k.scaling.mean[c] = static_cast<T>(mean);
+    k.scaling.inverse_deviation[c] = static_cast<T>(inverse_deviation);
+    k.scaling.scale[c] = static_cast<T>(inverse_deviation * k.weight[c]);
+    k.scaling.share[c] = static_cast<T>(count > 0 ? 1 / count : 0);
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::Normalize<T>& k) {
+  ForEachTile<T>(queue, k.rows, k.channels, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const int64_t at = row * k.channels;
+    auto y = (tile.Load(k.x + at) - tile.Load(k.scaling.mean)) * tile.Load(k.scaling.scale) +
+             tile.Load(k.bias);
+    if (k.residual != nullptr) y += tile.Load(k.residual + at);
+    tile.Store(k.y + at, k.relu ? math::Select(y < tile.Splat(0), tile.Splat(0), y) : y);
+  });
+}
+
+template <typename T, typename Tile>
+LOCKSTEP_INLINE auto GradientBeforeRelu(const kernels::NormalizedBatch<T>& b, int64_t at,
+                                        Tile tile) {
+  const auto dy = tile.Load(b.dy + at);
+  return b.y == nullptr ? dy : math::Select(tile.Load(b.y + at) > tile.Splat(0), dy, tile.Splat(0));
+}
+
+template <typename T, typename Tile>
+LOCKSTEP_INLINE auto Standardized(const kernels::NormalizedBatch<T>& b, int64_t at, Tile tile) {
+  return (tile.Load(b.x + at) - tile.Load(b.scaling.mean)) * tile.Load(b.scaling.inverse_deviation);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::ChunkGradients<T>& k) {
+  const kernels::NormalizedBatch<T> b = k.batch;
+  const auto sum_chunk = [=] LOCKSTEP_DEVICE(int64_t chunk, auto tile) {
+    auto d_bias = tile.Splat(0);
+    auto d_weight = tile.Splat(0);
+    for (int64_t row = chunk * kNormChunkRows, end = EndOfChunk(chunk, b.rows); row < end; ++row) {
+      const auto gradient = GradientBeforeRelu(b, row * b.channels, tile);
+      d_bias += gradient;
+      d_weight += gradient * Standardized(b, row * b.channels, tile);
+    }
+    tile.Store(k.sums + 2 * chunk * b.channels, d_bias);
+    tile.Store(k.sums + (2 * chunk + 1) * b.channels, d_weight);
+  };
+  ForEachTile<T>(queue, DivideRoundingUp(b.rows, kNormChunkRows), b.channels, sum_chunk,
+                 kNormChunkRows);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::NormalizeGradient<T>& k) {
+  const kernels::NormalizedBatch<T> b = k.batch;
+  ForEachTile<T>(queue, b.rows, b.channels, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const int64_t at = row * b.channels;
+    const auto gradient = GradientBeforeRelu(b, at, tile);
+    const auto through_statistics =
+        (tile.Load(k.sums) + Standardized(b, at, tile) * tile.Load(k.sums + b.channels)) *
+        tile.Load(b.scaling.share);
+    tile.Store(k.dx + at, (gradient - through_statistics) * tile.Load(b.scaling.scale));
+    if (k.d_residual != nullptr) tile.Store(k.d_residual + at, gradient);
+  });
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::ChunkMoments);
+LOCKSTEP_EXPORT_FLOATING(kernels::FindScaling);
+LOCKSTEP_EXPORT_FLOATING(kernels::Normalize);
+LOCKSTEP_EXPORT_FLOATING(kernels::ChunkGradients);
+LOCKSTEP_EXPORT_FLOATING(kernels::NormalizeGradient);
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_OPS_CONV_BATCH_NORM_KERNELS_H_

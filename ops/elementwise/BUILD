@@ -5,11 +5,7 @@ package(default_visibility = ["//:ops_users"])
 
 kernel_library(
     name = "elementwise_kernels",
-    srcs = ["elementwise_kernels.cc"],
-    hdrs = [
-        "elementwise_kernels.h",
-        "functors.h",
-    ],
+    hdrs = ["functors.h"],
     deps = ["//ops/shape:strided_layout"],
 )
 

@@ -67,4 +67,81 @@ struct AddBias {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+template <typename Functor, typename T>
+void Run(Queue queue, const kernels::Unary<Functor, T>& k) {
+  ForEachTile<T>(queue, 1, k.count, [=] LOCKSTEP_DEVICE(int64_t /*row*/, auto tile) {
+    tile.Store(k.y, Functor::Value(tile.Load(k.x)));
+  });
+}
+
+template <typename Functor, typename T>
+void Run(Queue queue, const kernels::UnaryGradient<Functor, T>& k) {
+  ForEachTile<T>(queue, 1, k.count, [=] LOCKSTEP_DEVICE(int64_t /*row*/, auto tile) {
+    tile.Store(k.dx, tile.Load(k.dy) * Functor::Slope(tile.Load(k.x), tile.Load(k.y)));
+  });
+}
+
+template <typename Functor, typename T>
+void Run(Queue queue, const kernels::Binary<Functor, T>& k) {
+  ForEachTile<T>(queue, k.layout.rows, k.layout.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const auto a = k.layout.Load(k.layout.first, k.a, row, tile);
+    const auto b = k.layout.Load(k.layout.second, k.b, row, tile);
+    tile.Store(k.y + row * k.layout.width, Functor::Value(a, b));
+  });
+}
+
+template <typename Functor, typename T>
+void Run(Queue queue, const kernels::BinaryGradient<Functor, T>& k) {
+  ForEachTile<T>(queue, k.layout.rows, k.layout.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const auto a = k.layout.Load(k.layout.first, k.a, row, tile);
+    const auto b = k.layout.Load(k.layout.second, k.b, row, tile);
+    const auto slope = k.by_a ? Functor::SlopeA(a, b) : Functor::SlopeB(a, b);
+    const int64_t start = row * k.layout.width;
+    tile.Store(k.out + start, tile.Load(k.dy + start) * slope);
+  });
+}
+
+template <typename Functor, typename T>
+void Run(Queue queue, const kernels::PatchEntries<Functor, T>& k) {
+  const auto patch_row = [=] LOCKSTEP_DEVICE(int64_t row) {
+    T* const y = k.y + row * k.width;
+    const int64_t end = k.offsets[row + 1];
+    for (int64_t i = k.offsets[row]; i < end; ++i)
+      y[k.columns[i]] = Functor::Value(y[k.columns[i]], k.values[i]);
+  };
+  ParallelFor(queue, k.rows, patch_row, 1 + k.entries / (k.rows + 1));
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::AddBias<T>& k) {
+  ForEachTile<T>(queue, k.rows, k.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const auto sum = tile.Load(k.y + row * k.width) + tile.Load(k.bias);
+    tile.Store(k.y + row * k.width, k.rectify ? functor::Relu::Value(sum) : sum);
+  });
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::AddBias);
+
+#define LOCKSTEP_EXPORT_FUNCTOR(Kernel, Name)             \
+  LOCKSTEP_EXPORT(kernels::Kernel<functor::Name, float>); \
+  LOCKSTEP_EXPORT(kernels::Kernel<functor::Name, double>);
+#define LOCKSTEP_EXPORT_UNARY(Name) \
+  LOCKSTEP_EXPORT_FUNCTOR(Unary, Name) LOCKSTEP_EXPORT_FUNCTOR(UnaryGradient, Name)
+#define LOCKSTEP_EXPORT_BINARY(Name) \
+  LOCKSTEP_EXPORT_FUNCTOR(Binary, Name) LOCKSTEP_EXPORT_FUNCTOR(BinaryGradient, Name)
+
+LOCKSTEP_EXPORT_FUNCTOR(PatchEntries, Add)
+LOCKSTEP_EXPORT_FUNCTOR(PatchEntries, Subtract)
+LOCKSTEP_UNARY_FUNCTORS(LOCKSTEP_EXPORT_UNARY)
+LOCKSTEP_BINARY_FUNCTORS(LOCKSTEP_EXPORT_BINARY)
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_KERNELS_H_

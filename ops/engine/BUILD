@@ -56,11 +56,7 @@ joined_library(
     ],
 )
 
-kernel_library(
-    name = "in_place_kernels",
-    srcs = ["in_place_kernels.cc"],
-    hdrs = ["in_place_kernels.h"],
-)
+kernel_library(name = "in_place_kernels")
 
 cc_library(
     name = "without_cuda",

@@ -2,11 +2,7 @@ load("//tools/build:kernels.bzl", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
-kernel_library(
-    name = "loss_kernels",
-    srcs = ["loss_kernels.cc"],
-    hdrs = ["loss_kernels.h"],
-)
+kernel_library(name = "loss_kernels")
 
 cc_library(
     name = "loss",

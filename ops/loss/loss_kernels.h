@@ -33,4 +33,42 @@ struct CrossEntropyGradient {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+template <typename T>
+void Run(Queue queue, const kernels::CrossEntropy<T>& k) {
+  const kernels::ClassScores<T> s = k.scores;
+  ParallelFor(queue, s.rows, [=] LOCKSTEP_DEVICE(int64_t row) {
+    const bool valid = InRange(s.labels[row], s.classes, k.fault);
+    k.losses[row] = valid ? s.normalizers[row] - s.logits[row * s.classes + s.labels[row]] : 0;
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::CrossEntropyGradient<T>& k) {
+  const kernels::ClassScores<T> s = k.scores;
+  ForEachTile<T>(
+      queue, s.rows, s.classes,
+      [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+        const auto softmax =
+            math::Exp(tile.Load(s.logits + row * s.classes) - tile.Splat(s.normalizers[row]));
+        tile.Store(k.dx + row * s.classes, softmax * tile.Splat(k.dy[row]));
+      },
+      /*cost=*/4);
+  ParallelFor(queue, s.rows, [=] LOCKSTEP_DEVICE(int64_t row) {
+    const int64_t label = s.labels[row];
+    if (label >= 0 && label < s.classes) k.dx[row * s.classes + label] -= k.dy[row];
+  });
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::CrossEntropy);
+LOCKSTEP_EXPORT_FLOATING(kernels::CrossEntropyGradient);
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_OPS_LOSS_LOSS_KERNELS_H_

@@ -1,6 +1,7 @@
-// What a kernel file is written over. The file is compiled once for each CPU instruction set and
-// once by nvcc, with LOCKSTEP_TARGET naming its namespace. It defines `Run(Queue, const Kernel&)`
-// for each of its argument structs, and exports them. A Run function loops with:
+// What a kernel file is written over. The file starts with plain structs of arguments, which are
+// all that an operator sees of it. The rest is compiled once for each CPU instruction set and once
+// by nvcc, with LOCKSTEP_TARGET naming its namespace. It defines `Run(Queue, const Kernel&)` for
+// each struct, and exports them. A Run function loops with:
 //
 //   ParallelFor(queue, count, [=] LOCKSTEP_DEVICE(int64_t i) {...}, cost);
 //   ForEachTile<T>(queue, rows, width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {...}, cost);

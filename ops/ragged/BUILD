@@ -3,17 +3,9 @@ load("//tools/build:kernels.bzl", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
-kernel_library(
-    name = "pooling_kernels",
-    srcs = ["pooling_kernels.cc"],
-    hdrs = ["pooling_kernels.h"],
-)
+kernel_library(name = "pooling_kernels")
 
-kernel_library(
-    name = "token_kernels",
-    srcs = ["token_kernels.cc"],
-    hdrs = ["token_kernels.h"],
-)
+kernel_library(name = "token_kernels")
 
 joined_library(
     name = "ragged",

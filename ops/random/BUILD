@@ -4,11 +4,7 @@ package(default_visibility = ["//:ops_users"])
 
 kernel_library(
     name = "random_kernels",
-    srcs = ["random_kernels.cc"],
-    hdrs = [
-        "philox.h",
-        "random_kernels.h",
-    ],
+    hdrs = ["philox.h"],
 )
 
 cc_library(

@@ -34,4 +34,60 @@ struct Dropout {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+#include "ops/random/philox.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+// Box and Muller's transform, from two uniform numbers to two normal ones.
+template <typename T>
+LOCKSTEP_DEVICE void MakeNormal(T& first, T& second) {
+  const T radius = std::sqrt(-2 * std::log(first));
+  const T angle = T{6.283185307179586} * second;
+  first = radius * std::cos(angle);
+  second = radius * std::sin(angle);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::Draw<T>& k) {
+  const auto draw_four = [=] LOCKSTEP_DEVICE(int64_t group) {
+    const RandomWords words = Philox(k.key, group, 0);
+    T draws[4];
+    for (int i = 0; i < 4; ++i) draws[i] = static_cast<T>(words.Uniform(i));
+    if (k.distribution == kernels::Distribution::kNormal) {
+      MakeNormal(draws[0], draws[1]);
+      MakeNormal(draws[2], draws[3]);
+    }
+    for (int i = 0; i < 4 && group * 4 + i < k.count; ++i) {
+      k.out[group * 4 + i] = static_cast<T>(k.offset + k.scale * draws[i]);
+    }
+  };
+  ParallelFor(queue, DivideRoundingUp(k.count, 4), draw_four, /*cost=*/100);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::Dropout<T>& k) {
+  const int64_t groups = DivideRoundingUp(k.width, 4);
+  const auto scale = static_cast<T>(1 / (1 - k.rate));
+  const auto mask_four = [=] LOCKSTEP_DEVICE(int64_t index) {
+    const int64_t row = index / groups;
+    const int64_t group = index % groups;
+    const int64_t step = k.steps != nullptr ? k.steps[row] : 0;
+    const RandomWords words = Philox(k.key, step * groups + group, k.positions[row]);
+    for (int i = 0; i < 4 && group * 4 + i < k.width; ++i) {
+      const int64_t at = row * k.width + group * 4 + i;
+      k.y[at] = k.x[at] * (static_cast<T>(words.Uniform(i) >= k.rate) * scale);
+    }
+  };
+  ParallelFor(queue, k.rows * groups, mask_four, /*cost=*/40);
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::Draw);
+LOCKSTEP_EXPORT_FLOATING(kernels::Dropout);
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_OPS_RANDOM_RANDOM_KERNELS_H_

@@ -2,11 +2,7 @@ load("//tools/build:kernels.bzl", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
-kernel_library(
-    name = "reduce_kernels",
-    srcs = ["reduce_kernels.cc"],
-    hdrs = ["reduce_kernels.h"],
-)
+kernel_library(name = "reduce_kernels")
 
 cc_library(
     name = "fold",

@@ -3,11 +3,7 @@ load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
 
 package(default_visibility = ["//:ops_users"])
 
-kernel_library(
-    name = "cell_kernels",
-    srcs = ["cell_kernels.cc"],
-    hdrs = ["cell_kernels.h"],
-)
+kernel_library(name = "cell_kernels")
 
 cc_library(
     name = "headers",

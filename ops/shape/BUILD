@@ -11,8 +11,6 @@ cc_library(
 
 kernel_library(
     name = "shape_kernels",
-    srcs = ["shape_kernels.cc"],
-    hdrs = ["shape_kernels.h"],
     deps = [":strided_layout"],
 )
 

@@ -12,8 +12,6 @@ cc_library(
 
 kernel_library(
     name = "row_merge_kernels",
-    srcs = ["row_merge_kernels.cc"],
-    hdrs = ["row_merge_kernels.h"],
     deps = [":group_sums"],
 )
 
@@ -28,11 +26,7 @@ cc_library(
     ],
 )
 
-kernel_library(
-    name = "structure_kernels",
-    srcs = ["structure_kernels.cc"],
-    hdrs = ["structure_kernels.h"],
-)
+kernel_library(name = "structure_kernels")
 
 cc_library(
     name = "structure",
@@ -75,8 +69,6 @@ build_choice(
 
 kernel_library(
     name = "sparse_kernels",
-    srcs = ["sparse_kernels.cc"],
-    hdrs = ["sparse_kernels.h"],
     deps = [":group_sums"],
 )
 

@@ -127,4 +127,205 @@ struct CopyCsrRows {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+#include "ops/sparse/group_sums.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+constexpr int64_t kRandomReadCost = 32;
+
+template <typename T>
+int64_t EntriesPerRow(const kernels::Csr<T>& x) {
+  return 1 + x.capacity / (x.rows + 1);
+}
+
+// Calls visit(value, column) for each entry of one row of x, and request(column) some entries
+// before.
+template <typename T, typename Request, typename Visit>
+LOCKSTEP_DEVICE void ForEachEntry(const kernels::Csr<T>& x, int64_t row, const Request& request,
+                                  const Visit& visit) {
+  const int64_t entries = x.offsets[x.rows];
+  const int64_t end = x.offsets[row + 1];
+  for (int64_t i = x.offsets[row]; i < end; ++i) {
+    LookAhead(i, entries, [&](int64_t later) { request(x.columns[later]); });
+    visit(x.values[i], x.columns[i]);
+  }
+}
+
+void Run(Queue queue, const kernels::FindMemberRows& k) {
+  const auto label_entries = [=] LOCKSTEP_DEVICE(int64_t row) {
+    const int64_t end = k.offsets[row + 1];
+    for (int64_t i = k.offsets[row]; i < end; ++i) k.entry_rows[i] = row;
+  };
+  ParallelFor(queue, k.rows, label_entries, k.entries.capacity / (k.rows + 1));
+  ParallelFor(queue, k.entries,
+              [=] LOCKSTEP_DEVICE(int64_t i) { k.member_rows[i] = k.entry_rows[k.members[i]]; });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::CsrTimes<T>& k) {
+  const auto pool_row = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    auto sum = tile.Splat(0);
+    ForEachEntry(
+        k.x, row, [&](int64_t id) { Prefetch(k.table + id * k.width + tile.column); },
+        [&](T value, int64_t id) { sum += tile.Splat(value) * tile.Load(k.table + id * k.width); });
+    tile.Store(k.out + row * k.width, sum);
+  };
+  ForEachWideTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
+}
+
+template <typename T>
+struct TransposeTerms {
+  kernels::CsrTransposeTimes<T> k;
+
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
+    sum.row += tile.Splat(k.x.values[k.x.entries[i]]) * tile.Load(k.dy + k.x.rows[i] * k.width);
+  }
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
+    tile.Store(k.out + group * k.width, sum.row);
+  }
+};
+
+template <typename T>
+void Run(Queue queue, const kernels::CsrTransposeTimes<T>& k) {
+  SumByGroup(queue, k.x.groups, k.width, TransposeTerms<T>{k});
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::Factorize<T>& k) {
+  const auto pool_row = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    auto pooled = tile.Splat(0);
+    auto pairs = tile.Splat(0);
+    T sum = 0;
+    const auto request = [&](int64_t id) {
+      Prefetch(k.factors + id * k.width + tile.column);
+      Prefetch(k.linear + id);
+    };
+    // Each entry pairs with the sum of those before it, which avoids the cancellation in s² - x²V².
+    ForEachEntry(k.x, row, request, [&](T value, int64_t id) {
+      const auto term = tile.Splat(value) * tile.Load(k.factors + id * k.width);
+      pairs += term * pooled;
+      pooled += term;
+      sum += value * k.linear[id];
+    });
+    tile.Store(k.pooled + row * k.width, pooled);
+    tile.Store(k.pairs + row * k.width, pairs);
+    if (tile.column == 0) k.sums[row] = sum;
+  };
+  ForEachWideTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
+}
+
+// The sums are x' through_s, then (x²)' d_scores, and then x' d_scores.
+template <typename T>
+struct FactorizeTerms {
+  kernels::FactorizeGradient<T> k;
+
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
+    const T value = k.x.values[k.x.entries[i]];
+    const T term = value * k.d_scores[k.x.rows[i]];
+    sum.row += tile.Splat(value) * tile.Load(k.through_s + k.x.rows[i] * k.width);
+    sum.first += value * term;
+    sum.second += term;
+  }
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
+    LookAhead(group, k.x.groups.count.get(), [&](int64_t later) {
+      Prefetch(k.factors + k.x.columns[later] * k.width + tile.column);
+    });
+    const auto factors = tile.Load(k.factors + k.x.columns[group] * k.width);
+    tile.Store(k.d_factors + group * k.width, sum.row - factors * tile.Splat(sum.first));
+    if (tile.column == 0) k.d_linear[group] = sum.second;
+  }
+};
+
+template <typename T>
+void Run(Queue queue, const kernels::FactorizeGradient<T>& k) {
+  SumByGroup(queue, k.x.groups, k.width, FactorizeTerms<T>{k});
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::SampledProduct<T>& k) {
+  const auto dot = [=] LOCKSTEP_DEVICE(int64_t entry) {
+    const T* const a = k.a + k.rows[entry] * k.width;
+    const T* const b = k.b + k.columns[entry] * k.width;
+    // A fixed number of running sums vectorises, and has one order on every instruction set.
+    constexpr int kSums = 16;
+    T sums[kSums] = {};
+    int64_t at = 0;
+    for (; at + kSums <= k.width; at += kSums) {
+      for (int i = 0; i < kSums; ++i) sums[i] += a[at + i] * b[at + i];
+    }
+    T total = 0;
+    for (const T sum : sums) total += sum;
+    for (; at < k.width; ++at) total += a[at] * b[at];
+    k.out[entry] = total;
+  };
+  ParallelFor(queue, k.entries, dot, k.width);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::GatherRows<T>& k) {
+  ForEachWideTile<T>(
+      queue, k.count.capacity, k.width,
+      [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
+        const int64_t id = k.ids[i];
+        const bool valid = i < k.count.get() && InRange(id, k.limit, k.fault);
+        tile.Store(k.out + i * k.width, valid ? tile.Load(k.table + id * k.width) : tile.Splat(0));
+      },
+      /*cost=*/DivideRoundingUp(kRandomReadCost, k.width + 1));
+}
+
+void Run(Queue queue, const kernels::RowLengths& k) {
+  ParallelFor(
+      queue, k.count + 1,
+      [=] LOCKSTEP_DEVICE(int64_t i) {
+        const bool valid = i < k.count && InRange(k.rows[i], k.limit, k.fault);
+        k.lengths[i] = valid ? k.offsets[k.rows[i] + 1] - k.offsets[k.rows[i]] : 0;
+      },
+      kRandomReadCost);
+}
+
+template <typename Index, typename T>
+void CopyRowsWith(Queue queue, const kernels::CopyCsrRows<T>& k) {
+  const auto* from_columns = static_cast<const Index*>(k.from.columns.data);
+  auto* columns = static_cast<Index*>(k.columns);
+  const auto copy_row = [=] LOCKSTEP_DEVICE(int64_t i) {
+    const int64_t ahead = k.from.offsets[k.rows[math::Min(i + 8, k.count - 1)]];
+    for (int64_t line = 0; line < 3; ++line) {
+      Prefetch(from_columns + ahead + line * 16);
+      Prefetch(k.from.values + ahead + line * 16);
+    }
+    const int64_t from = k.from.offsets[k.rows[i]];
+    const int64_t to = k.offsets[i];
+    const int64_t length = k.offsets[i + 1] - to;
+    for (int64_t j = 0; j < length; ++j) columns[to + j] = from_columns[from + j];
+    for (int64_t j = 0; j < length; ++j) k.values[to + j] = k.from.values[from + j];
+  };
+  ParallelFor(queue, k.count, copy_row, 2 * EntriesPerRow(k.from));
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::CopyCsrRows<T>& k) {
+  if (k.from.columns.wide) return CopyRowsWith<int64_t>(queue, k);
+  CopyRowsWith<int32_t>(queue, k);
+}
+
+LOCKSTEP_EXPORT(kernels::FindMemberRows);
+LOCKSTEP_EXPORT_FLOATING(kernels::CsrTimes);
+LOCKSTEP_EXPORT_FLOATING(kernels::CsrTransposeTimes);
+LOCKSTEP_EXPORT_FLOATING(kernels::Factorize);
+LOCKSTEP_EXPORT_FLOATING(kernels::FactorizeGradient);
+LOCKSTEP_EXPORT_FLOATING(kernels::SampledProduct);
+LOCKSTEP_EXPORT_FLOATING(kernels::GatherRows);
+LOCKSTEP_EXPORT(kernels::RowLengths);
+LOCKSTEP_EXPORT_FLOATING(kernels::CopyCsrRows);
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_OPS_SPARSE_SPARSE_KERNELS_H_

@@ -80,4 +80,99 @@ struct ListFlagged {
 
 }  // namespace lockstep::kernels
 
+#ifdef LOCKSTEP_TARGET
+
+#include "ops/primitives/kernel.h"
+
+namespace lockstep::LOCKSTEP_TARGET {
+
+LOCKSTEP_DEVICE inline int64_t CountBelow(const int64_t* sorted, int64_t size, int64_t needle) {
+  int64_t below = 0;
+  while (size > 0) {
+    const int64_t half = size / 2;
+    below += sorted[below + half] < needle ? size - half : 0;
+    size = half;
+  }
+  return below;
+}
+
+void Run(Queue queue, const kernels::EntryPositions& k) {
+  const auto locate = [=] LOCKSTEP_DEVICE(int64_t row) {
+    const int64_t end = k.offsets[row + 1];
+    for (int64_t i = k.offsets[row]; i < end; ++i)
+      k.out[i] = row * k.row_stride + k.columns[i] * k.column_stride;
+  };
+  ParallelFor(queue, k.rows, locate, 1 + k.entries / (k.rows + 1));
+}
+
+void Run(Queue queue, const kernels::SplitPositions& k) {
+  ParallelFor(
+      queue, k.rows + 1,
+      [=] LOCKSTEP_DEVICE(int64_t row) {
+        k.offsets[row] = CountBelow(k.positions, k.entries, row * k.width);
+      },
+      /*cost=*/16);
+  const auto split = [=] LOCKSTEP_DEVICE(int64_t row) {
+    const int64_t end = k.offsets[row + 1];
+    for (int64_t i = k.offsets[row]; i < end; ++i) k.columns[i] = k.positions[i] - row * k.width;
+  };
+  ParallelFor(queue, k.rows, split, 1 + k.entries / (k.rows + 1));
+}
+
+void Run(Queue queue, const kernels::LowerBounds& k) {
+  ParallelFor(
+      queue, k.count,
+      [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = CountBelow(k.sorted, k.size, k.needles[i]); },
+      /*cost=*/16);
+}
+
+void Run(Queue queue, const kernels::GroupOfMembers& k) {
+  ParallelFor(queue, k.groups, [=] LOCKSTEP_DEVICE(int64_t group) {
+    for (int64_t i = k.starts[group]; i < k.starts[group + 1]; ++i) k.out[k.members[i]] = group;
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::Pick<T>& k) {
+  ParallelFor(
+      queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = k.from[k.positions[i]]; },
+      /*cost=*/4);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::Overwrite<T>& k) {
+  ParallelFor(
+      queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) { k.out[k.positions[i]] = k.values[i]; },
+      /*cost=*/4);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::FlagNonzeroRows<T>& k) {
+  const auto flag = [=] LOCKSTEP_DEVICE(int64_t row) {
+    bool found = false;
+    for (int64_t column = 0; row < k.rows && column < k.width && !found; ++column)
+      found = k.x[row * k.width + column] != 0;
+    k.flags[row] = found ? 1 : 0;
+  };
+  ParallelFor(queue, k.rows + 1, flag, k.width);
+}
+
+void Run(Queue queue, const kernels::ListFlagged& k) {
+  ParallelFor(queue, k.rows, [=] LOCKSTEP_DEVICE(int64_t row) {
+    if (k.scan[row + 1] > k.scan[row]) k.out[k.scan[row]] = row;
+  });
+}
+
+LOCKSTEP_EXPORT(kernels::EntryPositions);
+LOCKSTEP_EXPORT(kernels::SplitPositions);
+LOCKSTEP_EXPORT(kernels::LowerBounds);
+LOCKSTEP_EXPORT(kernels::GroupOfMembers);
+LOCKSTEP_EXPORT_FLOATING(kernels::Pick);
+LOCKSTEP_EXPORT_FLOATING(kernels::Overwrite);
+LOCKSTEP_EXPORT_FLOATING(kernels::FlagNonzeroRows);
+LOCKSTEP_EXPORT(kernels::ListFlagged);
+
+}  // namespace lockstep::LOCKSTEP_TARGET
+
+#endif  // LOCKSTEP_TARGET
 #endif  // LOCKSTEP_OPS_SPARSE_STRUCTURE_KERNELS_H_

@@ -2,11 +2,7 @@ load("//tools/build:kernels.bzl", "kernel_library")
 
 kernel_library(
     name = "update_kernels",
-    srcs = ["update_kernels.cc"],
-    hdrs = [
-        "options.h",
-        "update_kernels.h",
-    ],
+    hdrs = ["options.h"],
 )
 
 cc_library(

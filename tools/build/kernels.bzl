@@ -76,15 +76,21 @@ def cuda_library(name, srcs, deps):
         alwayslink = True,
     )
 
-def kernel_library(name, srcs, hdrs, deps = []):
+def kernel_library(name, hdrs = [], deps = []):
     """Kernels for every target, each in a namespace of its own.
 
     Args:
-      name: the library's name.
-      srcs: kernel files, written over ops/primitives/kernel.h.
-      hdrs: headers that declare the kernels' arguments.
+      name: the library's name. NAME.h is its kernel file, written over ops/primitives/kernel.h.
+      hdrs: other headers that it needs.
       deps: libraries free of Abseil and Tensor.
     """
+    hdrs = hdrs + [name + ".h"]
+    srcs = [name + ".cc"]
+    native.genrule(
+        name = name + "_source",
+        outs = srcs,
+        cmd = """echo '#include "{}/{}.h"' >$@""".format(native.package_name(), name),
+    )
     cc_library(name = name + "_arguments", hdrs = hdrs, deps = deps + ["//ops/primitives:arguments"])
     kernel_deps = [name + "_arguments", "//ops/primitives:kernel"]
     for target, flags in _CPU_TARGETS.items():
