@@ -71,8 +71,10 @@ TEST(RunOnTest, RefusesWhatIsNoCommunicatorOfThisMpi) {
   const auto refusal = [](MpiCommunicator ranks) {
     return ErrorOf([&] { RunOn(ranks, [](const World& /*world*/) {}); });
   };
+  int has_started = 0;
+  MPI_Initialized(&has_started);
   EXPECT_THAT(refusal(MPI_COMM_NULL),
-              testing::HasSubstr(Ranks() == 1 ? "between MPI_Init and" : "is MPI_COMM_NULL"));
+              testing::HasSubstr(has_started != 0 ? "is MPI_COMM_NULL" : "between MPI_Init and"));
   EXPECT_THAT(refusal(std::is_pointer_v<MPI_Comm> ? MpiCommunicator(1) : MpiCommunicator()),
               testing::HasSubstr("another MPI"));
 }
