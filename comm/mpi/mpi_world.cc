@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <exception>
 #include <vector>
 
@@ -33,6 +34,8 @@ bool IsRunning() {
 // Whether this call started it.
 bool StartMpi() {
   if (IsRunning()) return false;
+  // Open MPI's defaults less `put`, whose requests wait behind data, so that TCP runs half duplex.
+  setenv("OMPI_MCA_btl_tcp_flags", "send,inplace,need-ack,need-csum,hetero-rdma", /*overwrite=*/0);
   int granted = 0;
   Check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &granted), "start");
   return true;
