@@ -21,6 +21,20 @@ const dnnl::engine& CpuEngine() {
   return *engine;
 }
 
+bool IsA(std::string_view kind, const dnnl::primitive_desc& choice) {
+  return std::string_view(choice.impl_info_str()).starts_with(kind);
+}
+
+// In oneDNN 3.13 this kernel gathers strided pixels a vector apart, into room for their channels
+// alone. It then corrupts the heap, hangs or gives a wrong gradient:
+// https://github.com/uxlfoundation/oneDNN/issues/6035
+bool OverrunsItsScratch(const dnnl::primitive_desc& choice, ConvolutionPass pass,
+                        const kernels::Windows& w) {
+  constexpr int64_t kWidestVector = 16;
+  return pass == ConvolutionPass::kWeightGradient && w.stride > 1 &&
+         w.in.channels < kWidestVector && IsA("jit_1x1", choice);
+}
+
 // A pass for one set of sizes. oneDNN chooses the weights' layout, and they are converted each
 // time.
 class Plan {
@@ -90,16 +104,19 @@ class Plan {
       return dnnl::convolution_backward_weights::primitive_desc(
           CpuEngine(), kDirect, in_, any, out_, strides, padding, padding, hint, options);
     };
+    const auto first_safe_choice = [&] {
+      dnnl::primitive_desc choice = first_choice();
+      while (OverrunsItsScratch(choice, pass, w) && choice.next_impl()) continue;
+      return choice;
+    };
     // oneDNN prefers kernels that are built on GEMMs. They take up to three times as long as its
     // direct ones on few channels, and for the gradient of a strided input.
     if (w.in.channels > 16 && (pass != ConvolutionPass::kInputGradient || w.stride == 1))
-      return first_choice();
-    dnnl::primitive_desc other = first_choice();
-    const auto is = [&](const char* kind) {
-      return std::string_view(other.impl_info_str()).starts_with(kind);
-    };
-    while (is("brg") && other.next_impl()) continue;
-    return is("jit") ? other : first_choice();
+      return first_safe_choice();
+    dnnl::primitive_desc direct = first_choice();
+    while (IsA("brg", direct) && direct.next_impl()) continue;
+    return IsA("jit", direct) && !OverrunsItsScratch(direct, pass, w) ? direct
+                                                                      : first_safe_choice();
   }
 
   static memory::desc Images(int64_t batch, kernels::ImageSizes image) {

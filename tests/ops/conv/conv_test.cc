@@ -47,28 +47,38 @@ Inputs Convolved(const Tensor& x, const Tensor& weight, Sliding sliding, DType d
   return {y, leaves[0].gradient(), leaves[1].gradient()};
 }
 
+void ExpectPlainLoopsAndTheSameBitsTwice(const Shape& images, const Shape& filters,
+                                         Sliding sliding) {
+  SCOPED_TRACE(absl::StrCat(images, filters, " ", sliding.stride, " ", sliding.padding));
+  const Tensor x = RandomNormal(RandomKey(1), images, 0, 1, {.device = TestDevice()});
+  const Tensor weight = RandomNormal(RandomKey(2), filters, 0, 0.1, x.options());
+  const Inputs exact = Convolved(x, weight, sliding, DType::kFloat64);
+  const Inputs first = Convolved(x, weight, sliding, DType::kFloat32);
+  const Inputs again = Convolved(x, weight, sliding, DType::kFloat32);
+  for (size_t i = 0; i < exact.size(); ++i) {
+    EXPECT_LT(LargestDifference(first[i], exact[i]),
+              1e-5 * (1 + LargestDifference(exact[i], exact[i] * 0)));
+    EXPECT_TRUE(SameBits(first[i], again[i]));
+  }
+}
+
 TEST(ConvolveTest, TheLibraryAgreesWithPlainLoopsAndRepeatsItsBits) {
   std::mt19937 random(5);
   const auto from = [&](int64_t least, int64_t most) {
     return least + static_cast<int64_t>(random() % (most - least + 1));
   };
   for (int trial = 0; trial < 24; ++trial) {
-    const Tensor x =
-        RandomNormal(RandomKey(trial), {from(1, 5), from(5, 9), from(5, 9), from(1, 20)}, 0, 1,
-                     {.device = TestDevice()});
-    const Tensor weight = RandomNormal(
-        RandomKey(~trial), {from(1, 20), x.size(3), from(1, 5), from(1, 5)}, 0, 0.1, x.options());
-    const Sliding sliding{from(1, 3), from(0, 3)};
-    SCOPED_TRACE(
-        absl::StrCat(x.shape(), weight.shape(), " ", sliding.stride, " ", sliding.padding));
-    const Inputs exact = Convolved(x, weight, sliding, DType::kFloat64);
-    const Inputs first = Convolved(x, weight, sliding, DType::kFloat32);
-    const Inputs again = Convolved(x, weight, sliding, DType::kFloat32);
-    for (size_t i = 0; i < exact.size(); ++i) {
-      EXPECT_LT(LargestDifference(first[i], exact[i]),
-                1e-5 * (1 + LargestDifference(exact[i], exact[i] * 0)));
-      EXPECT_TRUE(SameBits(first[i], again[i]));
-    }
+    const Shape images{from(1, 5), from(5, 9), from(5, 9), from(1, 20)};
+    const Shape filters{from(1, 20), images[3], from(1, 5), from(1, 5)};
+    ExpectPlainLoopsAndTheSameBitsTwice(images, filters, {from(1, 3), from(0, 3)});
+  }
+}
+
+// A ResNet's shortcuts. Libraries have kernels of their own for them, which random sizes miss.
+TEST(ConvolveTest, StridedPointwiseFiltersAreRightOnAnyNumberOfChannels) {
+  for (int64_t channels = 1; channels <= 17; ++channels) {
+    for (const int64_t stride : {2, 3})
+      ExpectPlainLoopsAndTheSameBitsTwice({6, 24, 24, channels}, {5, channels, 1, 1}, {stride, 0});
   }
 }
 
