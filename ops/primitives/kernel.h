@@ -10,8 +10,8 @@
 // for each thread on a GPU. Columns never mix, so sums down them have one order on every target.
 // See ScalarTile for its methods. `cost` is the rough work for each element, which tells a CPU when
 // threads pay. ForEachWideTile is for bodies that need only Splat, Load, Store, + - * / and Sqrt: a
-// GPU's thread may then take four columns. Bodies may also call Prefetch(address) and the functions
-// below.
+// GPU's thread may then take four columns. Bodies may also call Prefetch(address),
+// PrefetchToWrite(address) and the functions below.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
 #define LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_

@@ -160,8 +160,11 @@ void Run(Queue queue, const kernels::FindMemberRows& k) {
     for (int64_t i = k.offsets[row]; i < end; ++i) k.entry_rows[i] = row;
   };
   ParallelFor(queue, k.rows, label_entries, k.entries.capacity / (k.rows + 1));
-  ParallelFor(queue, k.entries,
-              [=] LOCKSTEP_DEVICE(int64_t i) { k.member_rows[i] = k.entry_rows[k.members[i]]; });
+  ParallelFor(queue, k.entries, [=] LOCKSTEP_DEVICE(int64_t i) {
+    LookAhead(i, k.entries.get(),
+              [&](int64_t later) { Prefetch(k.entry_rows + k.members[later]); });
+    k.member_rows[i] = k.entry_rows[k.members[i]];
+  });
 }
 
 template <typename T>
@@ -177,12 +180,19 @@ void Run(Queue queue, const kernels::CsrTimes<T>& k) {
 }
 
 template <typename T>
+LOCKSTEP_DEVICE T ValueOfMember(const kernels::CsrByColumn<T>& x, int64_t i) {
+  const int64_t members = x.groups.starts[x.groups.count.get()];
+  LookAhead(i, members, [&](int64_t later) { Prefetch(x.values + x.entries[later]); });
+  return x.values[x.entries[i]];
+}
+
+template <typename T>
 struct TransposeTerms {
   kernels::CsrTransposeTimes<T> k;
 
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
-    sum.row += tile.Splat(k.x.values[k.x.entries[i]]) * tile.Load(k.dy + k.x.rows[i] * k.width);
+    sum.row += tile.Splat(ValueOfMember(k.x, i)) * tile.Load(k.dy + k.x.rows[i] * k.width);
   }
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
@@ -226,7 +236,7 @@ struct FactorizeTerms {
 
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
-    const T value = k.x.values[k.x.entries[i]];
+    const T value = ValueOfMember(k.x, i);
     const T term = value * k.d_scores[k.x.rows[i]];
     sum.row += tile.Splat(value) * tile.Load(k.through_s + k.x.rows[i] * k.width);
     sum.first += value * term;

@@ -123,8 +123,18 @@ using kernels::kNormGroup;
 using kernels::kNormLanes;
 
 template <typename T>
+LOCKSTEP_DEVICE int64_t BlocksInUse(const kernels::AddSquares<T>& k) {
+  return DivideRoundingUp(k.rows.get() * k.width, kNormBlock);
+}
+
+template <typename T>
 void Run(Queue queue, const kernels::AddSquares<T>& k) {
-  const auto square_block = [=] LOCKSTEP_DEVICE(int64_t block, auto tile) {
+  const int64_t blocks = DivideRoundingUp(k.rows.capacity * k.width, kNormBlock);
+  // The blocks in use are spread over the turns, so that each thread sums rows that it wrote.
+  const auto square_block = [=] LOCKSTEP_DEVICE(int64_t turn, auto tile) {
+    const int64_t used = BlocksInUse(k);
+    const int64_t block = turn * used / blocks;
+    if (block == (turn + 1) * used / blocks) return;
     const int64_t end = math::Min((block + 1) * kNormBlock, k.rows.get() * k.width);
     auto sum = tile.Splat(0);
     for (int64_t at = block * kNormBlock; at < end; at += kNormLanes) {
@@ -133,13 +143,13 @@ void Run(Queue queue, const kernels::AddSquares<T>& k) {
     }
     tile.Store(k.partials + block * kNormLanes, sum);
   };
-  const int64_t blocks = DivideRoundingUp(k.rows.capacity * k.width, kNormBlock);
   ForEachTile<T>(queue, blocks, kNormLanes, square_block, kNormBlock / kNormLanes);
   const int64_t groups = DivideRoundingUp(blocks, kNormGroup);
   ParallelFor(queue, groups * kNormLanes, [=] LOCKSTEP_DEVICE(int64_t i) {
     const int64_t first = i / kNormLanes * kNormGroup;
     double sum = 0;
-    for (int64_t block = first; block < math::Min(first + kNormGroup, blocks); ++block)
+    const int64_t end = math::Min(first + kNormGroup, BlocksInUse(k));
+    for (int64_t block = first; block < end; ++block)
       sum += k.partials[block * kNormLanes + i % kNormLanes];
     if (groups == 1) {
       k.control->squares[i] += sum;
@@ -230,9 +240,9 @@ void UpdateBy(Queue queue, const kernels::Update<T>& k) {
       at = k.ids[row] * k.width;
       LookAhead(row, k.rows.get(), [&](int64_t later) {
         const int64_t ahead = k.ids[later] * k.width + tile.column;
-        Prefetch(k.weights + ahead);
-        if (k.first_moment != nullptr) Prefetch(k.first_moment + ahead);
-        if (k.second_moment != nullptr) Prefetch(k.second_moment + ahead);
+        PrefetchToWrite(k.weights + ahead);
+        if (k.first_moment != nullptr) PrefetchToWrite(k.first_moment + ahead);
+        if (k.second_moment != nullptr) PrefetchToWrite(k.second_moment + ahead);
       });
     }
     auto weights = tile.Load(k.weights + at);

@@ -24,6 +24,7 @@ void Enter(StreamHandle /*stream*/, const Kernel& kernel) {
 }
 
 LOCKSTEP_INLINE void Prefetch(const void* address) { __builtin_prefetch(address); }
+using cpu::PrefetchToWrite;
 
 // True for the one caller that turns the flag from 0 to 1.
 LOCKSTEP_INLINE bool Claim(int32_t* flag) { return __sync_bool_compare_and_swap(flag, 0, 1); }

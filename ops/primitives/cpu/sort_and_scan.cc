@@ -13,6 +13,7 @@ namespace {
 // Up to here a wider digit costs less than another pass, if there are more keys than digits.
 constexpr int kMaxDigitBits = 13;
 constexpr int kMostMergedRuns = 8;
+constexpr int kKeysInALine = 8;
 
 // One stable pass of a radix sort. Each block of the input counts its digits, and then writes its
 // keys after those of the same digit in earlier blocks.
@@ -39,7 +40,10 @@ void SortByDigit(const int64_t* from, int64_t* to, int64_t count, int shift, int
       total += std::exchange(places[block * digits + digit], total);
     }
   }
-  for_each_key([to](int64_t key, int64_t& place) { to[place++] = key; });
+  for_each_key([to](int64_t key, int64_t& place) {
+    PrefetchToWrite(to + place + kKeysInALine);
+    to[place++] = key;
+  });
 }
 
 // Merges two ascending runs that lie side by side. It works from both ends and has no branch on the

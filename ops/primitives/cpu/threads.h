@@ -16,6 +16,11 @@ LOCKSTEP_INLINE int ThreadsFor(int64_t work) {
   return useful >= available ? available : static_cast<int>(useful > 1 ? useful : 1);
 }
 
+// Takes the line from other cores' caches ahead of time, which a request to read it would not.
+LOCKSTEP_INLINE void PrefetchToWrite(const void* address) {
+  asm("prefetchw (%0)" : : "r"(address));
+}
+
 // Calls body(begin, end) on one equal share of [0, count) for each thread.
 template <typename Body>
 void ForEachShare(int64_t count, int threads, const Body& body) {

@@ -17,6 +17,7 @@ namespace lockstep::cuda {
 
 // A GPU hides memory latency by switching warps.
 __device__ inline void Prefetch(const void* /*address*/) {}
+__device__ inline void PrefetchToWrite(const void* /*address*/) {}
 
 // True for the one caller that turns the flag from 0 to 1.
 __device__ inline bool Claim(int32_t* flag) { return atomicCAS(flag, 0, 1) == 0; }

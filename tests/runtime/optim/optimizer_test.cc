@@ -61,6 +61,19 @@ TEST(OptimizerTest, LazyEqualsDenseWhenEveryRowIsTouchedWithDuplicatesAndClippin
   }
 }
 
+TEST(OptimizerTest, AClippedStepHasTheGivenNormHoweverManyIdsRepeat) {
+  const TensorOptions on_device{.device = TestDevice()};
+  for (const double distinct : {1, 100, 9000, 20'000}) {
+    const Tensor table =
+        Tensor::Zeros({20'000, 19}, on_device).RequireGradient(Storage::kRowSparse);
+    const Tensor ids =
+        Cast(RandomUniform(RandomKey(1), {20'000}, 0, distinct, on_device), DType::kInt32);
+    Stepper stepper({table}, {.kind = kSgd, .learning_rate = 1, .clip_norm = 2});
+    stepper.Step([&] { return Lookup(table, ids) * 1e6; });
+    EXPECT_NEAR(Sum(Square(table)).item(), 4, 1e-4) << distinct;
+  }
+}
+
 TEST(OptimizerTest, ARowDecaysOnlyOnTheStepsThatTouchIt) {
   for (const OptimizerKind kind : {kSgd, kAdamW}) {
     const Tensor table = Table({1, 1, 1});
