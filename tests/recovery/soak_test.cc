@@ -42,7 +42,10 @@ class SoakTest : public RecoveryTest {
                          "train.log_every=7",
                          "--set",
                          absl::StrCat("train.timeout_seconds=", kDeadline)};
-    return Start((on_two_hosts ? Words{TwoHosts(), "run"} + train + Words{"--hosts", "a:1,b:1"}
+    // Each of two hosts would take all of this machine's cores, and miss deadlines timed on one.
+    const Words one_thread = {"env", "OMP_NUM_THREADS=1"};
+    return Start(one_thread +
+                 (on_two_hosts ? Words{TwoHosts(), "run"} + train + Words{"--hosts", "a:1,b:1"}
                                : train + Words{"-n", "2"}) +
                  more);
   }
