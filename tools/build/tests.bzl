@@ -3,6 +3,16 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 load(":joined.bzl", "joined")
 
+def rerun_test(name, binary, env, args = []):
+    """Runs a test binary of the package again, with `env` set."""
+    native.sh_test(
+        name = name,
+        srcs = ["//tests/support:run.sh"],
+        args = ["$(rootpath :{})".format(binary)] + args,
+        env = env,
+        data = [binary],
+    )
+
 def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags = [], timeout = "moderate"):
     """Links every test of the package.
 
@@ -26,13 +36,7 @@ def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags
         timeout = timeout,
     )
     if rehearse:
-        native.sh_test(
-            name = name + "_rehearsed",
-            srcs = ["//tests/support:run.sh"],
-            args = ["$(rootpath :{})".format(name)],
-            env = {"LOCKSTEP_REHEARSE_GPU": "1"},
-            data = [name],
-        )
+        rerun_test(name + "_rehearsed", name, {"LOCKSTEP_REHEARSE_GPU": "1"})
     for count in ranks:
         native.sh_test(
             name = "{}_on_{}_ranks".format(name, count),

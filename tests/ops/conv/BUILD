@@ -1,17 +1,13 @@
-load("//tools/build:tests.bzl", "lockstep_test")
+load("//tools/build:tests.bzl", "lockstep_test", "rerun_test")
 
 lockstep_test(name = "conv_test")
 
 # oneDNN has other kernels for older processors.
 [
-    sh_test(
+    rerun_test(
         name = "conv_test_with_" + instructions.lower(),
-        srcs = ["//tests/support:run.sh"],
-        args = [
-            "$(rootpath :conv_test)",
-            "--gtest_filter=*Convolve*",
-        ],
-        data = [":conv_test"],
+        args = ["--gtest_filter=*Convolve*"],
+        binary = "conv_test",
         env = {"ONEDNN_MAX_CPU_ISA": instructions},
     )
     for instructions in [
