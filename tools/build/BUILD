@@ -1,5 +1,15 @@
+package(default_visibility = ["//visibility:public"])
+
+# The CUDA back end, on real or on simulated devices.
 config_setting(
     name = "cuda",
     define_values = {"cuda": "1"},
-    visibility = ["//visibility:public"],
+)
+
+config_setting(
+    name = "simulated",
+    define_values = {
+        "cuda": "1",
+        "simulated": "1",
+    },
 )

@@ -3,7 +3,7 @@ package(default_visibility = ["//visibility:public"])
 exports_files(["nvcc.sh"])
 
 cc_library(
-    name = "runtime",
+    name = "headers",
     hdrs = glob([
         "include/*.h",
         "include/*.hpp",
@@ -12,40 +12,33 @@ cc_library(
         "include/nvtx3/**",
     ]),
     includes = ["include"],
-    linkopts = [
-        "-L%{home}/lib64",
-        "-Wl,-rpath,%{home}/lib64",
-        "-lcudart",
-        "-ldl",
-    ],
 )
 
-cc_library(
-    name = "cublas",
-    linkopts = ["-lcublas"],
-    deps = [":runtime"],
-)
-
-cc_library(
-    name = "cudnn",
-    linkopts = ["-lcudnn"],
-    deps = [":runtime"],
-)
-
-cc_library(
-    name = "cusolver",
-    linkopts = ["-lcusolver"],
-    deps = [":runtime"],
-)
-
-cc_library(
-    name = "cusparse",
-    linkopts = ["-lcusparse"],
-    deps = [":runtime"],
-)
-
-cc_library(
-    name = "nccl",
-    linkopts = ["-lnccl"],
-    deps = [":runtime"],
-)
+# With --config=simulated, the simulator takes the place of each library when a program is linked.
+[
+    cc_library(
+        name = name,
+        implementation_deps = select({
+            "@//tools/build:simulated": ["@//tests/simulator:device"],
+            "//conditions:default": [],
+        }),
+        linkopts = select({
+            "@//tools/build:simulated": [],
+            "//conditions:default": [
+                "-L%{home}/lib64",
+                "-Wl,-rpath,%{home}/lib64",
+                "-l" + library,
+                "-lcudart",
+            ],
+        }),
+        deps = [":headers"],
+    )
+    for name, library in {
+        "cublas": "cublas",
+        "cudnn": "cudnn",
+        "cusolver": "cusolver",
+        "cusparse": "cusparse",
+        "nccl": "nccl",
+        "runtime": "dl",
+    }.items()
+]

@@ -57,9 +57,11 @@ run_bazel_in() {
 
 run_bazel() { run_bazel_in "$root" "$@"; }
 
-# Prints "cuda" when LOCKSTEP_CUDA=1 or the machine has a GPU, else "cpu".
+# Prints "simulated" when LOCKSTEP_CUDA says so, "cuda" when it is 1 or the machine has a GPU, else "cpu".
 build_flavor() {
-  if [[ ${LOCKSTEP_CUDA:-} == 1 || (-z ${LOCKSTEP_CUDA:-} && -e /dev/nvidiactl) ]]; then
+  if [[ ${LOCKSTEP_CUDA:-} == simulated ]]; then
+    echo simulated
+  elif [[ ${LOCKSTEP_CUDA:-} == 1 || (-z ${LOCKSTEP_CUDA:-} && -e /dev/nvidiactl) ]]; then
     echo cuda
   else
     echo cpu

@@ -1,0 +1,5 @@
+cc_library(
+    name = "device",
+    tags = ["manual"],
+    visibility = ["//visibility:public"],
+)
