@@ -1,0 +1,90 @@
+#include "comm/network/network.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <string_view>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace lockstep {
+namespace {
+
+std::string ValueOf(const NetworkSettings& settings, const std::string& name) {
+  const auto found = settings.find(name);
+  return found == settings.end() ? "" : found->second;
+}
+
+// The first value that a name is given stays.
+void AddAssignment(std::string_view line, NetworkSettings& settings) {
+  const size_t equals = line.find('=');
+  if (equals == std::string_view::npos) return;
+  settings.emplace(line.substr(0, equals), line.substr(equals + 1));
+}
+
+// Keeps the ports that open and that the variable `name` allows.
+Route RouteOver(const std::vector<RdmaPort>& ports, const NetworkSettings& settings,
+                const std::string& name, bool (*allows)(std::string_view, const RdmaPort&)) {
+  const std::string list = ValueOf(settings, name);
+  Route route;
+  std::string obstacle = absl::StrCat(name, "=", list, " leaves out every active port");
+  for (const RdmaPort& port : ports) {
+    if (!allows(list, port)) continue;
+    if (port.obstacle.empty()) route.ports.push_back(port);
+    obstacle = port.obstacle;
+  }
+  if (route.ports.empty() && !ports.empty()) route.obstacle = obstacle;
+  return route;
+}
+
+Route TurnedOffBy(const std::string& name, const NetworkSettings& settings) {
+  return {.obstacle = absl::StrCat(name, "=", ValueOf(settings, name), " turns it off")};
+}
+
+// NCCL_IB_HCA lists prefixes, each with an optional :port. A leading ^ excludes them, and = after
+// that makes them whole names.
+bool NcclAllows(std::string_view list, const RdmaPort& port) {
+  const bool excludes = absl::ConsumePrefix(&list, "^");
+  const bool is_exact = absl::ConsumePrefix(&list, "=");
+  const auto matches = [&](std::string_view entry) {
+    const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(entry, ':');
+    return (is_exact ? port.device == parts.first : port.device.starts_with(parts.first)) &&
+           (parts.second.empty() || parts.second == absl::StrCat(port.number));
+  };
+  const std::vector<std::string_view> entries = absl::StrSplit(list, ',', absl::SkipEmpty());
+  return (entries.empty() || std::ranges::any_of(entries, matches)) != excludes;
+}
+
+}  // namespace
+
+NetworkSettings ReadNetworkSettings(const std::filesystem::path& site_file) {
+  NetworkSettings settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) AddAssignment(*entry, settings);
+  std::filesystem::path user_file = ValueOf(settings, "NCCL_CONF_FILE");
+  if (user_file.empty()) user_file = ValueOf(settings, "HOME") + "/.nccl.conf";
+  for (const std::filesystem::path& file : {user_file, site_file}) {
+    std::ifstream stream(file);
+    for (std::string line; std::getline(stream, line);) {
+      if (line.starts_with("NCCL_")) AddAssignment(absl::StripSuffix(line, "\r"), settings);
+    }
+  }
+  return settings;
+}
+
+Route NcclRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& settings) {
+  if (ports.empty()) return {};
+  if (std::strtoll(ValueOf(settings, "NCCL_IB_DISABLE").c_str(), nullptr, 0) != 0)
+    return TurnedOffBy("NCCL_IB_DISABLE", settings);
+  if (absl::EqualsIgnoreCase(ValueOf(settings, "NCCL_NET"), "Socket"))
+    return TurnedOffBy("NCCL_NET", settings);
+  return RouteOver(ports, settings, "NCCL_IB_HCA", NcclAllows);
+}
+
+bool NcclCanUseRdma() { return !NcclRoute(FindRdmaPorts(), ReadNetworkSettings()).ports.empty(); }
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+// This host's InfiniBand and RoCE ports, and which of them a process can open.
+#ifndef LOCKSTEP_COMM_NETWORK_RDMA_H_
+#define LOCKSTEP_COMM_NETWORK_RDMA_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+struct RdmaPort {
+  // The kernel's name for the adapter, such as mlx5_0.
+  std::string device;
+  int number = 0;
+  // Whether its link is Ethernet, and not InfiniBand.
+  bool is_roce = false;
+  // Why this process cannot use it, with what to do. Empty if it can.
+  std::string obstacle;
+};
+
+// The active ports that the kernel lists under `sysfs`, in order of name. Each adapter is opened
+// through `verbs_library`, which is loaded only if there is a port, and then stays loaded.
+std::vector<RdmaPort> FindRdmaPorts(const std::filesystem::path& sysfs = "/sys",
+                                    const std::string& verbs_library = "libibverbs.so.1");
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMM_NETWORK_RDMA_H_
