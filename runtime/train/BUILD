@@ -1,4 +1,7 @@
 load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:kernels.bzl", "kernel_library")
+
+kernel_library(name = "feed/gather_kernels")
 
 joined_library(
     name = "train",
@@ -6,6 +9,7 @@ joined_library(
     hdrs = glob(["**/*.h"]),
     visibility = ["//:runtime_users"],
     deps = [
+        ":feed/gather_kernels",
         "//comm",
         "//ops/plugin",
         "//runtime/checkpoint",

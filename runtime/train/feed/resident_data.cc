@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "ops/engine/allocator.h"
-#include "ops/ragged/token_numbers.h"
+#include "ops/engine/launch.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/sparse/sparse.h"
 #include "runtime/data/sampling.h"
+#include "runtime/train/feed/gather_kernels.h"
 
 namespace lockstep {
 namespace {
@@ -77,13 +77,28 @@ FlatBatch ResidentData::Plan(const Tensor& rows) const {
 
 void ResidentData::Gather(FlatBatch& batch) const {
   const Tensor rows = std::exchange(batch.rows, {});
-  const Tensor items =
-      starts_.empty()
-          ? rows
-          : NumberTokens(batch.starts, batch.items, std::exchange(batch.sources, {}), /*stride=*/1);
-  batch.values = TakeRows(values_, items);
-  if (columns_.defined()) batch.columns = TakeRows(columns_, items);
-  if (labels_.defined()) batch.labels = TakeRows(labels_, labels_each_token_ ? items : rows);
+  const Tensor sources = std::exchange(batch.sources, {});
+  kernels::GatherBatch kernel{.samples = rows.size(0),
+                              .rows = rows.data<int64_t>(),
+                              .starts = DataOrNull<int64_t>(batch.starts),
+                              .sources = DataOrNull<int64_t>(sources)};
+  const auto take = [&](int part, const Tensor& all, bool is_by_item) {
+    if (!all.defined()) return Tensor();
+    Tensor taken =
+        Tensor::Empty(all.shape().With(0, is_by_item ? batch.items : rows.size(0)), all.options());
+    kernel.parts[part] = {.from = all.bytes(),
+                          .to = taken.bytes(),
+                          .elements = taken.elements(),
+                          .width = all.shape().Product(1, all.rank()),
+                          .has_8_byte_elements = SizeOf(all.dtype()) == 8,
+                          .is_by_item = is_by_item};
+    kernel.most_elements = std::max(kernel.most_elements, taken.elements());
+    return taken;
+  };
+  batch.columns = take(0, columns_, /*is_by_item=*/true);
+  batch.values = take(1, values_, /*is_by_item=*/!starts_.empty());
+  batch.labels = take(2, labels_, /*is_by_item=*/labels_each_token_);
+  Launch(values_.device(), kernel);
 }
 
 Tensor ResidentData::Lengths(const Tensor& rows) const {

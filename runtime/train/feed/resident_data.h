@@ -18,7 +18,7 @@ class ResidentData {
 
   // The host's part: a batch that only says what to gather. Threads may call it.
   FlatBatch Plan(const Tensor& rows) const;
-  // Completes such a batch, once it is on the device.
+  // Completes such a batch, once it is on the device, in one launch.
   void Gather(FlatBatch& batch) const;
 
   // Undefined unless it holds sequences.
