@@ -12,6 +12,7 @@
 namespace lockstep::internal {
 
 class GradientSlot;
+struct DeviceLengths;
 
 // The rows that a row-sparse tensor stores. Gradients of tables read by the same ids share one.
 struct RowSet {
@@ -48,13 +49,6 @@ struct CsrPattern {
 struct Padded {
   Tensor whole;
   Tensor count;  // int64 scalar, on the device. Undefined if nothing is padded.
-};
-
-// The lengths of sequences, as kernels take them.
-struct DeviceLengths {
-  Tensor starts;  // int64 [sequences + 1], on the device.
-  // At least the longest length.
-  int64_t steps;
 };
 
 struct TensorState {

@@ -10,10 +10,12 @@ kernel_library(name = "token_kernels")
 joined_library(
     name = "ragged",
     srcs = [
+        "device_lengths.cc",
         "pooling.cc",
         "ragged.cc",
     ],
     hdrs = [
+        "device_lengths.h",
         "ragged.h",
         "token_numbers.h",
     ],

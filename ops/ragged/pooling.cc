@@ -1,6 +1,7 @@
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
+#include "ops/ragged/device_lengths.h"
 #include "ops/ragged/pooling_kernels.h"
 #include "ops/ragged/ragged.h"
 

@@ -1,6 +1,5 @@
 #include "ops/ragged/ragged.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -8,6 +7,7 @@
 #include "ops/engine/launch.h"
 #include "ops/engine/recording.h"
 #include "ops/engine/tensor_state.h"
+#include "ops/ragged/device_lengths.h"
 #include "ops/ragged/token_numbers.h"
 #include "ops/random/dropout_at_steps.h"
 #include "ops/shape/shape_ops.h"
@@ -80,9 +80,8 @@ Ragged Ragged::With(Tensor values) const {
 
 internal::DeviceLengths Ragged::on_device() const {
   if (lengths_.state().lengths) return *lengths_.state().lengths;
-  const int64_t* const length = lengths_.data<int64_t>();
   return {starts_.To(values_.device()),
-          size() > 0 ? *std::max_element(length, length + size()) : 0};
+          internal::LengthBounds::Of(std::span(lengths_.data<int64_t>(), size()))};
 }
 
 void Ragged::RequireARowForEachToken() const {

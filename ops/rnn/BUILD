@@ -45,11 +45,13 @@ joined_library(
         "packed_layer.cc",
         "recurrence.cc",
         "recurrent.cc",
+        "sorted_recurrence.cc",
         "stepping.cc",
         "timetable.cc",
     ],
     hdrs = [
         "recurrence.h",
+        "sorted_recurrence.h",
         "stepping.h",
         "timetable.h",
     ],

@@ -11,6 +11,7 @@ struct CellStep {
   bool is_lstm;
   int64_t width;
   int64_t gate_pitch;
+  int64_t product_pitch;
   int64_t output_pitch;
   int64_t rows;
   const int64_t* first_tokens;
@@ -45,14 +46,45 @@ struct CellBackward {
   T* d_projections;    // By token. Only a GRU writes them: an LSTM's are its `kept_gates`.
 };
 
-// Step number `step` of CellForward or CellBackward, for the rows of both directions that are that
-// long. Their tokens follow from `starts`, as in Ragged. Going back, an LSTM clears `hidden`.
+// Sequences by length. The rows of a state hold the onward direction from the shortest sequence to
+// the longest, and then the reverse direction from the longest to the shortest. So the longest n of
+// both are neighbours for any n, and one batched product takes them.
+struct LengthOrder {
+  const int64_t* starts;  // As in Ragged.
+  int64_t sequences;
+  // Longest first, with each sequence's number in the low `sequence_bits`.
+  const int64_t* keys;
+  int sequence_bits;
+};
+
+// Writes the keys that, once sorted, are those of `order`. No sequence is longer than `steps`.
+struct LengthKeys {
+  LengthOrder order;
+  int64_t steps;
+  int64_t* unsorted;
+};
+
+// Copies a hidden and a cell state of [directions, sequences, width], to or from the order's rows.
+template <typename T>
+struct MoveState {
+  LengthOrder order;
+  int64_t directions;
+  int64_t width;
+  bool to_sorted;
+  const T* from[2];  // Null for zeros.
+  T* to[2];          // A GRU's second is null.
+};
+
+// Step number `step` of CellForward or CellBackward, for those of the longest `rows` sequences in
+// each direction that have not ended. Both directions point to the start of one state, whose rows
+// are in `order`. Going back, an LSTM clears `hidden`.
 template <typename Cell>
 struct Masked {
   Cell onward;
   Cell reverse;
+  LengthOrder order;
   int64_t directions;
-  const int64_t* starts;
+  int64_t rows;
   int64_t step;
 };
 
@@ -116,7 +148,7 @@ LOCKSTEP_DEVICE void RunCell(const kernels::CellForward<T>& k, int64_t row, int6
     return tile.Load(projection + gate * s.width) + tile.Load(k.bias_ih + gate * s.width);
   };
   const auto from_hidden = [&](int gate) {
-    return tile.Load(s.products + row * s.gate_pitch + gate * s.width) +
+    return tile.Load(s.products + row * s.product_pitch + gate * s.width) +
            tile.Load(k.bias_hh + gate * s.width);
   };
   const auto before = tile.Load(s.hidden + row * s.width);
@@ -153,7 +185,7 @@ LOCKSTEP_DEVICE void RunCell(const kernels::CellBackward<T>& k, int64_t row, int
   T* const gates = s.kept_gates + token * s.gate_pitch;
   const auto gate = [&](int index) { return tile.Load(gates + index * s.width); };
   const auto store_for_products = [&](auto... gradients) {
-    StoreGates(tile, s.products + row * s.gate_pitch, s.width, gradients...);
+    StoreGates(tile, s.products + row * s.product_pitch, s.width, gradients...);
     StoreGates(tile, gates, s.width, gradients...);
   };
 
@@ -191,14 +223,41 @@ void RunRows(Queue queue, const Cell& k) {
   ForEachTile<T>(queue, k.step.rows, k.step.width, run, kCellCost);
 }
 
+LOCKSTEP_DEVICE inline int64_t SequenceOfRow(const kernels::LengthOrder& order, int64_t row) {
+  const int64_t place = row < order.sequences ? order.sequences - 1 - row : row - order.sequences;
+  return order.keys[place] & ((int64_t{1} << order.sequence_bits) - 1);
+}
+
+void Run(Queue queue, const kernels::LengthKeys& k) {
+  ParallelFor(queue, k.order.sequences, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const int64_t length = k.order.starts[i + 1] - k.order.starts[i];
+    k.unsorted[i] = (k.steps - length) << k.order.sequence_bits | i;
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::MoveState<T>& k) {
+  const int64_t sequences = k.order.sequences;
+  const auto move = [=] LOCKSTEP_DEVICE(int64_t sorted, auto tile) {
+    const int64_t unsorted = (sorted < sequences ? 0 : sequences) + SequenceOfRow(k.order, sorted);
+    const int64_t from = (k.to_sorted ? unsorted : sorted) * k.width;
+    const int64_t to = (k.to_sorted ? sorted : unsorted) * k.width;
+    for (int part = 0; part < 2 && k.to[part] != nullptr; ++part) {
+      tile.Store(k.to[part] + to,
+                 k.from[part] != nullptr ? tile.Load(k.from[part] + from) : tile.Splat(0));
+    }
+  };
+  ForEachTile<T>(queue, k.directions * sequences, k.width, move);
+}
+
 template <bool kIsLstm, typename T, typename Cell>
 void RunMasked(Queue queue, const kernels::Masked<Cell>& k) {
-  const int64_t rows = k.onward.step.rows;
   const auto run = [=] LOCKSTEP_DEVICE(int64_t index, auto tile) {
-    const bool is_reverse = index >= rows;
-    const int64_t row = is_reverse ? index - rows : index;
-    const int64_t begin = k.starts[row];
-    const int64_t end = k.starts[row + 1];
+    const bool is_reverse = index >= k.rows;
+    const int64_t row = k.order.sequences - k.rows + index;
+    const int64_t sequence = SequenceOfRow(k.order, row);
+    const int64_t begin = k.order.starts[sequence];
+    const int64_t end = k.order.starts[sequence + 1];
     if (k.step >= end - begin) return;
     const int64_t token = is_reverse ? end - 1 - k.step : begin + k.step;
     const Cell cell = is_reverse ? k.reverse : k.onward;
@@ -206,7 +265,7 @@ void RunMasked(Queue queue, const kernels::Masked<Cell>& k) {
     if (kIsLstm && std::is_same_v<Cell, kernels::CellBackward<T>>)
       tile.Store(cell.step.hidden + row * cell.step.width, tile.Splat(0));
   };
-  ForEachTile<T>(queue, k.directions * rows, k.onward.step.width, run, kCellCost);
+  ForEachTile<T>(queue, k.directions * k.rows, k.onward.step.width, run, kCellCost);
 }
 
 template <template <typename> typename Cell, typename T>
@@ -221,6 +280,8 @@ void Run(Queue queue, const kernels::Masked<Cell<T>>& k) {
 
 LOCKSTEP_EXPORT_FLOATING(kernels::CellForward);
 LOCKSTEP_EXPORT_FLOATING(kernels::CellBackward);
+LOCKSTEP_EXPORT(kernels::LengthKeys);
+LOCKSTEP_EXPORT_FLOATING(kernels::MoveState);
 LOCKSTEP_EXPORT_FLOATING(kernels::MaskedForward);
 LOCKSTEP_EXPORT_FLOATING(kernels::MaskedBackward);
 

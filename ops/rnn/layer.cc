@@ -4,6 +4,7 @@
 
 #include "ops/engine/recording.h"
 #include "ops/rnn/recurrence.h"
+#include "ops/rnn/sorted_recurrence.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
@@ -38,7 +39,7 @@ LayerResult RunMasked(const Layer& layer, const Ragged& x, const Tensor& table) 
   const Tensor padded =
       padding == 0 ? rows
                    : Concatenate({rows, Tensor::Zeros({padding, rows.size(1)}, rows.options())});
-  const auto [outputs, last] = Recur(layer, {padded}, x.on_device());
+  const auto [outputs, last] = RecurSorted(layer, padded, x.on_device());
   return {internal::Wrap({padding == 0 ? outputs : Slice(outputs, 0, 0, tokens), count}), last};
 }
 
@@ -53,10 +54,10 @@ LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table) {
   return {result.outputs, Reorder(result.last, InverseOf(order))};
 }
 
-std::vector<Tensor> InTapeOrder(const Tensor& inputs, const RecurrentState& initial,
+std::vector<Tensor> InTapeOrder(CellKind kind, const Tensor& inputs, const RecurrentState& initial,
                                 std::span<const CellWeights> weights) {
   std::vector<Tensor> all = {inputs, initial.hidden};
-  if (initial.cell.defined()) all.push_back(initial.cell);
+  if (kind == CellKind::kLstm) all.push_back(initial.cell);
   for (const CellWeights& w : weights)
     all.insert(all.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
   return all;

@@ -34,20 +34,21 @@ struct LayerGradients {
 };
 
 // A layer's inputs, or their gradients, as the tape lists them.
-std::vector<Tensor> InTapeOrder(const Tensor& inputs, const RecurrentState& initial,
+std::vector<Tensor> InTapeOrder(CellKind kind, const Tensor& inputs, const RecurrentState& initial,
                                 std::span<const CellWeights> weights);
 
 // Runs `engine->Forward(keep_for_backward)`, and records `engine->Backward(d_outputs, d_last)`.
 template <typename Engine>
 LayerResult RunRecorded(const std::shared_ptr<Engine>& engine, const Layer& layer,
                         const Tensor& inputs) {
-  const std::vector<Tensor> recorded = InTapeOrder(inputs, layer.initial, layer.weights);
+  const std::vector<Tensor> recorded =
+      InTapeOrder(layer.kind, inputs, layer.initial, layer.weights);
   const LayerResult result = engine->Forward(WouldRecord(recorded));
-  Record(InTapeOrder(result.outputs, result.last, {}), recorded,
-         [engine, has_cell = layer.kind == CellKind::kLstm](const std::vector<Tensor>& d) {
+  Record(InTapeOrder(layer.kind, result.outputs, result.last, {}), recorded,
+         [engine, kind = layer.kind](const std::vector<Tensor>& d) {
            const LayerGradients gradients =
-               engine->Backward(d[0], {d[1], has_cell ? d[2] : Tensor()});
-           return InTapeOrder(gradients.inputs, gradients.initial, gradients.weights);
+               engine->Backward(d[0], {d[1], kind == CellKind::kLstm ? d[2] : Tensor()});
+           return InTapeOrder(kind, gradients.inputs, gradients.initial, gradients.weights);
          });
   return result;
 }

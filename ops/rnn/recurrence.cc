@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "ops/engine/in_place.h"
-#include "ops/engine/recording.h"
 #include "ops/linalg/gemm.h"
 #include "ops/reduce/fold.h"
 #include "ops/rnn/cell_kernels.h"
@@ -25,13 +24,12 @@ constexpr int64_t kRowPadding = 16;
 template <typename T>
 class Recurrence {
  public:
-  Recurrence(const Layer& layer, InputRows inputs, Pacing pacing)
+  Recurrence(const Layer& layer, InputRows inputs, Timetable timetable)
       : is_lstm_(layer.kind == CellKind::kLstm),
         weights_(layer.weights.begin(), layer.weights.end()),
         initial_(layer.initial),
         inputs_(std::move(inputs)),
-        pacing_(std::move(pacing)),
-        is_masked_(!std::holds_alternative<Timetable>(pacing_)),
+        timetable_(std::move(timetable)),
         tokens_((inputs_.sharing ? inputs_.sharing->row_of_token : inputs_.rows).size(0)),
         options_(inputs_.rows.options()),
         directions_(std::ssize(weights_)),
@@ -63,7 +61,7 @@ class Recurrence {
           .bias_hh = weights_[direction].bias_hh.data<T>(),
           .outputs = result.outputs.data<T>() + direction * hidden_};
     }
-    StepForward(pacing_, cells, transposed);
+    StepForward(timetable_, cells, transposed);
     return result;
   }
 
@@ -110,8 +108,6 @@ class Recurrence {
   void ThroughSteps(const Tensor& d_outputs, const RecurrentState& d_state,
                     const std::vector<Tensor>& d_projections) const {
     const Tensor d_products = Tensor::Empty({directions_, sequences_, gate_pitch_}, options_);
-    // A row takes part in the products before its own last step is reached.
-    if (is_masked_) Fill(d_products, 0);
     const Tensor weights =
         Tensor::Empty({directions_, gate_width_, hidden_ + kRowPadding}, options_);
     std::vector<kernels::CellBackward<T>> cells(directions_);
@@ -121,11 +117,11 @@ class Recurrence {
                           .d_outputs = DataOrNull<T>(d_outputs, direction * hidden_),
                           .d_projections = d_projections[direction].data<T>()};
     });
-    StepBack(pacing_, cells, weights, initial_.hidden.requires_gradient());
+    StepBack(timetable_, cells, weights, initial_.hidden.requires_gradient());
   }
 
   void ForEachDirection(const std::function<void(int64_t)>& body) const {
-    RunTasks(directions_, !is_masked_ && omp_get_max_threads() == directions_, body);
+    RunTasks(directions_, omp_get_max_threads() == directions_, body);
   }
 
   kernels::CellStep<T> CellsOf(int64_t direction, const RecurrentState& state,
@@ -135,6 +131,7 @@ class Recurrence {
     return {.is_lstm = is_lstm_,
             .width = hidden_,
             .gate_pitch = gate_pitch_,
+            .product_pitch = gate_pitch_,
             .output_pitch = directions_ * hidden_,
             .rows = sequences_,
             .hidden = DataOrNull<T>(state.hidden, row * hidden_),
@@ -145,13 +142,7 @@ class Recurrence {
             .kept_extra = DataOrNull<T>(kept.extra)};
   }
 
-  // No cell writes the rows past the last token, and the large products read them.
-  Tensor PerToken(int64_t width) const {
-    const Tensor rows = Tensor::Empty({tokens_, width}, options_);
-    const int64_t padding = is_masked_ ? MostPaddingIn(tokens_) : 0;
-    Fill(rows.View({padding, width}, (tokens_ - padding) * width), 0);
-    return rows;
-  }
+  Tensor PerToken(int64_t width) const { return Tensor::Empty({tokens_, width}, options_); }
 
   void Multiply(const kernels::Gemm<T>& product) const { LaunchGemm(options_.device, product); }
 
@@ -227,8 +218,7 @@ class Recurrence {
   const std::vector<CellWeights> weights_;
   const RecurrentState initial_;
   const InputRows inputs_;
-  const Pacing pacing_;
-  const bool is_masked_;
+  const Timetable timetable_;
   const int64_t tokens_;
   const TensorOptions options_;
   const int64_t directions_;
@@ -241,12 +231,13 @@ class Recurrence {
 
 }  // namespace
 
-LayerResult Recur(const Layer& layer, InputRows inputs, Pacing pacing) {
+LayerResult Recur(const Layer& layer, InputRows inputs, Timetable timetable) {
   const Tensor rows = inputs.rows;
   LayerResult result;
   WithFloatingType(rows.dtype(), [&]<typename T>() {
-    result = RunRecorded(
-        std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(pacing)), layer, rows);
+    result =
+        RunRecorded(std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(timetable)),
+                    layer, rows);
   });
   return result;
 }

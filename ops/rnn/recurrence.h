@@ -1,4 +1,4 @@
-// One layer's arithmetic: the large products with the input weights and for the weights'
+// One layer's arithmetic for a CPU: the large products with the input weights and for the weights'
 // gradients, around the steps of stepping.h.
 
 #ifndef LOCKSTEP_OPS_RNN_RECURRENCE_H_
@@ -24,9 +24,8 @@ struct InputRows {
   std::optional<Sharing> sharing;
 };
 
-// With a timetable, the initial and the last state are in its order. Without, the inputs and the
-// outputs have rows of zeros after their tokens, up to the tokens' CapacityFor.
-LayerResult Recur(const Layer& layer, InputRows inputs, Pacing pacing);
+// The initial and the last state are in the timetable's order.
+LayerResult Recur(const Layer& layer, InputRows inputs, Timetable timetable);
 
 }  // namespace lockstep
 

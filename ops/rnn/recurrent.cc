@@ -67,11 +67,15 @@ RecurrentResult RunStack(std::string_view op, CellKind kind, const Ragged& x,
   // A graph of it would keep the first batch's lengths.
   if (options.use_cudnn) RequireNotRecording("cuDNN's RNN");
 
+  Tensor zeros;
   const auto given_or_zero = [&](std::string_view name, const Tensor& given) {
     const Shape shape{std::ssize(weights), x.size(), hidden};
-    if (!given.defined()) return Tensor::Zeros(shape, rows.options());
-    RequireShape(op, name, given, shape, rows);
-    return given;
+    if (given.defined()) {
+      RequireShape(op, name, given, shape, rows);
+      return given;
+    }
+    if (!zeros.defined()) zeros = Tensor::Zeros(shape, rows.options());
+    return zeros;
   };
   const RecurrentState initial{given_or_zero("the initial hidden state", options.initial.hidden),
                                kind == CellKind::kLstm
@@ -83,7 +87,8 @@ RecurrentResult RunStack(std::string_view op, CellKind kind, const Ragged& x,
   for (int64_t first = 0; first < std::ssize(weights); first += directions) {
     const Layer layer{kind, std::span(weights).subspan(first, directions),
                       MapState(initial, [&](const Tensor& all) {
-                        return Slice(all, 0, first, first + directions);
+                        return all.size(0) == directions ? all
+                                                         : Slice(all, 0, first, first + directions);
                       })};
     if (first > 0) sequences = Dropout(sequences, options.dropout, options.noise.Fork(first));
     const Tensor table = first == 0 ? options.table : Tensor();

@@ -1,6 +1,6 @@
 // LSTM and GRU over sequences of any lengths, with PyTorch's formulas and layouts. Memory follows
-// the number of tokens, and so does a CPU's time. A GPU's follows the longest sequence. For padded
-// input, see Unpad and Pad.
+// the number of tokens, and so does arithmetic, but a GPU's launches follow the longest sequence.
+// For padded input, see Unpad and Pad.
 
 #ifndef LOCKSTEP_OPS_RNN_RECURRENT_H_
 #define LOCKSTEP_OPS_RNN_RECURRENT_H_

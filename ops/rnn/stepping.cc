@@ -12,36 +12,35 @@ int64_t GateWidth(const kernels::CellStep<T>& step) {
   return (step.is_lstm ? 4 : 3) * step.width;
 }
 
-// products = hidden times the weights, for `directions` from `first`.
+// products = hidden times the weights of `direction`.
 template <typename T>
-void MultiplyForward(const kernels::CellStep<T>& step, const Tensor& weights, int64_t first,
-                     int64_t directions) {
-  LaunchGemm<T>(weights.device(), {.a = step.hidden,
-                                   .b = weights.data<T>() + first * weights.shape().Product(1, 3),
-                                   .c = step.products,
-                                   .batch = directions,
-                                   .m = step.rows,
-                                   .n = GateWidth(step),
-                                   .k = step.width,
-                                   .a_pitch = step.width,
-                                   .b_pitch = weights.size(2),
-                                   .c_pitch = step.gate_pitch});
+void MultiplyForward(const kernels::CellStep<T>& step, const Tensor& weights, int64_t direction) {
+  LaunchGemm<T>(weights.device(),
+                {.a = step.hidden,
+                 .b = weights.data<T>() + direction * weights.shape().Product(1, 3),
+                 .c = step.products,
+                 .m = step.rows,
+                 .n = GateWidth(step),
+                 .k = step.width,
+                 .a_pitch = step.width,
+                 .b_pitch = weights.size(2),
+                 .c_pitch = step.product_pitch});
 }
 
 template <typename T>
-void MultiplyBack(const kernels::CellStep<T>& step, const Tensor& weights, int64_t first,
-                  int64_t directions, bool adds) {
-  LaunchGemm<T>(weights.device(), {.a = step.products,
-                                   .b = weights.data<T>() + first * weights.shape().Product(1, 3),
-                                   .c = step.hidden,
-                                   .batch = directions,
-                                   .m = step.rows,
-                                   .n = step.width,
-                                   .k = GateWidth(step),
-                                   .a_pitch = step.gate_pitch,
-                                   .b_pitch = weights.size(2),
-                                   .c_pitch = step.width,
-                                   .beta = adds ? T{1} : T{0}});
+void MultiplyBack(const kernels::CellStep<T>& step, const Tensor& weights, int64_t direction,
+                  bool adds) {
+  LaunchGemm<T>(weights.device(),
+                {.a = step.products,
+                 .b = weights.data<T>() + direction * weights.shape().Product(1, 3),
+                 .c = step.hidden,
+                 .m = step.rows,
+                 .n = step.width,
+                 .k = GateWidth(step),
+                 .a_pitch = step.product_pitch,
+                 .b_pitch = weights.size(2),
+                 .c_pitch = step.width,
+                 .beta = adds ? T{1} : T{0}});
 }
 
 // Calls body(cell, direction, lane) with the cells of each lane, on a thread of its own.
@@ -57,7 +56,7 @@ void ForEachLane(const Timetable& timetable, const std::vector<Cell>& cells, con
         (direction == 0 ? timetable.first_tokens : timetable.last_tokens).data() + lane.first_row;
     step.hidden += lane.first_row * step.width;
     if (step.is_lstm) step.cell += lane.first_row * step.width;
-    step.products += lane.first_row * step.gate_pitch;
+    step.products += lane.first_row * step.product_pitch;
     body(cell, direction, lane);
   });
 }
@@ -68,65 +67,42 @@ void MoveTo(kernels::CellStep<T>& cells, int64_t direction, const Lane& lane, in
   cells.shift = direction == 0 ? step : -step;
 }
 
-template <typename Cell>
-void LaunchMasked(const internal::DeviceLengths& lengths, const std::vector<Cell>& cells,
-                  int64_t step) {
-  Launch(lengths.starts.device(),
-         kernels::Masked<Cell>{cells.front(), cells.back(), std::ssize(cells),
-                               lengths.starts.data<int64_t>(), step});
-}
-
 }  // namespace
 
 template <typename T>
-void StepForward(const Pacing& pacing, const std::vector<kernels::CellForward<T>>& cells,
+void StepForward(const Timetable& timetable, const std::vector<kernels::CellForward<T>>& cells,
                  const Tensor& weights) {
-  if (const auto* lengths = std::get_if<internal::DeviceLengths>(&pacing)) {
-    for (int64_t step = 0; step < lengths->steps; ++step) {
-      MultiplyForward(cells.front().step, weights, 0, std::ssize(cells));
-      LaunchMasked(*lengths, cells, step);
-    }
-    return;
-  }
-  ForEachLane(std::get<Timetable>(pacing), cells,
+  ForEachLane(timetable, cells,
               [&](kernels::CellForward<T>& cell, int64_t direction, const Lane& lane) {
                 for (int64_t step = 0; step < std::ssize(lane.running); ++step) {
                   MoveTo(cell.step, direction, lane, step);
-                  MultiplyForward(cell.step, weights, direction, 1);
+                  MultiplyForward(cell.step, weights, direction);
                   Launch(Device::kCpu, cell);
                 }
               });
 }
 
 template <typename T>
-void StepBack(const Pacing& pacing, const std::vector<kernels::CellBackward<T>>& cells,
+void StepBack(const Timetable& timetable, const std::vector<kernels::CellBackward<T>>& cells,
               const Tensor& weights, bool to_initial) {
-  if (const auto* lengths = std::get_if<internal::DeviceLengths>(&pacing)) {
-    for (int64_t step = lengths->steps - 1; step >= 0; --step) {
-      LaunchMasked(*lengths, cells, step);
-      if (step > 0 || to_initial)
-        MultiplyBack(cells.front().step, weights, 0, std::ssize(cells), /*adds=*/true);
-    }
-    return;
-  }
-  ForEachLane(std::get<Timetable>(pacing), cells,
+  ForEachLane(timetable, cells,
               [&](kernels::CellBackward<T>& cell, int64_t direction, const Lane& lane) {
                 for (int64_t step = std::ssize(lane.running) - 1; step >= 0; --step) {
                   MoveTo(cell.step, direction, lane, step);
                   Launch(Device::kCpu, cell);
                   if (step > 0 || to_initial)
-                    MultiplyBack(cell.step, weights, direction, 1, /*adds=*/!cell.step.is_lstm);
+                    MultiplyBack(cell.step, weights, direction, /*adds=*/!cell.step.is_lstm);
                 }
               });
 }
 
-template void StepForward(const Pacing&, const std::vector<kernels::CellForward<float>>&,
+template void StepForward(const Timetable&, const std::vector<kernels::CellForward<float>>&,
                           const Tensor&);
-template void StepForward(const Pacing&, const std::vector<kernels::CellForward<double>>&,
+template void StepForward(const Timetable&, const std::vector<kernels::CellForward<double>>&,
                           const Tensor&);
-template void StepBack(const Pacing&, const std::vector<kernels::CellBackward<float>>&,
+template void StepBack(const Timetable&, const std::vector<kernels::CellBackward<float>>&,
                        const Tensor&, bool);
-template void StepBack(const Pacing&, const std::vector<kernels::CellBackward<double>>&,
+template void StepBack(const Timetable&, const std::vector<kernels::CellBackward<double>>&,
                        const Tensor&, bool);
 
 void RunTasks(int64_t count, bool side_by_side, const std::function<void(int64_t)>& task) {

@@ -1,34 +1,28 @@
-// Takes a layer's cells through time: at each step a product with the hidden weights, and a fused
-// cell. Tokens stay in Ragged's order and cells find theirs by index, so nothing is copied to pack
-// or reverse.
+// Takes a layer's cells through time on a CPU: at each step a product with the hidden weights, and
+// a fused cell. The batch shrinks as sequences end. Tokens stay in Ragged's order and cells find
+// theirs by index, so nothing is copied to pack or reverse.
 
 #ifndef LOCKSTEP_OPS_RNN_STEPPING_H_
 #define LOCKSTEP_OPS_RNN_STEPPING_H_
 
 #include <functional>
-#include <variant>
 #include <vector>
 
-#include "ops/engine/tensor_state.h"
+#include "ops/engine/tensor.h"
 #include "ops/rnn/cell_kernels.h"
 #include "ops/rnn/timetable.h"
 
 namespace lockstep {
 
-// With a timetable the batch shrinks as sequences end. With lengths that only the device knows,
-// every step has all rows of both directions, and cells pass over those that have ended. No launch
-// then depends on a length, so the steps can be recorded.
-using Pacing = std::variant<Timetable, internal::DeviceLengths>;
-
 // `cells` has all rows of each direction, and their memory lies one direction after the other.
 // `weights` are [directions, hidden, pitch]: the hidden weights transposed, in padded rows.
 template <typename T>
-void StepForward(const Pacing& pacing, const std::vector<kernels::CellForward<T>>& cells,
+void StepForward(const Timetable& timetable, const std::vector<kernels::CellForward<T>>& cells,
                  const Tensor& weights);
 
 // Here they are not transposed. `to_initial` asks for the gradient of the initial hidden state.
 template <typename T>
-void StepBack(const Pacing& pacing, const std::vector<kernels::CellBackward<T>>& cells,
+void StepBack(const Timetable& timetable, const std::vector<kernels::CellBackward<T>>& cells,
               const Tensor& weights, bool to_initial);
 
 // Runs tasks 0 to count - 1: side by side with one thread each, or else in turn with all threads.

@@ -15,7 +15,7 @@ FlatBatch FlatBatch::Of(const Batch& batch, bool for_gpu) {
   if (batch.lengths.defined()) {
     const internal::DeviceLengths lengths = batch.sequences().on_device();
     flat.starts = lengths.starts;
-    flat.longest = lengths.steps;
+    flat.bounds = lengths.bounds;
   } else if (const auto& csr = batch.inputs.state().csr) {
     flat.starts = csr->offsets;
     flat.columns = csr->columns;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "ops/ragged/device_lengths.h"
 #include "runtime/data/dataset.h"
 
 namespace lockstep {
@@ -31,7 +32,7 @@ struct FlatBatch {
 
   // On the host.
   Tensor lengths;
-  int64_t longest = 0;
+  internal::LengthBounds bounds;
   int64_t items = 0;
   int64_t csr_columns = 0;
 };

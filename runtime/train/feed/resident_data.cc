@@ -65,11 +65,10 @@ FlatBatch ResidentData::Plan(const Tensor& rows) const {
   std::vector<int64_t> sources;
   std::vector<int64_t> starts = {0};
   for (const int64_t row : NumbersOf(rows)) {
-    const int64_t length = starts_[row + 1] - starts_[row];
     sources.push_back(starts_[row]);
-    starts.push_back(batch.items += length);
-    if (!columns_.defined()) batch.longest = std::max(batch.longest, length);
+    starts.push_back(batch.items += starts_[row + 1] - starts_[row]);
   }
+  if (batch.lengths.defined()) batch.bounds = internal::LengthBounds::Of(NumbersOf(batch.lengths));
   batch.sources = Tensor::FromVector(std::move(sources));
   batch.starts = Tensor::FromVector(std::move(starts));
   return batch;

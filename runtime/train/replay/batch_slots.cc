@@ -16,8 +16,11 @@ Shape ShapeOfSlot(const FlatBatch& batch, const Tensor* part, bool padded) {
   return padded && has_items ? part->shape().With(0, CapacityFor(batch.items)) : part->shape();
 }
 
-// The longest of a batch varies more than its sum, and so has fewer sizes.
-int64_t StepsFor(const FlatBatch& batch) { return CapacityFor(batch.longest, 2); }
+// The longest of a batch varies more than its sum, and so has fewer sizes. Steps past it change no
+// bits, but a product's rows do, so the half-life stays that of an eager step.
+internal::LengthBounds BoundsOfSlots(const FlatBatch& batch) {
+  return {.steps = CapacityFor(batch.bounds.steps, 2), .half_life = batch.bounds.half_life};
+}
 
 std::vector<Tensor> TensorsOf(FlatBatch& batch) {
   std::vector<Tensor> tensors;
@@ -28,7 +31,8 @@ std::vector<Tensor> TensorsOf(FlatBatch& batch) {
 }  // namespace
 
 std::vector<int64_t> BatchSlots::Describe(FlatBatch batch, bool padded) {
-  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.csr_columns, StepsFor(batch)};
+  const auto [steps, half_life] = BoundsOfSlots(batch);
+  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.csr_columns, steps, half_life};
   for (const Tensor* part : batch.Parts()) {
     sizes.insert(sizes.end(), {static_cast<int64_t>(part->dtype()), part->rank()});
     const Shape shape = ShapeOfSlot(batch, part, padded);
@@ -44,7 +48,7 @@ BatchSlots::BatchSlots(FlatBatch like, bool padded)
   if (!slots_.lengths.defined()) return;
   slots_.lengths = slots_.lengths.Detach();
   slots_.lengths.state().lengths =
-      std::make_shared<internal::DeviceLengths>(slots_.starts, StepsFor(slots_));
+      std::make_shared<internal::DeviceLengths>(slots_.starts, BoundsOfSlots(slots_));
 }
 
 void BatchSlots::Fill(FlatBatch batch) { CopyAll(TensorsOf(slots_), TensorsOf(batch)); }

@@ -1,8 +1,12 @@
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
+#include <random>
 
 #include "ops/engine/allocator.h"
+#include "ops/engine/recording.h"
 #include "ops/rnn/packed_layer.h"
+#include "ops/rnn/sorted_recurrence.h"
 #include "tests/support/operator_cases.h"
 
 namespace lockstep {
@@ -221,6 +225,71 @@ TEST_P(RecurrentTest, PackingForCudnnChangesNothing) {
     });
   };
   EXPECT_LT(LargestDifference(run(true), run(false)), 1e-12);
+}
+
+TEST_P(RecurrentTest, ALargeBatchOfUnevenLengthsEqualsItsSequencesOneByOne) {
+  std::mt19937 random(1);
+  std::vector<int64_t> lengths(70);
+  for (int64_t& length : lengths) length = static_cast<int64_t>(random() % (1 + random() % 40));
+  ASSERT_EQ(internal::LengthBounds::Of(lengths).MostRunningAt(std::ranges::max(lengths) - 1, 70),
+            16);
+  const Ragged x(Draw(1, {std::reduce(lengths.begin(), lengths.end()), 2}), Ids(lengths));
+  const Rnn both = Make({.inputs = 2, .hidden = 3, .bidirectional = true});
+  for (const int64_t directions : {1, 2}) {
+    const RecurrentState initial = DrawState({directions, x.size(), 3});
+    const auto run = [&](int64_t begin, int64_t end) {
+      return (is_lstm() ? Lstm : Gru)(
+          {Slice(x.values(), 0, x.starts()[begin], x.starts()[end]),
+           Slice(x.lengths(), 0, begin, end)},
+          {both.weights.begin(), both.weights.begin() + directions},
+          {.bidirectional = directions == 2,
+           .initial =
+               MapState(initial, [&](const Tensor& all) { return Slice(all, 1, begin, end); }),
+           .use_cudnn = both.options.use_cudnn});
+    };
+    const Inputs leaves = WeightsAnd({x.values(), initial.hidden, initial.cell});
+    const Tensor one_by_one = WithGradients(leaves, [&] {
+      Inputs outputs;
+      std::vector<RecurrentState> states;
+      for (int64_t i = 0; i < x.size(); ++i) {
+        const RecurrentResult result = run(i, i + 1);
+        outputs.push_back(result.outputs.values());
+        states.push_back(result.last);
+      }
+      return Joined(RecurrentResult{x.With(Concatenate(outputs)), ConcatenateStates(states, 1)});
+    });
+    EXPECT_LT(LargestDifference(WithGradients(leaves, [&] { return Joined(run(0, x.size())); }),
+                                one_by_one),
+              1e-11);
+  }
+}
+
+class SortedRecurrenceTest : public testing::Test {
+ protected:
+  // Of 40 sequences, all of which have 12 tokens.
+  RecurrentState LastStateWithin(const internal::LengthBounds& bounds) const {
+    const Tensor zeros = Tensor::Zeros({2, 40, 3}, x_.values().options());
+    const Tensor padding = Tensor::Zeros({CapacityFor(480) - 480, 2}, zeros.options());
+    return RecurSorted({CellKind::kLstm, rnn_.weights, {zeros, zeros}},
+                       Concatenate({x_.values(), padding}), {x_.on_device().starts, bounds})
+        .last;
+  }
+
+  const Rnn rnn_{Module({.device = TestDevice(), .dtype = DType::kFloat64}),
+                 {.inputs = 2, .hidden = 3, .bidirectional = true}};
+  const Ragged x_{Draw(1, {480, 2}), Ids(std::vector<int64_t>(40, 12))};
+};
+
+TEST_F(SortedRecurrenceTest, NeedsNothingFromTheHostButABoundOnTheLongestLength) {
+  EXPECT_LT(LargestDifference(LastStateWithin({.steps = 20}).hidden, rnn_(x_).last.hidden), 1e-14);
+}
+
+// Bounds that are too tight show which rows a step takes, since the others fall behind.
+TEST_F(SortedRecurrenceTest, AStepTakesNoMoreRowsThanTheBoundsAllow) {
+  const internal::LengthBounds bounds{.steps = 12, .half_life = 4};
+  const Tensor gaps = Max(Abs(LastStateWithin(bounds).hidden - rnn_(x_).last.hidden), 2);
+  EXPECT_EQ(bounds.MostRunningAt(11, 40), 16);
+  EXPECT_EQ(std::ranges::count_if(Values(gaps), [](double gap) { return gap < 1e-14; }), 2 * 16);
 }
 
 TEST(LstmTest, TheReverseDirectionStartsAtTheSequencesOwnEnd) {

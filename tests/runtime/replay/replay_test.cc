@@ -161,6 +161,21 @@ TEST(ReplayTest, TextsOfChangingLengthWithDropout) {
   ExpectReplayWithTheEagerBits(TextModel(CellKind::kGru, MeanOverTime), data, Steps(80));
 }
 
+// With more rows than one product takes at the least, so that they fall from step to step.
+TEST(ReplayTest, TextsWhoseEndedRowsAreLeftOut) {
+  std::mt19937 random(1);
+  std::vector<int64_t> lengths(150 * Ranks());
+  for (int64_t& length : lengths)
+    length = static_cast<int64_t>(random() % 4 == 0 ? random() % 24 : random() % 8);
+  std::vector<int64_t> ids(std::reduce(lengths.begin(), lengths.end()));
+  for (int64_t& id : ids) id = static_cast<int64_t>(random() % kIds);
+  const SequenceDataset data({Tensor::FromVector(ids), Tensor::FromVector(lengths)},
+                             RandomUniform(RandomKey(3), {std::ssize(lengths)}, 0, 1));
+  TrainOptions options = Steps(30);
+  options.batch_size = int64_t{50} * Ranks();
+  ExpectReplayWithTheEagerBits(TextModel(CellKind::kLstm, MeanOverTime), data, options);
+}
+
 // Short, for sanitizers and for ranks that share a GPU.
 TEST(ReplayTest, AFewStepsOfClicksAndTexts) {
   TrainOptions options = Steps(4);

@@ -1,0 +1,38 @@
+// The lengths of sequences as kernels take them. Operators include this; programs do not.
+
+#ifndef LOCKSTEP_OPS_RAGGED_DEVICE_LENGTHS_H_
+#define LOCKSTEP_OPS_RAGGED_DEVICE_LENGTHS_H_
+
+#include <cstdint>
+#include <span>
+
+#include "ops/engine/tensor.h"
+
+namespace lockstep::internal {
+
+// What the host needs of a batch's lengths to size its launches. Many batches have the same bounds,
+// and so can share a CUDA graph.
+struct LengthBounds {
+  // The tightest bounds that hold for these lengths, none of which is negative.
+  static LengthBounds Of(std::span<const int64_t> lengths);
+
+  // Of a batch of `sequences`, at most this many are longer than `step`. It never rises with
+  // `step`.
+  int64_t MostRunningAt(int64_t step, int64_t sequences) const;
+
+  // At least the longest length.
+  int64_t steps = 0;
+  // All sequences may run for half this many steps, and from then on their number halves in this
+  // many. A bound of its own for each step would need a graph for nearly every batch. It is even,
+  // or 0 if nothing is known.
+  int64_t half_life = 0;
+};
+
+struct DeviceLengths {
+  Tensor starts;  // int64 [sequences + 1], on the device.
+  LengthBounds bounds;
+};
+
+}  // namespace lockstep::internal
+
+#endif  // LOCKSTEP_OPS_RAGGED_DEVICE_LENGTHS_H_
