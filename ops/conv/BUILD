@@ -8,13 +8,24 @@ kernel_library(name = "conv_kernels")
 kernel_library(name = "batch_norm_kernels")
 
 cc_library(
+    name = "cudnn_descriptors",
+    srcs = ["cudnn/convolution_descriptors.cc"],
+    hdrs = ["cudnn/convolution_descriptors.h"],
+    tags = ["manual"],
+    deps = [
+        ":conv_kernels_arguments",
+        "//ops/primitives:cudnn_handles",
+    ],
+)
+
+cc_library(
     name = "with_cudnn",
     srcs = ["cudnn/cudnn_convolution.cc"],
     tags = ["manual"],
     deps = [
         ":conv_kernels",
+        ":cudnn_descriptors",
         "//ops/engine:devices",
-        "//ops/primitives:cudnn_handles",
         "//ops/primitives:kernel",
     ],
     alwayslink = True,

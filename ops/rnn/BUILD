@@ -6,6 +6,11 @@ package(default_visibility = ["//:ops_users"])
 kernel_library(name = "cell_kernels")
 
 cc_library(
+    name = "cudnn_limits",
+    hdrs = ["cudnn/cudnn_limits.h"],
+)
+
+cc_library(
     name = "headers",
     hdrs = [
         "cudnn/cudnn_layer.h",
@@ -13,7 +18,18 @@ cc_library(
         "packed_layer.h",
         "recurrent.h",
     ],
-    deps = ["//ops/ragged"],
+    deps = [
+        ":cudnn_limits",
+        "//ops/ragged",
+    ],
+)
+
+cc_library(
+    name = "cudnn_descriptors",
+    srcs = ["cudnn/rnn_descriptors.cc"],
+    hdrs = ["cudnn/rnn_descriptors.h"],
+    tags = ["manual"],
+    deps = ["//ops/primitives:cudnn_handles"],
 )
 
 cc_library(
@@ -21,8 +37,8 @@ cc_library(
     srcs = ["cudnn/cudnn_layer.cc"],
     tags = ["manual"],
     deps = [
+        ":cudnn_descriptors",
         ":headers",
-        "//ops/primitives:cudnn_handles",
     ],
 )
 

@@ -1,5 +1,6 @@
 #include "ops/rnn/packed_layer.h"
 
+#include "ops/rnn/cudnn/cudnn_limits.h"
 #include "ops/rnn/timetable.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
@@ -9,7 +10,7 @@ namespace lockstep {
 LayerResult RunPacked(const PackedLayer& packed_layer, const Layer& layer, const Ragged& x) {
   const Timetable timetable = MakeTimetable(x.starts(), /*lanes=*/1);
   const std::vector<int64_t>& running = timetable.lanes.front().running;
-  if (running.empty()) return RunLayer(layer, x);
+  if (running.empty() || std::ssize(running) > cudnn::kLongestSequence) return RunLayer(layer, x);
 
   std::vector<int64_t> tokens;
   std::vector<int64_t> lengths(running.front());

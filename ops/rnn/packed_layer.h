@@ -14,7 +14,8 @@ namespace lockstep {
 using PackedLayer = std::function<LayerResult(const Layer&, const Tensor& packed,
                                               const std::vector<int64_t>& lengths)>;
 
-// Runs `packed_layer` on any sequences, by sorting them and setting the empty ones aside.
+// Runs `packed_layer` on any sequences, by sorting them and setting the empty ones aside. A
+// batch with no tokens, or with a sequence too long for cuDNN, goes to RunLayer instead.
 LayerResult RunPacked(const PackedLayer& packed_layer, const Layer& layer, const Ragged& x);
 
 }  // namespace lockstep

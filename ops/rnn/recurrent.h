@@ -44,7 +44,8 @@ struct RecurrentOptions {
   // If defined, the sequences hold ids, and the inputs are those rows of this table. That equals a
   // Lookup first, but a CPU multiplies each distinct row only once.
   Tensor table;
-  // On a GPU, runs cuDNN's RNN in place of Lockstep's kernels.
+  // On a GPU, runs cuDNN's RNN in place of Lockstep's kernels, except on a batch that has a
+  // sequence beyond cuDNN's limit of 65,535 tokens.
   bool use_cudnn = false;
 };
 

@@ -45,13 +45,24 @@ cc_library(
 )
 
 cc_library(
+    name = "cusparse_descriptors",
+    srcs = ["cusparse/sparse_descriptors.cc"],
+    hdrs = ["cusparse/sparse_descriptors.h"],
+    tags = ["manual"],
+    deps = [
+        "//ops/engine:basics",
+        "@cuda//:cusparse",
+    ],
+)
+
+cc_library(
     name = "with_cusparse",
     srcs = ["cusparse/cusparse_products.cc"],
     tags = ["manual"],
     deps = [
+        ":cusparse_descriptors",
         ":cusparse_header",
         ":structure",
-        "@cuda//:cusparse",
     ],
 )
 

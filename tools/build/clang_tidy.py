@@ -16,7 +16,7 @@ from pathlib import Path
 
 ENVIRONMENT = Path(os.environ["LOCKSTEP_ENV"])
 CUDA_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
-NVIDIA_FOLDERS = ("cuda", "cudnn", "cusolver", "cusparse", "nccl")
+NVIDIA_FOLDERS = ("cuda", "cudnn", "cusolver", "cusparse", "nccl", "nvidia")
 TARGET = "x86_64-conda-linux-gnu"
 INCLUDED_FOLDERS = (Path(), Path("ops/plugin/include"))
 

@@ -4,7 +4,7 @@
 
 #include "ops/engine/allocator.h"
 #include "ops/engine/stream.h"
-#include "ops/primitives/cuda/cudnn_handles.h"
+#include "ops/rnn/cudnn/rnn_descriptors.h"
 
 namespace lockstep {
 namespace {
@@ -13,11 +13,12 @@ using cudnn::Check;
 using cudnn::Create;
 using cudnn::Descriptor;
 using cudnn::Handle;
-using cudnn::Narrow;
 using cudnn::NewTensorDescriptor;
 
-auto NewDataDescriptor() {
-  return Create(cudnnCreateRNNDataDescriptor, cudnnDestroyRNNDataDescriptor);
+Descriptor<cudnnDropoutStruct> NoDropout() {
+  auto dropout = Create(cudnnCreateDropoutDescriptor, cudnnDestroyDropoutDescriptor);
+  Check(cudnnSetDropoutDescriptor(dropout.get(), Handle(), 0, nullptr, 0, 0));
+  return dropout;
 }
 
 // cuDNN takes a null state or state gradient as zero, and does not write a null result.
@@ -31,36 +32,16 @@ class CudnnLayer {
       : gates_(static_cast<int>(GateCount(layer.kind))),
         weights_(layer.weights.begin(), layer.weights.end()),
         initial_(layer.initial),
-        x_(std::move(x)) {
-    const cudnnDataType_t type =
-        x_.dtype() == DType::kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
-    const int directions = Narrow(std::ssize(weights_));
-    const int sequences = Narrow(std::ssize(lengths));
-    const int hidden = Narrow(initial_.hidden.size(2));
-    Check(cudnnSetDropoutDescriptor(dropout_.get(), Handle(), 0, nullptr, 0, 0));
-    // FMA_MATH keeps float32 products from being rounded to TF32.
-    Check(cudnnSetRNNDescriptor_v8(
-        rnn_.get(), CUDNN_RNN_ALGO_STANDARD, layer.kind == CellKind::kLstm ? CUDNN_LSTM : CUDNN_GRU,
-        CUDNN_RNN_DOUBLE_BIAS, directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
-        CUDNN_LINEAR_INPUT, type, type,
-        type == CUDNN_DATA_FLOAT ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH, Narrow(x_.size(1)), hidden,
-        hidden, /*numLayers=*/1, dropout_.get(), CUDNN_RNN_PADDED_IO_DISABLED));
-    std::vector<int32_t> narrow_lengths;
-    narrow_lengths.reserve(lengths.size());
-    for (const int64_t length : lengths) narrow_lengths.push_back(Narrow(length));
-    const auto describe = [&](cudnnRNNDataDescriptor_t data, int64_t width) {
-      Check(cudnnSetRNNDataDescriptor(data, type, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED,
-                                      narrow_lengths.front(), sequences, Narrow(width),
-                                      narrow_lengths.data(), nullptr));
-    };
-    describe(x_layout_.get(), x_.size(1));
-    describe(y_layout_.get(), int64_t{directions} * hidden);
-    lengths_ = Tensor::FromVector(narrow_lengths).To(Device::kCuda);
-    const int sizes[] = {directions, sequences, hidden};
-    const int strides[] = {Narrow(int64_t{sequences} * hidden), hidden, 1};
-    Check(cudnnSetTensorNdDescriptor(state_layout_.get(), type, 3, sizes, strides));
-
-    weight_space_ = NewWeightSpace();
+        x_(std::move(x)),
+        layout_({.is_lstm = layer.kind == CellKind::kLstm,
+                 .dtype = x_.dtype(),
+                 .directions = std::ssize(weights_),
+                 .inputs = x_.size(1),
+                 .hidden = initial_.hidden.size(2),
+                 .lengths = lengths},
+                dropout_.get()),
+        lengths_(Tensor::FromVector(layout_.lengths).To(Device::kCuda)),
+        weight_space_(NewWeightSpace()) {
     ForEachGate(weight_space_, weights_, [](void* in_space, std::byte* ours, size_t bytes) {
       CopyBytes(in_space, Device::kCuda, ours, Device::kCuda, bytes);
     });
@@ -69,17 +50,17 @@ class CudnnLayer {
   LayerResult Forward(bool keep_for_backward) {
     const cudnnForwardMode_t mode =
         keep_for_backward ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE;
-    Check(cudnnGetRNNTempSpaceSizes(Handle(), rnn_.get(), mode, x_layout_.get(), &work_bytes_,
-                                    &reserve_bytes_));
+    Check(cudnnGetRNNTempSpaceSizes(Handle(), layout_.rnn.get(), mode, layout_.x.get(),
+                                    &work_bytes_, &reserve_bytes_));
     const auto work = Allocate(Device::kCuda, work_bytes_);
     if (keep_for_backward) reserve_ = Allocate(Device::kCuda, reserve_bytes_);
     y_ = Tensor::Empty({x_.size(0), initial_.hidden.size(0) * initial_.hidden.size(2)},
                        x_.options());
     const RecurrentState last = MapState(initial_, EmptyLike);
-    Check(cudnnRNNForward(Handle(), rnn_.get(), mode, lengths_.data<int32_t>(), x_layout_.get(),
-                          x_.bytes(), y_layout_.get(), y_.bytes(), state_layout_.get(),
-                          initial_.hidden.bytes(), last.hidden.bytes(), state_layout_.get(),
-                          BytesOrNull(initial_.cell), BytesOrNull(last.cell),
+    Check(cudnnRNNForward(Handle(), layout_.rnn.get(), mode, lengths_.data<int32_t>(),
+                          layout_.x.get(), x_.bytes(), layout_.y.get(), y_.bytes(),
+                          layout_.state.get(), initial_.hidden.bytes(), last.hidden.bytes(),
+                          layout_.state.get(), BytesOrNull(initial_.cell), BytesOrNull(last.cell),
                           weight_space_.byte_size(), weight_space_.bytes(), work_bytes_, work.get(),
                           keep_for_backward ? reserve_bytes_ : 0, reserve_.get()));
     return {y_, last};
@@ -91,17 +72,17 @@ class CudnnLayer {
     const Tensor dx = EmptyLike(x_);
     const RecurrentState d_initial = MapState(initial_, EmptyLike);
     Check(cudnnRNNBackwardData_v8(
-        Handle(), rnn_.get(), lengths_.data<int32_t>(), y_layout_.get(), y_.bytes(), dy.bytes(),
-        x_layout_.get(), dx.bytes(), state_layout_.get(), initial_.hidden.bytes(),
-        BytesOrNull(d_last.hidden), d_initial.hidden.bytes(), state_layout_.get(),
+        Handle(), layout_.rnn.get(), lengths_.data<int32_t>(), layout_.y.get(), y_.bytes(),
+        dy.bytes(), layout_.x.get(), dx.bytes(), layout_.state.get(), initial_.hidden.bytes(),
+        BytesOrNull(d_last.hidden), d_initial.hidden.bytes(), layout_.state.get(),
         BytesOrNull(initial_.cell), BytesOrNull(d_last.cell), BytesOrNull(d_initial.cell),
         weight_space_.byte_size(), weight_space_.bytes(), work_bytes_, work.get(), reserve_bytes_,
         reserve_.get()));
     // cuDNN can only add to these, so they start at zero.
     const Tensor d_space = NewWeightSpace();
-    Check(cudnnRNNBackwardWeights_v8(Handle(), rnn_.get(), CUDNN_WGRAD_MODE_ADD,
-                                     lengths_.data<int32_t>(), x_layout_.get(), x_.bytes(),
-                                     state_layout_.get(), initial_.hidden.bytes(), y_layout_.get(),
+    Check(cudnnRNNBackwardWeights_v8(Handle(), layout_.rnn.get(), CUDNN_WGRAD_MODE_ADD,
+                                     lengths_.data<int32_t>(), layout_.x.get(), x_.bytes(),
+                                     layout_.state.get(), initial_.hidden.bytes(), layout_.y.get(),
                                      y_.bytes(), d_space.byte_size(), d_space.bytes(), work_bytes_,
                                      work.get(), reserve_bytes_, reserve_.get()));
     std::vector<CellWeights> d_weights;
@@ -118,7 +99,7 @@ class CudnnLayer {
  private:
   Tensor NewWeightSpace() const {
     size_t bytes = 0;
-    Check(cudnnGetRNNWeightSpaceSize(Handle(), rnn_.get(), &bytes));
+    Check(cudnnGetRNNWeightSpaceSize(Handle(), layout_.rnn.get(), &bytes));
     return Tensor::Zeros({static_cast<int64_t>(bytes / SizeOf(x_.dtype()))}, x_.options());
   }
 
@@ -133,7 +114,7 @@ class CudnnLayer {
       for (int id = 0; id < 2 * gates_; ++id) {
         void* matrix = nullptr;
         void* bias = nullptr;
-        Check(cudnnGetRNNWeightParams(Handle(), rnn_.get(), direction, space.byte_size(),
+        Check(cudnnGetRNNWeightParams(Handle(), layout_.rnn.get(), direction, space.byte_size(),
                                       space.bytes(), id, matrix_layout.get(), &matrix,
                                       bias_layout.get(), &bias));
         const auto copy_gate = [&](void* in_space, const Tensor& all_gates) {
@@ -150,14 +131,10 @@ class CudnnLayer {
   const std::vector<CellWeights> weights_;
   const RecurrentState initial_;
   const Tensor x_;
-  Descriptor<cudnnDropoutStruct> dropout_ =
-      Create(cudnnCreateDropoutDescriptor, cudnnDestroyDropoutDescriptor);
-  Descriptor<cudnnRNNStruct> rnn_ = Create(cudnnCreateRNNDescriptor, cudnnDestroyRNNDescriptor);
-  Descriptor<cudnnRNNDataStruct> x_layout_ = NewDataDescriptor();
-  Descriptor<cudnnRNNDataStruct> y_layout_ = NewDataDescriptor();
-  Descriptor<cudnnTensorStruct> state_layout_ = NewTensorDescriptor();
-  Tensor lengths_;
-  Tensor weight_space_;
+  const Descriptor<cudnnDropoutStruct> dropout_ = NoDropout();
+  const cudnn::RnnDescriptors layout_;
+  const Tensor lengths_;
+  const Tensor weight_space_;
   Tensor y_;
   size_t work_bytes_ = 0;
   size_t reserve_bytes_ = 0;

@@ -306,6 +306,23 @@ TEST(LstmTest, TheReverseDirectionStartsAtTheSequencesOwnEnd) {
   }
 }
 
+TEST(LstmTest, ASequenceTooLongForCudnnTakesLockstepsKernels) {
+  const Rnn rnn(Module({.device = TestDevice()}), {.inputs = 1, .hidden = 1});
+  const Tensor zeros = Tensor::Zeros({1, 1, 1}, {.device = TestDevice()});
+  const auto run = [&](int64_t length) {
+    const auto refuse = [](const Layer&, const Tensor&,
+                           const std::vector<int64_t>&) -> LayerResult {
+      throw Failure("reached cuDNN");
+    };
+    return RunPacked(refuse, {CellKind::kLstm, rnn.weights, {zeros, zeros}},
+                     {Tensor::Zeros({length, 1}, zeros.options()), Ids({length})});
+  };
+  EXPECT_EQ(ErrorOf([&] { run(65'535); }), "reached cuDNN");
+  // On constant inputs the state settles early.
+  const Ragged shorter(Tensor::Zeros({500, 1}, zeros.options()), Ids({500}));
+  EXPECT_LT(LargestDifference(run(65'536).last.hidden, rnn(shorter).last.hidden), 1e-6);
+}
+
 TEST(LstmTest, MemoryFollowsTheTokensAndNotTheLongestSequence) {
   const Rnn rnn(Module({.device = TestDevice()}),
                 {.inputs = 16, .hidden = 16, .bidirectional = true});

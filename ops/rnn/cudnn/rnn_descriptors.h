@@ -1,0 +1,38 @@
+#ifndef LOCKSTEP_OPS_RNN_CUDNN_RNN_DESCRIPTORS_H_
+#define LOCKSTEP_OPS_RNN_CUDNN_RNN_DESCRIPTORS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "ops/engine/dtype.h"
+#include "ops/primitives/cuda/cudnn_handles.h"
+
+namespace lockstep::cudnn {
+
+struct RnnSizes {
+  bool is_lstm;
+  DType dtype;
+  int64_t directions;
+  int64_t inputs;
+  int64_t hidden;
+  // As a PackedLayer takes them.
+  std::vector<int64_t> lengths;
+};
+
+// One layer on one batch, as cuDNN is told of it. Making them needs no GPU.
+struct RnnDescriptors {
+  // `dropout` must outlive them.
+  RnnDescriptors(const RnnSizes& sizes, cudnnDropoutDescriptor_t dropout);
+
+  std::vector<int32_t> lengths;
+  Descriptor<cudnnRNNStruct> rnn = Create(cudnnCreateRNNDescriptor, cudnnDestroyRNNDescriptor);
+  Descriptor<cudnnRNNDataStruct> x =
+      Create(cudnnCreateRNNDataDescriptor, cudnnDestroyRNNDataDescriptor);
+  Descriptor<cudnnRNNDataStruct> y =
+      Create(cudnnCreateRNNDataDescriptor, cudnnDestroyRNNDataDescriptor);
+  Descriptor<cudnnTensorStruct> state = NewTensorDescriptor();
+};
+
+}  // namespace lockstep::cudnn
+
+#endif  // LOCKSTEP_OPS_RNN_CUDNN_RNN_DESCRIPTORS_H_
