@@ -12,6 +12,9 @@ class TrainedModelTest : public CommandTest {
     return std::filesystem::absolute("tests/fixtures") / name;
   }
 
+  // On the device that the commands use. Given no world, a model takes any GPU that it finds.
+  static TrainedModel Load(const std::filesystem::path& folder) { return {LoneWorld(), folder}; }
+
   static std::string AsCsv(const std::vector<Prediction>& predictions) {
     std::string csv = "prediction,probability\n";
     for (const Prediction& each : predictions)
@@ -22,7 +25,7 @@ class TrainedModelTest : public CommandTest {
 
 TEST_F(TrainedModelTest, PredictsAndEvaluatesAsTheCommandsDo) {
   Succeed(TrainWith(1));
-  const TrainedModel model(folder_.path() / "run");
+  const TrainedModel model = Load(folder_.path() / "run");
   const std::filesystem::path file = folder_.path() / "valid.svm";
   const std::string printed = Succeed({"predict", "run", file});
   EXPECT_EQ(AsCsv(model.Predict(file)), printed);
@@ -38,8 +41,7 @@ TEST_F(TrainedModelTest, PredictsAndEvaluatesAsTheCommandsDo) {
 
 TEST_F(TrainedModelTest, ARegressionGivesValues) {
   Succeed(TrainWith(1, {"model.task=regression", "optimizer.learning_rate=0.02"}));
-  const Prediction first =
-      TrainedModel(folder_.path() / "run").Predict(folder_.path() / "valid.svm")[0];
+  const Prediction first = Load(folder_.path() / "run").Predict(folder_.path() / "valid.svm")[0];
   EXPECT_FALSE(first.probability.has_value());
   EXPECT_THAT(
       Succeed({"predict", "run", "valid.svm"}),
@@ -48,10 +50,10 @@ TEST_F(TrainedModelTest, ARegressionGivesValues) {
 
 TEST_F(TrainedModelTest, OnlyModelsOfPlainNumbersTakeTensors) {
   for (const char* name : {"table_fm_v1", "lstm_classifier_v1"}) {
-    EXPECT_THAT(ErrorOf([&] { TrainedModel(Fixture(name)).Predict(Tensor::Zeros({1, 1})); }),
+    EXPECT_THAT(ErrorOf([&] { Load(Fixture(name)).Predict(Tensor::Zeros({1, 1})); }),
                 testing::HasSubstr("needs a file"));
   }
-  const TrainedModel resnet(Fixture("resnet_v1"));
+  const TrainedModel resnet = Load(Fixture("resnet_v1"));
   const Shape image(nlohmann::json::parse(std::ifstream(Fixture("resnet_v1/model.json")))["image"]
                         .get<std::vector<int64_t>>());
   EXPECT_EQ(resnet.Predict(Tensor::Zeros(image.Inserting(0, 3))).size(), 3);

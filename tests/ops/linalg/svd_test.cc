@@ -32,6 +32,12 @@ Tensor Normal(int seed, const Shape& shape, DType dtype = DType::kFloat64) {
   return RandomNormal(RandomKey(seed), shape, 0, 1, {dtype, TestDevice()});
 }
 
+// For matrices with tens of singular values. A GPU uses cuSOLVER's Jacobi method, whose rounding
+// errors add up over its sweeps to about that number times epsilon times the largest value.
+double ForSolver(double lapack_tolerance) {
+  return TestDevice() == Device::kCpu ? lapack_tolerance : 10 * lapack_tolerance;
+}
+
 Tensor GradientAt(const Tensor& a, const Function& function) {
   const Tensor leaf = a.Detach().RequireGradient();
   Tape tape;
@@ -117,10 +123,10 @@ TEST(SvdTest, FactorsAreOrthonormalAndGradientsFiniteForAnyShapeRankAndScale) {
         std::iota(numbers.data<float>(), numbers.data<float>() + k, 0.0F);
         const Tensor identity =
             BroadcastTo(Equal(Unsqueeze(numbers, 1), numbers), u.shape().With(-2, k));
-        EXPECT_LT(LargestDifference(MatMul(Transpose(u), u), identity), 2e-5);
-        EXPECT_LT(LargestDifference(MatMul(vt, Transpose(vt)), identity), 2e-5);
-        EXPECT_LT(LargestDifference(Rebuilt(a) / scale, unit), 1e-4);
-        EXPECT_LT(LargestDifference(SingularValues(a) / scale, s / scale), 1e-4);
+        EXPECT_LT(LargestDifference(MatMul(Transpose(u), u), identity), ForSolver(2e-5));
+        EXPECT_LT(LargestDifference(MatMul(vt, Transpose(vt)), identity), ForSolver(2e-5));
+        EXPECT_LT(LargestDifference(Rebuilt(a) / scale, unit), ForSolver(1e-4));
+        EXPECT_LT(LargestDifference(SingularValues(a) / scale, s / scale), ForSolver(1e-4));
         EXPECT_THAT(Values(Slice(s, -1, 0, k - 1) >= Slice(s, -1, 1, k)), Each(1));
         EXPECT_THAT(Values(Max(vt, -1) + Min(vt, -1)), Each(testing::Gt(-1e-6)));
         for (const Function& function :
@@ -137,7 +143,7 @@ TEST(SvdTest, ALongMatrixGivesTheSameFactorsOnAnyNumberOfThreads) {
     const Tensor expected = AllFactors(a);
     ForEachCpuSetting([&] {
       EXPECT_LT(LargestDifference(AllFactors(a), expected), 1e-10);
-      EXPECT_LT(LargestDifference(Rebuilt(a), a), 1e-12);
+      EXPECT_LT(LargestDifference(Rebuilt(a), a), ForSolver(1e-12));
     });
   }
 }
