@@ -256,7 +256,7 @@ int Dispatch(int argc, char** argv) {
       ->add_option("DIR", model_folder, "The job's train.output")
       ->required();
 
-  add_command(app, "doctor", "List the devices and libraries, and try an all-reduce",
+  add_command(app, "doctor", "List the devices, libraries and networks, and try an all-reduce",
               "doctor --hosts a:8,b:8", [&] { return DoctorCommand(invocation); });
 
   CLI::App* run = add_command(app, "run", "Start any program on several ranks",

@@ -1,5 +1,6 @@
 #include "comm/network/network.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,11 +15,6 @@
 
 namespace lockstep {
 namespace {
-
-std::string ValueOf(const NetworkSettings& settings, const std::string& name) {
-  const auto found = settings.find(name);
-  return found == settings.end() ? "" : found->second;
-}
 
 // The first value that a name is given stays.
 void AddAssignment(std::string_view line, NetworkSettings& settings) {
@@ -60,7 +56,36 @@ bool NcclAllows(std::string_view list, const RdmaPort& port) {
   return (entries.empty() || std::ranges::any_of(entries, matches)) != excludes;
 }
 
+// Whether a list of UCX's or Open MPI's lets in one of `names`. It holds patterns, and a leading ^
+// excludes them.
+bool ListAllows(std::string_view list, const std::vector<std::string>& names) {
+  if (list.empty() || list == "all") return true;
+  const bool excludes = absl::ConsumePrefix(&list, "^");
+  for (const std::string_view pattern : absl::StrSplit(list, ',')) {
+    for (const std::string& name : names) {
+      if (fnmatch(std::string(pattern).c_str(), name.c_str(), 0) == 0) return !excludes;
+    }
+  }
+  return excludes;
+}
+
+bool UcxAllows(std::string_view list, const RdmaPort& port) {
+  return ListAllows(list, {absl::StrCat(port.device, ":", port.number)});
+}
+
+bool UcxHasVerbsTransport(std::string_view list) {
+  // Excluding one of the others leaves the rest.
+  if (list.starts_with('^')) return ListAllows(list, {"ib"});
+  return ListAllows(list, {"ib", "rc", "rc_v", "rc_verbs", "rc_x", "rc_mlx5", "ud", "ud_v",
+                           "ud_verbs", "ud_x", "ud_mlx5", "dc", "dc_x", "dc_mlx5"});
+}
+
 }  // namespace
+
+std::string ValueOf(const NetworkSettings& settings, const std::string& name) {
+  const auto found = settings.find(name);
+  return found == settings.end() ? "" : found->second;
+}
 
 NetworkSettings ReadNetworkSettings(const std::filesystem::path& site_file) {
   NetworkSettings settings;
@@ -83,6 +108,26 @@ Route NcclRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& setti
   if (absl::EqualsIgnoreCase(ValueOf(settings, "NCCL_NET"), "Socket"))
     return TurnedOffBy("NCCL_NET", settings);
   return RouteOver(ports, settings, "NCCL_IB_HCA", NcclAllows);
+}
+
+Route OpenMpiRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& settings,
+                   const std::string& ucx_failure) {
+  if (ports.empty()) return {};
+  // The launcher sets both for a job on one host, and neither for a job on several.
+  const std::string pml =
+      ValueOf(settings, "OMPI_MCA_btl") == "self,sm" ? "" : ValueOf(settings, "OMPI_MCA_pml");
+  if (!ListAllows(pml, {"ucx"})) return TurnedOffBy("OMPI_MCA_pml", settings);
+  if (!UcxHasVerbsTransport(ValueOf(settings, "UCX_TLS"))) return TurnedOffBy("UCX_TLS", settings);
+  Route route = RouteOver(ports, settings, "UCX_NET_DEVICES", UcxAllows);
+  if (route.ports.empty()) return route;
+  if (!ucx_failure.empty()) {
+    return {.obstacle = absl::StrCat(ucx_failure,
+                                     ". Upgrade rdma-core, or build with the site's MPI_HOME")};
+  }
+  const auto is_mellanox = [](const RdmaPort& port) { return port.driver.starts_with("mlx"); };
+  if (pml != "ucx" && std::ranges::none_of(route.ports, is_mellanox))
+    return {.obstacle = "Open MPI prefers UCX only on Mellanox's adapters. Set OMPI_MCA_pml=ucx"};
+  return route;
 }
 
 bool NcclCanUseRdma() { return !NcclRoute(FindRdmaPorts(), ReadNetworkSettings()).ports.empty(); }

@@ -33,13 +33,15 @@ fs::directory_iterator Entries(const fs::path& folder) {
 std::vector<RdmaPort> ActivePorts(const fs::path& sysfs) {
   std::vector<RdmaPort> ports;
   for (const fs::path& device : Entries(sysfs / "class/infiniband")) {
+    std::error_code no_driver;
+    const std::string driver = fs::read_symlink(device / "device/driver", no_driver).filename();
     for (const fs::path& port : Entries(device / "ports")) {
       const std::string link = FirstLine(port / "link_layer");
       int number = 0;
       if (FirstLine(port / "state") == "4: ACTIVE" &&
           (link == "InfiniBand" || link == "Ethernet") &&
           absl::SimpleAtoi(port.filename().string(), &number)) {
-        ports.push_back({device.filename(), number, link == "Ethernet"});
+        ports.push_back({device.filename(), number, link == "Ethernet", driver});
       }
     }
   }
@@ -104,6 +106,13 @@ std::vector<RdmaPort> FindRdmaPorts(const fs::path& sysfs, const std::string& ve
     }
   }
   return ports;
+}
+
+std::optional<std::string> LoadUcxVerbsModule() {
+  Dl_info ucx{};
+  if (dladdr(dlsym(RTLD_DEFAULT, "uct_query_components"), &ucx) == 0) return std::nullopt;
+  const fs::path module = fs::path(ucx.dli_fname).parent_path() / "ucx/libuct_ib.so.0";
+  return dlopen(module.c_str(), RTLD_LAZY) != nullptr ? "" : dlerror();
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #define LOCKSTEP_COMM_NETWORK_RDMA_H_
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct RdmaPort {
   int number = 0;
   // Whether its link is Ethernet, and not InfiniBand.
   bool is_roce = false;
+  // The kernel's module for the adapter, such as mlx5_core.
+  std::string driver;
   // Why this process cannot use it, with what to do. Empty if it can.
   std::string obstacle;
 };
@@ -22,6 +25,10 @@ struct RdmaPort {
 // through `verbs_library`, which is loaded only if there is a port, and then stays loaded.
 std::vector<RdmaPort> FindRdmaPorts(const std::filesystem::path& sysfs = "/sys",
                                     const std::string& verbs_library = "libibverbs.so.1");
+
+// Loads the InfiniBand module of the UCX that MPI is linked to. Gives the loader's complaint, which
+// is empty on success, or nothing if no UCX is linked.
+std::optional<std::string> LoadUcxVerbsModule();
 
 }  // namespace lockstep
 

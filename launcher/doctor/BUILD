@@ -36,6 +36,16 @@ build_choice(
 )
 
 cc_library(
+    name = "networks",
+    srcs = ["networks.cc"],
+    hdrs = ["networks.h"],
+    deps = [
+        ":inventory",
+        "//comm/network",
+    ],
+)
+
+cc_library(
     name = "doctor",
     srcs = [
         "doctor.cc",
@@ -44,6 +54,7 @@ cc_library(
     hdrs = ["doctor.h"],
     deps = [
         ":inventory",
+        ":networks",
         ":nvidia",
         "//runtime/train",
     ],

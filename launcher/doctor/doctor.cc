@@ -10,6 +10,7 @@
 #include "comm/plain_collectives.h"
 #include "comm/timing/stopwatch.h"
 #include "launcher/doctor/inventory.h"
+#include "launcher/doctor/networks.h"
 #include "ops/engine/cpu_target.h"
 #include "runtime/train/host.h"
 #include "runtime/train/world.h"
@@ -30,6 +31,13 @@ std::vector<Finding> FindAll() {
                     ". Install that MPI whole, or build with another MPI_HOME.")}};
   std::ranges::copy(FindCpuLibraries(), std::back_inserter(all));
   std::ranges::copy(FindNvidiaParts(), std::back_inserter(all));
+  const bool has_nccl = !std::ranges::find(all, "NCCL", &Finding::name)->found.empty();
+  const NetworkFacts network = {
+      .ports = FindRdmaPorts(),
+      .settings = ReadNetworkSettings(),
+      .has_nccl = has_nccl,
+      .ucx_failure = FamilyOfMpi() == MpiFamily::kMpich ? std::nullopt : LoadUcxVerbsModule()};
+  std::ranges::copy(DescribeNetworks(network), std::back_inserter(all));
   return all;
 }
 
@@ -56,13 +64,15 @@ void CheckAllReduce(const World& world) {
 std::string DescribeThisHost() {
   std::string text = absl::StrCat("host ", HostName());
   std::set<std::string> advice;
+  std::string warnings;
   for (const Finding& finding : FindAll()) {
     absl::StrAppendFormat(&text, "\n  %-13s %s", finding.name,
                           finding.found.empty() ? "not found" : finding.found);
     if (finding.found.empty() && !finding.advice.empty()) advice.insert(finding.advice);
+    if (!finding.warning.empty()) absl::StrAppend(&warnings, "\nwarning: ", finding.warning);
   }
   for (const std::string& line : advice) absl::StrAppend(&text, "\n  ", line);
-  return text;
+  return text + warnings;
 }
 
 void RunDoctor(Communicator& communicator) {

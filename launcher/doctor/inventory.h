@@ -12,6 +12,8 @@ struct Finding {
   std::string found;
   // What to do then.
   std::string advice;
+  // What is amiss although it was found.
+  std::string warning;
 };
 
 std::vector<Finding> FindCpuLibraries();

@@ -20,11 +20,24 @@ std::string VersionFrom(Status (*get_property)(libraryPropertyType, int*)) {
   for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
     if (get_property(part, &parts.emplace_back()) != Status{}) return "";
   }
-  return absl::StrJoin(parts, ".");
+  return parts.front() == 0 ? "" : absl::StrJoin(parts, ".");
 }
 
 std::string CudaVersion(int number) {
   return number == 0 ? "" : absl::StrFormat("%d.%d", number / 1000, number % 1000 / 10);
+}
+
+// Any driver of the runtime's major version serves, or a later one.
+Finding FindDriver(int version) {
+  constexpr int kMajor = CUDART_VERSION / 1000;
+  const std::string install =
+      absl::StrFormat("Install NVIDIA's driver, version %d or later", kMajor == 12 ? 525 : 580);
+  Finding driver = {"CUDA driver", CudaVersion(version), install + "."};
+  if (version != 0 && version / 1000 < kMajor) {
+    driver.warning = absl::StrFormat(
+        "the driver is too old for CUDA %d. %s, or build Lockstep on this host.", kMajor, install);
+  }
+  return driver;
 }
 
 }  // namespace
@@ -38,7 +51,7 @@ std::vector<Finding> FindNvidiaParts() {
   if (cudaRuntimeGetVersion(&runtime) != cudaSuccess) runtime = CUDART_VERSION;
   ncclGetVersion(&nccl);
   std::vector<Finding> parts = {
-      {"CUDA driver", CudaVersion(driver), "Install NVIDIA's driver, version 580 or later."},
+      FindDriver(driver),
       {"CUDA runtime", CudaVersion(runtime)},
       {"cuBLAS", VersionFrom(cublasGetProperty)},
       {"cuDNN", VersionFrom(cudnnGetProperty)},

@@ -7,8 +7,8 @@ std::vector<Finding> FindNvidiaParts() {
   for (const char* name :
        {"CUDA driver", "CUDA runtime", "cuBLAS", "cuDNN", "cuSOLVER", "cuSPARSE", "NCCL", "GPU"}) {
     parts.push_back({name, "",
-                     "This build has no CUDA support. To use GPUs, install CUDA 13 with cuDNN and "
-                     "NCCL, and build with LOCKSTEP_CUDA=1."});
+                     "This build has no CUDA support. To use GPUs, install NVIDIA's driver and "
+                     "build again, or build with LOCKSTEP_CUDA=1."});
   }
   return parts;
 }
