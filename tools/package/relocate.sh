@@ -12,35 +12,73 @@ copy_mpirun() {
   install "$root/tools/package/mpirun" "$tree/bin"
   # Without this plug-in, PMIx warns at every start.
   install -D -t "$tree/lib/pmix" "$LOCKSTEP_MPI"/lib/pmix/*pcompress_zlib.so
+  # UCX's transports, which it loads if the system has their libraries. MPI is given no GPU memory.
+  install -D -t "$tree/lib/ucx" "$LOCKSTEP_MPI"/lib/ucx/libuct_{cma,ib,ib_efa,ib_mlx5,rdmacm}.so.0
+  cp -rL "$LOCKSTEP_MPI"/etc/ucx "$tree/etc"
   cp -rL "$LOCKSTEP_MPI"/etc/{openmpi,pmix,prte}*.conf "$tree/etc"
   cp -rL "$LOCKSTEP_MPI"/share/{openmpi,pmix,prte} "$tree/share"
   copy_libraries "$tree" "$LOCKSTEP_MPI"/bin/{mpirun,prte,prted}
 }
 
-# copy_libraries TREE PROGRAM...: those that they load from the environments.
+# copy_cudnn_parts TREE: what conda's cuDNN loads on first use, and ldd therefore does not show.
+copy_cudnn_parts() {
+  local library
+  realpath "$CUDA_HOME"/lib/lib{cudnn_*,nvrtc,nvrtc-builtins}.so.* | sort -u |
+    while read -r library; do copy_library "$1" "$library"; done
+  copy_libraries "$1" "$CUDA_HOME/lib/libcudnn_graph.so"
+}
+
+# Whether a file or folder would be gone with the environments. A caller that wants one of them used
+# where it is names it in `left_in_place`.
+is_private() { [[ $1 == "$cache"/env-* && (-z ${left_in_place:-} || $1 != "$left_in_place"/*) ]]; }
+
+# copy_libraries TREE PROGRAM...: those that they load from the environments. rdma-core must be the
+# system's, or else the system's providers do not load, and NCCL takes TCP in silence.
 copy_libraries() {
-  local tree=$1 library soname
-  mkdir -p "$tree/lib"
-  ldd "${@:2}" | awk -F ' => | \\(0x' -v prefix="$cache/env-" 'index($2, prefix) == 1 { print $2 }' | sort -u |
+  local tree=$1 library
+  ldd "${@:2}" | awk -F ' => | \\(0x' 'NF == 3 { print $2 }' | sort -u |
+    grep -vE '/lib(ibverbs|rdmacm|efa|mlx5|fabric)\.so[^/]*$' |
     while read -r library; do
-      cp -L --remove-destination "$library" "$tree/lib"
-      # What links to a library asks for it by its soname, and conda's libgomp.so.1 is libomp.so.
-      soname=$("$LOCKSTEP_ENV/bin/patchelf" --print-soname "$library")
-      [[ $soname == "${library##*/}" ]] || ln -sf "${library##*/}" "$tree/lib/$soname"
+      if is_private "$library"; then copy_library "$tree" "$library"; fi
     done
+}
+
+copy_library() {
+  local tree=$1 library=$2 soname
+  mkdir -p "$tree/lib"
+  cp -L --remove-destination "$library" "$tree/lib"
+  # What links to a library asks for it by its soname, and conda's libgomp.so.1 is libomp.so.
+  soname=$("$LOCKSTEP_ENV/bin/patchelf" --print-soname "$library")
+  [[ $soname == "${library##*/}" ]] || ln -sf "${library##*/}" "$tree/lib/$soname"
+}
+
+# Cuts the ties of the copied Open MPI to conda's rdma-core.
+leave_rdma_to_system() {
+  local tree=$1 package=$root/tools/package library
+  "$LOCKSTEP_ENV/bin/x86_64-conda-linux-gnu-gcc" -shared -fPIC -O2 -nostdlib "$package/no_fabric.c" \
+    -Wl,--version-script="$package/no_fabric.map",-soname,libno_fabric.so.1 -o "$tree/lib/libno_fabric.so.1"
+  for library in "$tree"/lib/lib{mpi,open-pal}.so.*; do
+    "$LOCKSTEP_ENV/bin/patchelf" --replace-needed libfabric.so.1 libno_fabric.so.1 "$library"
+    "$LOCKSTEP_ENV/bin/patchelf" "$library" --rename-dynamic-symbols \
+      <(grep -oE 'lockstep_fi_\w+' "$package/no_fabric.map" | sed -E 's/lockstep_(.*)/\1 &/')
+  done
+  # UCX retries a module that fails to load from a folder that is compiled in. The length must stay.
+  LC_ALL=C sed -i -E 's|/env-([0-9a-f]{12}/lib/ucx)|/not-\1|g' "$tree/lib/libucs.so.0"
 }
 
 # relocate TREE PROGRAM...: for stripped copies inside TREE. Of the folders that they search for
 # libraries, those of a site's MPI and CUDA stay.
 relocate() {
-  local tree=$1 program own site
+  local tree=$1 program folder kept
   copy_libraries "$tree" "${@:2}"
   "$LOCKSTEP_ENV/bin/x86_64-conda-linux-gnu-strip" --strip-debug "$tree"/lib/lib{stdc++,gfortran,gcc_s}.so.*
+  [[ -n ${MPI_HOME:-} ]] || leave_rdma_to_system "$tree"
   for program in "${@:2}"; do
-    own=$(realpath --relative-to="$(dirname "$program")" "$tree/lib")
-    site=$("$LOCKSTEP_ENV/bin/patchelf" --print-rpath "$program" |
-      awk -v RS='[:\n]' -v prefix="$cache/env-" '/^\// && index($0, prefix) != 1 { printf ":%s", $0 }')
-    "$LOCKSTEP_ENV/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/$own$site" "$program"
+    kept=\$ORIGIN/$(realpath --relative-to="$(dirname "$program")" "$tree/lib")
+    while read -r folder; do
+      if [[ $folder == /* ]] && ! is_private "$folder"; then kept+=:$folder; fi
+    done < <("$LOCKSTEP_ENV/bin/patchelf" --print-rpath "$program" | tr : '\n')
+    "$LOCKSTEP_ENV/bin/patchelf" --force-rpath --set-rpath "$kept" "$program"
   done
 }
 
