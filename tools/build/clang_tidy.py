@@ -31,6 +31,7 @@ FLAGS = [
     f"-isystem{ENVIRONMENT / 'include'}",
     f"-isystem{Path(os.environ['LOCKSTEP_MPI'], 'include')}",
     f"-isystem{CUDA_HEADERS}",
+    f"-isystem{CUDA_HEADERS.parent / 'targets/x86_64-linux/include'}",
 ]
 
 

@@ -25,10 +25,10 @@ cc_library(
         linkopts = select({
             "@//tools/build:simulated": [],
             "//conditions:default": [
-                "-L%{home}/lib64",
-                "-Wl,-rpath,%{home}/lib64",
-                "-l" + library,
-                "-lcudart",
+                # conda's folder also has C++ and OpenMP libraries, and the toolchain's must come first.
+                "-Wl,-rpath,%{prefix}/lib:%{folder}",
+                "%{folder}/lib" + library + ".so",
+                "%{folder}/libcudart.so",
             ],
         }),
         deps = [":headers"],
@@ -39,6 +39,6 @@ cc_library(
         "cusolver": "cusolver",
         "cusparse": "cusparse",
         "nccl": "nccl",
-        "runtime": "dl",
+        "runtime": "cudart",
     }.items()
 ]

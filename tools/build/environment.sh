@@ -6,6 +6,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/lockstep
 # OpenMP marks each process id in /dev/shm, and would abort on a mark that a kill or another
 # container has left half written.
 export KMP_DUPLICATE_LIB_OK=${KMP_DUPLICATE_LIB_OK:-TRUE}
+# shellcheck source=tools/build/cuda.sh
+source "$root/tools/build/cuda.sh"
 
 # Prints the folder of the environment that a specification describes, creating it if needed.
 # The folder is named by the specification's hash, so checkouts share it and edits get a new one.
@@ -55,7 +57,11 @@ run_bazel_in() {
     "$command" --disk_cache="$cache/disk" "$@")
 }
 
-run_bazel() { run_bazel_in "$root" "$@"; }
+run_bazel() {
+  [[ " $* " != *" --config=cuda "* ]] || use_cuda
+  [[ " $* " != *" --config=simulated "* ]] || use_cuda_headers
+  run_bazel_in "$root" "$@"
+}
 
 # Prints "simulated" when LOCKSTEP_CUDA says so, "cuda" when it is 1 or the machine has a GPU, else "cpu".
 build_flavor() {
@@ -66,4 +72,10 @@ build_flavor() {
   else
     echo cpu
   fi
+}
+
+refuse_simulated() {
+  [[ $(build_flavor) == simulated ]] || return 0
+  echo "The simulated device is only for tests, and is never packaged. Set LOCKSTEP_CUDA to 0 or 1." >&2
+  exit 2
 }

@@ -12,6 +12,6 @@ targets+=("-gencode=arch=compute_${architectures[-1]},code=compute_${architectur
 
 # No fused multiply-add, as on the CPU, so that both give an update the same bits.
 exec "%{home}/bin/nvcc" -ccbin "%{prefix}/bin/x86_64-conda-linux-gnu-g++" -x cu -std=c++20 -O3 \
-  --extended-lambda --expt-relaxed-constexpr --fmad=false --Werror=all-warnings \
+  --extended-lambda --expt-relaxed-constexpr --fmad=false --Werror=all-warnings -Wno-deprecated-gpu-targets \
   -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra,-Werror -DLOCKSTEP_TARGET=cuda -I. -Iops/plugin/include \
   "${targets[@]}" -c "$1" -o "$2"

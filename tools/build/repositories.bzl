@@ -50,10 +50,24 @@ mpi_repository = repository_rule(
 
 def _cuda_repository(ctx):
     home = ctx.getenv("CUDA_HOME") or "/usr/local/cuda"
-    if not ctx.path(home + "/bin/nvcc").exists:
-        fail("{}/bin/nvcc does not exist. Set CUDA_HOME to a CUDA 13 toolkit, or LOCKSTEP_CUDA=0.".format(home))
-    ctx.symlink(home + "/include", "include")
-    ctx.template("BUILD", Label("//tools/build:cuda.BUILD"), {"%{home}": home}, executable = False)
+
+    # conda has the toolkit's headers in the first folder, and cuDNN's and NCCL's among others in the second.
+    folders = [ctx.path(home + name) for name in ["/targets/x86_64-linux/include", "/include"]]
+    folders = [folder for folder in folders if folder.exists]
+    if not folders:
+        fail("{} is no CUDA toolkit. Run Bazel as `tools/with-env bazel ... --config=cuda`.".format(home))
+    headers = {
+        file.basename: file
+        for folder in folders
+        for file in folder.readdir()
+        if folder == folders[0] or file.basename.startswith(("cudnn", "nccl"))
+    }
+    for name, file in headers.items():
+        ctx.symlink(file, "include/" + name)
+    ctx.template("BUILD", Label("//tools/build:cuda.BUILD"), {
+        "%{folder}": home + ("/lib64" if ctx.path(home + "/lib64/libcudart.so").exists else "/lib"),
+        "%{prefix}": ctx.getenv("LOCKSTEP_ENV"),
+    }, executable = False)
     ctx.template("nvcc.sh", Label("//tools/build:nvcc.sh"), {
         "%{architectures}": ctx.getenv("LOCKSTEP_CUDA_ARCHS") or "80 90",
         "%{home}": home,
@@ -62,5 +76,5 @@ def _cuda_repository(ctx):
 
 cuda_repository = repository_rule(
     implementation = _cuda_repository,
-    doc = "The toolkit in CUDA_HOME. Only --config=cuda reads it.",
+    doc = "The toolkit in CUDA_HOME, which tools/build/cuda.sh chooses. The CPU build never reads it.",
 )
