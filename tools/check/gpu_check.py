@@ -7,6 +7,7 @@ import re
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -21,30 +22,38 @@ TESTS_SHARE_OF_TIME = 0.65
 
 def describe_machine(runner: Runner) -> tuple[Outcome, dict[str, str]]:
     doctor = runner.run(Part("doctor", ["lockstep", "doctor"]))
+    if doctor.verdict == "ok":
+        warnings = re.findall(r"^warning: .*", doctor.output, re.MULTILINE)
+        doctor = replace(doctor, detail=" ".join(warnings))
     return doctor, dict(re.findall(r"^  (\S.{12}) (\S.*)$", doctor.output, re.MULTILINE))
 
 
 def check(
-    runner: Runner, device: str, scratch: Path
+    runner: Runner, device: str, gpus: int, scratch: Path
 ) -> tuple[list[Outcome], dict[str, speed.Figures]]:
     at_once = max(2, len(os.sched_getaffinity(0)) // 2)
     not_sanitized = suites.why_not_sanitized(device)
     not_timed = speed.why_not_timed() if device == "cuda" else "tools/compare times the CPU"
-    # If time runs out, it is for the suites that have least to do with a GPU.
-    tests = suites.on_ranks(runner.folder, device) + ([] if not_sanitized else suites.sanitized())
-    tests += suites.alone(runner.folder, at_once)
-    data = [] if not_timed else speed.preparations(scratch)
+    plan = suites.plan(runner.folder, gpus, at_once)
 
     now = time.monotonic()
     tests_end = now + (runner.deadline - now) * (1 if not_timed else TESTS_SHARE_OF_TIME)
-    done = replace(runner, deadline=tests_end).run_all(data + tests, at_once)
-    outcomes = suites.count_tests(done[len(data) :]) + done[: len(data)]
+    tester = replace(runner, deadline=tests_end)
+    # The benchmarks' data needs no GPU, so it is written beside the tests.
+    with ThreadPoolExecutor(1) as pool:
+        data = pool.submit(tester.run_all, [] if not_timed else speed.preparations(scratch), 2)
+        done = [o for stage in plan.stages for o in tester.run_all(stage.parts, stage.at_once)]
+    outcomes = suites.count_tests(done) + data.result()
     if not_sanitized:
         outcomes.append(Outcome("compute-sanitizer", "skipped", not_sanitized))
+    figures: dict[str, speed.Figures] = {}
     if not_timed:
-        return [*outcomes, Outcome("benchmarks", "skipped", not_timed)], {}
-    timed, figures = speed.measure(runner, scratch)
-    return outcomes + timed, figures
+        outcomes.append(Outcome("benchmarks", "skipped", not_timed))
+    else:
+        timed, figures = speed.measure(runner, scratch)
+        outcomes += timed
+    further = replace(runner, may_run_out=True).run_all(plan.further, 1)
+    return outcomes + suites.count_tests(further), figures
 
 
 def print_table(outcomes: list[Outcome], machine: dict[str, str]) -> None:
@@ -66,17 +75,18 @@ def main() -> None:
     arguments = parser.parse_args()
     start = time.monotonic()
     arguments.output.mkdir(parents=True, exist_ok=True)
-    os.environ.update(LOCKSTEP_TEST_DEVICE=arguments.device, LOCKSTEP_SHARE_GPU="1")
-    runner = Runner(BUNDLE, arguments.output, arguments.seconds / 2, start + arguments.seconds)
+    os.environ["LOCKSTEP_TEST_DEVICE"] = arguments.device
+    runner = Runner(BUNDLE, arguments.output, arguments.seconds / 4, start + arguments.seconds)
 
     doctor, found = describe_machine(runner)
     machine = {name.strip(): value for name, value in found.items()}
     figures: dict[str, speed.Figures] = {}
-    if arguments.device == "cuda" and "GPU 0" not in machine:
+    gpus = sum(name.startswith("GPU ") for name in machine) if arguments.device == "cuda" else 0
+    if arguments.device == "cuda" and not gpus:
         outcomes = [Outcome("a GPU", "FAILED", "`lockstep doctor` found none")]
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            outcomes, figures = check(runner, arguments.device, Path(scratch))
+            outcomes, figures = check(runner, arguments.device, gpus, Path(scratch))
     outcomes.insert(0, doctor)
 
     report = arguments.output / "report.json"

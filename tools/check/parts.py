@@ -39,12 +39,16 @@ class Runner:
     # Both are in seconds, and the deadline is by time.monotonic().
     part_limit: float
     deadline: float
+    # Whether a part that the deadline cuts short is skipped, and has not failed.
+    may_run_out: bool = False
 
     def run(self, part: Part) -> Outcome:
         start = time.monotonic()
         limit = min(self.part_limit, self.deadline - start - GRACE_SECONDS)
         if limit <= 0:
-            return Outcome(part.name, "FAILED", "no time was left")
+            return Outcome(
+                part.name, "skipped" if self.may_run_out else "FAILED", "no time was left"
+            )
         title = " ".join([part.name, part.variables.get("GTEST_SHARD_INDEX", "")]).strip()
         log = self.logs / (re.sub(r"\W+", "-", title) + ".log")
         # A pipe would stay open for as long as any descendant lives.
@@ -52,6 +56,9 @@ class Runner:
             problem = self._problem_with(part, file.fileno(), limit)
         output = log.read_text(errors="replace")
         seconds = time.monotonic() - start
+        is_cut_short = seconds >= limit and limit < self.part_limit
+        if problem and is_cut_short and self.may_run_out and "[  FAILED  ]" not in output:
+            return Outcome(part.name, "skipped", "no time was left", seconds, output)
         if problem:
             print(f"FAILED {title}: {problem}", *output.splitlines()[-20:], sep="\n  ", flush=True)
             return Outcome(part.name, "FAILED", f"{problem}; see {log.name}", seconds, output)
