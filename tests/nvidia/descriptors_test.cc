@@ -218,7 +218,7 @@ TEST_P(SparseDescriptorsTest, CooHasNarrowIndicesWhereverTheyAreEnough) {
     cusparse::Matrix got{};
     void* rows = nullptr;
     void* columns = nullptr;
-    cusparseIndexType_t index{};
+    cusparseIndexType_t index = CUSPARSE_INDEX_16U;
     cusparseIndexBase_t base{};
     cudaDataType type{};
     cusparse::Check(cusparseCooGet(cusparse::DescribeCoo(m, &rows_, &columns_).get(), &got.rows,
@@ -238,8 +238,8 @@ TEST_P(SparseDescriptorsTest, CsrHasWideIndices) {
     cusparse::Matrix got{};
     void* offsets = nullptr;
     void* columns = nullptr;
-    cusparseIndexType_t offset_type{};
-    cusparseIndexType_t column_type{};
+    cusparseIndexType_t offset_type = CUSPARSE_INDEX_16U;
+    cusparseIndexType_t column_type = CUSPARSE_INDEX_16U;
     cusparseIndexBase_t base{};
     cudaDataType type{};
     cusparse::Check(cusparseCsrGet(cusparse::DescribeCsr(m, &rows_, &columns_).get(), &got.rows,
@@ -259,7 +259,7 @@ TEST_P(SparseDescriptorsTest, DenseIsRowMajorWithNoGaps) {
     cusparse::Matrix got{};
     int64_t pitch = 0;
     cudaDataType type{};
-    cusparseOrder_t order{};
+    cusparseOrder_t order = CUSPARSE_ORDER_COL;
     cusparse::Check(cusparseDnMatGet(cusparse::DescribeDense(m).get(), &got.rows, &got.columns,
                                      &pitch, &got.values, &type, &order));
     EXPECT_EQ(std::tie(got.rows, got.columns, pitch, got.values),

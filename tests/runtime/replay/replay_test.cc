@@ -164,7 +164,7 @@ TEST(ReplayTest, TextsOfChangingLengthWithDropout) {
 // With more rows than one product takes at the least, so that they fall from step to step.
 TEST(ReplayTest, TextsWhoseEndedRowsAreLeftOut) {
   std::mt19937 random(1);
-  std::vector<int64_t> lengths(150 * Ranks());
+  std::vector<int64_t> lengths(int64_t{150} * Ranks());
   for (int64_t& length : lengths)
     length = static_cast<int64_t>(random() % 4 == 0 ? random() % 24 : random() % 8);
   std::vector<int64_t> ids(std::reduce(lengths.begin(), lengths.end()));
