@@ -82,7 +82,7 @@ GradientReducer::GradientReducer(Communicator& communicator, const std::vector<T
   reduced_.reached = totals_.View({count});
   reduced_.loss_count = totals_.View({}, count);
   reduced_.loss_sum = totals_.View({}, count + 1);
-  local_loss_sum_ = Tensor::Zeros({}, like);
+  ones_ = Tensor::Full({count}, 1, like);
   if (options.overlap && communicator_.size() > 1 && exchange_.compression == Compression::kNone)
     overlap_ = std::make_unique<OverlapQueue>(like.device);
 }
@@ -137,7 +137,6 @@ std::vector<Tensor> GradientReducer::Finish(Tape& tape, const Tensor& losses) {
   for (Bucket& bucket : buckets_) bucket.unfinished = bucket.plan.members.size();
   Backward(tape, losses, [this](const internal::GradientSlot& leaf) { OnLeafDone(leaf); });
 
-  WriteTotals();
   while (next_bucket_ < buckets_.size()) SendNextBucket();
   std::vector<Tensor> tables;
   for (const Tensor& parameter : parameters_) {
@@ -168,6 +167,7 @@ void GradientReducer::SumOverRanks(const Tensor& tensor) {
 
 void GradientReducer::Forget() {
   for (const Tensor& parameter : parameters_) parameter.ClearGradient();
+  local_loss_sum_ = {};
   local_loss_count_ = 0;
   step_has_own_sums_ = false;
 }
@@ -180,7 +180,8 @@ void GradientReducer::Backward(Tape& tape, const Tensor& losses,
   }
   if (!losses.defined()) return;
   RequireAlike("the losses and the parameters", losses, parameters_.front());
-  AddInto(local_loss_sum_, Sum(losses.Detach()));
+  const Tensor sum = Sum(losses.Detach());
+  local_loss_sum_ = local_loss_sum_.defined() ? local_loss_sum_ + sum : sum;
   local_loss_count_ += losses.elements();
   Timeline::Begin(Task::kBackward);
   tape.Backward(losses, on_leaf_done);
@@ -199,22 +200,30 @@ void GradientReducer::OnLeafDone(const internal::GradientSlot& leaf) {
     SendNextBucket();
 }
 
-void GradientReducer::WriteTotals() {
-  Fill(reduced_.reached, 1);
+void GradientReducer::FillBucket(const Bucket& bucket) {
+  std::vector<Tensor> to;
+  std::vector<Tensor> from;
+  const auto copy_or_zero = [&](const Tensor& home, const Tensor& value) {
+    if (value.defined() && value.bytes() == home.bytes()) return;
+    to.push_back(home);
+    from.push_back(value.defined() ? value : home.View({0}));
+  };
+  for (const auto [index, offset] : bucket.plan.members)
+    copy_or_zero(reduced_.sums[index], SlotOf(parameters_[index]).MoveHome());
+  if (&bucket != &buckets_.back()) return CopyAll(to, from);
+
+  copy_or_zero(reduced_.reached, ones_);
+  copy_or_zero(reduced_.loss_sum, local_loss_sum_);
+  CopyAll(to, from);
   for (int64_t i = 0; i < std::ssize(parameters_); ++i) {
     if (!SlotOf(parameters_[i]).reached()) Fill(reduced_.reached.View({}, i), 0);
   }
   Fill(reduced_.loss_count, static_cast<double>(local_loss_count_));
-  reduced_.loss_sum.CopyFrom(local_loss_sum_);
-  Fill(local_loss_sum_, 0);
 }
 
 void GradientReducer::SendNextBucket() {
   const Bucket& bucket = buckets_[next_bucket_++];
-  for (const auto [index, offset] : bucket.plan.members) {
-    // Summing also adds any row-sparse terms into the parameter's view of the bucket.
-    if (!SlotOf(parameters_[index]).Sum().defined()) Fill(reduced_.sums[index], 0);
-  }
+  FillBucket(bucket);
   if (communicator_.size() == 1) return;
   RunBetweenRecordings([this, &bucket] {
     const auto send = [this, &bucket] { SumBucket(bucket); };

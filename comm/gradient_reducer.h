@@ -88,7 +88,7 @@ class GradientReducer {
   void SumBucket(const Bucket& bucket);
   void Backward(Tape& tape, const Tensor& losses, const Tape::LeafListener& on_leaf_done);
   void OnLeafDone(const internal::GradientSlot& leaf);
-  void WriteTotals();
+  void FillBucket(const Bucket& bucket);
   void SendNextBucket();
   Tensor Samples() const;
   void PayOwed();
@@ -104,10 +104,13 @@ class GradientReducer {
   size_t next_bucket_ = 0;
   bool step_has_own_sums_ = false;
 
+  // Undefined until the step has a loss.
   Tensor local_loss_sum_;
   int64_t local_loss_count_ = 0;
   // The end of the last bucket: `reached`, `loss_count` and `loss_sum`.
   Tensor totals_;
+  // For `reached`.
+  Tensor ones_;
   ReducedGradients reduced_;
   std::unique_ptr<OverlapQueue> overlap_;
 };

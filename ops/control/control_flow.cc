@@ -33,9 +33,9 @@ void RequireLike(std::string_view op, int64_t step, std::string_view what,
 }
 
 // `like` gives the outputs their device and default type.
-LoopResult Loop(std::string_view op, const std::function<Predicate(const LoopState&)>& condition,
-                const std::function<LoopStep(const LoopState&)>& body, LoopState state,
-                int64_t bound, const std::vector<LoopOutput>& outputs, TensorOptions like) {
+LoopResult RunLoop(std::string_view op, const std::function<Predicate(const LoopState&)>& condition,
+                   const std::function<LoopStep(const LoopState&)>& body, LoopState state,
+                   int64_t bound, const std::vector<LoopOutput>& outputs, TensorOptions like) {
   std::vector<Tensor> declared;
   declared.reserve(outputs.size());
   for (const auto& [shape, dtype] : outputs)
@@ -77,7 +77,7 @@ LoopResult WhileLoop(const std::function<Predicate(const LoopState&)>& condition
   if (bound < 0) throw BadInput("WhileLoop: the bound is negative: ", bound);
   if (state.empty()) throw BadInput("WhileLoop: the state needs at least one tensor");
   const TensorOptions like = state.front().options();
-  return Loop("WhileLoop", condition, body, std::move(state), bound, outputs, like);
+  return RunLoop("WhileLoop", condition, body, std::move(state), bound, outputs, like);
 }
 
 LoopResult Scan(
@@ -95,7 +95,7 @@ LoopResult Scan(
   }
   const TensorOptions like = (state.empty() ? inputs : state).front().options();
   auto next = rows_by_step.begin();
-  return Loop(
+  return RunLoop(
       "Scan", [&](const LoopState& /*state*/) { return next != rows_by_step.end(); },
       [&](const LoopState& current) { return body(current, *next++); }, std::move(state),
       std::ssize(rows_by_step), outputs, like);

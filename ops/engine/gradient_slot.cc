@@ -10,10 +10,22 @@
 
 namespace lockstep {
 namespace internal {
+namespace {
+
+// A larger term goes home at once, so that no large gradient is held twice.
+constexpr int64_t kLargestWaitingTerm = 1 << 16;
+
+}  // namespace
 
 void GradientSlot::KeepIn(Tensor home) {
   Clear();
   home_ = std::move(home);
+}
+
+Tensor GradientSlot::MoveHome() {
+  if (!Sum().defined()) return {};
+  owns_dense_ = true;
+  return std::exchange(dense_, home_);
 }
 
 void GradientSlot::Add(const Tensor& term) {
@@ -22,11 +34,9 @@ void GradientSlot::Add(const Tensor& term) {
   } else if (dense_.defined()) {
     MakeDenseWritable();
     AddInto(dense_, term);
-  } else if (home_.defined()) {
-    home_.CopyFrom(term);
-    dense_ = home_;
   } else {
     dense_ = term;
+    if (home_.defined() && term.elements() > kLargestWaitingTerm) MakeDenseWritable();
   }
 }
 
@@ -53,8 +63,9 @@ void GradientSlot::Clear() {
 }
 
 void GradientSlot::MakeDenseWritable() {
-  if (!owns_dense_ && !home_.defined()) dense_ = dense_.Clone();
-  owns_dense_ = true;
+  if (std::exchange(owns_dense_, true)) return;
+  if (home_.defined()) home_.CopyFrom(dense_);
+  dense_ = home_.defined() ? home_ : dense_.Clone();
 }
 
 }  // namespace internal

@@ -20,8 +20,12 @@ class GradientSlot {
   Storage declared() const { return declared_; }
   bool reached() const { return dense_.defined() || !sparse_terms_.empty(); }
 
-  // Makes the sum dense and puts it in `home`, a view of the reducer's bucket. Undefined undoes it.
+  // Makes the sum dense and adds it up in `home`, a view of the reducer's bucket. Undefined undoes
+  // it. A small lone term stays where it is, so that the reducer can copy many in one launch.
   void KeepIn(Tensor home);
+  // Takes the sum to be at home from now on. Returns it as it was, for the caller to copy there if
+  // it is elsewhere. Undefined unless reached.
+  Tensor MoveHome();
 
   void Add(const Tensor& term);
   // Undefined unless reached.

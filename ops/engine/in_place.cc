@@ -25,6 +25,13 @@ void AddInto(const Tensor& total, const Tensor& term) {
 }
 
 void CopyAll(std::span<const Tensor> to, std::span<const Tensor> from) {
+  if (!to.empty() && to.front().device() == Device::kCpu) {
+    for (size_t i = 0; i < to.size(); ++i) {
+      std::byte* const rest = std::copy_n(from[i].bytes(), from[i].byte_size(), to[i].bytes());
+      std::fill(rest, to[i].bytes() + to[i].byte_size(), std::byte{0});
+    }
+    return;
+  }
   for (size_t first = 0; first < to.size(); first += kernels::CopyAll::kMost) {
     kernels::CopyAll kernel{};
     for (size_t i = first; i < std::min(to.size(), first + kernels::CopyAll::kMost); ++i) {

@@ -14,7 +14,8 @@ void Fill(const Tensor& tensor, double value);
 // total += term, for floating tensors of one shape.
 void AddInto(const Tensor& total, const Tensor& term);
 
-// Copies tensors of one device, several to a launch. What a copy does not fill becomes zero.
+// Copies tensors of one device, several to a launch, each into one that is at least as large. What
+// a copy does not fill becomes zero.
 void CopyAll(std::span<const Tensor> to, std::span<const Tensor> from);
 
 // Each element as a C++ cast converts it.

@@ -30,7 +30,7 @@ struct Convert {
 };
 
 struct CopyAll {
-  static constexpr int kMost = 6;
+  static constexpr int kMost = 16;
   struct Part {
     int32_t* to;
     int64_t to_words;

@@ -6,7 +6,6 @@
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
 #include "ops/loss/loss_kernels.h"
-#include "ops/reduce/reduce.h"
 
 namespace lockstep {
 namespace {
@@ -35,10 +34,11 @@ Tensor CrossEntropy(const Tensor& logits, const Tensor& labels) {
     throw BadInput("CrossEntropy: logits ", logits.shape(), " and labels ", labels.shape(),
                    " are not [..., classes] and [...]");
   }
-  const Tensor normalizers = LogSumExp(logits.Detach());
+  const Tensor largest = Tensor::Empty(labels.shape(), logits.options());
+  const Tensor log_sums = Tensor::Empty(labels.shape(), logits.options());
   const auto scores = [=]<typename T>() {
-    return kernels::ClassScores<T>{logits.data<T>(), normalizers.data<T>(), IndicesOf(labels),
-                                   labels.elements(), logits.size(-1)};
+    return kernels::ClassScores<T>{logits.data<T>(),  largest.data<T>(), log_sums.data<T>(),
+                                   IndicesOf(labels), labels.elements(), logits.size(-1)};
   };
   const Tensor losses = Tensor::Empty(labels.shape(), logits.options());
   LaunchLike(logits, [&]<typename T>() {

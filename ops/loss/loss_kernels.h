@@ -11,7 +11,10 @@ namespace lockstep::kernels {
 template <typename T>
 struct ClassScores {
   const T* logits;
-  const T* normalizers;  // The log of each row's sum of exponentials.
+  // For each row: its largest logit, and the log of the sum of exp(logit - largest). Their sum
+  // would round the second away when the logits are large. The forward pass writes both.
+  T* largest;
+  T* log_sums;
   Indices labels;
   int64_t rows;
   int64_t classes;
@@ -42,10 +45,20 @@ namespace lockstep::LOCKSTEP_TARGET {
 template <typename T>
 void Run(Queue queue, const kernels::CrossEntropy<T>& k) {
   const kernels::ClassScores<T> s = k.scores;
-  ParallelFor(queue, s.rows, [=] LOCKSTEP_DEVICE(int64_t row) {
+  const auto score_row = [=] LOCKSTEP_DEVICE(int64_t row, auto team) {
+    const T* const logits = s.logits + row * s.classes;
+    const T largest = team.Reduce(s.classes, -INFINITY, math::Larger(),
+                                  [&](auto tile) { return tile.Load(logits); });
+    const T sum = team.Reduce(s.classes, 0, math::Plus(), [&](auto tile) {
+      return math::Exp(tile.Load(logits) - tile.Splat(largest));
+    });
+    if (!team.is_leader()) return;
+    s.largest[row] = largest;
+    s.log_sums[row] = math::Log(sum);
     const bool valid = InRange(s.labels[row], s.classes, k.fault);
-    k.losses[row] = valid ? s.normalizers[row] - s.logits[row * s.classes + s.labels[row]] : 0;
-  });
+    k.losses[row] = valid ? (largest - logits[s.labels[row]]) + s.log_sums[row] : 0;
+  };
+  ForEachRow<T>(queue, s.rows, s.classes, score_row, /*cost=*/4);
 }
 
 template <typename T>
@@ -54,8 +67,8 @@ void Run(Queue queue, const kernels::CrossEntropyGradient<T>& k) {
   ForEachTile<T>(
       queue, s.rows, s.classes,
       [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
-        const auto softmax =
-            math::Exp(tile.Load(s.logits + row * s.classes) - tile.Splat(s.normalizers[row]));
+        const auto shifted = tile.Load(s.logits + row * s.classes) - tile.Splat(s.largest[row]);
+        const auto softmax = math::Exp(shifted - tile.Splat(s.log_sums[row]));
         tile.Store(k.dx + row * s.classes, softmax * tile.Splat(k.dy[row]));
       },
       /*cost=*/4);

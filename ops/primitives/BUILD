@@ -9,6 +9,7 @@ cc_library(
         "arguments.h",
         "math.h",
         "primitives.h",
+        "row_lanes.h",
     ],
     deps = ["//ops/engine:plain_headers"],
 )
@@ -18,10 +19,12 @@ cc_library(
     textual_hdrs = [
         "cpu/highway_pack.h",
         "cpu/loops.h",
+        "cpu/team.h",
         "cpu/threads.h",
         "cuda/loops.h",
         "cuda/quad.h",
         "cuda/queue.h",
+        "cuda/team.h",
         "kernel.h",
         "scalar_tile.h",
     ],

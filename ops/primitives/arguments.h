@@ -38,6 +38,16 @@ struct Count {
   LOCKSTEP_INLINE int64_t get() const { return on_device != nullptr ? *on_device : capacity; }
 };
 
+// One of the loops of ParallelForAll.
+template <typename Body>
+struct Loop {
+  Count count;
+  Body body;
+};
+
+template <typename Body>
+Loop(Count, Body) -> Loop<Body>;
+
 LOCKSTEP_INLINE constexpr int64_t DivideRoundingUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace lockstep

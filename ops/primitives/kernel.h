@@ -4,14 +4,25 @@
 // each struct, and exports them. A Run function loops with:
 //
 //   ParallelFor(queue, count, [=] LOCKSTEP_DEVICE(int64_t i) {...}, cost);
+//   ParallelForAll(queue, Loop{count, body}, ...);  Independent loops, in one launch on a GPU.
 //   ForEachTile<T>(queue, rows, width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {...}, cost);
+//   ForEachRow<T>(queue, rows, width, [=] LOCKSTEP_DEVICE(int64_t row, auto team) {...}, cost);
 //
 // A tile is some neighbouring columns of one row: a SIMD vector's worth on a CPU, and one column
 // for each thread on a GPU. Columns never mix, so sums down them have one order on every target.
 // See ScalarTile for its methods. `cost` is the rough work for each element, which tells a CPU when
 // threads pay. ForEachWideTile is for bodies that need only Splat, Load, Store, + - * / and Sqrt: a
 // GPU's thread may then take four columns. Bodies may also call Prefetch(address),
-// PrefetchToWrite(address) and the functions below.
+// PrefetchToWrite(address) and the functions below, and put LOCKSTEP_OVERLAP_LOADS before a loop
+// whose loads do not depend on each other.
+//
+// A team is the lanes that share one row: a warp or a block on a GPU, which all run the body. They
+// must all make the same calls of its Reduce, and none may read what another has stored.
+//
+//   team.Reduce(length, identity, combine, term)  Folds term(tile) over `length` columns, in the
+//                                                 order of row_lanes.h. All lanes get the result.
+//   team.ForEach(length, visit)                   Shares out visit(tile) over `length` columns.
+//   team.is_leader()                              True in one lane, which stores a row's result.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
 #define LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_

@@ -61,6 +61,28 @@ LOCKSTEP_INLINE V Min(V a, V b) {
   return Select(a < b, a, Select(a == a, b, a));  // NOLINT(misc-redundant-expression)
 }
 
+// Ways to combine two lanes in a reduction.
+struct Plus {
+  template <typename V>
+  LOCKSTEP_INLINE V operator()(V a, V b) const {
+    return a + b;
+  }
+};
+
+struct Larger {
+  template <typename V>
+  LOCKSTEP_INLINE V operator()(V a, V b) const {
+    return Max(a, b);
+  }
+};
+
+struct Smaller {
+  template <typename V>
+  LOCKSTEP_INLINE V operator()(V a, V b) const {
+    return Min(a, b);
+  }
+};
+
 }  // namespace lockstep::math
 
 #endif  // LOCKSTEP_OPS_PRIMITIVES_MATH_H_

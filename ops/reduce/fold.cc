@@ -6,6 +6,13 @@
 #include "ops/engine/launch.h"
 
 namespace lockstep {
+namespace {
+
+// The rows of a block. They are fixed, so that no sum depends on the threads or the device.
+constexpr int64_t kRowsForALane = 32;
+constexpr int64_t kRowsForATeam = 16384;
+
+}  // namespace
 
 Tensor Fold(kernels::Folding folding, const Tensor& x, int first, int last) {
   std::vector<int64_t> sizes = x.shape().sizes();
@@ -16,19 +23,18 @@ Tensor Fold(kernels::Folding folding, const Tensor& x, int first, int last) {
   const int64_t slices = x.shape().Product(0, first);
   const int64_t inner = x.shape().Product(last, x.rank());
   Tensor partial = x;
-  for (int64_t elements = x.elements() / slices; elements != inner;) {
-    // A long innermost axis is dealt out to columns, which fill SIMD lanes and GPU warps.
-    constexpr int64_t kColumns = 64;
-    const int64_t width = inner == 1 && elements > kColumns ? kColumns : inner;
-    const int64_t blocks =
-        std::max<int64_t>(1, DivideRoundingUp(elements, width * kernels::kFoldBlockRows));
-    const Tensor next = Tensor::Empty({slices, blocks, width}, x.options());
+  for (int64_t length = x.shape().Product(first, last), round = 0; length != 1; ++round) {
+    // A team would read a column in strides. So lanes first read whole rows, and leave it few.
+    const bool by_teams = inner == 1 || (round > 0 && length > kRowsForALane);
+    const int64_t block_length = by_teams ? kRowsForATeam : kRowsForALane;
+    const int64_t blocks = std::max<int64_t>(1, DivideRoundingUp(length, block_length));
+    const Tensor next = Tensor::Empty({slices, blocks, inner}, x.options());
     LaunchLike(x, [&]<typename T>() {
-      return kernels::FoldBlocks<T>{
-          folding, partial.data<T>(), next.data<T>(), slices, elements, width, blocks};
+      return kernels::FoldBlocks<T>{folding, by_teams, partial.data<T>(), next.data<T>(), slices,
+                                    length,  inner,    block_length,      blocks};
     });
     partial = next;
-    elements = blocks * width;
+    length = blocks;
   }
   return partial.View(shape);
 }

@@ -7,19 +7,18 @@ namespace lockstep::kernels {
 
 enum class Folding : uint8_t { kSum, kMax, kMin };
 
-// The rows that one tile folds, in order. Fixed, so that no sum depends on threads or device.
-constexpr int64_t kFoldBlockRows = 64;
-
-// Each slice is `slice_elements` read as rows of `width`, of which the last may be short. Each
-// block of rows folds to one, so `out` is [slices, blocks, width].
+// in [slices, length, inner] folds to out [slices, blocks, inner], `block_length` rows at a time.
 template <typename T>
 struct FoldBlocks {
   Folding folding;
+  // Whether a team shares each column of a block. Otherwise one lane folds it in order.
+  bool by_teams;
   const T* in;
   T* out;
   int64_t slices;
-  int64_t slice_elements;
-  int64_t width;
+  int64_t length;
+  int64_t inner;
+  int64_t block_length;
   int64_t blocks;
 };
 
@@ -43,42 +42,52 @@ namespace lockstep::LOCKSTEP_TARGET {
 
 using kernels::Folding;
 
-template <Folding kFolding, typename V>
-LOCKSTEP_INLINE V Combine(V a, V b) {
-  if constexpr (kFolding == Folding::kSum) {
-    return a + b;
-  } else {
-    return kFolding == Folding::kMax ? math::Max(a, b) : math::Min(a, b);
-  }
+template <typename T>
+struct FoldBlock {
+  const T* in;
+  int64_t length;
+};
+
+// Blocks are numbered through all slices.
+template <typename T>
+LOCKSTEP_DEVICE FoldBlock<T> BlockOf(const kernels::FoldBlocks<T>& k, int64_t number) {
+  const int64_t slice = k.blocks == 1 ? number : number / k.blocks;
+  const int64_t first = (number - slice * k.blocks) * k.block_length;
+  return {k.in + (slice * k.length + first) * k.inner, math::Min(k.block_length, k.length - first)};
 }
 
-template <Folding kFolding, typename T>
+template <typename Combine, typename T>
 void Fold(Queue queue, const kernels::FoldBlocks<T>& k, T identity) {
-  const int64_t block_elements = kernels::kFoldBlockRows * k.width;
-  const auto fold_block = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
-    const int64_t slice = k.blocks == 1 ? row : row / k.blocks;
-    const T* in = k.in + slice * k.slice_elements;
-    const int64_t begin = (row - slice * k.blocks) * block_elements;
-    const int64_t end = math::Min(begin + block_elements, k.slice_elements);
-    auto total = tile.Splat(identity);
-    for (int64_t at = begin; at < end; at += k.width) {
-      total = Combine<kFolding>(total, tile.LoadPadded(in + at, end - at, identity));
-    }
-    tile.Store(k.out + row * k.width, total);
+  const auto by_team = [=] LOCKSTEP_DEVICE(int64_t i, auto team) {
+    const int64_t number = k.inner == 1 ? i : i / k.inner;
+    const FoldBlock<T> block = BlockOf(k, number);
+    const T* const column = block.in + (i - number * k.inner);
+    const T total = team.Reduce(block.length, identity, Combine(),
+                                [&](auto tile) { return tile.LoadStrided(column, k.inner); });
+    if (team.is_leader()) k.out[i] = total;
   };
-  ForEachTile<T>(queue, k.slices * k.blocks, k.width, fold_block,
-                 math::Min(kernels::kFoldBlockRows, k.slice_elements / k.width));
+  const auto by_lane = [=] LOCKSTEP_DEVICE(int64_t number, auto tile) {
+    const FoldBlock<T> block = BlockOf(k, number);
+    auto total = tile.Splat(identity);
+    LOCKSTEP_OVERLAP_LOADS
+    for (int64_t row = 0; row < block.length; ++row)
+      total = Combine()(total, tile.Load(block.in + row * k.inner));
+    tile.Store(k.out + number * k.inner, total);
+  };
+  const int64_t longest = math::Min(k.block_length, k.length);
+  if (k.by_teams) return ForEachRow<T>(queue, k.slices * k.blocks * k.inner, longest, by_team);
+  ForEachTile<T>(queue, k.slices * k.blocks, k.inner, by_lane, longest);
 }
 
 template <typename T>
 void Run(Queue queue, const kernels::FoldBlocks<T>& k) {
   switch (k.folding) {
     case Folding::kSum:
-      return Fold<Folding::kSum, T>(queue, k, 0);
+      return Fold<math::Plus, T>(queue, k, 0);
     case Folding::kMax:
-      return Fold<Folding::kMax, T>(queue, k, -INFINITY);
+      return Fold<math::Larger, T>(queue, k, -INFINITY);
     case Folding::kMin:
-      return Fold<Folding::kMin, T>(queue, k, INFINITY);
+      return Fold<math::Smaller, T>(queue, k, INFINITY);
   }
 }
 

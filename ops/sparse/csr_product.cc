@@ -3,12 +3,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/elementwise/elementwise.h"
 #include "ops/engine/gradient_slot.h"
-#include "ops/engine/in_place.h"
 #include "ops/engine/recording.h"
 #include "ops/engine/tape.h"
-#include "ops/reduce/reduce.h"
 #include "ops/sparse/cusparse/cusparse_products.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
@@ -71,7 +68,7 @@ Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
 }
 
 bool LeavesToCusparse(const Tensor& csr, int64_t width) {
-  if (ActsAsGpu(csr.device())) RequireNotRecording("a CSR product with a matrix that is no table");
+  RequireNotRecording("a CSR product with a matrix that is no table");
   return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
 }
 
@@ -137,18 +134,16 @@ FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor
   }
   const Tensor pooled = Tensor::Empty({x.size(0), width}, x.options());
   const Tensor pairs = Tensor::Empty(pooled.shape(), x.options());
-  const Tensor sums = Tensor::Empty({x.size(0)}, x.options());
+  const Tensor scores = Tensor::Empty({x.size(0)}, x.options());
   LaunchLike(x, [&]<typename T>() {
     return kernels::Factorize<T>{ViewOfCsr<T>(x),  linear.data<T>(), factors.data<T>(), width,
-                                 pooled.data<T>(), pairs.data<T>(),  sums.data<T>()};
+                                 pooled.data<T>(), pairs.data<T>(),  scores.data<T>()};
   });
-  const Tensor scores = sums + Sum(pairs, 1);
   const auto backward = [=](const std::vector<Tensor>& gradients) -> std::vector<Tensor> {
     const Tensor& d_scores = gradients[0];
     const Tensor& d_pooled = gradients[1];
     if (!d_scores.defined()) return {Tensor(), TransposeTimes(x, d_pooled)};
-    const Tensor through_s = d_scores.View({x.size(0), 1}) * pooled;
-    if (d_pooled.defined()) AddInto(through_s, d_pooled);
+    const Tensor through_s = Tensor::Empty(pooled.shape(), x.options());
     const Tensor d_linear = EmptyTableGradient(x, 1);
     const Tensor d_factors = EmptyTableGradient(x, width);
     const Tensor scratch = ScratchForSums(GroupedByColumn(x).groups, width, x.options());
@@ -156,8 +151,11 @@ FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor
       return kernels::FactorizeGradient<T>{.x = ViewByColumn<T>(x, scratch),
                                            .factors = factors.data<T>(),
                                            .width = width,
-                                           .through_s = through_s.data<T>(),
+                                           .rows = x.size(0),
+                                           .pooled = pooled.data<T>(),
+                                           .d_pooled = DataOrNull<T>(d_pooled),
                                            .d_scores = d_scores.data<T>(),
+                                           .through_s = through_s.data<T>(),
                                            .d_linear = d_linear.state().values.data<T>(),
                                            .d_factors = d_factors.state().values.data<T>()};
     });

@@ -78,15 +78,16 @@ IdGroups GroupIds(const Tensor& ids, Count count, int64_t limit, int ascending_l
         device, kernels::SortKeys{scratch.data<int64_t>(), sorted.data<int64_t>(), key_count,
                                   position_bits, position_bits + BitsFor(limit), ascending_lists});
   }
+  const Tensor runs = Tensor::Empty({}, int64);
   LaunchPrimitive(device, kernels::FindRuns{sorted.data<int64_t>(), key_count, position_bits,
-                                            starts.data<int64_t>(), rows->count.data<int64_t>()});
+                                            starts.data<int64_t>(), runs.data<int64_t>()});
   Launch(device, kernels::UnpackGroups{.keys = sorted.data<int64_t>(),
                                        .key_count = key_count,
                                        .limit = limit,
                                        .position_bits = position_bits,
                                        .starts = starts.data<int64_t>(),
+                                       .runs = runs.data<int64_t>(),
                                        .group_count = rows->count.data<int64_t>(),
-                                       .capacity = rows->capacity(),
                                        .ids = rows->ids.data<int64_t>(),
                                        .members = scratch.data<int64_t>()});
   return {.rows = rows, .starts = starts, .members = members};

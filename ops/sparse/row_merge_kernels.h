@@ -37,8 +37,8 @@ struct UnpackGroups {
   int64_t limit;
   int position_bits;
   int64_t* starts;
-  int64_t* group_count;  // Comes in as the number of runs.
-  int64_t capacity;
+  const int64_t* runs;
+  int64_t* group_count;
   int64_t* ids;
   int64_t* members;
 };
@@ -100,18 +100,21 @@ void Run(Queue queue, const kernels::FollowKeys& k) {
 }
 
 void Run(Queue queue, const kernels::UnpackGroups& k) {
-  ParallelFor(queue, 1, [=] LOCKSTEP_DEVICE(int64_t /*i*/) {
-    const int64_t runs = *k.group_count;
+  const auto count_groups = [=] LOCKSTEP_DEVICE(int64_t /*i*/) {
+    const int64_t runs = *k.runs;
     k.starts[runs] = k.key_count;
-    if (runs > 0 && k.keys[k.key_count - 1] >> k.position_bits == k.limit)
-      *k.group_count = runs - 1;
-  });
-  ParallelFor(queue, Count(k.capacity, k.group_count), [=] LOCKSTEP_DEVICE(int64_t group) {
-    k.ids[group] = k.keys[k.starts[group]] >> k.position_bits;
-  });
-  ParallelFor(queue, k.key_count, [=] LOCKSTEP_DEVICE(int64_t i) {
+    const bool drops_last = runs > 0 && k.keys[k.key_count - 1] >> k.position_bits == k.limit;
+    *k.group_count = drops_last ? runs - 1 : runs;
+  };
+  const auto name_group = [=] LOCKSTEP_DEVICE(int64_t run) {
+    const int64_t id = k.keys[k.starts[run]] >> k.position_bits;
+    if (id < k.limit) k.ids[run] = id;
+  };
+  const auto list_member = [=] LOCKSTEP_DEVICE(int64_t i) {
     k.members[i] = k.keys[i] & ((int64_t{1} << k.position_bits) - 1);
-  });
+  };
+  ParallelForAll(queue, Loop{1, count_groups}, Loop{Count(k.key_count, k.runs), name_group},
+                 Loop{k.key_count, list_member});
 }
 
 void Run(Queue queue, const kernels::PadIds& k) {

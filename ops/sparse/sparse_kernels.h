@@ -29,7 +29,7 @@ struct CsrByColumn {
   const T* values;
 };
 
-// member_rows[i] = the row that holds entry members[i]. `entry_rows` is scratch.
+// member_rows[i] = the row that holds entry members[i]. `entry_rows` is scratch for a CPU.
 struct FindMemberRows {
   const int64_t* offsets;
   int64_t rows;
@@ -56,7 +56,7 @@ struct CsrTransposeTimes {
   T* out;
 };
 
-// pairs = (s² - x²V²) / 2 for each factor, and sums = xw.
+// pooled = s = xV, and scores = xw + the sum over the factors of (s² - x²V²) / 2.
 template <typename T>
 struct Factorize {
   Csr<T> x;
@@ -64,18 +64,22 @@ struct Factorize {
   const T* factors;
   int64_t width;
   T* pooled;
-  T* pairs;
-  T* sums;
+  T* pairs;  // Scratch, like `pooled`.
+  T* scores;
 };
 
-// The stored rows of x' d_scores, and of x' through_s - V * (x²)' d_scores.
+// The stored rows of x' d_scores, and of x' through_s - V * (x²)' d_scores, where
+// through_s = d_scores * pooled + d_pooled.
 template <typename T>
 struct FactorizeGradient {
   CsrByColumn<T> x;
   const T* factors;
   int64_t width;
-  const T* through_s;
+  int64_t rows;
+  const T* pooled;
+  const T* d_pooled;  // Null for zeros.
   const T* d_scores;
+  T* through_s;  // Scratch, like `pooled`.
   T* d_linear;
   T* d_factors;
 };
@@ -155,6 +159,12 @@ LOCKSTEP_DEVICE void ForEachEntry(const kernels::Csr<T>& x, int64_t row, const R
 }
 
 void Run(Queue queue, const kernels::FindMemberRows& k) {
+  // A GPU has a thread to spare for each search, and a launch costs it more.
+  if constexpr (kIsGpu) {
+    return ParallelFor(queue, k.entries, [=] LOCKSTEP_DEVICE(int64_t i) {
+      k.member_rows[i] = SegmentOf(k.offsets, k.rows, k.members[i]);
+    });
+  }
   const auto label_entries = [=] LOCKSTEP_DEVICE(int64_t row) {
     const int64_t end = k.offsets[row + 1];
     for (int64_t i = k.offsets[row]; i < end; ++i) k.entry_rows[i] = row;
@@ -224,9 +234,14 @@ void Run(Queue queue, const kernels::Factorize<T>& k) {
     });
     tile.Store(k.pooled + row * k.width, pooled);
     tile.Store(k.pairs + row * k.width, pairs);
-    if (tile.column == 0) k.sums[row] = sum;
+    if (tile.column == 0) k.scores[row] = sum;
   };
   ForEachWideTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
+  ForEachRow<T>(queue, k.x.rows, k.width, [=] LOCKSTEP_DEVICE(int64_t row, auto team) {
+    const T pairs = team.Reduce(k.width, 0, math::Plus(),
+                                [&](auto tile) { return tile.Load(k.pairs + row * k.width); });
+    if (team.is_leader()) k.scores[row] += pairs;
+  });
 }
 
 // The sums are x' through_s, then (x²)' d_scores, and then x' d_scores.
@@ -255,6 +270,11 @@ struct FactorizeTerms {
 
 template <typename T>
 void Run(Queue queue, const kernels::FactorizeGradient<T>& k) {
+  ForEachWideTile<T>(queue, k.rows, k.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    auto through_s = tile.Splat(k.d_scores[row]) * tile.Load(k.pooled + row * k.width);
+    if (k.d_pooled != nullptr) through_s += tile.Load(k.d_pooled + row * k.width);
+    tile.Store(k.through_s + row * k.width, through_s);
+  });
   SumByGroup(queue, k.x.groups, k.width, FactorizeTerms<T>{k});
 }
 

@@ -115,6 +115,11 @@ PatternUnion UnionOf(const Tensor& csr_a, const Tensor& csr_b) {
 }
 
 Tensor NonzeroRows(const Tensor& matrix) {
+  const Tensor scan = ScanNonzeroRows(matrix);
+  return ListScannedRows(scan, Read(scan, matrix.size(0)));
+}
+
+Tensor ScanNonzeroRows(const Tensor& matrix) {
   const int64_t rows = matrix.size(0);
   const Tensor scan = NewIndices(rows + 1, matrix.device());
   LaunchLike(matrix, [&]<typename T>() {
@@ -122,17 +127,26 @@ Tensor NonzeroRows(const Tensor& matrix) {
                                        scan.data<int64_t>()};
   });
   LaunchPrimitive(matrix.device(), kernels::ExclusiveScan{scan.data<int64_t>(), rows + 1});
-  const Tensor found = NewIndices(Read(scan, rows), matrix.device());
-  Launch(matrix.device(), kernels::ListFlagged{scan.data<int64_t>(), rows, found.data<int64_t>()});
+  return scan;
+}
+
+Tensor ListScannedRows(const Tensor& scan, int64_t count) {
+  const Tensor found = NewIndices(count, scan.device());
+  Launch(scan.device(),
+         kernels::ListFlagged{scan.data<int64_t>(), scan.size(0) - 1, found.data<int64_t>()});
   return found;
 }
 
 Tensor LowerBounds(const Tensor& sorted, const Tensor& needles) {
   const Tensor bounds = NewIndices(needles.elements(), sorted.device());
-  Launch(sorted.device(),
-         kernels::LowerBounds{sorted.data<int64_t>(), sorted.elements(), needles.data<int64_t>(),
-                              needles.elements(), bounds.data<int64_t>()});
+  FindLowerBounds(bounds, *RowSetOf(sorted), needles);
   return bounds;
+}
+
+void FindLowerBounds(const Tensor& bounds, const internal::RowSet& rows, const Tensor& needles) {
+  Launch(bounds.device(),
+         kernels::LowerBounds{rows.ids.data<int64_t>(), CountOf(rows), needles.data<int64_t>(),
+                              needles.elements(), bounds.data<int64_t>()});
 }
 
 Tensor TransposeCsr(const Tensor& csr) {

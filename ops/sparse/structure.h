@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "ops/engine/tensor.h"
+#include "ops/engine/tensor_state.h"
 
 namespace lockstep {
 
@@ -44,9 +45,15 @@ PatternUnion UnionOf(const Tensor& csr_a, const Tensor& csr_b);
 
 // The rows of a dense floating matrix that hold anything but zeros.
 Tensor NonzeroRows(const Tensor& matrix);
+// Its two halves, for a caller that reads the count itself. The first gives, for each row and then
+// for the end, how many such rows come before.
+Tensor ScanNonzeroRows(const Tensor& matrix);
+Tensor ListScannedRows(const Tensor& scan, int64_t count);
 
 // For each of `needles`, how many of `sorted` are below it.
 Tensor LowerBounds(const Tensor& sorted, const Tensor& needles);
+// The same among the stored ids of `rows`, into `bounds`.
+void FindLowerBounds(const Tensor& bounds, const internal::RowSet& rows, const Tensor& needles);
 
 Tensor TransposeCsr(const Tensor& csr);
 Tensor SliceCsrRows(const Tensor& csr, int64_t begin, int64_t end);

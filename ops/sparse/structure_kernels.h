@@ -31,7 +31,7 @@ struct SplitPositions {
 // out[i] = how many of `sorted` are below needles[i].
 struct LowerBounds {
   const int64_t* sorted;
-  int64_t size;
+  Count size;
   const int64_t* needles;
   int64_t count;
   int64_t* out;
@@ -122,7 +122,8 @@ void Run(Queue queue, const kernels::SplitPositions& k) {
 void Run(Queue queue, const kernels::LowerBounds& k) {
   ParallelFor(
       queue, k.count,
-      [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = CountBelow(k.sorted, k.size, k.needles[i]); },
+      [=]
+      LOCKSTEP_DEVICE(int64_t i) { k.out[i] = CountBelow(k.sorted, k.size.get(), k.needles[i]); },
       /*cost=*/16);
 }
 

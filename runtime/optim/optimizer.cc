@@ -1,5 +1,6 @@
 #include "runtime/optim/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstring>
@@ -10,13 +11,13 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tensor_state.h"
+#include "ops/primitives/row_lanes.h"
 #include "ops/sparse/row_merge.h"
 
 namespace lockstep {
 namespace {
 
 using kernels::ParameterControl;
-using kernels::StepControl;
 
 bool IsAdam(const OptimizerOptions& options) {
   return options.kind == OptimizerKind::kAdam || options.kind == OptimizerKind::kAdamW;
@@ -55,32 +56,42 @@ Tensor ZeroedStructs(int64_t count, Device device) {
   return Tensor::Zeros({count, sizeof(Struct) / sizeof(double)}, {DType::kFloat64, device});
 }
 
-// A gradient's stored values. A dense one is a single row.
-struct StoredRows {
-  Tensor values;
-  const int64_t* ids;
-  Count count;
-  int64_t width;
-};
+bool IsDense(const Tensor& gradient) { return gradient.storage() == Storage::kDense; }
 
-StoredRows StoredRowsOf(const Tensor& gradient) {
-  const internal::TensorState& state = gradient.state();
-  if (!state.rows) return {gradient, nullptr, 1, gradient.elements()};
-  return {state.values, state.rows->ids.data<int64_t>(), CountOf(*state.rows), gradient.size(1)};
+int64_t BlocksIn(const Tensor& values) {
+  return DivideRoundingUp(values.elements(), kernels::kOptimizerBlock);
 }
 
-void AddSquares(const Tensor& gradient, StepControl* control) {
-  const StoredRows rows = StoredRowsOf(gradient);
-  const int64_t blocks = DivideRoundingUp(rows.values.elements(), kernels::kNormBlock);
-  const Tensor partials = Tensor::Empty({blocks, kernels::kNormLanes}, gradient.options());
-  const Tensor group_sums =
-      Tensor::Empty({DivideRoundingUp(blocks, kernels::kNormGroup), kernels::kNormLanes},
-                    {DType::kFloat64, gradient.device()});
-  LaunchLike(gradient, [&]<typename T>() {
-    return kernels::AddSquares<T>{
-        rows.values.data<T>(),     rows.count, rows.width, partials.data<T>(),
-        group_sums.data<double>(), control};
-  });
+// The sum of the squares in each block of all gradients. The dense ones come first, and each table
+// starts at a multiple of kWarpLanes, so that no table's capacity changes the norm's bits.
+template <typename T>
+Tensor SquaresByBlock(std::vector<Tensor> gradients) {
+  const Device device = gradients.front().device();
+  std::ranges::stable_partition(gradients, IsDense);
+  std::vector<kernels::SumSquares<T>> launches;
+  int64_t blocks = 0;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const auto& rows = gradients[i].state().rows;
+    const Tensor& values = rows ? gradients[i].state().values : gradients[i];
+    // A CPU's threads take equal parts of a launch, so there each table has a launch of its own.
+    if (launches.empty() || launches.back().gradients.count == kernels::kMostTensors ||
+        (rows && device == Device::kCpu))
+      launches.emplace_back();
+    const int64_t first = std::exchange(blocks, blocks + BlocksIn(values));
+    if (i + 1 < gradients.size() && !IsDense(gradients[i + 1]))
+      blocks = DivideRoundingUp(blocks, kWarpLanes) * kWarpLanes;
+    launches.back().gradients.Append(
+        {values.data<T>(), rows ? rows->count.data<int64_t>() : nullptr,
+         rows ? values.size(1) : values.elements()},
+        blocks - first);
+  }
+  const Tensor sums = Tensor::Empty({blocks}, {DType::kFloat64, device});
+  double* next = sums.data<double>();
+  for (kernels::SumSquares<T>& launch : launches) {
+    launch.block_sums = std::exchange(next, next + launch.gradients.blocks());
+    Launch(device, launch);
+  }
+  return sums;
 }
 
 }  // namespace
@@ -115,7 +126,7 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptio
   if (parameters.empty()) throw BadInput("the model has no parameters to train");
   const Device device = parameters.front().device();
   learning_rate_ = Tensor::Empty({}, {DType::kFloat64, device});
-  step_control_ = ZeroedStructs<StepControl>(1, device);
+  tally_ = ZeroedStructs<UpdateTally>(1, device);
   parameter_controls_ = ZeroedStructs<ParameterControl>(std::ssize(parameters), device);
   for (const Tensor& weights : parameters) {
     Slot& slot = slots_.emplace_back(internal::ValuesOf(weights));
@@ -125,61 +136,79 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptio
   }
 }
 
-void Optimizer::SetRate(double learning_rate) { Fill(learning_rate_, learning_rate); }
-
-void Optimizer::Step(const ReducedGradients& gradients) {
-  auto* const control = BitsOf<StepControl>(step_control_);
-  for (const Tensor& gradient : gradients.sums) AddSquares(gradient, control);
-  LaunchLike(gradients.loss_sum, [&]<typename T>() {
-    return kernels::DecideStep<T>{.loss_sum = gradients.loss_sum.data<T>(),
-                                  .loss_count = gradients.loss_count.data<T>(),
-                                  .reached = gradients.reached.data<T>(),
-                                  .parameter_count = std::ssize(slots_),
-                                  .learning_rate = learning_rate_.data<double>(),
-                                  .weight_decay = options_.weight_decay,
-                                  .clip_norm = options_.clip_norm,
-                                  .beta1 = IsAdam(options_) ? options_.beta1 : 0,
-                                  .beta2 = IsAdam(options_) ? options_.beta2 : 0,
-                                  .fault = FaultWord(learning_rate_.device()),
-                                  .control = control,
-                                  .parameters = BitsOf<ParameterControl>(parameter_controls_)};
-  });
-  for (size_t i = 0; i < slots_.size(); ++i) Update(i, gradients.sums[i]);
+void Optimizer::SetRate(double learning_rate) {
+  if (std::exchange(last_rate_, learning_rate) != learning_rate)
+    Fill(learning_rate_, learning_rate);
 }
 
-void Optimizer::Update(size_t index, const Tensor& gradient) {
-  const Slot& slot = slots_[index];
-  const StoredRows rows = StoredRowsOf(gradient);
-  const double epsilon = EpsilonOf(options_);
-  LaunchLike(slot.weights, [&]<typename T>() {
-    return kernels::Update<T>{.kind = options_.kind,
-                              .momentum = static_cast<T>(options_.momentum),
-                              .weight_decay = static_cast<T>(options_.weight_decay),
-                              .beta1 = options_.beta1,
-                              .beta2 = options_.beta2,
-                              .epsilon = epsilon,
-                              .parameter = BitsOf<ParameterControl>(parameter_controls_) + index,
-                              .ids = rows.ids,
-                              .rows = rows.count,
-                              .width = rows.width,
-                              .gradient = rows.values.data<T>(),
-                              .weights = slot.weights.data<T>(),
-                              .first_moment = DataOrNull<T>(slot.first_moment),
-                              .second_moment = DataOrNull<T>(slot.second_moment)};
+void Optimizer::Step(const ReducedGradients& gradients) {
+  WithFloatingType(gradients.loss_sum.dtype(), [&]<typename T>() {
+    Decide<T>(gradients);
+    Update<T>(gradients.sums);
   });
+}
+
+template <typename T>
+void Optimizer::Decide(const ReducedGradients& gradients) {
+  const Tensor squares = SquaresByBlock<T>(gradients.sums);
+  Launch(squares.device(),
+         kernels::DecideStep<T>{.block_sums = squares.data<double>(),
+                                .blocks = squares.elements(),
+                                .loss_sum = gradients.loss_sum.data<T>(),
+                                .loss_count = gradients.loss_count.data<T>(),
+                                .reached = gradients.reached.data<T>(),
+                                .parameter_count = std::ssize(slots_),
+                                .learning_rate = learning_rate_.data<double>(),
+                                .weight_decay = options_.weight_decay,
+                                .clip_norm = options_.clip_norm,
+                                .beta1 = IsAdam(options_) ? options_.beta1 : 0,
+                                .beta2 = IsAdam(options_) ? options_.beta2 : 0,
+                                .fault = FaultWord(squares.device()),
+                                .tally = BitsOf<UpdateTally>(tally_),
+                                .parameters = BitsOf<ParameterControl>(parameter_controls_)});
+}
+
+template <typename T>
+void Optimizer::Update(const std::vector<Tensor>& gradients) {
+  const Device device = learning_rate_.device();
+  const kernels::UpdateRule<T> rule{.kind = options_.kind,
+                                    .momentum = static_cast<T>(options_.momentum),
+                                    .weight_decay = static_cast<T>(options_.weight_decay),
+                                    .beta1 = options_.beta1,
+                                    .beta2 = options_.beta2,
+                                    .epsilon = EpsilonOf(options_)};
+  kernels::UpdateDense<T> dense{rule};
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const auto& rows = gradients[i].state().rows;
+    const Tensor& values = rows ? gradients[i].state().values : gradients[i];
+    const kernels::UpdateTarget<T> target{
+        .control = BitsOf<ParameterControl>(parameter_controls_) + i,
+        .gradient = values.data<T>(),
+        .weights = slots_[i].weights.data<T>(),
+        .first_moment = DataOrNull<T>(slots_[i].first_moment),
+        .second_moment = DataOrNull<T>(slots_[i].second_moment),
+        .width = rows ? values.size(1) : values.elements()};
+    if (rows) {
+      Launch(device,
+             kernels::UpdateTable<T>{rule, target, rows->ids.data<int64_t>(), CountOf(*rows)});
+      continue;
+    }
+    if (dense.targets.count == kernels::kMostTensors) Launch(device, std::exchange(dense, {rule}));
+    dense.targets.Append(target, BlocksIn(values));
+  }
+  if (dense.targets.count > 0) Launch(device, dense);
 }
 
 UpdateTally Optimizer::ReadTally() const {
-  StepControl control{};
-  std::memcpy(&control, step_control_.ToVector<double>().data(), sizeof(control));
-  return control.tally;
+  UpdateTally tally{};
+  std::memcpy(&tally, tally_.ToVector<double>().data(), sizeof(tally));
+  return tally;
 }
 
 void Optimizer::WriteTally(const UpdateTally& tally) {
-  const StepControl control{.tally = tally};
-  const Tensor host = ZeroedStructs<StepControl>(1, Device::kCpu);
-  std::memcpy(host.bytes(), &control, sizeof(control));
-  step_control_.CopyFrom(host);
+  const Tensor host = ZeroedStructs<UpdateTally>(1, Device::kCpu);
+  std::memcpy(host.bytes(), &tally, sizeof(tally));
+  tally_.CopyFrom(host);
 }
 
 std::map<std::string, Tensor> Optimizer::StateOf(size_t parameter) const {

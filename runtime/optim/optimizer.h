@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,12 +52,16 @@ class Optimizer {
     Tensor second_moment;
   };
 
-  void Update(size_t index, const Tensor& gradient);
+  template <typename T>
+  void Decide(const ReducedGradients& gradients);
+  template <typename T>
+  void Update(const std::vector<Tensor>& gradients);
 
   OptimizerOptions options_;
   std::vector<Slot> slots_;
   Tensor learning_rate_;
-  Tensor step_control_;
+  std::optional<double> last_rate_;
+  Tensor tally_;
   Tensor parameter_controls_;
 };
 

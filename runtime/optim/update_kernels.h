@@ -27,20 +27,26 @@ struct UpdateTally {
 
 namespace kernels {
 
-// A gradient's squares are summed in this many lanes and blocks of this many values, whatever the
-// device and the capacity, so that the norm always has the same bits.
-constexpr int64_t kNormLanes = 16;
-constexpr int64_t kNormBlock = 64 * kNormLanes;
-// Blocks are then added up this many at a time, so that no thread has a long loop.
-constexpr int64_t kNormGroup = 128;
+// A launch carries its tensors' addresses in its arguments, which have room for this many.
+constexpr int kMostTensors = 64;
 
-struct StepControl {
-  double squares[kNormLanes];
-  // Turns the gradient sums into clipped means.
-  double scale;
-  int64_t applies;
-  UpdateTally tally;
+// The tensors of one launch, cut into blocks that are numbered through all of them.
+template <typename Part>
+struct TensorList {
+  Part parts[kMostTensors];
+  int64_t first_blocks[kMostTensors + 1];
+  int count;
+
+  int64_t blocks() const { return first_blocks[count]; }
+  void Append(const Part& part, int64_t part_blocks) {
+    parts[count] = part;
+    first_blocks[count + 1] = first_blocks[count] + part_blocks;
+    ++count;
+  }
 };
+
+// The elements that one team takes.
+constexpr int64_t kOptimizerBlock = 4096;
 
 // What a step does to one parameter. It is device memory, so no launch depends on the step's
 // number.
@@ -58,20 +64,24 @@ struct ParameterControl {
   double shrink;
 };
 
-// Adds the squares of `rows` x `width` values to the control's lanes.
+// Writes the sum of the squares in each block of the gradients, and 0 for a block beyond their end.
 template <typename T>
-struct AddSquares {
-  const T* values;
-  Count rows;
-  int64_t width;
-  T* partials;         // Scratch: kNormLanes for each block of the capacity.
-  double* group_sums;  // And for each group of blocks.
-  StepControl* control;
+struct SumSquares {
+  struct Gradient {
+    const T* values;
+    const int64_t* rows;  // On the device. Null for a dense gradient, which is one row.
+    int64_t width;
+  };
+  TensorList<Gradient> gradients;
+  double* block_sums;
 };
 
-// Decides from the squares whether the step applies, and with what scale.
+// Decides from the squares whether the step applies, and with what scale. One warp adds them up, so
+// the norm keeps its bits when kWarpLanes zeros are put in, as a table's spare capacity does.
 template <typename T>
 struct DecideStep {
+  const double* block_sums;
+  int64_t blocks;
   const T* loss_sum;
   const T* loss_count;
   const T* reached;
@@ -82,29 +92,45 @@ struct DecideStep {
   double beta1;
   double beta2;
   const Fault* fault;
-  StepControl* control;
+  UpdateTally* tally;
   ParameterControl* parameters;
 };
 
 template <typename T>
-struct Update {
+struct UpdateRule {
   OptimizerKind kind;
   T momentum;
   T weight_decay;
   double beta1;
   double beta2;
   double epsilon;
-  const ParameterControl* parameter;
+};
 
-  // Gradient row i belongs to row ids[i]. A dense gradient is one row, with null ids.
-  const int64_t* ids;
-  Count rows;
-  int64_t width;
+template <typename T>
+struct UpdateTarget {
+  const ParameterControl* control;
   const T* gradient;
   T* weights;
   // Like the weights, or null where the rule has no use for one.
   T* first_moment;
   T* second_moment;
+  // Of a row. A dense parameter is one row.
+  int64_t width;
+};
+
+template <typename T>
+struct UpdateDense {
+  UpdateRule<T> rule;
+  TensorList<UpdateTarget<T>> targets;
+};
+
+// Gradient row i belongs to row ids[i].
+template <typename T>
+struct UpdateTable {
+  UpdateRule<T> rule;
+  UpdateTarget<T> target;
+  const int64_t* ids;
+  Count rows;
 };
 
 }  // namespace kernels
@@ -118,101 +144,84 @@ struct Update {
 // different processors stay bit-identical.
 namespace lockstep::LOCKSTEP_TARGET {
 
-using kernels::kNormBlock;
-using kernels::kNormGroup;
-using kernels::kNormLanes;
+using kernels::kOptimizerBlock;
 
 template <typename T>
-LOCKSTEP_DEVICE int64_t BlocksInUse(const kernels::AddSquares<T>& k) {
-  return DivideRoundingUp(k.rows.get() * k.width, kNormBlock);
+void Run(Queue queue, const kernels::SumSquares<T>& k) {
+  const auto square_block = [=] LOCKSTEP_DEVICE(int64_t number, auto team) {
+    const int64_t* const firsts = k.gradients.first_blocks;
+    const int64_t index = SegmentOf(firsts, k.gradients.count, number);
+    const auto& gradient = k.gradients.parts[index];
+    const int64_t elements = (gradient.rows != nullptr ? *gradient.rows : 1) * gradient.width;
+    const int64_t used = DivideRoundingUp(elements, kOptimizerBlock);
+    const int64_t turn = number - firsts[index];
+    if (turn >= used && team.is_leader()) k.block_sums[number] = 0;
+    // The blocks in use are spread over the turns, so that a CPU's thread sums rows that it wrote.
+    const int64_t turns = firsts[index + 1] - firsts[index];
+    const int64_t block = turn * used / turns;
+    if (block == (turn + 1) * used / turns) return;
+    const T* const values = gradient.values + block * kOptimizerBlock;
+    const int64_t length = math::Min(kOptimizerBlock, elements - block * kOptimizerBlock);
+    const T sum = team.Reduce(length, 0, math::Plus(), [&](auto tile) {
+      const auto value = tile.Load(values);
+      return value * value;
+    });
+    if (team.is_leader()) k.block_sums[firsts[index] + block] = sum;
+  };
+  ForEachRow<T>(queue, k.gradients.blocks(), kOptimizerBlock, square_block);
 }
 
-template <typename T>
-void Run(Queue queue, const kernels::AddSquares<T>& k) {
-  const int64_t blocks = DivideRoundingUp(k.rows.capacity * k.width, kNormBlock);
-  // The blocks in use are spread over the turns, so that each thread sums rows that it wrote.
-  const auto square_block = [=] LOCKSTEP_DEVICE(int64_t turn, auto tile) {
-    const int64_t used = BlocksInUse(k);
-    const int64_t block = turn * used / blocks;
-    if (block == (turn + 1) * used / blocks) return;
-    const int64_t end = math::Min((block + 1) * kNormBlock, k.rows.get() * k.width);
-    auto sum = tile.Splat(0);
-    for (int64_t at = block * kNormBlock; at < end; at += kNormLanes) {
-      const auto value = tile.LoadPadded(k.values + at, end - at, 0);
-      sum += value * value;
-    }
-    tile.Store(k.partials + block * kNormLanes, sum);
-  };
-  ForEachTile<T>(queue, blocks, kNormLanes, square_block, kNormBlock / kNormLanes);
-  const int64_t groups = DivideRoundingUp(blocks, kNormGroup);
-  ParallelFor(queue, groups * kNormLanes, [=] LOCKSTEP_DEVICE(int64_t i) {
-    const int64_t first = i / kNormLanes * kNormGroup;
-    double sum = 0;
-    const int64_t end = math::Min(first + kNormGroup, BlocksInUse(k));
-    for (int64_t block = first; block < end; ++block)
-      sum += k.partials[block * kNormLanes + i % kNormLanes];
-    if (groups == 1) {
-      k.control->squares[i] += sum;
-    } else {
-      k.group_sums[i] = sum;
-    }
-  });
-  ParallelFor(queue, groups > 1 ? kNormLanes : 0, [=] LOCKSTEP_DEVICE(int64_t lane) {
-    double sum = 0;
-    for (int64_t group = 0; group < groups; ++group) sum += k.group_sums[group * kNormLanes + lane];
-    k.control->squares[lane] += sum;
-  });
+LOCKSTEP_DEVICE inline void CountStep(UpdateTally& tally, double loss_sum, double loss_count,
+                                      bool applies, bool finite) {
+  ++tally.steps;
+  tally.last_loss = loss_sum / loss_count;
+  if (applies) {
+    tally.loss_sum += loss_sum;
+    tally.loss_count += loss_count;
+    tally.skipped_in_a_row = 0;
+  } else if (!finite) {
+    ++tally.skipped;
+    ++tally.skipped_in_a_row;
+    tally.last_skipped_step = tally.steps;
+  }
 }
 
 template <typename T>
 void Run(Queue queue, const kernels::DecideStep<T>& k) {
-  ParallelFor(queue, 1, [=] LOCKSTEP_DEVICE(int64_t /*i*/) {
-    kernels::StepControl& control = *k.control;
-    double squares = 0;
-    for (double& lane : control.squares) {
-      squares += lane;
-      lane = 0;
-    }
+  ForEachRow<double>(queue, 1, kWarpLanes, [=] LOCKSTEP_DEVICE(int64_t /*row*/, auto team) {
+    const double squares =
+        team.Reduce(k.blocks, 0, math::Plus(), [&](auto tile) { return tile.Load(k.block_sums); });
     const double count = *k.loss_count;
     const double norm = math::Sqrt(squares) / count;
     const bool finite = squares < INFINITY;
-    control.applies = finite && count > 0 && k.fault->raised == 0;
-    control.scale = (k.clip_norm > 0 ? math::Min(1.0, k.clip_norm / (norm + 1e-6)) : 1.0) / count;
-
-    UpdateTally& tally = control.tally;
-    ++tally.steps;
-    tally.last_loss = *k.loss_sum / count;
-    tally.last_gradient_norm = norm;
-    if (control.applies != 0) {
-      tally.loss_sum += *k.loss_sum;
-      tally.loss_count += count;
-      tally.skipped_in_a_row = 0;
-    } else if (!finite) {
-      ++tally.skipped;
-      ++tally.skipped_in_a_row;
-      tally.last_skipped_step = tally.steps;
+    const bool applies = finite && count > 0 && k.fault->raised == 0;
+    const double clip = k.clip_norm > 0 ? math::Min(1.0, k.clip_norm / (norm + 1e-6)) : 1.0;
+    if (team.is_leader()) {
+      k.tally->last_gradient_norm = norm;
+      CountStep(*k.tally, *k.loss_sum, count, applies, finite);
     }
-  });
-  ParallelFor(queue, k.parameter_count, [=] LOCKSTEP_DEVICE(int64_t i) {
-    kernels::ParameterControl& parameter = k.parameters[i];
-    parameter.applies = k.control->applies != 0 && k.reached[i] > 0;
-    if (parameter.applies == 0) return;
-    parameter.correction1 = 1 - k.beta1 * (1 - parameter.correction1);
-    parameter.correction2 = 1 - k.beta2 * (1 - parameter.correction2);
-    parameter.scale = k.control->scale;
-    parameter.dense_epsilon_factor = math::Sqrt(parameter.correction2);
-    parameter.step_size = *k.learning_rate * parameter.dense_epsilon_factor / parameter.correction1;
-    parameter.shrink = 1 - *k.learning_rate * k.weight_decay;
+    team.ForEach(k.parameter_count, [&](ScalarTile<double> tile) {
+      kernels::ParameterControl& parameter = k.parameters[tile.column];
+      parameter.applies = applies && k.reached[tile.column] > 0;
+      if (parameter.applies == 0) return;
+      parameter.correction1 = 1 - k.beta1 * (1 - parameter.correction1);
+      parameter.correction2 = 1 - k.beta2 * (1 - parameter.correction2);
+      parameter.scale = clip / count;
+      parameter.dense_epsilon_factor = math::Sqrt(parameter.correction2);
+      parameter.step_size =
+          *k.learning_rate * parameter.dense_epsilon_factor / parameter.correction1;
+      parameter.shrink = 1 - *k.learning_rate * k.weight_decay;
+    });
   });
 }
 
 // Turns `gradient` into the direction of the step, and updates the moments at `at` on the way.
 template <OptimizerKind kKind, typename T, typename Tile, typename V>
-LOCKSTEP_INLINE V Direction(const kernels::Update<T>& k, Tile tile, int64_t at, V gradient,
-                            T epsilon) {
+LOCKSTEP_INLINE V Direction(const kernels::UpdateRule<T>& rule, const kernels::UpdateTarget<T>& k,
+                            Tile tile, int64_t at, V gradient, T epsilon) {
   if constexpr (kKind == OptimizerKind::kSgd) {
     if (k.first_moment == nullptr) return gradient;
-    const V velocity = tile.Splat(k.momentum) * tile.Load(k.first_moment + at) + gradient;
+    const V velocity = tile.Splat(rule.momentum) * tile.Load(k.first_moment + at) + gradient;
     tile.Store(k.first_moment + at, velocity);
     return velocity;
   } else if constexpr (kKind == OptimizerKind::kAdagrad) {
@@ -222,50 +231,71 @@ LOCKSTEP_INLINE V Direction(const kernels::Update<T>& k, Tile tile, int64_t at, 
   } else {
     V mean = tile.Load(k.first_moment + at);
     V square = tile.Load(k.second_moment + at);
-    mean += V(1 - k.beta1) * (gradient - mean);
-    square += V(1 - k.beta2) * (gradient * gradient - square);
+    mean += V(1 - rule.beta1) * (gradient - mean);
+    square += V(1 - rule.beta2) * (gradient * gradient - square);
     tile.Store(k.first_moment + at, mean);
     tile.Store(k.second_moment + at, square);
     return mean / (math::Sqrt(square) + tile.Splat(epsilon));
   }
 }
 
-template <OptimizerKind kKind, typename T>
-void UpdateBy(Queue queue, const kernels::Update<T>& k) {
-  const auto update = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
-    const kernels::ParameterControl& control = *k.parameter;
-    if (control.applies == 0) return;
-    int64_t at = 0;
-    if (k.ids != nullptr) {
-      at = k.ids[row] * k.width;
-      LookAhead(row, k.rows.get(), [&](int64_t later) {
-        const int64_t ahead = k.ids[later] * k.width + tile.column;
-        PrefetchToWrite(k.weights + ahead);
-        if (k.first_moment != nullptr) PrefetchToWrite(k.first_moment + ahead);
-        if (k.second_moment != nullptr) PrefetchToWrite(k.second_moment + ahead);
-      });
+// Updates the weights at `at` by the gradient at `from`.
+template <OptimizerKind kKind, typename T, typename Tile>
+LOCKSTEP_INLINE void UpdateTile(const kernels::UpdateRule<T>& rule,
+                                const kernels::UpdateTarget<T>& k,
+                                const kernels::ParameterControl& control, Tile tile, int64_t at,
+                                int64_t from, double epsilon) {
+  auto weights = tile.Load(k.weights + at);
+  auto gradient = tile.Load(k.gradient + from) * tile.Splat(static_cast<T>(control.scale));
+  if (rule.weight_decay != 0) {
+    if (kKind == OptimizerKind::kAdamW) {
+      weights = weights * tile.Splat(static_cast<T>(control.shrink));
+    } else {
+      gradient += tile.Splat(rule.weight_decay) * weights;
     }
-    auto weights = tile.Load(k.weights + at);
-    auto gradient =
-        tile.Load(k.gradient + row * k.width) * tile.Splat(static_cast<T>(control.scale));
-    if (k.weight_decay != 0) {
-      if (kKind == OptimizerKind::kAdamW) {
-        weights = weights * tile.Splat(static_cast<T>(control.shrink));
-      } else {
-        gradient += tile.Splat(k.weight_decay) * weights;
-      }
-    }
-    const auto epsilon =
-        static_cast<T>(k.ids == nullptr ? k.epsilon * control.dense_epsilon_factor : k.epsilon);
-    const auto direction = Direction<kKind>(k, tile, at, gradient, epsilon);
-    tile.Store(k.weights + at, weights - tile.Splat(static_cast<T>(control.step_size)) * direction);
-  };
-  ForEachWideTile<T>(queue, k.rows, k.width, update, /*cost=*/4);
+  }
+  const auto direction = Direction<kKind>(rule, k, tile, at, gradient, static_cast<T>(epsilon));
+  tile.Store(k.weights + at, weights - tile.Splat(static_cast<T>(control.step_size)) * direction);
 }
 
-template <typename T>
-void Run(Queue queue, const kernels::Update<T>& k) {
-  switch (k.kind) {
+template <OptimizerKind kKind, typename T>
+void UpdateBy(Queue queue, const kernels::UpdateDense<T>& k) {
+  const auto update = [=] LOCKSTEP_DEVICE(int64_t number, auto team) {
+    const int64_t index = SegmentOf(k.targets.first_blocks, k.targets.count, number);
+    // Copies, which no store to the weights can change.
+    const kernels::UpdateRule<T> rule = k.rule;
+    const kernels::UpdateTarget<T> target = k.targets.parts[index];
+    const kernels::ParameterControl control = *target.control;
+    if (control.applies == 0) return;
+    const int64_t at = (number - k.targets.first_blocks[index]) * kOptimizerBlock;
+    const double epsilon = rule.epsilon * control.dense_epsilon_factor;
+    team.ForEach(math::Min(kOptimizerBlock, target.width - at), [&](auto tile) {
+      UpdateTile<kKind>(rule, target, control, tile, at, at, epsilon);
+    });
+  };
+  ForEachRow<T>(queue, k.targets.blocks(), kOptimizerBlock, update);
+}
+
+template <OptimizerKind kKind, typename T>
+void UpdateBy(Queue queue, const kernels::UpdateTable<T>& k) {
+  const auto update = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const kernels::UpdateTarget<T>& target = k.target;
+    if (target.control->applies == 0) return;
+    LookAhead(row, k.rows.get(), [&](int64_t later) {
+      const int64_t ahead = k.ids[later] * target.width + tile.column;
+      PrefetchToWrite(target.weights + ahead);
+      if (target.first_moment != nullptr) PrefetchToWrite(target.first_moment + ahead);
+      if (target.second_moment != nullptr) PrefetchToWrite(target.second_moment + ahead);
+    });
+    UpdateTile<kKind>(k.rule, target, *target.control, tile, k.ids[row] * target.width,
+                      row * target.width, k.rule.epsilon);
+  };
+  ForEachWideTile<T>(queue, k.rows, k.target.width, update, /*cost=*/4);
+}
+
+template <typename Update>
+void UpdateByItsRule(Queue queue, const Update& k) {
+  switch (k.rule.kind) {
     case OptimizerKind::kSgd:
       return UpdateBy<OptimizerKind::kSgd>(queue, k);
     case OptimizerKind::kAdagrad:
@@ -277,9 +307,20 @@ void Run(Queue queue, const kernels::Update<T>& k) {
   }
 }
 
-LOCKSTEP_EXPORT_FLOATING(kernels::AddSquares);
+template <typename T>
+void Run(Queue queue, const kernels::UpdateDense<T>& k) {
+  UpdateByItsRule(queue, k);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::UpdateTable<T>& k) {
+  UpdateByItsRule(queue, k);
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::SumSquares);
 LOCKSTEP_EXPORT_FLOATING(kernels::DecideStep);
-LOCKSTEP_EXPORT_FLOATING(kernels::Update);
+LOCKSTEP_EXPORT_FLOATING(kernels::UpdateDense);
+LOCKSTEP_EXPORT_FLOATING(kernels::UpdateTable);
 
 }  // namespace lockstep::LOCKSTEP_TARGET
 

@@ -9,14 +9,18 @@
 #include "ops/engine/stream.h"
 #include "ops/primitives/arguments.h"
 #include "ops/primitives/cpu/highway_pack.h"
+#include "ops/primitives/cpu/team.h"
 #include "ops/primitives/cpu/threads.h"
 #include "ops/primitives/scalar_tile.h"
 
 #define LOCKSTEP_DEVICE
+#define LOCKSTEP_OVERLAP_LOADS
 
 namespace lockstep::LOCKSTEP_TARGET {
 
 struct Queue {};
+
+constexpr bool kIsGpu = false;
 
 template <typename Kernel>
 void Enter(StreamHandle /*stream*/, const Kernel& kernel) {
@@ -65,6 +69,11 @@ void ParallelFor(Queue /*queue*/, Count count, const Body& body, int64_t cost = 
                     [&](int64_t begin, int64_t end) { RunElements(begin, end, body); });
 }
 
+template <typename... Bodies>
+void ParallelForAll(Queue queue, const Loop<Bodies>&... loops) {
+  (ParallelFor(queue, loops.count, loops.body), ...);
+}
+
 template <typename T, typename Body>
 void ForEachTile(Queue /*queue*/, Count row_count, int64_t width, const Body& body,
                  int64_t cost = 1) {
@@ -83,6 +92,12 @@ void ForEachTile(Queue /*queue*/, Count row_count, int64_t width, const Body& bo
 template <typename T, typename Body>
 void ForEachWideTile(Queue queue, Count rows, int64_t width, const Body& body, int64_t cost = 1) {
   ForEachTile<T>(queue, rows, width, body, cost);
+}
+
+template <typename T, typename Body>
+void ForEachRow(Queue queue, Count rows, int64_t width, const Body& body, int64_t cost = 1) {
+  const Team<T> team{LanesFor(width)};
+  ParallelFor(queue, rows, [=](int64_t row) { body(row, team); }, width * cost);
 }
 
 }  // namespace lockstep::LOCKSTEP_TARGET

@@ -31,6 +31,30 @@ TEST(ReduceTest, LongSumsAreAccurateAndHaveTheSameBitsEverywhere) {
   }
 }
 
+// Around each number of lanes that may share a row, and each length of a block.
+TEST(ReduceTest, EveryElementCountsOnceWhateverTheLength) {
+  for (const int64_t length : {1, 2, 3, 15, 17, 32, 33, 512, 513, 1025, 16'384, 16'385, 40'000}) {
+    for (const int64_t inner : {1, 3}) {
+      const Tensor noise = RandomUniform(RandomKey(length), {2, length, inner}, -100, 100);
+      const Tensor whole_numbers = Cast(Cast(noise, DType::kInt32), DType::kFloat32);
+      const std::vector<double> values = Values(whole_numbers);
+      std::vector<double> sums(2 * inner);
+      std::vector<double> largest(2 * inner, -INFINITY);
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        const int64_t place = i / (length * inner) * inner + i % inner;
+        sums[place] += values[i];
+        largest[place] = std::max(largest[place], values[i]);
+      }
+      const Tensor on_cpu = Sum(noise, 1);
+      ForEachCpuSetting([&] {
+        EXPECT_EQ(Values(Sum(whole_numbers.To(TestDevice()), 1)), sums) << length;
+        EXPECT_EQ(Values(Max(whole_numbers.To(TestDevice()), 1)), largest) << length;
+        EXPECT_TRUE(SameBits(Sum(noise.To(TestDevice()), 1), on_cpu)) << length;
+      });
+    }
+  }
+}
+
 TEST(ReduceTest, AnEmptyAxisSumsToZeroAndHasNoMaximum) {
   EXPECT_THAT(Values(Sum(Floats({}, {0, 2}), 0)), ElementsAre(0, 0));
   EXPECT_EQ(Sum(Floats({}, {0, 2}), 1).shape(), Shape{0});

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ops/engine/in_place.h"
+#include "ops/engine/tensor_state.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -157,6 +159,36 @@ TEST(OptimizerTest, RefusesOptionsThatMakeNoSense) {
   EXPECT_THAT(error_for({.learning_rate = -1}), HasSubstr("learning_rate"));
   EXPECT_THAT(error_for({.clip_norm = NAN}), HasSubstr("clip_norm"));
   EXPECT_THAT(error_for({.kind = kAdam, .momentum = 0.9}), HasSubstr("momentum is for SGD"));
+}
+
+// More parameters than one launch carries, some of them longer than a block, among tables.
+TEST(OptimizerTest, OneNormAndOneUpdateReachEveryElementOfManyParameters) {
+  const auto norm_with_spare_rows = [](int64_t spare) {
+    std::vector<Tensor> weights;
+    ReducedGradients gradients{.loss_sum = Floats({1}, {}), .loss_count = Floats({1}, {})};
+    double squares = 0;
+    for (int64_t i = 0; i < 150; ++i) {
+      const int64_t rows = i % 50 == 7 ? 3000 : i % 9;
+      const Tensor values = RandomNormal(RandomKey(i), {rows + spare, 3}, 0, 1).To(TestDevice());
+      weights.push_back(Tensor::Zeros({rows, 3}, values.options()));
+      gradients.sums.push_back(values.View({rows, 3}));
+      for (const double value : Values(gradients.sums.back())) squares += value * value;
+      if (i % 25 != 7) continue;
+      const auto stored = std::make_shared<internal::RowSet>(Iota(rows + spare, TestDevice()),
+                                                             Ids({rows}).View({}));
+      gradients.sums.back() = internal::MakeRowSparse({rows, 3}, stored, values);
+    }
+    gradients.reached = Tensor::Full({150}, 1, {.device = TestDevice()});
+    Optimizer optimizer(weights, {.kind = OptimizerKind::kSgd});
+    optimizer.SetRate(1);
+    optimizer.Step(gradients);
+    for (size_t i = 0; i < weights.size(); ++i)
+      EXPECT_EQ(Values(-weights[i]), Values(gradients.sums[i])) << i;
+    EXPECT_NEAR(optimizer.ReadTally().last_gradient_norm, std::sqrt(squares), 1e-4);
+    return optimizer.ReadTally().last_gradient_norm;
+  };
+  const double norm = norm_with_spare_rows(0);
+  ForEachCpuSetting([&] { EXPECT_EQ(norm_with_spare_rows(5000), norm); });
 }
 
 }  // namespace
