@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "comm/staged_transport.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/recording.h"
@@ -24,6 +25,8 @@ bool Call::Matches(const Call& other) const {
 std::string Call::Describe() const {
   if (kind == kBarrier) return "a barrier or at the end of the program";
   if (kind == kFailure) return "the report of an error";
+  if (kind == kSparseAllReduce)
+    return absl::StrCat("an all-reduce of ", elements, " sparse matrices");
   if (kind == kAllToAll)
     return absl::StrCat("an all-to-all on ", NameOf(static_cast<Device>(device)));
   constexpr const char* kNames[] = {"an all-reduce of ", "a broadcast of ",
@@ -73,6 +76,12 @@ std::span<const Call> Channel::GatherCalls(const Call& mine) {
 
 std::span<const Call> Channel::Agree(const Call& mine) {
   if (shared_failure_.has_value()) throw Error(*shared_failure_);
+  if (!compares_calls_) {
+    ++calls_;
+    const std::span<Call> calls(BitsOf<Call>(all_calls_), call_sizes_.size());
+    std::ranges::fill(calls, mine);
+    return calls;
+  }
   const std::span<const Call> calls = GatherCalls(mine);
   if (std::ranges::count(calls, Call::kFailure, &Call::kind) > 0)
     throw ReceiveFailure(calls, nullptr);
@@ -85,6 +94,23 @@ std::span<const Call> Channel::Agree(const Call& mine) {
     }
   }
   return calls;
+}
+
+void Channel::WithoutComparing(const std::function<void()>& collectives) {
+  compares_calls_ = false;
+  const absl::Cleanup compare_again = [&] { compares_calls_ = true; };
+  mid_transfer_ = true;
+  collectives();
+  mid_transfer_ = false;
+}
+
+bool Channel::HasGpuFailed() {
+  try {
+    if (gpu_transport_) gpu_transport_->IsBusy();
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
 }
 
 Error Channel::ReceiveFailure(std::span<const Call> calls, const Error* mine) {
@@ -106,7 +132,7 @@ Error Channel::ReceiveFailure(std::span<const Call> calls, const Error* mine) {
 
 std::optional<Error> Channel::ShareFailure(const Error& error) {
   if (membership_.size == 1) return error;
-  if (mid_transfer_) return std::nullopt;
+  if (mid_transfer_ || HasGpuFailed()) return std::nullopt;
   if (shared_failure_.has_value()) return shared_failure_;
   const Call call{.kind = Call::kFailure,
                   .length = static_cast<int64_t>(std::strlen(error.what())),

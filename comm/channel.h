@@ -2,6 +2,7 @@
 #define LOCKSTEP_COMM_CHANNEL_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,15 +17,24 @@ namespace lockstep::internal {
 // What one rank is about to do. It travels as int64 words.
 struct Call {
   // NOLINTNEXTLINE(performance-enum-size)
-  enum Kind : int64_t { kAllReduce, kBroadcast, kAllGather, kAllToAll, kBarrier, kFailure };
+  enum Kind : int64_t {
+    kAllReduce,
+    kBroadcast,
+    kAllGather,
+    kAllToAll,
+    kSparseAllReduce,
+    kBarrier,
+    kFailure
+  };
 
   Kind kind;
   int64_t dtype = 0;
   int64_t device = 0;
-  int64_t elements = 0;  // Of one row, for an all-gather.
+  int64_t elements = 0;  // Of one row for an all-gather, and the matrices of a sparse all-reduce.
   int64_t root = 0;
   // What ranks need not agree on.
-  int64_t length = 0;  // An all-gather's rows, an all-to-all's balance, or a failure's message.
+  // An all-gather's rows, an all-to-all's balance, or the size of a rank's notes or message.
+  int64_t length = 0;
   int64_t status_code = 0;
   uint64_t request = 0;
 
@@ -57,8 +67,13 @@ class Channel {
     // Stays set if `send` throws: the other ranks are then somewhere that no message reaches.
     mid_transfer_ = true;
     send(TransportFor(device));
-    mid_transfer_ = false;
+    mid_transfer_ = !compares_calls_;
   }
+  // Runs collectives that follow from what the ranks have just compared, with no comparison of
+  // their own. Agree then gives this rank's call as every rank's, so an all-gather's parts must be
+  // equal. An error in there counts as one of the transport.
+  void WithoutComparing(const std::function<void()>& collectives);
+  bool compares_calls() const { return compares_calls_; }
   // The calls so far that reached another rank.
   int64_t calls() const { return calls_; }
 
@@ -68,12 +83,13 @@ class Channel {
   uint64_t requested() const { return membership_.size == 1 ? request_ : requested_; }
 
   // Gives this rank's error to the others, whose next call throws it. Returns the error that all
-  // ranks then hold: that of the lowest rank that failed. Empty if the transport itself has failed.
+  // ranks then hold: that of the lowest rank that failed. Empty if a transport itself has failed,
+  // or the GPU under it, since the others may then be waiting where no message reaches.
   std::optional<Error> ShareFailure(const Error& error);
 
   // GPU tensors go through pinned host memory until this is called.
   void UseGpuTransport(std::unique_ptr<Transport> transport);
-  // There are several ranks.
+  // The transport for tensors on this device. Needs more than one rank.
   Transport& TransportFor(Device device);
   bool AllowsOtherThreads() const {
     return !host_transport_ || host_transport_->AllowsOtherThreads();
@@ -81,6 +97,7 @@ class Channel {
 
  private:
   std::span<const Call> GatherCalls(const Call& mine);
+  bool HasGpuFailed();
   Error ReceiveFailure(std::span<const Call> calls, const Error* mine);
 
   Membership membership_;
@@ -91,6 +108,7 @@ class Channel {
   uint64_t request_ = 0;
   uint64_t requested_ = 0;
   bool mid_transfer_ = false;
+  bool compares_calls_ = true;
   int64_t calls_ = 0;
   // Kept, since small collectives would spend much of their time making them.
   Tensor own_call_;

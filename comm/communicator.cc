@@ -91,7 +91,7 @@ void Communicator::AllToAll(Device device, std::vector<Message> sends,
   if (size() == 1) return;
   int64_t balance = 0;
   for (const Call& other : channel_->Agree(call)) balance += other.length;
-  if (balance != 0)
+  if (balance != 0 && channel_->compares_calls())
     throw Failure(
         "ranks disagree: in an all-to-all, what one rank sends differs in size or type from what "
         "another receives");

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ops/engine/error.h"
+
 namespace lockstep {
 
 OverlapQueue::OverlapQueue(Device device) : stream_(device), worker_([this] { Work(); }) {}
@@ -13,6 +15,11 @@ OverlapQueue::~OverlapQueue() {
   }
   changed_.notify_all();
   worker_.join();
+  try {
+    // The tasks' memory is about to return to the pool, which reuses it in the caller's order.
+    stream_.JoinCurrent();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU's error is sticky.
+  }
 }
 
 void OverlapQueue::Submit(std::function<void()> task) {

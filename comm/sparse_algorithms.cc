@@ -1,11 +1,9 @@
 #include "comm/sparse_algorithms.h"
 
-#include <algorithm>
 #include <functional>
 #include <numeric>
 #include <utility>
 
-#include "comm/plain_collectives.h"
 #include "comm/slices.h"
 #include "ops/engine/in_place.h"
 #include "ops/sparse/row_merge.h"
@@ -59,12 +57,17 @@ class Delivery {
   internal::IdGroups groups_;
 };
 
+// Where each rank's sums begin among all, given how many this rank has. The counts meet on the
+// device, so that the host waits once for all of them.
+std::vector<int64_t> CutsOfSums(Wire& wire, const Tensor& own_count) {
+  return CutsOf(wire.communicator().AllGather(own_count.View({1})).ToVector<int64_t>());
+}
+
 // Joins the ranks' ascending ranges of ids. `write(rows, matrix)` puts this rank's sums in their
 // place.
-std::vector<Tensor> ShareSums(Wire& wire, const SharedRows& mine, const Tensor& own_ids,
+std::vector<Tensor> ShareSums(Wire& wire, const SharedRows& mine, const std::vector<int64_t>& cuts,
+                              const Tensor& own_ids,
                               const std::function<void(const Tensor&, size_t)>& write) {
-  const std::vector<int64_t> cuts =
-      CutsOf(AllGatherStructs<int64_t>(wire.communicator(), {own_ids.elements()}));
   const auto own_part = [&](const Tensor& all) {
     return RowsOf(all, cuts[wire.rank()], cuts[wire.rank() + 1]);
   };
@@ -84,34 +87,6 @@ std::vector<Tensor> ShareSums(Wire& wire, const SharedRows& mine, const Tensor& 
   return sums;
 }
 
-// The first id of each rank's range, and then the table's end.
-std::vector<int64_t> ChooseRanges(Wire& wire, const SharedRows& mine) {
-  const int64_t samples = std::clamp(16 * wire.ranks(), 64, 1024);
-  const int64_t count = mine.ids.elements();
-  std::vector<int64_t> places(samples);
-  for (int64_t i = 0; i < samples; ++i) places[i] = (2 * i + 1) * count / (2 * samples);
-  const Tensor own =
-      count == 0 ? Tensor::Zeros({samples}, {DType::kInt64})
-                 : Pick(mine.ids, Tensor::FromVector(std::move(places)).To(mine.ids.device()))
-                       .To(Device::kCpu);
-
-  // A sample stands for its rank's share of the rows.
-  std::vector<std::pair<int64_t, int64_t>> weighted;
-  for (const int64_t id : wire.communicator().AllGather(own).ToVector<int64_t>())
-    weighted.emplace_back(id, mine.counts[weighted.size() / samples]);
-  std::ranges::sort(weighted);
-  const int64_t total = samples * std::reduce(mine.counts.begin(), mine.counts.end());
-  std::vector<int64_t> firsts = {0};
-  int64_t below = 0;
-  for (const auto& [id, weight] : weighted) {
-    while (std::ssize(firsts) < wire.ranks() && below >= total / wire.ranks() * std::ssize(firsts))
-      firsts.push_back(id);
-    below += weight;
-  }
-  firsts.resize(wire.ranks() + 1, mine.table_rows);
-  return firsts;
-}
-
 }  // namespace
 
 std::vector<Tensor> SumByGather(Wire& wire, const SharedRows& mine) {
@@ -129,22 +104,15 @@ std::vector<Tensor> SumByGather(Wire& wire, const SharedRows& mine) {
   return sums;
 }
 
-std::vector<Tensor> SumByOwner(Wire& wire, const SharedRows& mine) {
-  const Tensor ranges = Tensor::FromVector(ChooseRanges(wire, mine)).To(mine.ids.device());
-  const std::vector<int64_t> all_cuts =
-      wire.communicator()
-          .AllGather(LowerBounds(mine.ids, ranges).To(Device::kCpu))
-          .ToVector<int64_t>();
-  const auto part = [&](int from, int to) {
-    const int64_t* const cuts = &all_cuts[static_cast<size_t>(from) * (wire.ranks() + 1)];
-    return std::pair(cuts[to], cuts[to + 1]);
-  };
+std::vector<Tensor> SumByOwner(Wire& wire, const SharedRows& mine, const OwnerCuts& cuts) {
   std::vector<int64_t> counts(wire.ranks());
   for (int peer = 0; peer < wire.ranks(); ++peer)
-    counts[peer] = part(peer, wire.rank()).second - part(peer, wire.rank()).first;
-  const Delivery delivery(wire, mine, [&](int peer) { return part(wire.rank(), peer); }, counts);
-  const Tensor own_ids = delivery.ids()->ids.View({delivery.ids()->count.ToVector<int64_t>()[0]});
-  return ShareSums(wire, mine, own_ids,
+    counts[peer] = cuts.Part(peer, wire.rank()).second - cuts.Part(peer, wire.rank()).first;
+  const Delivery delivery(
+      wire, mine, [&](int peer) { return cuts.Part(wire.rank(), peer); }, counts);
+  const std::vector<int64_t> sum_cuts = CutsOfSums(wire, delivery.ids()->count);
+  const int64_t own_sums = sum_cuts[wire.rank() + 1] - sum_cuts[wire.rank()];
+  return ShareSums(wire, mine, sum_cuts, delivery.ids()->ids.View({own_sums}),
                    [&](const Tensor& rows, size_t matrix) { delivery.SumInto(rows, matrix); });
 }
 
@@ -154,15 +122,17 @@ std::vector<Tensor> SumByDense(Wire& wire, const SharedRows& mine) {
         wire, ToDense(WithRows(values.shape().With(0, mine.table_rows), mine.ids, values)));
   };
   const Device device = mine.ids.device();
-  const Tensor stored =
-      NonzeroRows(sum_own_slice(Tensor::Full({mine.ids.elements(), 1}, 1, {.device = device})));
+  const Tensor scan =
+      ScanNonzeroRows(sum_own_slice(Tensor::Full({mine.ids.elements(), 1}, 1, {.device = device})));
+  const std::vector<int64_t> sum_cuts = CutsOfSums(wire, scan.View({}, scan.size(0) - 1));
+  const Tensor stored = ListScannedRows(scan, sum_cuts[wire.rank() + 1] - sum_cuts[wire.rank()]);
   std::vector<Tensor> slices;
   slices.reserve(mine.values.size());
   for (const Tensor& values : mine.values) slices.push_back(Lookup(sum_own_slice(values), stored));
   const std::vector<int64_t> cuts = EqualCuts(mine.table_rows, wire.ranks());
   const Tensor slice_ids =
       RowsOf(Iota(cuts[wire.rank() + 1], device), cuts[wire.rank()], cuts[wire.rank() + 1]);
-  return ShareSums(wire, mine, Pick(slice_ids, stored),
+  return ShareSums(wire, mine, sum_cuts, Pick(slice_ids, stored),
                    [&](const Tensor& rows, size_t matrix) { rows.CopyFrom(slices[matrix]); });
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "comm/owner_ranges.h"
 #include "comm/wire.h"
 #include "ops/engine/tensor.h"
 
@@ -26,10 +27,9 @@ struct SharedRows {
 // ranks.
 std::vector<Tensor> SumByGather(Wire& wire, const SharedRows& mine);
 
-// Each rank merges one range of ids, and then sends the sums to all. The ranges are cut at the
-// quantiles of a sample of all ranks' ids, so skewed ids still spread evenly, and as the ids are
-// sorted, every message is a slice that needs no copy.
-std::vector<Tensor> SumByOwner(Wire& wire, const SharedRows& mine);
+// Each rank merges one range of ids, and then sends the sums to all. As the ids are sorted, every
+// message is a slice that needs no copy.
+std::vector<Tensor> SumByOwner(Wire& wire, const SharedRows& mine, const OwnerCuts& cuts);
 
 // Each rank receives one slice of every rank's dense table, with a mask of the rows stored, and
 // sends the sums to all. Its memory follows the table alone, and it sorts nothing.

@@ -16,6 +16,18 @@ struct SparseVolume {
   double whole = 0;
 };
 
+// What the last exchange of one matrix left for the next.
+struct SparseHistory {
+  int64_t table_rows = 0;
+  Device device = Device::kCpu;
+  // The rows of all ranks together, and on the device those of their union.
+  int64_t total = 0;
+  Tensor distinct;
+  // The owners' ranges, on the device. Undefined until `owner` has run.
+  Tensor ranges;
+  int64_t ranges_checksum = 0;
+};
+
 }  // namespace lockstep::internal
 
 namespace [[gnu::visibility("default")]] lockstep {
@@ -52,15 +64,9 @@ class SparseAllReduce {
   const internal::SparseVolume& volume() const { return volume_; }
 
  private:
-  // For each matrix of the last call: the rows of all ranks together, and of their union.
-  struct Overlap {
-    int64_t total = 0;
-    Tensor distinct;
-  };
-
   Communicator& communicator_;
   SparseOptions options_;
-  std::vector<Overlap> overlaps_;
+  std::vector<internal::SparseHistory> histories_;
   std::vector<SparseAlgorithm> algorithms_;
   internal::SparseVolume volume_;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "comm/sparse_all_reduce.h"
+#include "comm/transport.h"
 
 namespace lockstep {
 
@@ -17,8 +18,10 @@ struct SparseWorkload {
   int64_t total_rows;
   // The expected size of the union, as a part of `total_rows`.
   double distinct_fraction;
-  // Whether all ranks are CPU processes of one host, where a message is just a copy.
-  bool shares_memory;
+  // Where the rows are merged.
+  Device device;
+  // The slowest of any rank's.
+  Interconnect link;
 };
 
 // A pure function, so that all ranks agree.

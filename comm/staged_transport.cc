@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "ops/engine/allocator.h"
-#include "ops/engine/stream.h"
 #include "ops/engine/tensor_state.h"
 
 namespace lockstep {
@@ -47,12 +46,6 @@ class PinnedBuffer {
   size_t capacity_ = 0;
 };
 
-// A copy from pinned memory is asynchronous, and the next collective will reuse that memory.
-void CopyBack(const Tensor& tensor, const Tensor& staged) {
-  tensor.CopyFrom(staged);
-  Synchronize(tensor.device());
-}
-
 class StagedTransport final : public Transport {
  public:
   explicit StagedTransport(Transport& host) : host_(host) {}
@@ -60,20 +53,20 @@ class StagedTransport final : public Transport {
   void AllReduce(const Tensor& tensor) override {
     const Tensor staged = first_.CopyOf(tensor);
     host_.AllReduce(staged);
-    CopyBack(tensor, staged);
+    tensor.CopyFrom(staged);
   }
 
   void Broadcast(const Tensor& tensor, int root) override {
     const Tensor staged = first_.CopyOf(tensor);
     host_.Broadcast(staged, root);
-    CopyBack(tensor, staged);
+    tensor.CopyFrom(staged);
   }
 
   void AllGather(const Tensor& mine, const Tensor& all,
                  const std::vector<size_t>& byte_sizes) override {
     const Tensor staged = second_.Like(all);
     host_.AllGather(first_.CopyOf(mine), staged, byte_sizes);
-    CopyBack(all, staged);
+    all.CopyFrom(staged);
   }
 
   void AllToAll(const std::vector<Message>& sends, const std::vector<Message>& receives) override {
@@ -81,8 +74,10 @@ class StagedTransport final : public Transport {
     const std::vector<Message> arriving = second_.Like(receives);
     for (size_t i = 0; i < sends.size(); ++i) leaving[i].tensor.CopyFrom(sends[i].tensor);
     host_.AllToAll(leaving, arriving);
-    for (size_t i = 0; i < receives.size(); ++i) CopyBack(receives[i].tensor, arriving[i].tensor);
+    for (size_t i = 0; i < receives.size(); ++i) receives[i].tensor.CopyFrom(arriving[i].tensor);
   }
+
+  Interconnect link() const override { return host_.link(); }
 
  private:
   Transport& host_;

@@ -2,6 +2,7 @@
 #define LOCKSTEP_COMM_TRANSPORT_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Membership {
   std::vector<std::string> host_names;
 };
 
+// What carries a transport's bytes, from the fastest to the slowest.
+enum class Interconnect : uint8_t { kNvLink, kRdma, kPcie, kSharedMemory, kTcp };
+
 // Moves dense tensors between ranks, and checks nothing: Communicator has made sure that all ranks
 // agree. For a GPU, the work is ordered on the current stream.
 class Transport {
@@ -35,11 +39,14 @@ class Transport {
   virtual void AllToAll(const std::vector<Message>& sends,
                         const std::vector<Message>& receives) = 0;
 
+  // The slowest that this rank needs, as far as it can tell.
+  virtual Interconnect link() const = 0;
+
   // Whether a thread other than the one that made it may call it.
   virtual bool AllowsOtherThreads() const { return true; }
 
-  // For the watchdog's threads, where collectives go on after their calls return. Whether one is
-  // unfinished; it throws if one has failed.
+  // For any thread, where collectives go on after their calls return. Whether the device has begun
+  // one and not finished it. It throws if one has failed, or the device has.
   virtual bool IsBusy() { return false; }
   // Stops them, just before the process ends.
   virtual void Abort() {}

@@ -67,6 +67,9 @@ class MpiTransport final : public Transport {
           "group ranks by host");
     Check(MPI_Allreduce(&membership_.rank, &membership_.host, 1, MPI_INT, MPI_MIN, host),
           "name the host");
+    int neighbours = 0;
+    Check(MPI_Comm_size(host, &neighbours), "count the host's ranks");
+    is_on_one_host_ = neighbours == membership_.size;
     MPI_Comm_free(&host);
     membership_.host_names = GatherHostNames(ranks_, membership_.size);
   }
@@ -79,6 +82,11 @@ class MpiTransport final : public Transport {
   }
 
   const Membership& membership() const { return membership_; }
+
+  // MPI does not say which network it uses, so any is taken for the slowest.
+  Interconnect link() const override {
+    return is_on_one_host_ ? Interconnect::kSharedMemory : Interconnect::kTcp;
+  }
 
   bool AllowsOtherThreads() const override {
     int level = 0;
@@ -159,6 +167,7 @@ class MpiTransport final : public Transport {
   const bool owns_mpi_;
   MPI_Comm ranks_;
   Membership membership_;
+  bool is_on_one_host_ = true;
 };
 
 MpiWorld Join(MPI_Comm ranks, bool owns_mpi, size_t largest_message) {

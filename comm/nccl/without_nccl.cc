@@ -2,7 +2,8 @@
 
 namespace lockstep {
 
-std::unique_ptr<Transport> MakeNcclTransport(Communicator& /*communicator*/, bool /*share_gpu*/) {
+std::unique_ptr<Transport> MakeNcclTransport(Communicator& /*communicator*/,
+                                             const GpuSeat& /*seat*/) {
   throw BadInput(
       "NCCL was asked for, and this build has no CUDA support; build with LOCKSTEP_CUDA=1");
 }

@@ -16,6 +16,8 @@ struct Beat {
   int64_t progress = 0;
   // Whether it has a good reason to keep others waiting.
   bool is_working = false;
+  // Whether its GPU has held one call up since its last beat.
+  bool waits_for_gpu = false;
   // Set in its last beat.
   Farewell farewell = Farewell::kNone;
   // The collective, or empty if it is not waiting.

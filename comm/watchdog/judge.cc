@@ -50,9 +50,11 @@ std::optional<std::string> Judge::Verdict(double seconds, double timeout) {
   const std::vector<int> absent =
       RanksWhere([](const Heard& heard) { return !heard.beat.is_waiting(); });
   if (!absent.empty()) {
-    return Blame(absent,
-                 absl::StrCat("kept the others waiting for ", timeout,
-                              " s: alive, but stuck or slower than timeout_seconds allows"));
+    const bool is_gpu =
+        std::ranges::all_of(absent, [&](int rank) { return heard_[rank].beat.waits_for_gpu; });
+    return Blame(absent, absl::StrCat("kept the others waiting for ", timeout, " s: alive, but ",
+                                      is_gpu ? "its GPU is " : "",
+                                      "stuck or slower than timeout_seconds allows"));
   }
   return Blame({}, absl::StrCat("all ranks are alive, but nothing has finished for ", timeout,
                                 " s: the network is stuck, or slower than timeout_seconds allows"));

@@ -11,6 +11,7 @@
 
 #include "comm/timing/stopwatch.h"
 #include "comm/transport.h"
+#include "ops/engine/activity.h"
 
 namespace lockstep {
 namespace {
@@ -126,11 +127,18 @@ Beat Watchdog::OwnBeat(int rank, double idle_for) {
     failure_ = absl::StrCat(self_, ": ", error.what());
   }
 
+  // No patience covers a call that the GPU has held up since the last beat.
+  const int64_t gpu_calls = GpuCall::finished();
+  const bool waits_for_gpu =
+      std::exchange(gpu_calls_, gpu_calls) == gpu_calls && GpuCall::pending() > 0;
+
   const std::scoped_lock lock(mutex_);
   if (waiting_in_) waiting_in = waiting_in_();
   Beat beat{.rank = rank,
             .progress = progress_,
-            .is_working = waiting_in.empty() && IsExcused(patience_, idle_for, timeout_)};
+            .is_working =
+                waiting_in.empty() && !waits_for_gpu && IsExcused(patience_, idle_for, timeout_),
+            .waits_for_gpu = waits_for_gpu};
   waiting_in.copy(beat.waiting_in.data(), beat.waiting_in.size() - 1);
   if (judge_.has_value()) judge_->Hear(beat);
   return beat;

@@ -89,6 +89,8 @@ class Watchdog {
   std::atomic<Patience> patience_ = Patience::kWhileBusy;
   std::atomic<Transport*> asynchronous_ = nullptr;
   std::atomic<bool> gave_up_ = false;
+  // Those that had finished by this rank's last beat.
+  int64_t gpu_calls_ = 0;
 
   std::mutex mutex_;
   std::condition_variable_any stopped_;

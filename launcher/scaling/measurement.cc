@@ -59,7 +59,8 @@ void AddPlacement(Communicator& communicator, const WorldOptions& options, Measu
   const Placement mine = FindPlacement(communicator, options);
   found.cores = mine.cores;
   for (const Seat& seat : AllGatherStructs<Seat>(
-           communicator, {{mine.cores, omp_get_max_threads() > mine.own_cores, mine.shares_gpu}})) {
+           communicator,
+           {{mine.cores, omp_get_max_threads() > mine.own_cores, mine.seat.turn.has_value()}})) {
     found.some_have_more_cores = found.some_have_more_cores || seat.cores != mine.cores;
     found.cores = std::min(found.cores, static_cast<int>(seat.cores));
     found.shares_core = found.shares_core || seat.shares_core != 0;

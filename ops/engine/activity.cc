@@ -6,6 +6,8 @@ namespace lockstep {
 namespace {
 
 Activity totals;
+std::atomic<int64_t> pending_calls = 0;
+std::atomic<int64_t> finished_calls = 0;
 
 }  // namespace
 
@@ -17,5 +19,16 @@ Activity ActivitySoFar() {
   return {std::atomic_ref(totals.launches), std::atomic_ref(totals.host_reads),
           std::atomic_ref(totals.allocations)};
 }
+
+GpuCall::GpuCall() { ++pending_calls; }
+
+GpuCall::~GpuCall() {
+  ++finished_calls;
+  --pending_calls;
+}
+
+int64_t GpuCall::pending() { return pending_calls; }
+
+int64_t GpuCall::finished() { return finished_calls; }
 
 }  // namespace lockstep

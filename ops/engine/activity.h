@@ -22,6 +22,20 @@ struct Activity {
 void CountOne(int64_t Activity::* kind);
 Activity ActivitySoFar();
 
+// Marks a call that lasts for ever if the GPU hangs: a wait, or a launch into a full queue. CUDA
+// spins meanwhile, so the processor's time cannot tell such a hang from work.
+class GpuCall {
+ public:
+  GpuCall();
+  ~GpuCall();
+  GpuCall(const GpuCall&) = delete;
+  GpuCall& operator=(const GpuCall&) = delete;
+
+  // On all threads.
+  static int64_t pending();
+  static int64_t finished();
+};
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_OPS_ENGINE_ACTIVITY_H_

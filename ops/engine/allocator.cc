@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -28,6 +30,12 @@ constexpr size_t kLargestStep = size_t{2} << 20;
 size_t BlockSize(size_t bytes) {
   const size_t step = std::clamp(std::bit_floor(bytes) / 4, kSmallestBlock, kLargestStep);
   return (std::max<size_t>(bytes, 1) + step - 1) / step * step;
+}
+
+// A memory checker sees an overrun or a use after release only if each tensor is an allocation.
+bool IsPoolOff() {
+  static const char* const setting = std::getenv("LOCKSTEP_MEMORY_POOL");
+  return setting != nullptr && std::string_view(setting) == "0";
 }
 
 struct Block {
@@ -90,6 +98,7 @@ class Pool {
   void Return(Block block) {
     AllowOnly(block, 0);
     cached_.Add(block);
+    if (IsPoolOff()) ReleaseCache();
   }
 
   // AddressSanitizer would otherwise miss a use of a cached block, or of a block's spare bytes.
@@ -160,7 +169,7 @@ class Arena {
 
 std::shared_ptr<std::byte> Allocate(Device device, size_t bytes) {
   Pool& pool = PoolOf(device);
-  const size_t size = BlockSize(bytes);
+  const size_t size = IsPoolOff() ? std::max<size_t>(bytes, 1) : BlockSize(bytes);
   if (scoped_arena == nullptr || scoped_arena->device != device) {
     const Block block = pool.Take(size);
     pool.AllowOnly(block, bytes);

@@ -10,7 +10,8 @@
 namespace lockstep {
 
 // Uninitialised memory from the device's caching pool, aligned to 64 bytes. It returns to the pool
-// with its last owner, and is reused in the compute stream's order. Thread-safe.
+// with its last owner, and is reused in the compute stream's order. Thread-safe. With
+// LOCKSTEP_MEMORY_POOL=0 it has its exact size, and goes straight back to the device.
 std::shared_ptr<std::byte> Allocate(Device device, size_t bytes);
 
 // Host memory that `device` copies to and from directly. It is not pooled, so keep it.

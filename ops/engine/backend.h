@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "ops/engine/device.h"
@@ -48,36 +49,48 @@ class Backend {
   virtual void Copy(void* to, const void* from, size_t bytes, StreamHandle stream) = 0;
   virtual void Zero(void* memory, size_t bytes, StreamHandle stream) = 0;
 
-  // Readies the calling thread to use the device.
-  virtual void AttachThread() = 0;
   virtual StreamHandle CreateStream() = 0;
   virtual void DestroyStream(StreamHandle stream) = 0;
   virtual void Synchronize(StreamHandle stream) = 0;
   // Later work on `waiter` starts after all that `other` holds now.
   virtual void WaitFor(StreamHandle waiter, StreamHandle other) = 0;
   virtual std::unique_ptr<StreamClock> MakeClock() = 0;
+};
 
-  // Between these, what this thread issues to `stream` is kept and not run. The result runs it, and
-  // is empty if there was nothing.
+// Any thread may call it. Each call makes this process's GPU that thread's current CUDA device.
+class GpuBackend : public Backend {
+ public:
+  // Does only that, for a thread that is about to call CUDA or a library itself.
+  virtual void AttachThread() = 0;
+
+  // A copy from such memory may still be reading it when Copy returns.
+  virtual bool IsPinned(const void* host_memory) = 0;
+  // The result waits for all that `stream` holds now, and for nothing later.
+  virtual std::function<void()> RecordEvent(StreamHandle stream) = 0;
+  // Waits for all streams, other libraries' too. This thread must not be capturing.
+  virtual void SynchronizeDevice() = 0;
+
+  // Between these, what this thread issues to `stream` is kept and not run. The result launches it
+  // on a stream, and is empty if there was nothing.
   virtual void BeginCapture(StreamHandle stream) = 0;
-  virtual std::function<void()> EndCapture(StreamHandle stream) = 0;
+  virtual std::function<void(StreamHandle)> EndCapture(StreamHandle stream) = 0;
   // Ends a capture if there is one, whatever its state.
   virtual void DropCapture(StreamHandle stream) = 0;
 };
 
 Backend& CpuBackend();
 // Throws an Error that says why when there is no usable GPU.
-Backend& CudaBackend();
+GpuBackend& CudaBackend();
 
 // The one that Device::kCuda means. It throws as CudaBackend does.
 int SelectedGpu();
 
+// The UUIDs of the GPUs that this process may select, by their indices. Once it has selected or
+// used one, that is the only one.
+std::vector<std::string> SelectableGpus();
+
 // Whether NVIDIA's driver is installed, and too old for this build.
 bool HasOldDriver();
-
-// For the CPU's kernels: whether this thread captures, and how one is then kept.
-bool IsCapturingCpu();
-void CaptureOnCpu(std::function<void()> work);
 
 inline Backend& BackendOf(Device device) {
   return device == Device::kCpu ? CpuBackend() : CudaBackend();

@@ -15,9 +15,6 @@ namespace {
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-thread_local bool is_capturing = false;
-thread_local std::vector<std::function<void()>> captured;
-
 class CpuClock final : public StreamClock {
  public:
   void Mark(StreamHandle /*stream*/, const char* /*name*/) override {
@@ -49,30 +46,17 @@ class Cpu final : public Backend {
   void FreePinned(void* memory) override { Free(memory); }
 
   void Copy(void* to, const void* from, size_t bytes, StreamHandle /*stream*/) override {
-    if (is_capturing) return CaptureOnCpu([=] { std::memmove(to, from, bytes); });
     std::memmove(to, from, bytes);
   }
   void Zero(void* memory, size_t bytes, StreamHandle /*stream*/) override {
-    if (is_capturing) return CaptureOnCpu([=] { std::memset(memory, 0, bytes); });
     std::memset(memory, 0, bytes);
   }
 
-  void AttachThread() override {}
   StreamHandle CreateStream() override { return nullptr; }
   void DestroyStream(StreamHandle /*stream*/) override {}
   void Synchronize(StreamHandle /*stream*/) override {}
   void WaitFor(StreamHandle /*waiter*/, StreamHandle /*other*/) override {}
   std::unique_ptr<StreamClock> MakeClock() override { return std::make_unique<CpuClock>(); }
-
-  void BeginCapture(StreamHandle /*stream*/) override { is_capturing = true; }
-  std::function<void()> EndCapture(StreamHandle /*stream*/) override {
-    is_capturing = false;
-    if (captured.empty()) return nullptr;
-    return [all = std::exchange(captured, {})] {
-      for (const std::function<void()>& work : all) work();
-    };
-  }
-  void DropCapture(StreamHandle stream) override { EndCapture(stream); }
 };
 
 }  // namespace
@@ -80,10 +64,6 @@ class Cpu final : public Backend {
 double SecondsNow() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
-
-bool IsCapturingCpu() { return is_capturing; }
-
-void CaptureOnCpu(std::function<void()> work) { captured.push_back(std::move(work)); }
 
 Backend& CpuBackend() {
   static auto* const backend = new Cpu;

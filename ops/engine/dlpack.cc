@@ -6,6 +6,7 @@
 
 #include "ops/engine/fault.h"
 #include "ops/engine/launch.h"
+#include "ops/engine/recording.h"
 #include "ops/engine/tensor_state.h"
 
 namespace lockstep {
@@ -54,8 +55,17 @@ void RequireContiguous(const DLTensor& given, const Shape& shape) {
   }
 }
 
+// Kernels of either library may still be queued on memory that the other is about to reuse.
+void FinishUsesOf(Device device) {
+  try {
+    if (device == Device::kCuda) SynchronizeGpu();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next read throws it again.
+  }
+}
+
 template <typename Managed>
 Tensor TakeOver(Managed* managed) {
+  RequireNotRecording("FromDLPack");
   if (managed == nullptr) throw BadInput("FromDLPack: the tensor is null");
   const DLTensor& given = managed->dl_tensor;
   if (given.ndim < 0) throw BadInput("FromDLPack: the tensor has ", given.ndim, " axes");
@@ -67,11 +77,7 @@ Tensor TakeOver(Managed* managed) {
     throw BadInput("FromDLPack: the data is not aligned for ", NameOf(options.dtype));
 
   const auto give_back = [managed, device = options.device](std::byte* /*data*/) {
-    try {
-      // Queued kernels may still use the memory.
-      Synchronize(device);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next read throws it again.
-    }
+    FinishUsesOf(device);
     if (managed->deleter != nullptr) managed->deleter(managed);
   };
   return Tensor(std::make_shared<internal::TensorState>(
@@ -99,15 +105,18 @@ Tensor FromDLPack(DLManagedTensor* managed) { return TakeOver(managed); }
 
 DLManagedTensorVersioned* ToDLPack(const Tensor& tensor) {
   RequireDense("ToDLPack", tensor);
-  ThrowPendingFault(tensor.device());
-  Synchronize(tensor.device());
+  RequireNotRecording("ToDLPack");
+  ReadOrThrowFault(nullptr, nullptr, tensor.device(), 0);
   auto exported = std::make_unique<Exported>(tensor.Detach(), tensor.shape().sizes(),
                                              RowMajorStrides(tensor.shape()));
   exported->managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = exported.get(),
       .deleter =
-          [](DLManagedTensorVersioned* self) { delete static_cast<Exported*>(self->manager_ctx); },
+          [](DLManagedTensorVersioned* self) {
+            const std::unique_ptr<Exported> owner(static_cast<Exported*>(self->manager_ctx));
+            FinishUsesOf(owner->tensor.device());
+          },
       .dl_tensor = {.data = tensor.elements() > 0 ? tensor.bytes() : nullptr,
                     .device = tensor.device() == Device::kCpu ? DLDevice{kDLCPU, 0}
                                                               : DLDevice{kDLCUDA, SelectedGpu()},

@@ -18,7 +18,8 @@ Tensor FromDLPack(DLManagedTensorVersioned* managed);
 // The struct of DLPack before 1.0.
 Tensor FromDLPack(DLManagedTensor* managed);
 
-// Waits for the device. The dense tensor's memory lives until the caller calls the deleter.
+// Waits for the device. The dense tensor's memory lives until the caller calls the deleter, which
+// first waits for any kernels that the caller has queued.
 DLManagedTensorVersioned* ToDLPack(const Tensor& tensor);
 
 }  // namespace lockstep

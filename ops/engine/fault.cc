@@ -1,11 +1,12 @@
 #include "ops/engine/fault.h"
 
 #include <memory>
+#include <mutex>
 
 #include "ops/engine/activity.h"
 #include "ops/engine/allocator.h"
+#include "ops/engine/backend.h"
 #include "ops/engine/error.h"
-#include "ops/engine/recording.h"
 #include "ops/engine/stream.h"
 
 namespace lockstep {
@@ -23,19 +24,31 @@ Fault* WordOf() {
   return reinterpret_cast<Fault*>(memory.get());
 }
 
+// The word goes to pinned memory, so that the host does not stop for that copy as well.
+Fault ReadWithWordOfGpu(void* host, const void* from, size_t bytes) {
+  static const auto* const pinned =
+      new std::shared_ptr(AllocatePinned(Device::kCuda, sizeof(Fault)));
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  CountOne(&Activity::host_reads);
+  CountOne(&Activity::launches);
+  CudaBackend().Copy(pinned->get(), FaultWord(Device::kCuda), sizeof(Fault),
+                     CurrentStream(Device::kCuda));
+  if (bytes == 0) Synchronize(Device::kCuda);
+  CopyBytes(host, Device::kCpu, from, Device::kCuda, bytes);
+  return *reinterpret_cast<const Fault*>(pinned->get());
+}
+
 }  // namespace
 
 Fault* FaultWord(Device device) {
   return device == Device::kCpu ? WordOf<Device::kCpu>() : WordOf<Device::kCuda>();
 }
 
-void ThrowPendingFault(Device device) {
-  if (ActsAsGpu(device)) {
-    RequireNotRecording("a read by the host, as in item() or ToVector()");
-    CountOne(&Activity::host_reads);
-  }
-  Fault fault{};
-  CopyBytes(&fault, Device::kCpu, FaultWord(device), device, sizeof(Fault));
+void ReadOrThrowFault(void* host, const void* from, Device device, size_t bytes) {
+  if (device == Device::kCpu) CopyBytes(host, device, from, device, bytes);
+  const Fault fault =
+      device == Device::kCpu ? *FaultWord(device) : ReadWithWordOfGpu(host, from, bytes);
   if (fault.raised == 0) return;
   Clear(FaultWord(device), device);
   throw BadInput(fault.subject, " ", fault.index, " is outside [0, ", fault.limit, ")");

@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_OPS_ENGINE_FAULT_H_
 #define LOCKSTEP_OPS_ENGINE_FAULT_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "ops/engine/device.h"
@@ -28,9 +29,9 @@ inline FaultReport ReportAs(const char* subject, Device device) {
   return {FaultWord(device), subject};
 }
 
-// Begins each read by the host, and waits for the device. If its word is raised, clears it and
-// throws.
-void ThrowPendingFault(Device device);
+// Copies `bytes` of the device's memory to the host, with one wait for the current stream. If the
+// device's word is raised by then, clears it and throws.
+void ReadOrThrowFault(void* host, const void* from, Device device, size_t bytes);
 
 }  // namespace lockstep
 

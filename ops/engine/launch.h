@@ -52,9 +52,9 @@ void EnterCpu(const Kernel& kernel) {
 template <typename Kernel>
 void Launch(Device device, const Kernel& kernel, void (*on_cpu)(const Kernel&) = EnterCpu<Kernel>) {
   CountOne(&Activity::launches);
-  if (device == Device::kCuda) return cuda::Enter(CurrentStream(device), kernel);
-  if (IsCapturingCpu()) return CaptureOnCpu([=] { on_cpu(kernel); });
-  on_cpu(kernel);
+  if (device == Device::kCpu) return on_cpu(kernel);
+  const GpuCall call;
+  cuda::Enter(CurrentStream(device), kernel);
 }
 
 // Calls `body.operator()<T>()` with the C++ type of a floating `dtype`.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -16,17 +15,17 @@ namespace {
 constexpr int64_t kSmallestStep = 16;
 
 struct Recorder {
-  Backend& backend;
+  GpuBackend& backend;
   StreamHandle stream;
   std::vector<std::function<void()>>& parts;
   std::optional<NotRecordable> refusal;
 
   void EndPart() const {
-    const std::function<void()> graph = backend.EndCapture(stream);
+    const std::function<void(StreamHandle)> graph = backend.EndCapture(stream);
     if (!graph) return;
     parts.emplace_back([graph] {
       CountOne(&Activity::launches);
-      graph();
+      graph(CurrentStream(Device::kCuda));
     });
   }
 };
@@ -34,12 +33,6 @@ struct Recorder {
 thread_local Recorder* recorder = nullptr;
 
 }  // namespace
-
-bool ActsAsGpu(Device device) {
-  static const char* const rehearses = std::getenv("LOCKSTEP_REHEARSE_GPU");
-  return device == Device::kCuda || IsRecording() ||
-         (rehearses != nullptr && std::string_view(rehearses) == "1");
-}
 
 int64_t CapacityFor(int64_t count, int sizes_per_doubling) {
   const auto doubling = static_cast<int64_t>(std::bit_floor<uint64_t>(count));
@@ -49,10 +42,12 @@ int64_t CapacityFor(int64_t count, int sizes_per_doubling) {
 
 int64_t MostPaddingIn(int64_t capacity) { return std::max(capacity / 4, kSmallestStep); }
 
-Recording::Recording(Device device, const std::shared_ptr<Arena>& arena,
-                     const std::function<void()>& work)
+Recording::Recording(const std::shared_ptr<Arena>& arena, const std::function<void()>& work)
     : arena_(arena) {
-  Recorder mine{BackendOf(device), CurrentStream(device), parts_};
+  // Other threads go on using the compute stream, and their work must stay out of the graph.
+  const Stream own_stream(Device::kCuda);
+  const StreamScope on_own_stream(own_stream);
+  Recorder mine{CudaBackend(), CurrentStream(Device::kCuda), parts_};
   const ArenaScope scope(arena);
   mine.backend.BeginCapture(mine.stream);
   recorder = &mine;
@@ -85,6 +80,15 @@ void RunBetweenRecordings(std::function<void()> action) {
   if (recorder == nullptr) return action();
   recorder->EndPart();
   recorder->parts.push_back(std::move(action));
+  recorder->backend.BeginCapture(recorder->stream);
+}
+
+void SynchronizeGpu() {
+  if (recorder == nullptr) return CudaBackend().SynchronizeDevice();
+  if (!recorder->refusal.has_value())
+    recorder->refusal.emplace("the end of a tensor that DLPack shares", /*is_for_padding=*/false);
+  recorder->backend.DropCapture(recorder->stream);
+  recorder->backend.SynchronizeDevice();
   recorder->backend.BeginCapture(recorder->stream);
 }
 

@@ -1,5 +1,4 @@
-// Work that is issued once and then run many times: a CUDA graph on a GPU. A CPU keeps a list of
-// its kernels instead, which gains no speed, and lets its tests run all the logic that a GPU does.
+// Work that is issued to the GPU once and then run many times, as CUDA graphs.
 
 #ifndef LOCKSTEP_OPS_ENGINE_RECORDING_H_
 #define LOCKSTEP_OPS_ENGINE_RECORDING_H_
@@ -15,9 +14,6 @@
 
 namespace lockstep {
 
-// Whether to take a GPU's code paths: on one, in a recording, and with LOCKSTEP_REHEARSE_GPU=1.
-bool ActsAsGpu(Device device);
-
 // Rounds a count up to one of a few sizes, so that many batches have the same shapes.
 int64_t CapacityFor(int64_t count, int sizes_per_doubling = 4);
 // At least what CapacityFor, by default, may have added to reach `capacity`.
@@ -25,9 +21,9 @@ int64_t MostPaddingIn(int64_t capacity);
 
 class Recording {
  public:
-  // Calls `work` and keeps what it issues to `device`, none of which runs yet. Its tensors come
-  // from `arena`. It throws what `work` throws, or NotRecordable.
-  Recording(Device device, const std::shared_ptr<Arena>& arena, const std::function<void()>& work);
+  // Calls `work` and keeps what this thread issues to the GPU in it, none of which runs yet. Its
+  // tensors come from `arena`. It throws what `work` throws, or NotRecordable.
+  Recording(const std::shared_ptr<Arena>& arena, const std::function<void()>& work);
 
   // Every tensor that the work read or wrote, and that it did not make, must still be alive.
   void Replay() const;
@@ -58,6 +54,10 @@ void RequireNotRecording(std::string_view cause, bool is_for_padding = false);
 
 // Calls `action` now, or if this thread is recording, at this point of each replay.
 void RunBetweenRecordings(std::function<void()> action);
+
+// Waits for all of the GPU's streams, before memory that another library shares changes hands.
+// This thread's recording fails, since a replay might use that memory.
+void SynchronizeGpu();
 
 }  // namespace lockstep
 

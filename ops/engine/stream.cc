@@ -1,5 +1,7 @@
 #include "ops/engine/stream.h"
 
+#include <utility>
+
 #include "ops/engine/activity.h"
 #include "ops/engine/backend.h"
 #include "ops/engine/recording.h"
@@ -13,6 +15,8 @@ thread_local StreamHandle scoped_stream = nullptr;
 
 StreamHandle CurrentStream(Device device) {
   if (device == Device::kCpu) return nullptr;
+  // CUDA keeps a current device for each thread, and a launch must find it to be the stream's.
+  CudaBackend().AttachThread();
   if (scoped_stream != nullptr) return scoped_stream;
   static StreamHandle compute_stream = CudaBackend().CreateStream();
   return compute_stream;
@@ -26,7 +30,8 @@ void CopyBytes(void* to, Device to_device, const void* from, Device from_device,
   CountOne(&Activity::launches);
   const Device device = to_device == Device::kCpu ? from_device : to_device;
   BackendOf(device).Copy(to, from, bytes, CurrentStream(device));
-  if (to_device == Device::kCpu) Synchronize(device);
+  if (to_device == from_device) return;
+  if (to_device == Device::kCpu || CudaBackend().IsPinned(from)) Synchronize(device);
 }
 
 void ZeroBytes(void* memory, Device device, size_t bytes) {
@@ -42,10 +47,8 @@ void Stream::FollowCurrent() const { BackendOf(device_).WaitFor(handle_, Current
 
 void Stream::JoinCurrent() const { BackendOf(device_).WaitFor(CurrentStream(device_), handle_); }
 
-StreamScope::StreamScope(const Stream& stream) : previous_(scoped_stream) {
-  BackendOf(stream.device_).AttachThread();
-  scoped_stream = stream.handle_;
-}
+StreamScope::StreamScope(const Stream& stream)
+    : previous_(std::exchange(scoped_stream, stream.handle_)) {}
 
 StreamScope::~StreamScope() { scoped_stream = previous_; }
 

@@ -11,12 +11,14 @@ namespace lockstep {
 using StreamHandle = void*;
 
 // Where this thread's operators go: the device's compute stream, unless a StreamScope is open.
+// For a GPU, this also readies the thread to launch work there.
 StreamHandle CurrentStream(Device device);
 
 // Waits until the current stream is empty.
 void Synchronize(Device device);
 
-// Copies on the current stream of whichever side is a GPU. Host memory is ready on return.
+// Copies on the current stream of whichever side is a GPU. On return, the host's side has been
+// written, or may be changed.
 void CopyBytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes);
 
 // Sets `bytes` of the device's memory to zero, on its current stream.

@@ -31,11 +31,6 @@ void RequireNoPadding(const TensorState& state) {
   throw KeptPastRecording();
 }
 
-// A rehearsing CPU cannot tell its host's tensors from its device's.
-void RequireNotRehearsing() {
-  if (IsCapturingCpu()) RequireNotRecording("a copy between the host and the device");
-}
-
 }  // namespace
 
 Tensor Tensor::Empty(const Shape& shape, TensorOptions options) {
@@ -56,7 +51,6 @@ Tensor Tensor::Full(const Shape& shape, double value, TensorOptions options) {
 
 Tensor Tensor::Adopt(std::shared_ptr<std::byte> memory, size_t count, const Shape& shape,
                      DType dtype) {
-  RequireNotRehearsing();
   if (std::cmp_not_equal(count, shape.elements())) {
     throw BadInput("FromVector: ", count, " values do not fill shape ", shape);
   }
@@ -103,8 +97,8 @@ void Tensor::RequireDType(DType dtype) const {
 }
 
 void Tensor::ReadInto(void* host) const {
-  ThrowPendingFault(device());
-  CopyBytes(host, Device::kCpu, bytes(), device(), byte_size());
+  RequireNotRecording("a read by the host, as in item() or ToVector()");
+  ReadOrThrowFault(host, bytes(), device(), byte_size());
 }
 
 double Tensor::item() const {
@@ -113,7 +107,6 @@ double Tensor::item() const {
 }
 
 Tensor Tensor::To(Device device) const {
-  RequireNotRehearsing();
   if (device == this->device()) return Detach();
   const TensorState& from = state();
   if (from.csr) {
@@ -124,9 +117,12 @@ Tensor Tensor::To(Device device) const {
     auto rows = std::make_shared<RowSet>(from.rows->ids.To(device), from.rows->count.To(device));
     return internal::MakeRowSparse(shape(), std::move(rows), from.values.To(device));
   }
-  if (device == Device::kCpu) ThrowPendingFault(this->device());
   const Tensor copy = Empty(shape(), {dtype(), device});
-  copy.CopyFrom(*this);
+  if (device == Device::kCpu) {
+    ReadInto(copy.bytes());
+  } else {
+    copy.CopyFrom(*this);
+  }
   return copy;
 }
 

@@ -9,11 +9,13 @@ const char* WhyNoGpu() {
          "or when LOCKSTEP_CUDA=1";
 }
 
-Backend& CudaBackend() { throw BadInput("a CUDA GPU is needed, and ", WhyNoGpu()); }
+GpuBackend& CudaBackend() { throw BadInput("a CUDA GPU is needed, and ", WhyNoGpu()); }
 
 bool HasOldDriver() { return false; }
 
 int GpuCount() { return 0; }
+
+std::vector<std::string> SelectableGpus() { return {}; }
 
 int SelectedGpu() {
   CudaBackend();

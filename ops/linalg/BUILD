@@ -15,6 +15,7 @@ cc_library(
     tags = ["manual"],
     deps = [
         ":svd_solver",
+        "//ops/engine/cuda",
         "@cuda//:cusolver",
     ],
 )

@@ -46,7 +46,7 @@ LayerResult RunMasked(const Layer& layer, const Ragged& x, const Tensor& table) 
 }  // namespace
 
 LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table) {
-  if (ActsAsGpu(x.values().device())) return RunMasked(layer, x, table);
+  if (x.values().device() == Device::kCuda) return RunMasked(layer, x, table);
   Timetable timetable = MakeTimetable(x.starts(), LanesFor(x.size(), std::ssize(layer.weights)));
   const std::vector<int64_t> order = timetable.order;
   const LayerResult result = Recur({layer.kind, layer.weights, Reorder(layer.initial, order)},

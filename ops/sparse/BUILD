@@ -63,6 +63,7 @@ cc_library(
         ":cusparse_descriptors",
         ":cusparse_header",
         ":structure",
+        "//ops/engine/cuda",
     ],
 )
 

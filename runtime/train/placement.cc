@@ -1,31 +1,56 @@
 #include "runtime/train/placement.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <map>
 
 #include "comm/plain_collectives.h"
+#include "nlohmann/json.hpp"
+#include "ops/engine/backend.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
 
+namespace {
+
+// Gives each rank of the host the least busy of the GPUs that it sees. Those that see the fewest
+// choose first, so that one that could go elsewhere does not take their only GPU. Returns how many
+// GPUs are in use.
+size_t ChooseGpu(const std::vector<RankView>& views, int rank, Placement& placement) {
+  std::vector<const RankView*> choosers;
+  for (const RankView& view : views) {
+    if (view.host == views[rank].host && !view.gpus.empty()) choosers.push_back(&view);
+  }
+  std::ranges::stable_sort(choosers, {}, [](const RankView* view) { return view->gpus.size(); });
+  std::map<std::string, int> users;
+  for (const RankView* view : choosers) {
+    const auto chosen = std::ranges::min_element(
+        view->gpus, {}, [&](const std::string& gpu) { return users[gpu]; });
+    const int turn = users[*chosen]++;
+    if (view != &views[rank]) continue;
+    placement.gpu = static_cast<int>(chosen - view->gpus.begin());
+    placement.seat.turn = turn;
+  }
+  std::erase_if(users, [](const auto& entry) { return entry.second == 0; });
+  if (users.size() == choosers.size()) placement.seat.turn.reset();
+  return users.size();
+}
+
+}  // namespace
+
 Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions& options,
                 bool share_gpu) {
   const RankView& mine = views[rank];
-  // Among the first `ranks`, those on this host that agree with this one on `field`.
-  const auto neighbours = [&](int64_t RankView::* field, size_t ranks) {
-    return static_cast<int>(
-        std::count_if(views.data(), views.data() + ranks, [&](const RankView& view) {
-          return view.host == mine.host && view.*field == mine.*field;
-        }));
+  const auto shares_cores = [&](const RankView& view) {
+    return view.host == mine.host && view.core_fingerprint == mine.core_fingerprint;
   };
 
   Placement placement;
-  placement.ranks_on_host = neighbours(&RankView::host, views.size());
-  placement.own_cores =
-      static_cast<int>(mine.cores) / neighbours(&RankView::core_fingerprint, views.size());
+  placement.ranks_on_host = static_cast<int>(std::ranges::count(views, mine.host, &RankView::host));
+  placement.own_cores = static_cast<int>(mine.cores / std::ranges::count_if(views, shares_cores));
   placement.cores = std::max(1, options.cores.value_or(placement.own_cores));
 
-  const bool all_have_gpus = std::ranges::count(views, 0, &RankView::gpus) == 0;
+  const bool all_have_gpus =
+      std::ranges::none_of(views, [](const RankView& view) { return view.gpus.empty(); });
   const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
   placement.device =
       options.device.value_or(all_have_gpus || wants_nccl ? Device::kCuda : Device::kCpu);
@@ -35,32 +60,32 @@ Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions
     return placement;
   }
   // SelectGpu then says why there is none.
-  if (mine.gpus == 0) return placement;
+  if (mine.gpus.empty()) return placement;
 
-  placement.gpu = neighbours(&RankView::gpu_fingerprint, rank) % static_cast<int>(mine.gpus);
+  const size_t gpus_in_use = ChooseGpu(views, rank, placement);
+  placement.seat.job_has_one_host = placement.ranks_on_host == std::ssize(views);
   placement.uses_nccl = views.size() > 1 && options.backend != CollectiveBackend::kMpi;
-  const int rivals = neighbours(&RankView::gpu_fingerprint, views.size());
-  placement.shares_gpu = rivals > mine.gpus;
-  if (placement.uses_nccl && placement.shares_gpu && !share_gpu) {
+  if (placement.uses_nccl && placement.seat.turn.has_value() && !share_gpu) {
     throw BadInput(
-        "NCCL needs a GPU for each rank, and ", rivals, " ranks on one host have ", mine.gpus,
+        "NCCL needs a GPU for each rank, and ", placement.ranks_on_host, " ranks on one host have ",
+        gpus_in_use,
         ". Start fewer ranks, use the mpi back end, or for a test set LOCKSTEP_SHARE_GPU=1");
   }
   return placement;
 }
 
-bool MayShareGpu() { return IntegerFromEnvironment("LOCKSTEP_SHARE_GPU") == 1; }
-
 Placement FindPlacement(Communicator& communicator, const WorldOptions& options) {
-  const char* const visible_gpus = std::getenv("CUDA_VISIBLE_DEVICES");
-  const RankView mine{.host = communicator.host(),
-                      .gpus = options.device == Device::kCpu ? 0 : GpuCount(),
-                      .gpu_fingerprint = static_cast<int64_t>(std::hash<std::string_view>()(
-                          visible_gpus != nullptr ? visible_gpus : "")),
-                      .core_fingerprint = AffinityFingerprint(),
-                      .cores = UsableCores()};
-  return Place(AllGatherStructs(communicator, std::vector{mine}), communicator.rank(), options,
-               MayShareGpu());
+  const nlohmann::json mine = {
+      communicator.host(),
+      options.device == Device::kCpu ? std::vector<std::string>() : SelectableGpus(),
+      AffinityFingerprint(), UsableCores()};
+  std::vector<RankView> views;
+  for (const std::string& text : AllGatherText(communicator, mine.dump())) {
+    const auto view = nlohmann::json::parse(text);
+    views.push_back({view[0], view[1], view[2], view[3]});
+  }
+  return Place(views, communicator.rank(), options,
+               IntegerFromEnvironment("LOCKSTEP_SHARE_GPU") == 1);
 }
 
 }  // namespace lockstep

@@ -4,28 +4,31 @@
 #define LOCKSTEP_RUNTIME_TRAIN_PLACEMENT_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
+#include "comm/nccl/nccl_transport.h"
 #include "runtime/train/world.h"
 
 namespace lockstep {
 
-// What one rank sees. It travels as int64 words.
+// What one rank sees.
 struct RankView {
   int64_t host;
-  int64_t gpus;
-  // Equal for ranks of a host that see the same GPUs, and that may use the same cores.
-  int64_t gpu_fingerprint;
+  // Their UUIDs. An index means nothing to another rank, which may see the GPUs in another order.
+  std::vector<std::string> gpus;
+  // Equal for ranks of a host that may use the same cores.
   int64_t core_fingerprint;
   int64_t cores;
 };
 
 struct Placement {
   Device device = Device::kCpu;
+  // Among those that the rank sees.
   int gpu = 0;
   bool uses_nccl = false;
   int ranks_on_host = 1;
-  bool shares_gpu = false;
+  GpuSeat seat;
   // Those that it is to use, and those that it has to itself, which may be none.
   int cores = 1;
   int own_cores = 1;
@@ -35,10 +38,7 @@ struct Placement {
 Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions& options,
                 bool share_gpu);
 
-// Whether LOCKSTEP_SHARE_GPU lets NCCL ranks share one.
-bool MayShareGpu();
-
-// Place, for the ranks as they are. All of them call it.
+// Place, for the ranks as they are, which may share GPUs if LOCKSTEP_SHARE_GPU=1. All call it.
 Placement FindPlacement(Communicator& communicator, const WorldOptions& options);
 
 }  // namespace lockstep

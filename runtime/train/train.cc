@@ -217,7 +217,7 @@ class Trainer {
     epoch.samples = positions.end;
     const int64_t step = ++progress_.step;
     const bool logs = step % options_.log_every == 0;
-    const bool is_gpu = ActsAsGpu(world_.device());
+    const bool is_gpu = world_.device() == Device::kCuda;
     if (logs || epoch.samples == epoch_size_ || (!is_gpu && step % kStepsBetweenReads == 0))
       ReadTally();
     const UpdateTally& tally = progress_.tally;

@@ -39,7 +39,7 @@ World::World(Communicator& communicator, const WorldOptions& options)
     Log(absl::StrCat("warning: running on the CPU, because ", WhyNoGpu()));
   }
   if (placement.uses_nccl)
-    communicator.channel().UseGpuTransport(MakeNcclTransport(communicator, MayShareGpu()));
+    communicator.channel().UseGpuTransport(MakeNcclTransport(communicator, placement.seat));
 
   description_ = absl::StrCat(Counted(size(), "rank"), " on ", NameOf(device_), ", ",
                               Counted(omp_get_max_threads(), "thread"));

@@ -39,6 +39,12 @@ TEST(JudgeTest, TellsARankThatIsStuckFromOneThatWorks) {
   EXPECT_EQ(VerdictAfter(99, {{.rank = 0}, {.rank = 1}, {.rank = 2}}), std::nullopt);
 }
 
+TEST(JudgeTest, SaysWhenItIsTheGpuOfARankThatIsStuck) {
+  EXPECT_THAT(VerdictAfter(10, {Waiting(0), {.rank = 1, .waits_for_gpu = true}, Waiting(2)}),
+              Optional(StartsWith(
+                  "rank 1 on host a kept the others waiting for 10 s: alive, but its GPU")));
+}
+
 TEST(JudgeTest, BlamesTheNetworkWhenAllWait) {
   EXPECT_THAT(VerdictAfter(10, {Waiting(0), Waiting(1), Waiting(2)}),
               Optional(StartsWith("all ranks are alive")));

@@ -1,6 +1,8 @@
+#include <numeric>
 #include <random>
 #include <set>
 
+#include "comm/channel.h"
 #include "comm/sparse_choice.h"
 #include "ops/engine/allocator.h"
 #include "tests/support/support.h"
@@ -147,6 +149,30 @@ TEST_F(TrafficTest, WithEqualRowsOwnerReceivesFewAndGatherOneSetFromEachRank) {
   EXPECT_LT(sets_received(SparseAlgorithm::kOwner), 2);
 }
 
+TEST_F(TrafficTest, OwnersKeepTheirRangesUntilTheIdsMoveAway) {
+  constexpr int64_t kStored = 4000;
+  SparseAllReduce reduce(Peers(), {SparseAlgorithm::kOwner});
+  const auto rounds_from = [&](int64_t first_id, SparseAllReduce& reducer) {
+    std::vector<int64_t> ids(kStored);
+    std::iota(ids.begin(), ids.end(), first_id);
+    const Tensor mine =
+        RowSparseMatrix({1 << 20, 1}, {Ids(ids), Floats(std::vector(kStored, 1.0F), {kStored, 1})});
+    const int64_t before = Peers().channel().calls();
+    const auto [summed_ids, sums] = PartsOfRowSparse(reducer({mine})[0]);
+    EXPECT_TRUE(SameBits(summed_ids, Ids(ids)));
+    EXPECT_THAT(Values(sums), testing::Each(Ranks()));
+    return Peers().channel().calls() - before;
+  };
+  const int64_t choosing = rounds_from(0, reduce);
+  EXPECT_EQ(rounds_from(10, reduce), choosing - 2);
+  EXPECT_EQ(rounds_from(500'000, reduce), choosing);
+  EXPECT_EQ(rounds_from(500'000, reduce), choosing - 2);
+  // Ranks that remember different ranges must not cut by them.
+  SparseAllReduce other(Peers(), {SparseAlgorithm::kOwner});
+  rounds_from(500'100, other);
+  EXPECT_EQ(rounds_from(500'000, Rank() == 1 ? other : reduce), choosing);
+}
+
 TEST_F(TrafficTest, HalfOfTheRowsOnManyRanksFallBackToDenseWithinAFewTablesOfMemory) {
   constexpr int64_t kTableRows = 1 << 13;
   std::vector<int64_t> ids;
@@ -174,17 +200,30 @@ TEST_F(TrafficTest, RanksThatDifferAreNamed) {
   EXPECT_THAT(error_if_rank_1_has(Cast(usual, DType::kFloat64)),
               HasSubstr("rank 1 sums CSR float64"));
   EXPECT_THAT(error_if_rank_1_has(ToRowSparse(usual)), HasSubstr("rank 1 sums row-sparse"));
+  EXPECT_THAT(ErrorOf([&] { SparseAllReduce{Peers()}(std::vector(Rank() == 1 ? 2 : 1, usual)); }),
+              HasSubstr("rank 1 is in an all-reduce of 2 sparse matrices"));
 }
 
-TEST(ChooseAlgorithmTest, FollowsSizeOverlapAndTheLink) {
+TEST(ChooseAlgorithmTest, FollowsSizeAndOverlap) {
   const auto choose = [](int ranks, int64_t rows_a_rank, double distinct_fraction) {
-    return ChooseAlgorithm(
-        {ranks, 1 << 24, 136, ranks * rows_a_rank, distinct_fraction, /*shares_memory=*/false});
+    return ChooseAlgorithm({ranks, 1 << 24, 136, ranks * rows_a_rank, distinct_fraction,
+                            Device::kCpu, Interconnect::kTcp});
   };
   EXPECT_EQ(choose(8, 10, 0.125), SparseAlgorithm::kGather);
   EXPECT_EQ(choose(8, 100'000, 0.3), SparseAlgorithm::kOwner);
   EXPECT_EQ(choose(2, 100'000, 0.9), SparseAlgorithm::kGather);
   EXPECT_EQ(choose(8, 1 << 23, 0.25), SparseAlgorithm::kDense);
+}
+
+TEST(ChooseAlgorithmTest, MoreRoundsPayOverNvLinkOnlyForFarMoreRowsThanOverTcp) {
+  const auto choose = [](Interconnect link, int64_t rows_a_rank) {
+    return ChooseAlgorithm({8, 1 << 26, 76, 8 * rows_a_rank, 0.4, Device::kCuda, link});
+  };
+  EXPECT_EQ(choose(Interconnect::kTcp, 5'000), SparseAlgorithm::kOwner);
+  EXPECT_EQ(choose(Interconnect::kPcie, 5'000), SparseAlgorithm::kGather);
+  EXPECT_EQ(choose(Interconnect::kPcie, 30'000), SparseAlgorithm::kOwner);
+  EXPECT_EQ(choose(Interconnect::kNvLink, 30'000), SparseAlgorithm::kGather);
+  EXPECT_EQ(choose(Interconnect::kNvLink, 300'000), SparseAlgorithm::kOwner);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The built-in models on a GPU's code paths, which a CPU rehearses, beside a plain CPU run.
+// The built-in models on a GPU, beside a run on the CPU.
 
 #include <random>
 
@@ -37,9 +37,8 @@ train = {output = "run", batch_size = 20, epochs = 8, log_every = 1, device = ")
                                            NameOf(TestDevice()), "\"}\n"));
   }
 
-  Tensor Trained(const Words& assignments, int ranks = 1, bool rehearse = true) const {
-    const Finished finished =
-        Lockstep(TrainWith(ranks, assignments), {absl::StrCat("LOCKSTEP_REHEARSE_GPU=", rehearse)});
+  Tensor Trained(const Words& assignments, int ranks = 1) const {
+    const Finished finished = Lockstep(TrainWith(ranks, assignments));
     EXPECT_EQ(finished.status, 0) << finished.err;
     EXPECT_THAT(finished.err, testing::Not(HasSubstr("eagerly")));
     return Weights();
@@ -55,12 +54,13 @@ train = {output = "run", batch_size = 20, epochs = 8, log_every = 1, device = ")
   }
 
   void ExpectReplayedSteps() const {
+    if (TestDevice() != Device::kCuda) GTEST_SKIP() << "only a GPU replays";
     const Tensor replayed = Trained({});
     EXPECT_TRUE(SameBits(replayed, Trained({"train.replay=false"})));
     EXPECT_TRUE(SameBits(replayed, Trained({"train.keep_data_on_gpu=false"})));
-    EXPECT_LT(LargestDifference(replayed, Trained({}, 2)), 1e-5);
-    EXPECT_LT(LargestDifference(replayed, Trained({"train.device=cpu"}, 1, /*rehearse=*/false)),
-              1e-5);
+    const Tensor on_cpu = Trained({"train.device=cpu"});
+    EXPECT_LT(LargestDifference(replayed, on_cpu), 1e-5);
+    for (const int ranks : {2, 3}) EXPECT_LT(LargestDifference(Trained({}, ranks), on_cpu), 1e-5);
 
     for (const char* feeding : {"train.keep_data_on_gpu=true", "train.keep_data_on_gpu=false"}) {
       for (const Json& step : SteadySteps({feeding})) {
@@ -111,8 +111,21 @@ TEST_F(GpuPathTest, AResumedRunHasTheBitsOfAnUnbrokenOne) {
   UseModel("texts.csv", "kind = 'lstm_classifier', embedding = 4, hidden = 8, dropout = 0.2");
   const Tensor unbroken = Trained({});
   Trained({"train.max_steps=33"});
-  EXPECT_EQ(Lockstep(ResumeWith(1), {"LOCKSTEP_REHEARSE_GPU=1"}).status, 0);
+  EXPECT_EQ(Lockstep(ResumeWith(1)).status, 0);
   EXPECT_TRUE(SameBits(Weights(), unbroken));
+}
+
+TEST_F(GpuPathTest, WithThePoolOffEachTensorIsAnAllocationAndTheBitsStay) {
+  UseModel("clicks.svm", "kind = 'fm', factors = 4, hidden = [8]");
+  const Tensor pooled = Trained({"train.epochs=2"});
+  for (const char* replay : {"train.replay=true", "train.replay=false"}) {
+    const Finished finished =
+        Lockstep(TrainWith(1, {"train.epochs=2", replay}), {"LOCKSTEP_MEMORY_POOL=0"});
+    ASSERT_EQ(finished.status, 0) << finished.err;
+    EXPECT_TRUE(SameBits(Weights(), pooled));
+  }
+  if (TestDevice() != Device::kCuda) return;
+  EXPECT_GT(Records("step").back()["gpu"]["allocations"], 20);
 }
 
 TEST_F(GpuPathTest, ALowerPrecisionTrainsNearlyTheSameModel) {

@@ -6,7 +6,8 @@
 namespace lockstep {
 namespace {
 
-constexpr double kTimeout = 4;
+// On a GPU the deadline must also cover the start-up of CUDA and NCCL.
+double Timeout() { return TestDevice() == Device::kCuda ? 15 : 4; }
 
 class FaultTest : public RecoveryTest {
  protected:
@@ -25,12 +26,12 @@ class FaultTest : public RecoveryTest {
   void ExpectTheDeadlineToEnd(const Words& fault, const std::string& pattern) const {
     const Stopwatch stopwatch;
     const Finished finished = RunFaulty(3, fault, {}, short_deadline_);
-    EXPECT_LT(stopwatch.seconds(), kTimeout + 10);
+    EXPECT_LT(stopwatch.seconds(), Timeout() + 10);
     EXPECT_EQ(finished.status, 1);
     EXPECT_THAT(finished.err, testing::ContainsRegex(pattern));
   }
 
-  const Words short_deadline_ = {absl::StrCat("LOCKSTEP_TIMEOUT_SECONDS=", kTimeout)};
+  const Words short_deadline_ = {absl::StrCat("LOCKSTEP_TIMEOUT_SECONDS=", Timeout())};
 };
 
 TEST_F(FaultTest, ASignalToOneRankStopsAllAtTheSameStepAndTheRunEndsWithTheSameBits) {
@@ -107,14 +108,15 @@ TEST_F(FaultTest, ARankThatNeverJoinsEndsTheStartUpAndIsNamed) {
 
 TEST_F(FaultTest, AFrozenRank0IsNamedToo) {
   const pid_t launcher =
-      StartEndless({}, ResumeWith(2, {absl::StrCat("train.timeout_seconds=", kTimeout)}));
+      StartEndless({}, ResumeWith(2, {absl::StrCat("train.timeout_seconds=", Timeout())}));
   kill(RankProcesses().at(0), SIGSTOP);
-  EXPECT_TRUE(Eventually([&] { return Processes().empty(); }, kTimeout + 10));
+  EXPECT_TRUE(Eventually([&] { return Processes().empty(); }, Timeout() + 10));
   EXPECT_THAT(Wait(launcher).err, testing::ContainsRegex("rank 0 on host [^ ]+ gave no sign"));
 }
 
 TEST_F(FaultTest, ALongLoadOrValidationIsNoHang) {
-  const Finished finished = RunFaulty(2, {"slow", absl::StrCat(kTimeout + 1)}, {}, short_deadline_);
+  const Finished finished =
+      RunFaulty(2, {"slow", absl::StrCat(Timeout() + 1)}, {}, short_deadline_);
   EXPECT_EQ(finished.status, 0) << finished.err;
 }
 

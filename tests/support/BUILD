@@ -27,6 +27,16 @@ joined_library(
     alwayslink = True,
 )
 
+# Hidden behind this library, so that all builds share the tests' objects.
+cc_library(
+    name = "simulator_skips",
+    testonly = True,
+    implementation_deps = select({
+        "//tools/build:simulated": ["//tests/simulator:skipped_tests"],
+        "//conditions:default": [],
+    }),
+)
+
 cc_library(
     name = "command",
     testonly = True,

@@ -128,6 +128,7 @@ TEST_P(OperatorTest, PassesFiniteDifferences) {
 
 // It is recorded on zeros, so whatever the host kept from them would show.
 TEST_P(OperatorTest, ReplaysItsEagerBitsOrRefusesToBeRecorded) {
+  if (TestDevice() != Device::kCuda) GTEST_SKIP() << "only a GPU records";
   const Inputs golden = GoldenInputs(GetParam(), DType::kFloat32);
   const Tensor weights = GoldenPart(GetParam(), "weights", DType::kFloat32);
   const auto run = [&](const Inputs& inputs) {
@@ -144,8 +145,7 @@ TEST_P(OperatorTest, ReplaysItsEagerBitsOrRefusesToBeRecorded) {
   for (const Tensor& slot : slots) slot.CopyFrom(Tensor::Zeros(slot.shape(), slot.options()));
   Inputs replayed;
   try {
-    const Recording recording(TestDevice(), MakeArena(TestDevice()),
-                              [&] { replayed = run(slots); });
+    const Recording recording(MakeArena(TestDevice()), [&] { replayed = run(slots); });
     for (size_t i = 0; i < slots.size(); ++i) slots[i].CopyFrom(golden[i].Detach());
     recording.Replay();
   } catch (const NotRecordable&) {

@@ -44,6 +44,14 @@ void ForEachCpuSetting(const std::function<void()>& check);
 // tests/golden/<name>.safetensors.
 const std::map<std::string, Tensor>& Golden(const std::string& name);
 
+// For tests of what only a GPU does. They are skipped on the CPU.
+class GpuTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (TestDevice() != Device::kCuda) GTEST_SKIP() << "needs a GPU, real or simulated";
+  }
+};
+
 // An empty folder of this process's own, removed with the object.
 class ScratchFolder {
  public:

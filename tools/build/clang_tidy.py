@@ -18,7 +18,7 @@ ENVIRONMENT = Path(os.environ["LOCKSTEP_ENV"])
 CUDA_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
 NVIDIA_FOLDERS = ("cuda", "cudnn", "cusolver", "cusparse", "nccl", "nvidia")
 TARGET = "x86_64-conda-linux-gnu"
-INCLUDED_FOLDERS = (Path(), Path("ops/plugin/include"))
+INCLUDED_FOLDERS = (Path(), Path("ops/plugin/include"), Path("tests/simulator/include"))
 
 FLAGS = [
     "-std=c++20",
@@ -52,12 +52,13 @@ def with_headers(unit: list[Path]) -> list[Path]:
 def combined_units(files: list[Path]) -> list[list[Path]]:
     units: dict[tuple[Path, bool], list[Path]] = defaultdict(list)
     for file in files:
-        needs_cuda = file.parent.name in NVIDIA_FOLDERS and not file.name.startswith("without_")
+        is_for_nvidia = file.parent.name in NVIDIA_FOLDERS or "simulator" in file.parts
+        needs_cuda = is_for_nvidia and not file.name.startswith("without_")
         if is_kernel_file(file):
             units[Path(), True].append(file)
         elif file.suffix == ".cc" and (CUDA_HEADERS.exists() or not needs_cuda):
             # Programs each have a main, and the two builds define some of the same functions.
-            is_program = file.parent.name in ("bench", "docs", "examples", "fuzz", "v1")
+            is_program = file.parent.name in ("bench", "docs", "examples", "fuzz", "tests", "v1")
             units[file if is_program else file.parent, needs_cuda].append(file)
     return sorted(units.values(), key=len, reverse=True)
 

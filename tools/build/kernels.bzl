@@ -9,6 +9,12 @@ _CPU_TARGETS = {
     "baseline": [],
 }
 
+# For `target_compatible_with`: any other build leaves the target out.
+SIMULATED_ONLY = select({
+    "//tools/build:simulated": [],
+    "//conditions:default": ["@platforms//:incompatible"],
+})
+
 def build_choice(name, with_cuda, without_cuda = []):
     """Links one list of libraries into the CUDA build and another into the CPU build.
 
@@ -54,7 +60,7 @@ nvcc_objects = rule(
 )
 
 def cuda_library(name, srcs, deps):
-    """A library compiled by nvcc, built only when something depends on it.
+    """A library compiled by nvcc, or by g++ for the simulated device, if something depends on it.
 
     Args:
       name: the library's name.
@@ -69,8 +75,16 @@ def cuda_library(name, srcs, deps):
     )
     cc_library(
         name = name,
-        srcs = [name + "_objects"],
-        deps = deps + ["//ops/engine/cuda"],
+        srcs = select({
+            "//tools/build:simulated": srcs,
+            "//conditions:default": [name + "_objects"],
+        }),
+        copts = ["-xc++", "-include", "device_code.h", "-Wno-unknown-pragmas"],
+        local_defines = ["LOCKSTEP_TARGET=cuda"],
+        deps = deps + ["//ops/engine/cuda"] + select({
+            "//tools/build:simulated": ["//tests/simulator:device_code"],
+            "//conditions:default": [],
+        }),
         tags = ["manual"],
         # Launch refers to CUDA kernels weakly, which alone would not link them.
         alwayslink = True,

@@ -13,7 +13,7 @@ def rerun_test(name, binary, env, args = []):
         data = [binary],
     )
 
-def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags = [], timeout = "moderate"):
+def lockstep_test(name, deps = [], data = [], ranks = [], tags = [], timeout = "moderate"):
     """Links every test of the package.
 
     Args:
@@ -21,7 +21,6 @@ def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags
       deps: what the tests need beyond //tests/support.
       data: files that they read, by their paths from the repository's root.
       ranks: also runs the binary under `lockstep run` with each of these numbers of ranks.
-      rehearse: also runs the binary with the CPU taking a GPU's code paths.
       tags: Bazel's, for the binary.
       timeout: Bazel's class of time limit.
     """
@@ -32,11 +31,9 @@ def lockstep_test(name, deps = [], data = [], ranks = [], rehearse = False, tags
         copts = ["-O0"],
         data = data + ["//tests/golden"],
         tags = tags + (["distributed"] if ranks else []),
-        deps = deps + ["//tests/support"],
+        deps = deps + ["//tests/support", "//tests/support:simulator_skips"],
         timeout = timeout,
     )
-    if rehearse:
-        rerun_test(name + "_rehearsed", name, {"LOCKSTEP_REHEARSE_GPU": "1"})
     for count in ranks:
         native.sh_test(
             name = "{}_on_{}_ranks".format(name, count),

@@ -9,6 +9,7 @@ cc_library(
 cc_library(
     name = "cuda",
     srcs = ["check.cc"],
+    hdrs = ["library_memory.h"],
     tags = ["manual"],
     visibility = ["//:ops_users"],
     deps = [

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "ops/engine/activity.h"
 #include "ops/engine/cuda/check.h"
 
 namespace lockstep::cuda {
@@ -22,6 +23,7 @@ class EventClock final : public StreamClock {
   std::vector<double> Read(StreamHandle stream) override {
     std::vector<double> times(used_);
     if (times.empty()) return times;
+    const GpuCall call;
     Check(cudaEventSynchronize(events_[used_ - 1].get()), "finish its work");
     cudaEvent_t anchor = Record(stream);
     Check(cudaEventSynchronize(anchor), "finish its work");

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "ops/engine/cuda/library_memory.h"
 #include "ops/engine/launch.h"
 #include "ops/linalg/svd_solver.h"
 #include "ops/shape/shape_ops.h"
@@ -19,11 +20,13 @@ void Check(cusolverStatus_t status) {
     throw Failure("cuSOLVER failed with status ", static_cast<int>(status));
 }
 
-// A handle must not be shared between threads that set its stream.
+// This thread's, on the current stream.
 cusolverDnHandle_t Handle() {
-  thread_local cusolverDnHandle_t handle = nullptr;
-  if (handle == nullptr) Check(cusolverDnCreate(&handle));
-  Check(cusolverDnSetStream(handle, static_cast<cudaStream_t>(CurrentStream(Device::kCuda))));
+  const auto stream = static_cast<cudaStream_t>(CurrentStream(Device::kCuda));
+  cusolverDnHandle_t& handle = cuda::HandleOfThread<cusolverDnHandle_t>();
+  if (handle == nullptr)
+    Check(cuda::RetryAfterReleasingPool([&] { return cusolverDnCreate(&handle); }));
+  Check(cusolverDnSetStream(handle, stream));
   return handle;
 }
 

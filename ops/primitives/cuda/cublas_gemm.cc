@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "ops/engine/cuda/library_memory.h"
 #include "ops/engine/error.h"
 #include "ops/engine/precision_scope.h"
 #include "ops/primitives/cuda/queue.h"
@@ -15,18 +16,25 @@ void CheckCublas(cublasStatus_t status) {
     throw Failure("cuBLAS failed: ", cublasGetStatusString(status));
 }
 
-// A handle must not be shared between threads that set its stream.
+struct CublasHandle {
+  cublasHandle_t handle;
+  void* workspace;
+};
+
 cublasHandle_t HandleFor(Queue queue) {
   // Left to itself, cuBLAS would add allocations to a graph. This is its advice for Hopper.
   constexpr size_t kWorkspaceBytes = size_t{32} << 20;
-  thread_local cublasHandle_t handle = nullptr;
-  thread_local void* workspace = nullptr;
-  if (workspace == nullptr) Check(cudaMalloc(&workspace, kWorkspaceBytes), "give cuBLAS memory");
-  if (handle == nullptr) CheckCublas(cublasCreate(&handle));
+  CublasHandle& own = HandleOfThread<CublasHandle>();
+  if (own.workspace == nullptr) {
+    Check(RetryAfterReleasingPool([&] { return cudaMalloc(&own.workspace, kWorkspaceBytes); }),
+          "give cuBLAS memory");
+  }
+  if (own.handle == nullptr)
+    CheckCublas(RetryAfterReleasingPool([&] { return cublasCreate(&own.handle); }));
   // In this order, because setting the stream resets the workspace.
-  CheckCublas(cublasSetStream(handle, queue.stream));
-  CheckCublas(cublasSetWorkspace(handle, workspace, kWorkspaceBytes));
-  return handle;
+  CheckCublas(cublasSetStream(own.handle, queue.stream));
+  CheckCublas(cublasSetWorkspace(own.handle, own.workspace, kWorkspaceBytes));
+  return own.handle;
 }
 
 cublasComputeType_t ComputeTypeForFloats() {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <memory>
 
+#include "ops/engine/cuda/library_memory.h"
 #include "ops/engine/error.h"
 #include "ops/engine/stream.h"
 
@@ -15,11 +16,12 @@ inline void Check(cudnnStatus_t status) {
   if (status != CUDNN_STATUS_SUCCESS) throw Failure("cuDNN failed: ", cudnnGetErrorString(status));
 }
 
-// On the current stream. A handle must not be shared between threads that set its stream.
+// This thread's, on the current stream.
 inline cudnnHandle_t Handle() {
-  thread_local cudnnHandle_t handle = nullptr;
-  if (handle == nullptr) Check(cudnnCreate(&handle));
-  Check(cudnnSetStream(handle, static_cast<cudaStream_t>(CurrentStream(Device::kCuda))));
+  const auto stream = static_cast<cudaStream_t>(CurrentStream(Device::kCuda));
+  cudnnHandle_t& handle = cuda::HandleOfThread<cudnnHandle_t>();
+  if (handle == nullptr) Check(cuda::RetryAfterReleasingPool([&] { return cudnnCreate(&handle); }));
+  Check(cudnnSetStream(handle, stream));
   return handle;
 }
 

@@ -3,6 +3,7 @@
 #include <cusparse.h>
 
 #include "ops/engine/allocator.h"
+#include "ops/engine/cuda/library_memory.h"
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tensor_state.h"
@@ -15,11 +16,13 @@ namespace {
 using cusparse::Check;
 using cusparse::TypeOf;
 
-// A handle must not be shared between threads that set its stream.
+// This thread's, on the current stream.
 cusparseHandle_t Handle() {
-  thread_local cusparseHandle_t handle = nullptr;
-  if (handle == nullptr) Check(cusparseCreate(&handle));
-  Check(cusparseSetStream(handle, static_cast<cudaStream_t>(CurrentStream(Device::kCuda))));
+  const auto stream = static_cast<cudaStream_t>(CurrentStream(Device::kCuda));
+  cusparseHandle_t& handle = cuda::HandleOfThread<cusparseHandle_t>();
+  if (handle == nullptr)
+    Check(cuda::RetryAfterReleasingPool([&] { return cusparseCreate(&handle); }));
+  Check(cusparseSetStream(handle, stream));
   return handle;
 }
 

@@ -9,7 +9,6 @@
 #include "comm/channel.h"
 #include "comm/timing/timeline.h"
 #include "comm/watchdog/watchdog.h"
-#include "ops/engine/recording.h"
 
 namespace lockstep {
 namespace {
@@ -30,9 +29,8 @@ Batches::Batches(const World& world, const Dataset& data, const TrainOptions& op
       shuffle_(options.shuffle),
       batch_size_(std::min(options.batch_size, data.size())),
       has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()),
-      for_gpu_(ActsAsGpu(world.device())),
-      gives_empty_(gives_empty),
-      courier_(world.device()) {
+      for_gpu_(world.device() == Device::kCuda),
+      gives_empty_(gives_empty) {
   if (for_gpu_ && options.keep_data_on_gpu) {
     const Watchdog::Allow allow(world.communicator().channel().watchdog(), Patience::kLong);
     resident_ = ResidentData::IfItFits(data, world.device());

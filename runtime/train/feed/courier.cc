@@ -1,7 +1,10 @@
 #include "runtime/train/feed/courier.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "ops/engine/activity.h"
+#include "ops/engine/backend.h"
 #include "ops/engine/recording.h"
 #include "ops/engine/stream.h"
 #include "ops/engine/tensor_state.h"
@@ -19,11 +22,14 @@ int64_t RoomFor(const Tensor& part) {
 }  // namespace
 
 Tensor Courier::Reserve() {
-  if (wanted_bytes_ > pinned_bytes_) {
-    pinned_ = AllocatePinned(device_, wanted_bytes_);
-    pinned_bytes_ = wanted_bytes_;
+  if (wanted_bytes_ > buffer_bytes_) {
+    for (Buffer& buffer : buffers_) {
+      buffer.AwaitCopy();
+      buffer.pinned = AllocatePinned(Device::kCuda, wanted_bytes_);
+    }
+    buffer_bytes_ = wanted_bytes_;
   }
-  return Tensor::Empty({pinned_bytes_ / 4}, {DType::kInt32, device_});
+  return Tensor::Empty({buffer_bytes_ / 4}, {DType::kInt32, Device::kCuda});
 }
 
 void Courier::Deliver(FlatBatch& batch, const Tensor& room) {
@@ -33,21 +39,25 @@ void Courier::Deliver(FlatBatch& batch, const Tensor& room) {
   });
   int64_t bytes = 0;
   for (const Tensor* part : parts) bytes += RoomFor(*part);
-  if (bytes > pinned_bytes_) {
+  if (bytes > buffer_bytes_) {
     wanted_bytes_ = CapacityFor(bytes + bytes / 4);
     return;
   }
+  std::swap(buffers_[0], buffers_[1]);
+  Buffer& buffer = buffers_[0];
+  buffer.AwaitCopy();
   int64_t offset = 0;
   for (Tensor* part : parts) {
-    std::copy_n(part->bytes(), part->byte_size(), pinned_.get() + offset);
+    std::copy_n(part->bytes(), part->byte_size(), buffer.pinned.get() + offset);
     *part = Tensor(std::make_shared<internal::TensorState>(
-        part->shape(), TensorOptions{part->dtype(), device_},
+        part->shape(), TensorOptions{part->dtype(), Device::kCuda},
         std::shared_ptr<std::byte>(room.state().memory, room.bytes() + offset)));
     offset += RoomFor(*part);
   }
-  CopyBytes(room.bytes(), device_, pinned_.get(), Device::kCpu, bytes);
-  // The next delivery writes to the same pinned memory.
-  Synchronize(device_);
+  if (bytes == 0) return;
+  CountOne(&Activity::launches);
+  CudaBackend().Copy(room.bytes(), buffer.pinned.get(), bytes, CurrentStream(Device::kCuda));
+  buffer.await_copy = CudaBackend().RecordEvent(CurrentStream(Device::kCuda));
 }
 
 }  // namespace lockstep

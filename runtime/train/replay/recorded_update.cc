@@ -42,7 +42,7 @@ void RecordedUpdate::Run(ReducedGradients gradients) {
   }
   CopyAll(to, from);
   if (!recording_.has_value())
-    recording_.emplace(device_, MakeArena(device_), [&] { optimizer_.Step(gradients); });
+    recording_.emplace(MakeArena(Device::kCuda), [&] { optimizer_.Step(gradients); });
   recording_->Replay();
 }
 

@@ -13,13 +13,12 @@ namespace lockstep {
 // They are copied to where the recording reads them, and if they outgrow that, it is made again.
 class RecordedUpdate {
  public:
-  RecordedUpdate(Optimizer& optimizer, Device device) : optimizer_(optimizer), device_(device) {}
+  explicit RecordedUpdate(Optimizer& optimizer) : optimizer_(optimizer) {}
 
   void Run(ReducedGradients gradients);
 
  private:
   Optimizer& optimizer_;
-  const Device device_;
   // For each parameter that is a table.
   std::vector<Tensor> kept_;
   std::optional<Recording> recording_;

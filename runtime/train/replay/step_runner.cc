@@ -16,11 +16,11 @@ StepRunner::StepRunner(const World& world, const LossFunction& loss, GradientRed
       reducer_(reducer),
       optimizer_(optimizer),
       note_(std::move(note)),
-      replays_(replay && ActsAsGpu(world.device())),
+      replays_(replay && world.device() == Device::kCuda),
       arena_(MakeArena(world.device())) {
   // It is made on first use, which must not be in a recording.
   FaultWord(world.device());
-  if (replays_ && world.size() > 1) update_.emplace(optimizer, world.device());
+  if (replays_ && world.size() > 1) update_.emplace(optimizer);
 }
 
 bool StepRunner::Run(int64_t batch_count, const BatchSource& source) {
@@ -125,7 +125,7 @@ StepRunner::Recorded StepRunner::Record(const StepBatches& batches) {
     auto& slots = recorded.slots.emplace_back();
     if (batch.has_value()) slots.emplace(*batch, pads_);
   }
-  recorded.recording = std::make_unique<Recording>(world_.device(), arena_, [&] {
+  recorded.recording = std::make_unique<Recording>(arena_, [&] {
     Compute(std::ssize(batches), [&](int64_t i) {
       const auto& slots = recorded.slots[i];
       return slots.has_value() ? std::optional(slots->StandIn()) : std::nullopt;

@@ -9,6 +9,7 @@ lockstep_test(
         "//examples/plugins:csr_transpose.so",
         "//tests/ops/plugin/faulty",
     ] + select({
+        "//tools/build:simulated": [],
         "//tools/build:cuda": ["//examples/plugins:soft_shrink.so"],
         "//conditions:default": [],
     }),

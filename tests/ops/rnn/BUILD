@@ -2,5 +2,4 @@ load("//tools/build:tests.bzl", "lockstep_test")
 
 lockstep_test(
     name = "rnn_test",
-    rehearse = True,
 )

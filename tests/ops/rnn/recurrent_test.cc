@@ -100,7 +100,12 @@ INSTANTIATE_TEST_SUITE_P(Cells, RecurrentTest,
                          testing::Combine(testing::Values(CellKind::kLstm, CellKind::kGru),
                                           testing::ValuesIn(TestsAGpu()
                                                                 ? std::vector{false, true}
-                                                                : std::vector<bool>{false})));
+                                                                : std::vector<bool>{false})),
+                         [](const auto& info) {
+                           return absl::StrCat(
+                               std::get<CellKind>(info.param) == CellKind::kLstm ? "Lstm" : "Gru",
+                               std::get<bool>(info.param) ? "WithCudnn" : "");
+                         });
 
 TEST_P(RecurrentTest, AnEmptySequencePassesItsStateAndItsGradientThrough) {
   const Rnn rnn = Make({.inputs = 2, .hidden = 3, .layers = 2, .bidirectional = true});
@@ -292,18 +297,24 @@ TEST_F(SortedRecurrenceTest, AStepTakesNoMoreRowsThanTheBoundsAllow) {
   EXPECT_EQ(std::ranges::count_if(Values(gaps), [](double gap) { return gap < 1e-14; }), 2 * 16);
 }
 
-TEST(LstmTest, TheReverseDirectionStartsAtTheSequencesOwnEnd) {
+void ExpectTheReverseDirectionToStartAtTheSequencesOwnEnd(bool use_cudnn) {
   const Tensor zeros = Floats({0, 0, 0, 0}, {4, 1});
   const Tensor no_bias = Floats({0, 0, 0, 0});
   const std::vector<CellWeights> weights = {{zeros, zeros, no_bias, no_bias},
                                             {zeros, zeros, Floats({0, 0, 1, 0}), no_bias}};
-  for (const bool use_cudnn : {false, TestsAGpu()}) {
-    const Ragged x = Unpad(Floats({1, 1, 1}, {1, 3, 1}), Ids({1}));
-    EXPECT_NEAR(
-        Values(
-            Lstm(x, weights, {.bidirectional = true, .use_cudnn = use_cudnn}).outputs.values())[1],
-        0.18169974, use_cudnn ? 1e-6 : 1e-7);
-  }
+  const Ragged x = Unpad(Floats({1, 1, 1}, {1, 3, 1}), Ids({1}));
+  EXPECT_NEAR(
+      Values(Lstm(x, weights, {.bidirectional = true, .use_cudnn = use_cudnn}).outputs.values())[1],
+      0.18169974, use_cudnn ? 1e-6 : 1e-7);
+}
+
+TEST(LstmTest, TheReverseDirectionStartsAtTheSequencesOwnEnd) {
+  ExpectTheReverseDirectionToStartAtTheSequencesOwnEnd(/*use_cudnn=*/false);
+}
+
+TEST(LstmTest, CudnnsReverseDirectionStartsAtTheSequencesOwnEnd) {
+  if (!TestsAGpu()) GTEST_SKIP() << "cuDNN needs a GPU";
+  ExpectTheReverseDirectionToStartAtTheSequencesOwnEnd(/*use_cudnn=*/true);
 }
 
 TEST(LstmTest, ASequenceTooLongForCudnnTakesLockstepsKernels) {

@@ -1,6 +1,7 @@
 #include "ops/engine/recording.h"
 
 #include <set>
+#include <thread>
 
 #include "ops/engine/activity.h"
 #include "tests/support/support.h"
@@ -9,6 +10,7 @@ namespace lockstep {
 namespace {
 
 using testing::ElementsAre;
+using RecordingTest = GpuTest;
 
 TEST(CapacityTest, HoldsItsCountWithLittleToSpareAndHasFewSizes) {
   std::set<int64_t> sizes;
@@ -23,27 +25,51 @@ TEST(CapacityTest, HoldsItsCountWithLittleToSpareAndHasFewSizes) {
   EXPECT_EQ(CapacityFor(65, 2), 96);
 }
 
-TEST(RecordingTest, RunsNothingUntilItIsReplayedAndThenLaunchesOnce) {
+TEST_F(RecordingTest, RunsNothingUntilItIsReplayedAndThenLaunchesOnce) {
   const Tensor x = Floats({1, 2});
-  const Recording recording(TestDevice(), MakeArena(TestDevice()), [&] { x.CopyFrom(x * x + 1); });
+  const Recording recording(MakeArena(TestDevice()), [&] { x.CopyFrom(x * x + 1); });
   EXPECT_THAT(Values(x), ElementsAre(1, 2));
   recording.Replay();
   recording.Replay();
   EXPECT_THAT(Values(x), ElementsAre(5, 26));
 }
 
-TEST(RecordingTest, LeavesLaterTensorsAlone) {
+TEST_F(RecordingTest, LeavesLaterTensorsAlone) {
   const Tensor x = Floats({1, 2});
-  const Recording recording(TestDevice(), MakeArena(TestDevice()), [&] { x.CopyFrom(x * x + 1); });
+  const Recording recording(MakeArena(TestDevice()), [&] { x.CopyFrom(x * x + 1); });
   const Tensor later = Floats({7, 8}).Clone();
   recording.Replay();
   EXPECT_THAT(Values(later), ElementsAre(7, 8));
 }
 
-TEST(RecordingTest, CallsTheHostBetweenItsParts) {
+TEST_F(RecordingTest, AnotherThreadsWorkRunsAndStaysOutOfTheGraph) {
+  const Tensor x = Floats({1});
+  const Tensor y = Floats({10});
+  const Recording recording(MakeArena(TestDevice()), [&] {
+    x.CopyFrom(x + 1);
+    std::jthread([&] { EXPECT_EQ((y.CopyFrom(y + 1), y.item()), 11); }).join();
+  });
+  recording.Replay();
+  EXPECT_EQ(x.item(), 2);
+  EXPECT_EQ(y.item(), 11);
+}
+
+TEST_F(RecordingTest, TheEndOfASharedTensorFailsItAndRunsNoneOfIt) {
+  const Tensor x = Floats({1});
+  Tensor shared = FromDLPack(ToDLPack(Floats({5})));
+  const auto work = [&] {
+    x.CopyFrom(x + shared);
+    shared = {};
+    x.CopyFrom(x + 1);
+  };
+  EXPECT_THROW(Recording(MakeArena(TestDevice()), work), NotRecordable);
+  EXPECT_EQ(x.item(), 1);
+}
+
+TEST_F(RecordingTest, CallsTheHostBetweenItsParts) {
   const Tensor x = Floats({1});
   std::vector<double> seen;
-  const Recording recording(TestDevice(), MakeArena(TestDevice()), [&] {
+  const Recording recording(MakeArena(TestDevice()), [&] {
     x.CopyFrom(x + 1);
     RunBetweenRecordings([&] { seen.push_back(x.item()); });
     x.CopyFrom(x * 10);
@@ -53,10 +79,10 @@ TEST(RecordingTest, CallsTheHostBetweenItsParts) {
   EXPECT_THAT(seen, ElementsAre(2, 21));
 }
 
-TEST(RecordingTest, AReadByTheHostFailsItEvenIfTheErrorIsCaught) {
+TEST_F(RecordingTest, AReadByTheHostFailsItEvenIfTheErrorIsCaught) {
   const Tensor x = Floats({1});
   const auto work = [&] { ErrorOf([&] { (x + 1).item(); }); };
-  EXPECT_THROW(Recording(TestDevice(), MakeArena(TestDevice()), work), NotRecordable);
+  EXPECT_THROW(Recording(MakeArena(TestDevice()), work), NotRecordable);
   const Activity before = ActivitySoFar();
   EXPECT_EQ((x + 1).item(), 2);
   EXPECT_EQ((ActivitySoFar() - before).host_reads, 1);

@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <numeric>
 #include <random>
 
@@ -12,9 +11,7 @@ namespace lockstep {
 namespace {
 
 using testing::HasSubstr;
-
-// A CPU then takes a GPU's paths in all of this binary.
-[[maybe_unused]] const int rehearsal = setenv("LOCKSTEP_REHEARSE_GPU", "1", 1);
+using ReplayTest = GpuTest;
 
 constexpr int64_t kRows = 101;
 constexpr int64_t kIds = 200;
@@ -130,7 +127,7 @@ Model LayerAnd(const std::function<Tensor(const Tensor&)>& rest) {
   };
 }
 
-TEST(ReplayTest, SparseBatchesOfChangingSizeWithEachOptimizer) {
+TEST_F(ReplayTest, SparseBatchesOfChangingSizeWithEachOptimizer) {
   for (const OptimizerKind kind :
        {OptimizerKind::kSgd, OptimizerKind::kAdagrad, OptimizerKind::kAdam}) {
     TrainOptions options = Steps(80);
@@ -139,7 +136,7 @@ TEST(ReplayTest, SparseBatchesOfChangingSizeWithEachOptimizer) {
   }
 }
 
-TEST(ReplayTest, EachSparseAlgorithmTrainsTheModelOfOneRank) {
+TEST_F(ReplayTest, EachSparseAlgorithmTrainsTheModelOfOneRank) {
   const Tensor alone = Fit(ClickModel, Clicks(), Steps(30), LoneWorld()).weights;
   for (const SparseAlgorithm algorithm :
        {SparseAlgorithm::kGather, SparseAlgorithm::kOwner, SparseAlgorithm::kDense}) {
@@ -149,20 +146,20 @@ TEST(ReplayTest, EachSparseAlgorithmTrainsTheModelOfOneRank) {
   }
 }
 
-TEST(ReplayTest, CompressedExchanges) {
+TEST_F(ReplayTest, CompressedExchanges) {
   TrainOptions options = Steps(40);
   options.exchange = {.compression = Compression::kTopK, .topk_fraction = 0.2};
   ExpectTheEagerBits(ClickModel, Clicks(), options);
 }
 
-TEST(ReplayTest, TextsOfChangingLengthWithDropout) {
+TEST_F(ReplayTest, TextsOfChangingLengthWithDropout) {
   const SequenceDataset data(Texts(), Labels());
   ExpectReplayWithTheEagerBits(TextModel(CellKind::kLstm, MaxOverTime), data, Steps(80));
   ExpectReplayWithTheEagerBits(TextModel(CellKind::kGru, MeanOverTime), data, Steps(80));
 }
 
 // With more rows than one product takes at the least, so that they fall from step to step.
-TEST(ReplayTest, TextsWhoseEndedRowsAreLeftOut) {
+TEST_F(ReplayTest, TextsWhoseEndedRowsAreLeftOut) {
   std::mt19937 random(1);
   std::vector<int64_t> lengths(int64_t{150} * Ranks());
   for (int64_t& length : lengths)
@@ -177,7 +174,7 @@ TEST(ReplayTest, TextsWhoseEndedRowsAreLeftOut) {
 }
 
 // Short, for sanitizers and for ranks that share a GPU.
-TEST(ReplayTest, AFewStepsOfClicksAndTexts) {
+TEST_F(ReplayTest, AFewStepsOfClicksAndTexts) {
   TrainOptions options = Steps(4);
   options.batch_size = kRows;
   ExpectTheEagerBits(ClickModel, Clicks(), options);
@@ -185,7 +182,7 @@ TEST(ReplayTest, AFewStepsOfClicksAndTexts) {
                      options);
 }
 
-TEST(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
+TEST_F(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
   TrainOptions options = Steps(60);
   options.batch_size = 33;
   options.accumulate = 2;
@@ -193,7 +190,7 @@ TEST(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
   ExpectTheEagerBits(ClickModel, Clicks(), options);
 }
 
-TEST(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
+TEST_F(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
   const Model resnet = [](const Module& module) -> LossFunction {
     return [network = ResidualNetwork(module, {8, 2, 1}, 2)](const Batch& batch) {
       return CrossEntropy(network(batch), batch.labels);
@@ -205,7 +202,7 @@ TEST(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
 }
 
 // A loss for each token needs their exact number, which varies too much to record every one.
-TEST(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
+TEST_F(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
   std::vector<int64_t> lengths(2 * StepRunner::kMostRecordings);
   std::iota(lengths.begin(), lengths.end(), 1);
   const int64_t tokens = std::reduce(lengths.begin(), lengths.end());
@@ -223,9 +220,12 @@ TEST(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
   EXPECT_THAT(longer.log, testing::MatchesRegex("some steps run eagerly[^\n]*exact size\n"));
 }
 
-TEST(ReplayTest, TheLogNamesWhatCannotBeRecordedOnce) {
+TEST_F(ReplayTest, AnSvdRunsEagerly) {
   ExpectEagerBecauseOf("NuclearNorm",
                        LayerAnd([](const Tensor& y) { return y * NuclearNorm(y) / 9; }), Numbers());
+}
+
+TEST_F(ReplayTest, TheLogNamesWhatCannotBeRecordedOnce) {
   ExpectEagerBecauseOf("a read by the host, as in item() or ToVector()",
                        LayerAnd([](const Tensor& y) { return y - Mean(y).item(); }), Numbers());
   const auto branch = [](const Tensor& y) {
@@ -234,7 +234,7 @@ TEST(ReplayTest, TheLogNamesWhatCannotBeRecordedOnce) {
   ExpectEagerBecauseOf("WhileLoop or Cond", LayerAnd(branch), Numbers());
 }
 
-TEST(ReplayTest, ABadIdInAReplayedStepIsReported) {
+TEST_F(ReplayTest, ABadIdInAReplayedStepIsReported) {
   const Module module({.device = TestDevice()});
   const Embedding table(module, 99, 1);
   const auto train = [&] {

@@ -7,7 +7,6 @@ lockstep_test(
         3,
         4,
     ],
-    rehearse = True,
     deps = [
         "//runtime/models",
         "@mpi",

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "nlohmann/json.hpp"
+#include "ops/engine/stream.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -19,7 +20,11 @@ class ProfileTest : public testing::Test {
     const Module model({.device = TestDevice()});
     const Linear layer(model, 3, 1);
     const auto losses = [&](const Batch& batch) {
-      if (Rank() == Ranks() - 1) usleep(microseconds);
+      if (Rank() == Ranks() - 1 && microseconds > 0) {
+        // A GPU's span begins only when its stream has finished the last step.
+        Synchronize(TestDevice());
+        usleep(microseconds);
+      }
       return Square(layer(batch.inputs));
     };
     Train(TestWorld(), model, TensorDataset(Tensor::Full({64, 3}, 1), {}), losses,
