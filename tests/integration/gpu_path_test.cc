@@ -107,6 +107,16 @@ TEST_F(GpuPathTest, LanguageModelReplays) {
   ExpectReplayedSteps();
 }
 
+TEST_F(GpuPathTest, A9aTrainsToTheCpusWeightsOnOneToThreeRanks) {
+  const char* const data = std::getenv("LOCKSTEP_DATA");
+  if (data == nullptr || TestDevice() != Device::kCuda)
+    GTEST_SKIP() << "needs a GPU, and LOCKSTEP_DATA to name a folder with a9a/";
+  UseModel(absl::StrCat(data, "/a9a/a9a"), "kind = 'fm', factors = 4, hidden = [8]");
+  const Words job = {"train.batch_size=256", "train.epochs=1"};
+  const Tensor on_cpu = Trained(job + Words{"train.device=cpu"});
+  for (const int ranks : {1, 2, 3}) EXPECT_LT(LargestDifference(Trained(job, ranks), on_cpu), 1e-5);
+}
+
 TEST_F(GpuPathTest, AResumedRunHasTheBitsOfAnUnbrokenOne) {
   UseModel("texts.csv", "kind = 'lstm_classifier', embedding = 4, hidden = 8, dropout = 0.2");
   const Tensor unbroken = Trained({});

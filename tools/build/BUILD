@@ -13,3 +13,11 @@ config_setting(
         "simulated": "1",
     },
 )
+
+# No platform has this. Bazel's own, in @platforms, would need the network.
+constraint_setting(name = "compatibility")
+
+constraint_value(
+    name = "incompatible",
+    constraint_setting = ":compatibility",
+)

@@ -12,7 +12,7 @@ _CPU_TARGETS = {
 # For `target_compatible_with`: any other build leaves the target out.
 SIMULATED_ONLY = select({
     "//tools/build:simulated": [],
-    "//conditions:default": ["@platforms//:incompatible"],
+    "//conditions:default": ["//tools/build:incompatible"],
 })
 
 def build_choice(name, with_cuda, without_cuda = []):

@@ -34,7 +34,9 @@ void ExpectTheRowsInOneLaunch(const Dataset& data) {
   }
 }
 
-TEST(ResidentDataTest, ABatchOfAnyKindTakesOneLaunchToGatherAndOneToPutInSlots) {
+using ResidentDataTest = GpuTest;
+
+TEST_F(ResidentDataTest, ABatchOfAnyKindTakesOneLaunchToGatherAndOneToPutInSlots) {
   const Tensor lengths = Tensor::FromVector(std::vector<int64_t>{2, 0, 1, 4, 0});
   for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kInt64}) {
     SCOPED_TRACE(NameOf(dtype));
