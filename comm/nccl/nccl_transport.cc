@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "comm/channel.h"
 #include "comm/nccl/nccl_environment.h"
 #include "comm/network/network.h"
@@ -103,9 +104,14 @@ class NcclTransport final : public Transport {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     CudaBackend().AttachThread();
-    Check(ncclCommInitRankConfig(&ranks_, communicator.size(), id, communicator.rank(), &config),
-          "start");
-    AwaitCall("start");
+    absl::Cleanup abort = [&] { Abort(); };
+    // The other ranks wait inside NCCL, where word of an error here would not reach them.
+    communicator.channel().WithoutComparing([&] {
+      Check(ncclCommInitRankConfig(&ranks_, communicator.size(), id, communicator.rank(), &config),
+            "start");
+      AwaitCall("start");
+    });
+    std::move(abort).Cancel();
   }
 
   // An orderly end waits for the collectives, which after a failure may never finish.
@@ -190,7 +196,9 @@ class NcclTransport final : public Transport {
       Check(State(), action);
       marks_.Mark(stream);
       Check(ncclGroupStart(), action);
+      absl::Cleanup close = [] { ncclGroupEnd(); };
       calls(stream);
+      std::move(close).Cancel();
       Check(ncclGroupEnd(), action);
     }
     // Until then the work may not be on the stream.

@@ -16,7 +16,7 @@ struct Beat {
   int64_t progress = 0;
   // Whether it has a good reason to keep others waiting.
   bool is_working = false;
-  // Whether its GPU has held one call up since its last beat.
+  // Whether its GPU has held one call up since its last beat, and is not inside a collective.
   bool waits_for_gpu = false;
   // Set in its last beat.
   Farewell farewell = Farewell::kNone;

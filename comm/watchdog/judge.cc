@@ -37,8 +37,8 @@ std::optional<std::string> Judge::Verdict(double seconds, double timeout) {
   const auto silent_for = [&](double least) {
     return RanksWhere([=](const Heard& heard) { return heard.silent_for >= least; });
   };
-  const std::vector<int> waiting =
-      RanksWhere([](const Heard& heard) { return heard.beat.is_waiting(); });
+  const std::vector<int> waiting = RanksWhere(
+      [](const Heard& heard) { return heard.beat.is_waiting() || heard.beat.waits_for_gpu; });
   stalled_for_ = waiting.empty() || rank_ != 0 ? 0 : stalled_for_ + seconds;
   if (stalled_for_ < timeout && silent_for(timeout).empty()) return std::nullopt;
 
@@ -47,14 +47,15 @@ std::optional<std::string> Judge::Verdict(double seconds, double timeout) {
     return Blame(silent,
                  absl::StrCat("gave no sign of life for ", timeout, " s: frozen, dead or cut off"));
   }
+  const std::vector<int> held_up =
+      RanksWhere([](const Heard& heard) { return heard.beat.waits_for_gpu; });
+  if (!held_up.empty()) return Blame(held_up, GpuIsStuck(timeout));
   const std::vector<int> absent =
       RanksWhere([](const Heard& heard) { return !heard.beat.is_waiting(); });
   if (!absent.empty()) {
-    const bool is_gpu =
-        std::ranges::all_of(absent, [&](int rank) { return heard_[rank].beat.waits_for_gpu; });
-    return Blame(absent, absl::StrCat("kept the others waiting for ", timeout, " s: alive, but ",
-                                      is_gpu ? "its GPU is " : "",
-                                      "stuck or slower than timeout_seconds allows"));
+    return Blame(absent,
+                 absl::StrCat("kept the others waiting for ", timeout,
+                              " s: alive, but stuck or slower than timeout_seconds allows"));
   }
   return Blame({}, absl::StrCat("all ranks are alive, but nothing has finished for ", timeout,
                                 " s: the network is stuck, or slower than timeout_seconds allows"));
@@ -75,6 +76,11 @@ std::string Judge::Blame(const std::vector<int>& ranks, const std::string& fault
       return absl::StrCat(message, ". The job waits in ", heard.beat.waiting_in.data());
   }
   return message;
+}
+
+std::string GpuIsStuck(double timeout) {
+  return absl::StrCat("waited for ", timeout,
+                      " s: its GPU is stuck, or slower than timeout_seconds allows");
 }
 
 std::string NameRanks(const std::vector<int>& ranks, const std::vector<std::string>& hosts) {

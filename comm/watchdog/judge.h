@@ -42,6 +42,9 @@ class Judge {
   double stalled_for_ = 0;
 };
 
+// What a verdict says of a rank whose GPU hangs.
+std::string GpuIsStuck(double timeout);
+
 // Such as "rank 2 on host b, rank 3 on host b and 6 more". An empty host is left out.
 std::string NameRanks(const std::vector<int>& ranks, const std::vector<std::string>& hosts);
 

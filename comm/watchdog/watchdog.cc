@@ -40,6 +40,12 @@ class IdleMeter {
   double idle_for_ = 0;
 };
 
+// Whether one call has been pending since `finished` was last brought up to date here.
+bool IsHeldUpByGpu(int64_t& finished) {
+  const int64_t before = std::exchange(finished, GpuCall::finished());
+  return finished == before && GpuCall::pending() > 0;
+}
+
 bool IsExcused(Patience patience, double idle_for, double timeout) {
   if (patience == Patience::kWhileBusy) return idle_for == 0;
   if (patience == Patience::kLong) return idle_for < 10 * timeout;
@@ -74,6 +80,8 @@ void Watchdog::Disconnect() {
 void Watchdog::KeepTime(const std::stop_token& stop) {
   Stopwatch stopwatch;
   double waited = 0;
+  double waited_for_gpu = 0;
+  int64_t gpu_calls = 0;
   std::unique_lock lock(mutex_);
   for (int64_t seen = 0; !stop.stop_requested(); seen = progress_) {
     stopped_.wait_for(lock, stop, kTick, [] { return false; });
@@ -85,6 +93,9 @@ void Watchdog::KeepTime(const std::stop_token& stop) {
       verdict = absl::StrCat(self_, " has waited ", timeout_, " s for the others in ",
                              waiting_in_(), ". A rank that does not say so too is at fault");
     }
+    waited_for_gpu = IsHeldUpByGpu(gpu_calls) ? waited_for_gpu + seconds : 0;
+    if (!judge_.has_value() && !waiting_in_ && waited_for_gpu >= timeout_)
+      verdict = absl::StrCat(self_, " ", GpuIsStuck(timeout_));
     if (!verdict.has_value()) continue;
     lock.unlock();
     GiveUp(*verdict);
@@ -127,10 +138,8 @@ Beat Watchdog::OwnBeat(int rank, double idle_for) {
     failure_ = absl::StrCat(self_, ": ", error.what());
   }
 
-  // No patience covers a call that the GPU has held up since the last beat.
-  const int64_t gpu_calls = GpuCall::finished();
-  const bool waits_for_gpu =
-      std::exchange(gpu_calls_, gpu_calls) == gpu_calls && GpuCall::pending() > 0;
+  // Inside a collective the GPU waits for other ranks. Elsewhere no patience covers it.
+  const bool waits_for_gpu = IsHeldUpByGpu(gpu_calls_) && waiting_in.empty();
 
   const std::scoped_lock lock(mutex_);
   if (waiting_in_) waiting_in = waiting_in_();

@@ -113,8 +113,12 @@ int JoinAndRun(std::optional<double> timeout_seconds,
                const std::function<void(Communicator&)>& program) {
   const TaskLaunch launch = DetectLaunch();
   if (!launch.offers_mpi) {
-    return launch.tasks > 1 ? ExitStatusOf([&] { throw SeparateTasks(launch); })
-                            : RunAlone(program);
+    return RunAlone([&](Communicator& alone) {
+      if (launch.tasks > 1) throw SeparateTasks(launch);
+      // It has no peer to wait for, but its GPU may hang.
+      const Watchdog watchdog(TimeoutSeconds(timeout_seconds), "rank 0");
+      program(alone);
+    });
   }
   int status = 0;
   const int failure = ExitStatusOf([&] {

@@ -38,6 +38,10 @@ World::World(Communicator& communicator, const WorldOptions& options)
   } else if (!options.device.has_value() && HasOldDriver()) {
     Log(absl::StrCat("warning: running on the CPU, because ", WhyNoGpu()));
   }
+  if (placement.uses_nccl && !placement.seat.turn.has_value() && GpuCount() < ranks_on_host_) {
+    Log("warning: a rank does not see the GPUs of the others on its host, so NCCL may miss NVLink "
+        "or fail to start. Under Slurm, ask for --gpus-per-node, not --gpus-per-task");
+  }
   if (placement.uses_nccl)
     communicator.channel().UseGpuTransport(MakeNcclTransport(communicator, placement.seat));
 

@@ -39,10 +39,14 @@ TEST(JudgeTest, TellsARankThatIsStuckFromOneThatWorks) {
   EXPECT_EQ(VerdictAfter(99, {{.rank = 0}, {.rank = 1}, {.rank = 2}}), std::nullopt);
 }
 
-TEST(JudgeTest, SaysWhenItIsTheGpuOfARankThatIsStuck) {
-  EXPECT_THAT(VerdictAfter(10, {Waiting(0), {.rank = 1, .waits_for_gpu = true}, Waiting(2)}),
-              Optional(StartsWith(
-                  "rank 1 on host a kept the others waiting for 10 s: alive, but its GPU")));
+TEST(JudgeTest, NamesARankWhoseGpuIsStuckWhateverTheOthersDo) {
+  const auto blames_the_gpu = Optional(StartsWith("rank 1 on host a waited for 10 s: its GPU"));
+  Beat stuck{.rank = 1, .waits_for_gpu = true};
+  EXPECT_THAT(VerdictAfter(10, {Waiting(0), stuck, Waiting(2)}), blames_the_gpu);
+  EXPECT_THAT(VerdictAfter(10, {{.rank = 0}, stuck, {.rank = 2}}), blames_the_gpu);
+  // As in a collective that goes through the host's memory.
+  stuck.waiting_in = Waiting(1).waiting_in;
+  EXPECT_THAT(VerdictAfter(10, {Waiting(0), stuck, Waiting(2)}), blames_the_gpu);
 }
 
 TEST(JudgeTest, BlamesTheNetworkWhenAllWait) {

@@ -36,7 +36,7 @@ TEST_F(BackendTest, HandlesAndGraphsTakeWhatThePoolHoldsUnusedWhenMemoryIsFull) 
   const auto leave_only_the_cache = [] {
     simulator::LeaveFreeMemory(SIZE_MAX);
     ExpectAProduct();
-    Allocate(Device::kCuda, 40 << 20);
+    Allocate(Device::kCuda, 100 << 20);
     simulator::LeaveFreeMemory(0);
   };
   // The first thread holds any spare handle, so that the second must make one.

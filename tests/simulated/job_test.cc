@@ -103,7 +103,7 @@ TEST_F(SimulatedJobTest, AFaultOnOneGpuEndsTheJobWithThatRanksOwnError) {
       const std::string rank = absl::StrCat("rank ", device);
       EXPECT_THAT(finished.err, ContainsRegex(absl::StrCat(rank, "[^\n]*illegal memory access|",
                                                            "illegal memory access[^\n]*", rank)));
-      EXPECT_THAT(finished.err, testing::Not(HasSubstr("network")));
+      EXPECT_THAT(finished.err, testing::Not(HasSubstr("stuck")));
       EXPECT_FALSE(Exists("run/model"));
     }
   }
@@ -114,13 +114,41 @@ TEST_F(SimulatedJobTest, AGpuThatHangsInAStepOrInValidationIsNamed) {
   for (int row = 0; row < 100'000; ++row) absl::StrAppend(&rows, row % 2, " 1:1\n");
   folder_.Write("long.svm", rows);
   // A step takes some 80 operations, and so does the start. Validation then takes some 600.
-  for (const Words& job : {Words{}, Words{"train.max_steps=1", "data.valid=long.svm"}}) {
+  for (const Words& job :
+       {Words{}, Words{"train.backend=mpi"}, Words{"train.max_steps=1", "data.valid=long.svm"}}) {
     const Finished finished =
         RunBriefly(2, job + Words{"train.timeout_seconds=4"},
                    {"LOCKSTEP_SIMULATOR_FAULTY_DEVICE=1", "LOCKSTEP_SIMULATOR_HANG_AFTER=450"});
     EXPECT_EQ(finished.status, 1);
     EXPECT_THAT(finished.err, ContainsRegex("rank 1 on host [^\n]* its GPU is stuck"));
   }
+}
+
+TEST_F(SimulatedJobTest, ALoneRankWhoseGpuHangsEnds) {
+  const Finished finished =
+      RunBriefly(1, {"train.timeout_seconds=1"}, {"LOCKSTEP_SIMULATOR_HANG_AFTER=450"});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("rank 0 waited for 1 s: its GPU is stuck"));
+}
+
+TEST_F(SimulatedJobTest, ARankOnWhichNcclFailsToStartEndsTheJobWithItsError) {
+  const Finished finished = RunBriefly(3, {}, {"LOCKSTEP_SIMULATOR_NCCL_FAILS_ON_RANK=1"});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, ContainsRegex("NCCL failed to start[^\n]*no network[^\n]*rank 1"));
+}
+
+TEST_F(SimulatedJobTest, NoRoomForCublasNamesTheSizeAndTheKeys) {
+  EXPECT_THAT(RunBriefly(1, {}, {"LOCKSTEP_SIMULATOR_MEMORY_MIB=16"}).err,
+              ContainsRegex("asked for 32 MiB[^\n]*Lower train.batch_size"));
+}
+
+TEST_F(SimulatedJobTest, RanksThatEachSeeOneGpuTrainAndAreWarned) {
+  const Finished finished =
+      Lockstep({"run", "-n", "2", "--", "sh", "-c",
+                absl::StrCat("CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK exec ", Binary(),
+                             " train job.toml")});
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(finished.err, testing::AllOf(HasSubstr("over NCCL"), HasSubstr("--gpus-per-node")));
 }
 
 TEST_F(SimulatedJobTest, RanksShareAGpuOverNcclOnlyWhenAllowed) {

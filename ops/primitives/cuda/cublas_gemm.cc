@@ -1,5 +1,6 @@
 #include <cublas_v2.h>
 
+#include <memory>
 #include <type_traits>
 
 #include "ops/engine/cuda/library_memory.h"
@@ -18,7 +19,7 @@ void CheckCublas(cublasStatus_t status) {
 
 struct CublasHandle {
   cublasHandle_t handle;
-  void* workspace;
+  std::shared_ptr<std::byte>* workspace;
 };
 
 cublasHandle_t HandleFor(Queue queue) {
@@ -26,14 +27,15 @@ cublasHandle_t HandleFor(Queue queue) {
   constexpr size_t kWorkspaceBytes = size_t{32} << 20;
   CublasHandle& own = HandleOfThread<CublasHandle>();
   if (own.workspace == nullptr) {
-    Check(RetryAfterReleasingPool([&] { return cudaMalloc(&own.workspace, kWorkspaceBytes); }),
-          "give cuBLAS memory");
+    // It lasts as long as the process, so no recording's arena may own it.
+    const ArenaScope outside(nullptr);
+    own.workspace = new std::shared_ptr(Allocate(Device::kCuda, kWorkspaceBytes));
   }
   if (own.handle == nullptr)
     CheckCublas(RetryAfterReleasingPool([&] { return cublasCreate(&own.handle); }));
   // In this order, because setting the stream resets the workspace.
   CheckCublas(cublasSetStream(own.handle, queue.stream));
-  CheckCublas(cublasSetWorkspace(own.handle, own.workspace, kWorkspaceBytes));
+  CheckCublas(cublasSetWorkspace(own.handle, own.workspace->get(), kWorkspaceBytes));
   return own.handle;
 }
 

@@ -288,6 +288,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
   LogVersion();
   ncclComm* const made = *comm = new ncclComm{.device = CurrentDevice()};
   made->in_progress = [=] {
+    if (rank == Setting("NCCL_FAILS_ON_RANK", -1)) return Misuse("no network was found");
     made->self = std::make_shared<NcclRank>(id.internal, rank, ranks);
     return RequireOwnGpu(*made->self, made->device);
   };
@@ -299,7 +300,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
     comm->error = std::exchange(comm->in_progress, nullptr)();
     *state = ncclInProgress;
   } else {
-    *state = comm->self->links.has_lost_a_peer() ? ncclRemoteError : comm->error;
+    *state = comm->self && comm->self->links.has_lost_a_peer() ? ncclRemoteError : comm->error;
   }
   return ncclSuccess;
 }
