@@ -8,11 +8,13 @@
 #include "comm/staged_transport.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/recording.h"
+#include "ops/engine/tape_entry.h"
 
 namespace lockstep::internal {
 
 Call Call::On(Kind kind, const Tensor& tensor) {
   RequireDense("a collective", tensor);
+  RequireNoGradient("a collective", tensor);
   return {kind, static_cast<int64_t>(tensor.dtype()), static_cast<int64_t>(tensor.device()),
           tensor.elements()};
 }

@@ -4,6 +4,7 @@
 
 #include "comm/channel.h"
 #include "ops/engine/launch.h"
+#include "ops/engine/tape_entry.h"
 #include "ops/random/philox.h"
 
 namespace lockstep {
@@ -78,6 +79,7 @@ void Communicator::AllToAll(Device device, std::vector<Message> sends,
       if (tensor.device() != device)
         throw BadInput("AllToAll: ", tensor.Describe(), " is not on ", NameOf(device));
       RequireDense("AllToAll", tensor);
+      internal::RequireNoGradient("AllToAll", tensor);
       const int64_t route = int64_t{sending ? rank() : peer} * size() + (sending ? peer : rank());
       sum +=
           Philox(route, earlier[peer]++, tensor.elements() * 8 + static_cast<int>(tensor.dtype()))

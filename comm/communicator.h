@@ -21,7 +21,8 @@ struct Message {
 
 // The ranks of a job. All of them make the same calls in the same order, one thread at a time. Each
 // call first compares notes, so ranks that disagree get an error and never a hang or a wrong sum.
-// Tensors are dense, on either device.
+// Tensors are dense, on either device. No gradient flows through a call, so one on a tensor that
+// the open Tape follows throws.
 class Communicator {
  public:
   // This process alone, which needs no MPI.

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "comm/channel.h"
 #include "comm/overlap_queue.h"
 #include "comm/plain_collectives.h"
 #include "comm/slices.h"
@@ -13,7 +14,9 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/recording.h"
+#include "ops/engine/tape_entry.h"
 #include "ops/engine/tensor_state.h"
+#include "ops/loss/loss_count.h"
 #include "ops/reduce/reduce.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
@@ -155,6 +158,7 @@ ReducedGradients GradientReducer::Exchange(std::vector<Tensor> tables) {
 }
 
 void GradientReducer::SumOverRanks(const Tensor& tensor) {
+  internal::RequireNoGradient("sum_over_ranks", tensor);
   if (communicator_.size() == 1) return;
   step_has_own_sums_ = true;
   RunBetweenRecordings([this, tensor] {
@@ -169,6 +173,7 @@ void GradientReducer::Forget() {
   for (const Tensor& parameter : parameters_) parameter.ClearGradient();
   local_loss_sum_ = {};
   local_loss_count_ = 0;
+  counts_on_device_.clear();
   step_has_own_sums_ = false;
 }
 
@@ -182,9 +187,14 @@ void GradientReducer::Backward(Tape& tape, const Tensor& losses,
   RequireAlike("the losses and the parameters", losses, parameters_.front());
   const Tensor sum = Sum(losses.Detach());
   local_loss_sum_ = local_loss_sum_.defined() ? local_loss_sum_ + sum : sum;
-  local_loss_count_ += losses.elements();
   Timeline::Begin(Task::kBackward);
+  const LossCount count(losses.elements());
   tape.Backward(losses, on_leaf_done);
+  if (const Tensor counted = count.counted(); counted.defined()) {
+    counts_on_device_.push_back(Converted(counted, losses.dtype()).To(losses.device()));
+  } else {
+    local_loss_count_ += losses.elements();
+  }
 }
 
 // Buckets leave in one order on all ranks. The last waits for the totals, and so for the pass's
@@ -219,6 +229,7 @@ void GradientReducer::FillBucket(const Bucket& bucket) {
     if (!SlotOf(parameters_[i]).reached()) Fill(reduced_.reached.View({}, i), 0);
   }
   Fill(reduced_.loss_count, static_cast<double>(local_loss_count_));
+  for (const Tensor& count : counts_on_device_) AddInto(reduced_.loss_count, count);
 }
 
 void GradientReducer::SendNextBucket() {
@@ -238,8 +249,12 @@ void GradientReducer::SumBucket(const Bucket& bucket) {
   if (&bucket == &buckets_.back()) communicator_.AllReduce(totals_);
   // Top-k sends its part along with the tables.
   if (exchange_.compression == Compression::kTopK) return;
-  Wire wire(communicator_, totals_.device(), /*bfloat16=*/true);
-  AllReduceOver(wire, bucket.buffer.View({bucket.plan.elements}));
+  // The ranks have the same buckets, so all that they must compare is that they have come this far.
+  if (&bucket != &buckets_.back()) communicator_.Barrier();
+  communicator_.channel().WithoutComparing([&] {
+    Wire wire(communicator_, totals_.device(), /*bfloat16=*/true);
+    AllReduceOver(wire, bucket.buffer.View({bucket.plan.elements}));
+  });
 }
 
 // What is owed is kept as a mean, since a later step may have far fewer samples to divide it by.

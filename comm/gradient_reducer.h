@@ -32,7 +32,7 @@ struct ReducedGradients {
   // [parameters]: how many ranks' losses depended on each.
   Tensor reached;
   Tensor loss_sum;
-  // The number of losses, which turns the sums into means.
+  // The number of losses, apart from those of ignored labels, which turns the sums into means.
   Tensor loss_count;
 };
 
@@ -107,6 +107,8 @@ class GradientReducer {
   // Undefined until the step has a loss.
   Tensor local_loss_sum_;
   int64_t local_loss_count_ = 0;
+  // Those of the passes with ignored labels, which `local_loss_count_` leaves out.
+  std::vector<Tensor> counts_on_device_;
   // The end of the last bucket: `reached`, `loss_count` and `loss_sum`.
   Tensor totals_;
   // For `reached`.

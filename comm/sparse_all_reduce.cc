@@ -9,6 +9,7 @@
 #include "comm/sparse_algorithms.h"
 #include "comm/sparse_choice.h"
 #include "comm/sparse_notes.h"
+#include "ops/engine/tape_entry.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
@@ -118,6 +119,7 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
     if (matrix.storage() == Storage::kDense)
       throw BadInput("SparseAllReduce: ", matrix.Describe(),
                      " is dense; see Communicator::AllReduce");
+    internal::RequireNoGradient("SparseAllReduce", matrix);
     sums.push_back(matrix.Detach());
   }
   if (communicator_.size() == 1 || matrices.empty()) return sums;

@@ -45,12 +45,13 @@ Shape ForEachChunk(const Tensor& x, int64_t count) {
 template <typename T>
 kernels::ChannelScaling<T> ScalingIn(const Tensor& rows) {
   const auto row = [&](int i) { return rows.data<T>() + i * rows.size(1); };
-  return {row(0), row(1), row(2), row(3)};
+  return {row(0), row(1), row(2), row(3), row(4)};
 }
 
 Tensor MomentsOf(const Tensor& x, const SumOverBatch& sum_over_batch) {
   const Tensor scratch = Tensor::Empty(ForEachChunk(x, 2), x.options());
-  const Tensor by_chunk = Tensor::Empty(ForEachChunk(x, 3), {DType::kFloat64, x.device()});
+  const Tensor by_chunk =
+      Tensor::Empty(ForEachChunk(x, kernels::kMoments), {DType::kFloat64, x.device()});
   LaunchLike(x, [&]<typename T>() {
     return kernels::ChunkMoments<T>{x.data<T>(), RowCount(x), x.size(-1), scratch.data<T>(),
                                     by_chunk.data<double>()};
@@ -106,7 +107,8 @@ Tensor BatchNormalize(const Tensor& x, const BatchNormWeights& weights,
   Validate(x, weights, options);
   const int64_t channels = x.size(-1);
   const Tensor moments = options.training ? MomentsOf(x, options.sum_over_batch) : Tensor();
-  const Tensor scaling = Tensor::Empty({4, channels}, x.options());
+  const Tensor scaling =
+      Tensor::Empty({kernels::ChannelScaling<float>::kRows, channels}, x.options());
   LaunchLike(x, [&]<typename T>() {
     return kernels::FindScaling<T>{.moments = DataOrNull<double>(moments),
                                    .channels = channels,

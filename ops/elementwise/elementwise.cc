@@ -58,7 +58,7 @@ Partial BinaryPartial(const Tensor& a, const Tensor& b, const StridedLayout& lay
 // than any arithmetic, because it need not read the memory that it overwrites.
 template <typename Functor>
 Tensor CopyAndPatch(const Tensor& dense, const Tensor& csr) {
-  const Tensor y = dense.Clone();
+  const Tensor y = dense.Detach().Clone();
   const internal::TensorState& stored = csr.state();
   LaunchLike(y, [&]<typename T>() {
     return kernels::PatchEntries<Functor, T>{stored.csr->offsets.data<int64_t>(),

@@ -154,10 +154,11 @@ struct GreaterOrEqual : Comparison {
   LOCKSTEP_FORMULA Value(V a, V b) { return Equal::Value(a, b) + Greater::Value(a, b); }
 };
 
-// The large terms cancel before the small one is added, so a confident right answer keeps its digits.
+// No large terms cancel, so a confident right answer keeps its digits, even at an infinite logit.
 struct LogisticLoss {
   LOCKSTEP_FORMULA Value(V logit, V target) {
-    return Relu::Value(logit) - logit * target + Softplus::Value(-math::Abs(logit));
+    const V wrong = Select(logit > 0, 1 - target, target);
+    return Select(wrong == 0, V(0), wrong * math::Abs(logit)) + Softplus::Value(-math::Abs(logit));
   }
   LOCKSTEP_FORMULA SlopeA(V logit, V target) { return Sigmoid::Value(logit) - target; }
   LOCKSTEP_FORMULA SlopeB(V logit, V /*target*/) { return -logit; }

@@ -75,11 +75,15 @@ joined_library(
     srcs = [
         "in_place.cc",
         "launch.cc",
+        "tape.cc",
         "tensor.cc",
     ],
     hdrs = [
+        "gradient_slot.h",
         "in_place.h",
         "launch.h",
+        "tape.h",
+        "tape_entry.h",
         "tensor.h",
         "tensor_state.h",
     ],
@@ -92,15 +96,11 @@ joined_library(
 joined_library(
     name = "engine",
     srcs = [
+        "backward.cc",
         "dlpack.cc",
         "gradient_slot.cc",
-        "tape.cc",
     ],
-    hdrs = [
-        "dlpack.h",
-        "gradient_slot.h",
-        "tape.h",
-    ],
+    hdrs = ["dlpack.h"],
     deps = [
         ":tensor",
         "//ops/sparse:row_merge",

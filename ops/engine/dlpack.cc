@@ -7,6 +7,7 @@
 #include "ops/engine/fault.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/recording.h"
+#include "ops/engine/tape_entry.h"
 #include "ops/engine/tensor_state.h"
 
 namespace lockstep {
@@ -105,6 +106,7 @@ Tensor FromDLPack(DLManagedTensor* managed) { return TakeOver(managed); }
 
 DLManagedTensorVersioned* ToDLPack(const Tensor& tensor) {
   RequireDense("ToDLPack", tensor);
+  internal::RequireNoGradient("ToDLPack", tensor);
   RequireNotRecording("ToDLPack");
   ReadOrThrowFault(nullptr, nullptr, tensor.device(), 0);
   auto exported = std::make_unique<Exported>(tensor.Detach(), tensor.shape().sizes(),

@@ -1,5 +1,6 @@
 #include "ops/engine/tensor.h"
 
+#include <functional>
 #include <limits>
 
 #include "ops/engine/allocator.h"
@@ -8,6 +9,7 @@
 #include "ops/engine/in_place.h"
 #include "ops/engine/recording.h"
 #include "ops/engine/stream.h"
+#include "ops/engine/tape_entry.h"
 #include "ops/engine/tensor_state.h"
 
 namespace lockstep {
@@ -23,6 +25,11 @@ Tensor FromState(TensorState state) {
 
 Error KeptPastRecording() {
   return BadInput("a tensor of a recorded step was kept past it; turn replay off to keep one");
+}
+
+// Saves the common case the cost of a Record that would keep nothing.
+bool IsFollowed(const Tensor& tensor) {
+  return internal::OpenTape() != nullptr && tensor.requires_gradient();
 }
 
 void RequireNoPadding(const TensorState& state) {
@@ -107,7 +114,7 @@ double Tensor::item() const {
 }
 
 Tensor Tensor::To(Device device) const {
-  if (device == this->device()) return Detach();
+  if (device == this->device()) return IsFollowed(*this) ? *this : Detach();
   const TensorState& from = state();
   if (from.csr) {
     return internal::MakeCsr(shape(), from.csr->offsets.To(device), from.csr->columns.To(device),
@@ -121,16 +128,17 @@ Tensor Tensor::To(Device device) const {
   if (device == Device::kCpu) {
     ReadInto(copy.bytes());
   } else {
-    copy.CopyFrom(*this);
+    CopyBytes(copy.bytes(), device, bytes(), this->device(), byte_size());
   }
-  return copy;
+  if (!IsFollowed(*this)) return copy;
+  return Record(copy, {{*this, [home = this->device()](const Tensor& dy) { return dy.To(home); }}});
 }
 
 Tensor Tensor::Clone() const {
   if (state().csr) return internal::WithValues(*this, state().values.Clone());
   const Tensor copy = Empty(shape(), options());
-  copy.CopyFrom(*this);
-  return copy;
+  CopyBytes(copy.bytes(), device(), bytes(), device(), byte_size());
+  return IsFollowed(*this) ? Record(copy, {{*this, std::identity()}}) : copy;
 }
 
 Tensor Tensor::Detach() const {
@@ -146,13 +154,23 @@ Tensor Tensor::View(const Shape& shape, int64_t offset) const {
   if (offset < 0 || shape.elements() > elements() - offset) {
     throw BadInput("View: shape ", shape, " at offset ", offset, " is outside ", Describe());
   }
-  return FromState({shape, options(), {state().memory, bytes() + offset * SizeOf(dtype())}});
+  const Tensor view =
+      FromState({shape, options(), {state().memory, bytes() + offset * SizeOf(dtype())}});
+  if (!IsFollowed(*this)) return view;
+  return Record(view, {{*this, [whole = this->shape(), offset](const Tensor& dy) {
+                          if (dy.elements() == whole.elements()) return dy.View(whole);
+                          const Tensor dx = Zeros(whole, dy.options());
+                          dx.View(dy.shape(), offset).CopyFrom(dy);
+                          return dx;
+                        }}});
 }
 
 void Tensor::CopyFrom(const Tensor& source) const {
   if (source.shape() != shape() || source.dtype() != dtype()) {
     throw BadInput("CopyFrom: cannot overwrite ", Describe(), " with ", source.Describe());
   }
+  internal::RequireNoGradient("CopyFrom", source);
+  if (state().slot && !state().slot->is_leaf()) internal::RequireNoGradient("CopyFrom", *this);
   CopyBytes(bytes(), device(), source.bytes(), source.device(), byte_size());
 }
 

@@ -86,17 +86,19 @@ class Tensor {
   // The only element, of any type.
   double item() const;
 
-  // No gradient flows through the next five.
+  // Gradients flow through the next three.
 
   // Itself if it is on `device` already, else a copy there.
   Tensor To(Device device) const;
   // A copy of a dense or CSR tensor.
   Tensor Clone() const;
-  // The same values.
-  Tensor Detach() const;
   // Part of a dense tensor's memory, from element `offset`.
   Tensor View(const Shape& shape, int64_t offset = 0) const;
-  // Overwrites a dense tensor with one of the same shape and type, from any device.
+
+  // The same values, through which no gradient flows.
+  Tensor Detach() const;
+  // Overwrites a dense tensor with one of the same shape and type, from any device. It throws if
+  // the open Tape follows `source`, or an operator whose result it would overwrite.
   void CopyFrom(const Tensor& source) const;
 
   // Makes this a leaf of the Tape, and returns it. `storage` says how its gradient travels between

@@ -5,6 +5,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/tape.h"
+#include "ops/loss/loss_count.h"
 #include "ops/loss/loss_kernels.h"
 
 namespace lockstep {
@@ -27,7 +28,8 @@ Tensor BinaryCrossEntropyWithLogits(const Tensor& logits, const Tensor& targets)
   return LogisticLoss(logits, targets);
 }
 
-Tensor CrossEntropy(const Tensor& logits, const Tensor& labels) {
+Tensor CrossEntropy(const Tensor& logits, const Tensor& labels,
+                    const CrossEntropyOptions& options) {
   RequireFloating("CrossEntropy", logits);
   RequireIndices("CrossEntropy", labels, logits);
   if (logits.rank() == 0 || logits.size(-1) == 0 || logits.shape().Without(-1) != labels.shape()) {
@@ -36,16 +38,22 @@ Tensor CrossEntropy(const Tensor& logits, const Tensor& labels) {
   }
   const Tensor largest = Tensor::Empty(labels.shape(), logits.options());
   const Tensor log_sums = Tensor::Empty(labels.shape(), logits.options());
+  const Tensor counted = options.ignored_label.has_value()
+                             ? Tensor::Empty(labels.shape(), logits.options())
+                             : Tensor();
   const auto scores = [=]<typename T>() {
-    return kernels::ClassScores<T>{logits.data<T>(),  largest.data<T>(), log_sums.data<T>(),
-                                   IndicesOf(labels), labels.elements(), logits.size(-1)};
+    return kernels::ClassScores<T>{logits.data<T>(),      largest.data<T>(), log_sums.data<T>(),
+                                   IndicesOf(labels),     labels.elements(), logits.size(-1),
+                                   DataOrNull<T>(counted)};
   };
   const Tensor losses = Tensor::Empty(labels.shape(), logits.options());
   LaunchLike(logits, [&]<typename T>() {
-    return kernels::CrossEntropy<T>{scores.template operator()<T>(), losses.data<T>(),
+    return kernels::CrossEntropy<T>{scores.template operator()<T>(),
+                                    options.ignored_label.value_or(0), losses.data<T>(),
                                     ReportAs("CrossEntropy: label", logits.device())};
   });
   return Record(losses, {{logits, [=](const Tensor& dy) {
+                            if (counted.defined()) LossCount::Note(counted);
                             const Tensor dx = Tensor::Empty(logits.shape(), logits.options());
                             LaunchLike(dx, [&]<typename T>() {
                               return kernels::CrossEntropyGradient<T>{

@@ -18,11 +18,14 @@ struct ClassScores {
   Indices labels;
   int64_t rows;
   int64_t classes;
+  // Null unless a label is ignored. The forward pass writes 0 for its rows, and 1 for the others.
+  T* counted;
 };
 
 template <typename T>
 struct CrossEntropy {
   ClassScores<T> scores;
+  int64_t ignored_label;
   T* losses;
   FaultReport fault;
 };
@@ -55,10 +58,17 @@ void Run(Queue queue, const kernels::CrossEntropy<T>& k) {
     if (!team.is_leader()) return;
     s.largest[row] = largest;
     s.log_sums[row] = math::Log(sum);
-    const bool valid = InRange(s.labels[row], s.classes, k.fault);
+    const bool counts = s.counted == nullptr || s.labels[row] != k.ignored_label;
+    if (s.counted != nullptr) s.counted[row] = counts ? 1 : 0;
+    const bool valid = counts && InRange(s.labels[row], s.classes, k.fault);
     k.losses[row] = valid ? (largest - logits[s.labels[row]]) + s.log_sums[row] : 0;
   };
   ForEachRow<T>(queue, s.rows, s.classes, score_row, /*cost=*/4);
+}
+
+template <typename T>
+LOCKSTEP_INLINE bool IsIgnored(const kernels::ClassScores<T>& s, int64_t row) {
+  return s.counted != nullptr && s.counted[row] == 0;
 }
 
 template <typename T>
@@ -67,6 +77,8 @@ void Run(Queue queue, const kernels::CrossEntropyGradient<T>& k) {
   ForEachTile<T>(
       queue, s.rows, s.classes,
       [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+        // Its logits may all be masked, which would give NaN.
+        if (IsIgnored(s, row)) return tile.Store(k.dx + row * s.classes, tile.Splat(0));
         const auto shifted = tile.Load(s.logits + row * s.classes) - tile.Splat(s.largest[row]);
         const auto softmax = math::Exp(shifted - tile.Splat(s.log_sums[row]));
         tile.Store(k.dx + row * s.classes, softmax * tile.Splat(k.dy[row]));
@@ -74,7 +86,8 @@ void Run(Queue queue, const kernels::CrossEntropyGradient<T>& k) {
       /*cost=*/4);
   ParallelFor(queue, s.rows, [=] LOCKSTEP_DEVICE(int64_t row) {
     const int64_t label = s.labels[row];
-    if (label >= 0 && label < s.classes) k.dx[row * s.classes + label] -= k.dy[row];
+    if (label >= 0 && label < s.classes && !IsIgnored(s, row))
+      k.dx[row * s.classes + label] -= k.dy[row];
   });
 }
 

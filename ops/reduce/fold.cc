@@ -22,7 +22,7 @@ Tensor Fold(kernels::Folding folding, const Tensor& x, int first, int last) {
 
   const int64_t slices = x.shape().Product(0, first);
   const int64_t inner = x.shape().Product(last, x.rank());
-  Tensor partial = x;
+  Tensor partial = x.Detach();
   for (int64_t length = x.shape().Product(first, last), round = 0; length != 1; ++round) {
     // A team would read a column in strides. So lanes first read whole rows, and leave it few.
     const bool by_teams = inner == 1 || (round > 0 && length > kRowsForALane);

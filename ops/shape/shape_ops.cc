@@ -46,7 +46,7 @@ Tensor Reshape(const Tensor& x, const Shape& shape) {
   if (shape.elements() != x.elements()) {
     throw BadInput("Reshape: shapes ", x.shape(), " and ", shape, " differ in size");
   }
-  return Record(x.View(shape), {{x, [old = x.shape()](const Tensor& dy) { return dy.View(old); }}});
+  return x.View(shape);
 }
 
 Tensor Unsqueeze(const Tensor& x, int axis) {
@@ -145,7 +145,8 @@ std::vector<Tensor> Unstack(const Tensor& x) {
   RequireDense("Unstack", x);
   const Shape row = x.shape().Without(x.shape().Axis("Unstack", 0));
   std::vector<Tensor> rows(x.size(0));
-  for (int64_t i = 0; i < x.size(0); ++i) rows[i] = x.View(row, i * row.elements());
+  const Tensor values = x.Detach();
+  for (int64_t i = 0; i < x.size(0); ++i) rows[i] = values.View(row, i * row.elements());
   Record(rows, {x}, [row, options = x.options()](const std::vector<Tensor>& gradients) {
     const Tensor dx = Tensor::Zeros(row.Inserting(0, std::ssize(gradients)), options);
     for (int64_t i = 0; i < dx.size(0); ++i) {

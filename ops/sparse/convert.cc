@@ -28,7 +28,7 @@ Tensor ToCsr(const Tensor& x) {
   RequireMatrix("ToCsr", x);
   if (x.storage() == Storage::kCsr) return x;
   if (x.storage() == Storage::kDense) {
-    const Tensor positions = NonzeroRows(x.View({x.elements(), 1}));
+    const Tensor positions = NonzeroRows(x.Detach().View({x.elements(), 1}));
     return CsrOf(x.shape(), {positions, Pick(x, positions)});
   }
   const auto [ids, rows] = PartsOfRowSparse(x);

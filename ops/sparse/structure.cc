@@ -75,7 +75,7 @@ Entries MergeEntries(const Entries& entries, int64_t limit) {
   const int64_t count = entries.positions.elements();
   const internal::IdGroups groups = GroupIds(entries.positions, count, limit);
   const auto [positions, places] = DistinctAndPlaces(groups);
-  const Tensor sums = SumGroups(groups, entries.values.View({count, 1}), limit)
+  const Tensor sums = SumGroups(groups, entries.values.Detach().View({count, 1}), limit)
                           .state()
                           .values.View(positions.shape());
   return {
@@ -163,13 +163,7 @@ Tensor SliceCsrRows(const Tensor& csr, int64_t begin, int64_t end) {
   const int64_t first = offsets.front();
   for (int64_t& offset : offsets) offset -= first;
   const Shape kept{offsets.back()};
-  const Tensor& all = ValuesOf(csr);
-  const Tensor values = Record(all.View(kept, first).Clone(),
-                               {{all, [=, shape = all.shape()](const Tensor& dy) {
-                                   const Tensor dx = Tensor::Zeros(shape, dy.options());
-                                   dx.View(kept, first).CopyFrom(dy);
-                                   return dx;
-                                 }}});
+  const Tensor values = ValuesOf(csr).View(kept, first).Clone();
   return internal::MakeCsr(csr.shape().With(0, end - begin),
                            Tensor::FromVector(std::move(offsets)).To(csr.device()),
                            pattern.columns.View(kept, first), values);

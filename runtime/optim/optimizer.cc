@@ -199,6 +199,15 @@ void Optimizer::Update(const std::vector<Tensor>& gradients) {
   if (dense.targets.count > 0) Launch(device, dense);
 }
 
+std::vector<size_t> Optimizer::NeverUpdated() const {
+  const Tensor controls = parameter_controls_.To(Device::kCpu);
+  std::vector<size_t> parameters;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (BitsOf<ParameterControl>(controls)[i].correction1 == 0) parameters.push_back(i);
+  }
+  return parameters;
+}
+
 UpdateTally Optimizer::ReadTally() const {
   UpdateTally tally{};
   std::memcpy(&tally, tally_.ToVector<double>().data(), sizeof(tally));

@@ -38,7 +38,8 @@ class Optimizer {
   // if a gradient is not finite or a kernel has met a bad index.
   void Step(const ReducedGradients& gradients);
 
-  // Waits for the device.
+  // These two wait for the device. The first lists the parameters that no step has changed.
+  std::vector<size_t> NeverUpdated() const;
   UpdateTally ReadTally() const;
   void WriteTally(const UpdateTally& tally);
 

@@ -19,7 +19,7 @@ struct UpdateTally {
   double last_gradient_norm;
 
   int64_t steps;
-  // Steps that were left out because a gradient was not finite.
+  // Steps that were left out because a gradient, or its square after clipping, was not finite.
   int64_t skipped;
   int64_t last_skipped_step;
   int64_t skipped_in_a_row;
@@ -162,10 +162,15 @@ void Run(Queue queue, const kernels::SumSquares<T>& k) {
     if (block == (turn + 1) * used / turns) return;
     const T* const values = gradient.values + block * kOptimizerBlock;
     const int64_t length = math::Min(kOptimizerBlock, elements - block * kOptimizerBlock);
-    const T sum = team.Reduce(length, 0, math::Plus(), [&](auto tile) {
-      const auto value = tile.Load(values);
-      return value * value;
-    });
+    const auto squares_times = [&](T factor) -> double {
+      return team.Reduce(length, 0, math::Plus(), [&](auto tile) {
+        const auto value = tile.Load(values) * tile.Splat(factor);
+        return value * value;
+      });
+    };
+    double sum = squares_times(1);
+    // Squares of finite floats may overflow, and clipping must still find their norm.
+    if (sum == INFINITY) sum = squares_times(static_cast<T>(0x1p-80)) * 0x1p160;
     if (team.is_leader()) k.block_sums[firsts[index] + block] = sum;
   };
   ForEachRow<T>(queue, k.gradients.blocks(), kOptimizerBlock, square_block);
@@ -192,10 +197,11 @@ void Run(Queue queue, const kernels::DecideStep<T>& k) {
     const double squares =
         team.Reduce(k.blocks, 0, math::Plus(), [&](auto tile) { return tile.Load(k.block_sums); });
     const double count = *k.loss_count;
-    const double norm = math::Sqrt(squares) / count;
-    const bool finite = squares < INFINITY;
-    const bool applies = finite && count > 0 && k.fault->raised == 0;
+    const double norm = math::Sqrt(squares) / math::Max(count, 1.0);
     const double clip = k.clip_norm > 0 ? math::Min(1.0, k.clip_norm / (norm + 1e-6)) : 1.0;
+    // The moments hold the gradient's squares, so after clipping those must be finite as well.
+    const bool finite = static_cast<T>(squares * clip * clip) < INFINITY;
+    const bool applies = finite && count > 0 && k.fault->raised == 0;
     if (team.is_leader()) {
       k.tally->last_gradient_norm = norm;
       CountStep(*k.tally, *k.loss_sum, count, applies, finite);

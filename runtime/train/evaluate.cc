@@ -53,7 +53,7 @@ Tensor Predict(const World& world, const Dataset& data,
       throw BadInput("Predict: the model gave shape ", outputs.shape(), " for ", rows.size(),
                      " rows");
     }
-    return outputs.To(Device::kCpu);
+    return outputs.Detach().To(Device::kCpu);
   };
 
   const std::vector<Range> batches = CutIntoBatches(data);
@@ -73,9 +73,10 @@ Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels) {
 }
 
 Metrics ClassMetrics(const World& world, const Dataset& data,
-                     const std::function<Tensor(const Batch&)>& model) {
+                     const std::function<Tensor(const Batch&)>& model,
+                     const CrossEntropyOptions& options) {
   MetricTally tally;
-  tally.AddClasses(world, data, model);
+  tally.AddClasses(world, data, model, options);
   return std::move(tally).Finish();
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "ops/loss/loss.h"
 #include "runtime/data/dataset.h"
 #include "runtime/train/world.h"
 
@@ -30,9 +31,10 @@ Tensor Predict(const World& world, const Dataset& data,
 Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels);
 
 // "loss" and "accuracy" of a model that gives logits [labels, classes] for a batch's integer
-// labels. With a label for each token, they are means over the tokens.
+// labels. With a label for each token, they are means over the tokens that are not ignored.
 Metrics ClassMetrics(const World& world, const Dataset& data,
-                     const std::function<Tensor(const Batch&)>& model);
+                     const std::function<Tensor(const Batch&)>& model,
+                     const CrossEntropyOptions& options = {});
 
 // "loss" (the mean squared error), "rmse" and "mae", for two vectors.
 Metrics RegressionMetrics(const Tensor& predictions, const Tensor& targets);

@@ -56,15 +56,19 @@ void MetricTally::AddRegression(const Tensor& predictions, const Tensor& targets
 }
 
 void MetricTally::AddClasses(const World& world, const Dataset& data,
-                             const std::function<Tensor(const Batch&)>& model) {
+                             const std::function<Tensor(const Batch&)>& model,
+                             const CrossEntropyOptions& options) {
   // For each sample: its loss, its right answers and its labels.
   const Tensor scores = Predict(world, data, [&](const Batch& batch) {
     const Tensor logits = model(batch);
-    const Tensor losses = Cast(CrossEntropy(logits, batch.labels), DType::kFloat64);
-    const Tensor right =
-        Equal(Cast(ArgMax(logits, -1), DType::kFloat64), Cast(batch.labels, DType::kFloat64));
-    const Tensor by_label =
-        Stack({losses, right, Tensor::Full(losses.shape(), 1, losses.options())}, 1);
+    const Tensor losses = Cast(CrossEntropy(logits, batch.labels, options), DType::kFloat64);
+    const Tensor labels = Cast(batch.labels, DType::kFloat64);
+    // No label equals NaN.
+    const double ignored =
+        options.ignored_label.has_value() ? static_cast<double>(*options.ignored_label) : NAN;
+    const Tensor counted = 1 - Equal(labels, ScalarLike(labels, ignored));
+    const Tensor right = Equal(Cast(ArgMax(logits, -1), DType::kFloat64), labels) * counted;
+    const Tensor by_label = Stack({losses, right, counted}, 1);
     const bool labels_tokens = batch.lengths.defined() && batch.lengths.size(0) != by_label.size(0);
     return labels_tokens ? SumOverTime(Ragged(by_label, batch.lengths)) : by_label;
   });

@@ -19,7 +19,8 @@ class MetricTally {
   void AddBinary(const Tensor& logits, const Tensor& labels);
   void AddRegression(const Tensor& predictions, const Tensor& targets);
   void AddClasses(const World& world, const Dataset& data,
-                  const std::function<Tensor(const Batch&)>& model);
+                  const std::function<Tensor(const Batch&)>& model,
+                  const CrossEntropyOptions& options = {});
 
   Metrics Finish() &&;
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "comm/channel.h"
 #include "comm/gradient_reducer.h"
 #include "comm/timing/stopwatch.h"
@@ -237,6 +238,7 @@ class Trainer {
     const double loss =
         (tally.loss_sum - epoch.loss_sum_before) / (tally.loss_count - epoch.loss_count_before);
     result_.train_loss = loss;
+    if (epoch.number == 0 && tally.loss_count > 0) NameUntrainedParameters();
     if (options_.validate) result_.valid = options_.validate();
     log_->RecordEpoch({epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss,
                        result_.valid, epoch.traffic});
@@ -244,6 +246,17 @@ class Trainer {
                        .loss_sum_before = tally.loss_sum,
                        .loss_count_before = tally.loss_count};
     since_counted_.Lap();
+  }
+
+  void NameUntrainedParameters() {
+    const std::vector<NamedTensor> parameters = model_.parameters();
+    std::vector<std::string> names;
+    for (const size_t i : optimizer_.NeverUpdated()) names.push_back(parameters[i].name);
+    if (names.empty() || world_.rank() != 0) return;
+    log_->Note(absl::StrCat("warning: no gradient reached ", absl::StrJoin(names, ", "),
+                            " in the first epoch. The loss does not use ",
+                            names.size() == 1 ? "it" : "them",
+                            ", or does so only through Detach or a tensor made before training"));
   }
 
   void Save() {

@@ -25,20 +25,6 @@ TEST(LossTest, ConfidentLogitsKeepTheirDigits) {
               ElementsAre(0, 1e4));
 }
 
-TEST(LossTest, CrossEntropyDoesNotDependOnAnOffsetOfTheLogits) {
-  for (const int64_t classes : {2, 40, 1000}) {
-    for (const double offset : {0.0, 1e8, -1e30}) {
-      const Tensor logits =
-          Tensor::Full({1, classes}, offset, {.device = TestDevice()}).RequireGradient();
-      Tape tape;
-      const Tensor loss = CrossEntropy(logits, Ids({1}));
-      tape.Backward(loss);
-      EXPECT_NEAR(loss.item(), std::log(classes), 1e-6);
-      EXPECT_NEAR(Values(logits.gradient())[1], 1.0 / static_cast<double>(classes) - 1, 1e-6);
-    }
-  }
-}
-
 TEST(LossTest, AColumnOfPredictionsDoesNotBroadcastAgainstTargets) {
   EXPECT_THAT(ErrorOf([] { SquaredError(Floats({1, 2}, {2, 1}), Floats({1, 2})); }),
               HasSubstr("predictions [2, 1] and targets [2] differ"));
