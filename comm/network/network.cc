@@ -114,8 +114,9 @@ Route OpenMpiRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& se
                    const std::string& ucx_failure) {
   if (ports.empty()) return {};
   // The launcher sets both for a job on one host, and neither for a job on several.
-  const std::string pml =
-      ValueOf(settings, "OMPI_MCA_btl") == "self,sm" ? "" : ValueOf(settings, "OMPI_MCA_pml");
+  const std::string btl = ValueOf(settings, "OMPI_MCA_btl");
+  const bool is_for_one_host = btl == "self,sm" || btl == "self,vader";
+  const std::string pml = is_for_one_host ? "" : ValueOf(settings, "OMPI_MCA_pml");
   if (!ListAllows(pml, {"ucx"})) return TurnedOffBy("OMPI_MCA_pml", settings);
   if (!UcxHasVerbsTransport(ValueOf(settings, "UCX_TLS"))) return TurnedOffBy("UCX_TLS", settings);
   Route route = RouteOver(ports, settings, "UCX_NET_DEVICES", UcxAllows);

@@ -112,7 +112,8 @@ TEST_F(NetworksTest, OtherValuesLeaveThePortsOn) {
            {{"NCCL_IB_DISABLE", "0"}, {"NCCL_NET", "IB"}, {"UCX_TLS", "rc_x,sm"}},
            {{"NCCL_IB_HCA", "mlx4,mlx5"}, {"UCX_TLS", "^ud"}, {"UCX_NET_DEVICES", "all"}},
            {{"NCCL_IB_HCA", "^=mlx5"}, {"OMPI_MCA_pml", "^cm"}, {"UCX_NET_DEVICES", "mlx5_*"}},
-           {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,sm"}}}) {
+           {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,sm"}},
+           {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader"}}}) {
     EXPECT_EQ(Report(settings), usual);
   }
 }
