@@ -17,7 +17,8 @@ struct Skipped {
 constexpr Skipped kSkipped[] = {
     {"Conv/OperatorTest.*/Convolve*", "cuDNN"},
     {"ConvolveTest.@(StridedPointwiseFilters|TheLibraryAgrees)*", "cuDNN"},
-    {"Cudnn/OperatorTest.*", "cuDNN"},
+    // A refusal of capture comes before any call of the library, here and for cuSPARSE.
+    {"Cudnn/OperatorTest.!(Replays*)", "cuDNN"},
     {"Cells/RecurrentTest.*/*WithCudnn", "cuDNN"},
     {"LstmTest.Cudnns*", "cuDNN"},
     {"ReplayTest.Images*", "cuDNN"},
@@ -27,7 +28,8 @@ constexpr Skipped kSkipped[] = {
     {"CommandTest.ThePrunedExample*", "cuSPARSE"},
     {"SvdTest.!(EmptyShapesWork|AMatrixThatIsNotFiniteIsNamed)", "cuSOLVER"},
     {"ReplayTest.AnSvdRunsEagerly", "cuSOLVER"},
-    {"Sparse/OperatorTest.*/@(CsrTimesColumn|CsrTimesTable|TableUsedTwice)", "cuSPARSE"},
+    {"Sparse/OperatorTest.!(Replays*)/@(CsrTimesColumn|CsrTimesMatrix|MatrixUsedTwice)",
+     "cuSPARSE"},
     {"CsrPropertyTest.Products*", "cuSPARSE"},
     {"CsrTest.@(AgreesWithSciPy|ProductsOfLongRows)*", "cuSPARSE"},
     {"CsrParameterTest.@(EveryOptimizer|IsSaved)*", "cuSPARSE"},

@@ -2,61 +2,95 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <numeric>
 
 #include "ops/engine/recording.h"
+#include "ops/engine/tensor_state.h"
+#include "ops/ragged/device_lengths.h"
 
 namespace lockstep {
 namespace {
 
-using CaseParts = std::map<std::string, Tensor>;
-
-// With the case's own float64 answers, which float32 and finite differences then check.
-CaseParts DrawParts(const OperatorCase& test_case) {
-  CaseParts parts;
-  const auto draw = [&](const std::string& part, const Shape& shape) {
-    return parts[part] = RandomUniform(RandomKey(1).Fork(part), shape, 0.5, 1.5, {DType::kFloat64});
-  };
-  Inputs inputs;
-  for (const Shape& shape : test_case.shapes)
-    inputs.push_back(draw(absl::StrCat("input", inputs.size()), shape).Clone().RequireGradient());
-  Tape tape;
-  const Tensor output = test_case.apply(inputs);
-  tape.Backward(output * draw("weights", output.shape()));
-  parts["output"] = output.Detach();
-  for (size_t i = 0; i < inputs.size(); ++i)
-    parts[absl::StrCat("gradient", i)] = inputs[i].gradient();
-  return parts;
-}
-
 const Tensor* FindGolden(const OperatorCase& test_case, const std::string& part) {
-  static std::map<std::string, CaseParts> drawn;
-  const bool is_drawn = !test_case.shapes.empty();
-  if (is_drawn && !drawn.contains(test_case.name)) drawn[test_case.name] = DrawParts(test_case);
   const std::string file = "operators";
-  const CaseParts& parts = is_drawn ? drawn[test_case.name] : Golden(file);
-  const auto found = parts.find(is_drawn ? part : test_case.name + "/" + part);
+  const std::map<std::string, Tensor>& parts = Golden(file);
+  const auto found = parts.find(test_case.name + "/" + part);
   return found == parts.end() ? nullptr : &found->second;
-}
-
-Tensor OnDevice(const Tensor& golden, DType dtype) {
-  return (IsFloating(golden.dtype()) ? Cast(golden, dtype) : golden).Clone().To(TestDevice());
 }
 
 Tensor GoldenPart(const OperatorCase& test_case, const std::string& part, DType dtype) {
   const Tensor* const golden = FindGolden(test_case, part);
-  if (golden == nullptr) throw Failure("give the case shapes, or run tools/update-golden");
-  return OnDevice(*golden, dtype);
+  if (golden == nullptr) {
+    throw Failure(test_case.name, " has no golden ", part,
+                  "; add its row to tools/golden/operators.py, and run tools/update-golden");
+  }
+  return (IsFloating(golden->dtype()) ? Cast(*golden, dtype) : *golden).Clone().To(TestDevice());
+}
+
+InputForm FormOfInput(const OperatorCase& test_case, size_t index) {
+  return index < test_case.forms.size() ? test_case.forms[index] : InputForm::kDense;
+}
+
+Storage StorageOfGradient(InputForm form) {
+  return form == InputForm::kTable ? Storage::kRowSparse : Storage::kDense;
 }
 
 Inputs GoldenInputs(const OperatorCase& test_case, DType dtype) {
   Inputs inputs;
-  while (const Tensor* golden = FindGolden(test_case, absl::StrCat("input", inputs.size()))) {
-    const bool differentiable =
-        FindGolden(test_case, absl::StrCat("gradient", inputs.size())) != nullptr;
-    inputs.push_back(OnDevice(*golden, dtype));
-    if (differentiable) inputs.back().RequireGradient();
+  for (size_t i = 0; i == 0 || FindGolden(test_case, absl::StrCat("input", i)) != nullptr; ++i) {
+    const InputForm form = FormOfInput(test_case, i);
+    const Tensor dense = GoldenPart(test_case, absl::StrCat("input", i), dtype);
+    inputs.push_back(form == InputForm::kCsr ? ToCsr(dense) : dense);
+    if (FindGolden(test_case, absl::StrCat("gradient", i)) != nullptr)
+      inputs.back().RequireGradient(StorageOfGradient(form));
   }
   return inputs;
+}
+
+// Lengths as a captured step has them: the host knows only their bounds.
+Tensor LengthsForCapture(const Tensor& lengths) {
+  const std::vector<int64_t> on_host = lengths.ToVector<int64_t>();
+  std::vector<int64_t> starts(on_host.size() + 1);
+  std::partial_sum(on_host.begin(), on_host.end(), starts.begin() + 1);
+  const Tensor stand_in = lengths.Detach();
+  stand_in.state().lengths = std::make_shared<internal::DeviceLengths>(
+      Tensor::FromVector(starts).To(lengths.device()), internal::LengthBounds::Of(on_host));
+  return stand_in;
+}
+
+Inputs InputsForCapture(const OperatorCase& test_case) {
+  Inputs inputs = GoldenInputs(test_case, DType::kFloat32);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (FormOfInput(test_case, i) == InputForm::kLengths) inputs[i] = LengthsForCapture(inputs[i]);
+  }
+  return inputs;
+}
+
+// The dense tensors from which a graph reads these inputs.
+Inputs BuffersOfInputs(const Inputs& inputs) {
+  Inputs buffers;
+  for (const Tensor& input : inputs) {
+    const internal::TensorState& state = input.state();
+    if (state.csr) {
+      buffers.insert(buffers.end(), {state.csr->offsets, state.csr->columns, state.values});
+    } else {
+      buffers.push_back(state.lengths ? state.lengths->starts : input.Detach());
+    }
+  }
+  return buffers;
+}
+
+// The output, and then the gradients of sum(output * weights).
+Inputs OutputAndGradients(const OperatorCase& test_case, const Inputs& inputs,
+                          const Tensor& weights) {
+  Tape tape;
+  Inputs results = {test_case.apply(inputs)};
+  tape.Backward(results[0] * weights);
+  for (const Tensor& input : inputs) {
+    if (input.requires_gradient()) results.push_back(input.gradient());
+  }
+  return results;
 }
 
 void ExpectClose(const Tensor& actual, const Tensor& expected, double tolerance) {
@@ -77,8 +111,45 @@ void ExpectGolden(const OperatorCase& test_case, DType dtype, double tolerance) 
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_gradient()) continue;
     SCOPED_TRACE(absl::StrCat("gradient ", i));
-    ExpectClose(inputs[i].gradient(), GoldenPart(test_case, absl::StrCat("gradient", i), dtype),
+    const Tensor gradient = inputs[i].gradient();
+    EXPECT_EQ(gradient.storage(), StorageOfGradient(FormOfInput(test_case, i)));
+    ExpectClose(ToDense(gradient), GoldenPart(test_case, absl::StrCat("gradient", i), dtype),
                 tolerance);
+  }
+}
+
+// It is captured on zeros, so whatever the host kept from them would show.
+void ExpectReplayWithEagerBits(const OperatorCase& test_case) {
+  const Tensor weights = GoldenPart(test_case, "weights", DType::kFloat32);
+  const Inputs eager =
+      OutputAndGradients(test_case, GoldenInputs(test_case, DType::kFloat32), weights);
+  const Inputs inputs = InputsForCapture(test_case);
+  const Inputs buffers = BuffersOfInputs(inputs);
+  const Inputs contents = BuffersOfInputs(InputsForCapture(test_case));
+  for (const Tensor& buffer : buffers)
+    buffer.CopyFrom(Tensor::Zeros(buffer.shape(), buffer.options()));
+  try {
+    Inputs replayed;
+    const Recording recording(MakeArena(TestDevice()),
+                              [&] { replayed = OutputAndGradients(test_case, inputs, weights); });
+    for (size_t i = 0; i < buffers.size(); ++i) buffers[i].CopyFrom(contents[i]);
+    recording.Replay();
+    for (size_t i = 0; i < eager.size(); ++i)
+      EXPECT_TRUE(SameBits(replayed[i], eager[i])) << "result " << i;
+  } catch (const NotRecordable& refusal) {
+    ADD_FAILURE() << "the case must be capturable, and refused: " << refusal.what();
+  }
+}
+
+void ExpectRefusalOfCapture(const OperatorCase& test_case) {
+  const Tensor weights = GoldenPart(test_case, "weights", DType::kFloat32);
+  const Inputs inputs = InputsForCapture(test_case);
+  try {
+    const Recording recording(MakeArena(TestDevice()),
+                              [&] { OutputAndGradients(test_case, inputs, weights); });
+    ADD_FAILURE() << "the case must refuse capture, and was captured";
+  } catch (const NotRecordable& refusal) {
+    EXPECT_EQ(refusal.what(), test_case.capture.refusal);
   }
 }
 
@@ -97,7 +168,7 @@ double FiniteDifferenceGap(const std::function<Tensor(const Inputs&)>& apply, co
     if (!input.requires_gradient()) continue;
     std::ranges::copy(Values(input.gradient()), std::back_inserter(by_tape));
     for (int64_t i = 0; i < input.elements(); ++i) {
-      const Tensor element = input.View({}, i);
+      const Tensor element = input.Detach().View({}, i);
       const Tensor original = element.Clone();
       const auto objective_at = [&](double offset) {
         element.CopyFrom(original + offset);
@@ -111,10 +182,7 @@ double FiniteDifferenceGap(const std::function<Tensor(const Inputs&)>& apply, co
   return LargestDifference(Tensor::FromVector(by_tape), Tensor::FromVector(by_differences));
 }
 
-TEST_P(OperatorTest, MatchesPyTorchInFloat64) {
-  if (!GetParam().shapes.empty()) GTEST_SKIP() << "the case has no golden row";
-  ExpectGolden(GetParam(), DType::kFloat64, 1e-12);
-}
+TEST_P(OperatorTest, MatchesPyTorchInFloat64) { ExpectGolden(GetParam(), DType::kFloat64, 1e-12); }
 
 TEST_P(OperatorTest, KeepsItsAnswersInFloat32) {
   ForEachCpuSetting([&] { ExpectGolden(GetParam(), DType::kFloat32, 5e-6); });
@@ -126,32 +194,13 @@ TEST_P(OperatorTest, PassesFiniteDifferences) {
             1e-6);
 }
 
-// It is recorded on zeros, so whatever the host kept from them would show.
-TEST_P(OperatorTest, ReplaysItsEagerBitsOrRefusesToBeRecorded) {
-  if (TestDevice() != Device::kCuda) GTEST_SKIP() << "only a GPU records";
-  const Inputs golden = GoldenInputs(GetParam(), DType::kFloat32);
-  const Tensor weights = GoldenPart(GetParam(), "weights", DType::kFloat32);
-  const auto run = [&](const Inputs& inputs) {
-    Tape tape;
-    Inputs results = {GetParam().apply(inputs)};
-    tape.Backward(results[0] * weights);
-    for (const Tensor& input : inputs) {
-      if (input.requires_gradient()) results.push_back(input.gradient());
-    }
-    return results;
-  };
-  const Inputs eager = run(golden);
-  const Inputs slots = GoldenInputs(GetParam(), DType::kFloat32);
-  for (const Tensor& slot : slots) slot.CopyFrom(Tensor::Zeros(slot.shape(), slot.options()));
-  Inputs replayed;
-  try {
-    const Recording recording(MakeArena(TestDevice()), [&] { replayed = run(slots); });
-    for (size_t i = 0; i < slots.size(); ++i) slots[i].CopyFrom(golden[i].Detach());
-    recording.Replay();
-  } catch (const NotRecordable&) {
-    replayed = run(GoldenInputs(GetParam(), DType::kFloat32));
+TEST_P(OperatorTest, ReplaysOrRefusesCaptureAsStated) {
+  if (TestDevice() != Device::kCuda) GTEST_SKIP() << "only a GPU captures";
+  if (GetParam().capture.refusal.empty()) {
+    ExpectReplayWithEagerBits(GetParam());
+  } else {
+    ExpectRefusalOfCapture(GetParam());
   }
-  for (size_t i = 0; i < eager.size(); ++i) EXPECT_TRUE(SameBits(replayed[i], eager[i])) << i;
 }
 
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(OperatorTest);

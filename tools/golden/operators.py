@@ -12,14 +12,39 @@ from torch.nn.utils import rnn
 Draw = Callable[[], Tensor]
 Case = tuple[Callable[..., Tensor], list[Draw]]
 
+LENGTHS = torch.tensor([2, 0, 1, 3])
+
+
+def both_signs(draw: Draw) -> Draw:
+    """Draws again until both signs come up, which a few elements may miss by chance."""
+
+    def redraw() -> Tensor:
+        while True:
+            values = draw()
+            if values.numel() == 1 or values.min() < 0 < values.max():
+                return values
+
+    return redraw
+
 
 def normal(*shape: int, scale: float = 1.0) -> Draw:
     """Float32 holds these exactly, so that both precisions start from the same inputs."""
-    return lambda: (scale * torch.randn(shape)).double().requires_grad_()
+    return both_signs(lambda: (scale * torch.randn(shape)).double().requires_grad_())
 
 
 def uniform(*shape: int, low: float, high: float) -> Draw:
+    """For an input whose domain has no negative numbers."""
     return lambda: (low + (high - low) * torch.rand(shape)).double().requires_grad_()
+
+
+def away_from_zero(*shape: int, least: float) -> Draw:
+    """For a divisor."""
+
+    def draw() -> Tensor:
+        values = torch.randn(shape)
+        return (values + least * values.sign()).double().requires_grad_()
+
+    return both_signs(draw)
 
 
 def integers(*shape: int, below: int) -> Draw:
@@ -35,7 +60,7 @@ def sparse(rows: int, columns: int) -> Draw:
         matrix[:, 2] = 0
         return matrix.double()
 
-    return draw
+    return both_signs(draw)
 
 
 def fm_scores(x: Tensor, linear: Tensor, factors: Tensor) -> Tensor:
@@ -43,23 +68,32 @@ def fm_scores(x: Tensor, linear: Tensor, factors: Tensor) -> Tensor:
     return (x @ linear).squeeze(1) + pairs.sum(1)
 
 
+def pad(tokens: Tensor, lengths: Tensor, steps: int) -> Tensor:
+    parts = tokens.split(lengths.tolist())
+    return torch.stack([functional.pad(part, (0, 0, 0, steps - len(part))) for part in parts])
+
+
+def unpad(padded: Tensor, lengths: Tensor) -> Tensor:
+    return padded[torch.arange(padded.size(1)) < lengths[:, None]]
+
+
 def recurrent(kind: type[torch.nn.RNNBase], hidden: int, layers: int, directions: int) -> Case:
-    """PyTorch's packed layer on a padded batch. The result joins its outputs and last states."""
+    """PyTorch's packed layer on a ragged batch. The result joins its outputs and last states."""
     module = kind(2, hidden, layers, bidirectional=directions == 2, batch_first=True)
     shapes = {name: parameter.shape for name, parameter in module.named_parameters()}
     lengths = torch.tensor([3, 5, 1, 3, 4, 2, 5, 1, 2])
     states = 2 if kind is torch.nn.LSTM else 1
 
     def apply(x: Tensor, lengths: Tensor, *rest: Tensor) -> Tensor:
-        packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        packed = rnn.pack_sequence(list(x.split(lengths.tolist())), enforce_sorted=False)
         weights = dict(zip(shapes, rest[states:], strict=True))
         initial = rest[:2] if states == 2 else rest[0]
         outputs, last = torch.func.functional_call(module, weights, (packed, initial))
-        padded, _ = rnn.pad_packed_sequence(outputs, batch_first=True)
-        return torch.cat([part.flatten() for part in (padded, *(last if states == 2 else [last]))])
+        tokens = unpad(*rnn.pad_packed_sequence(outputs, batch_first=True))
+        return torch.cat([part.flatten() for part in (tokens, *(last if states == 2 else [last]))])
 
     return apply, [
-        normal(len(lengths), 5, 2),
+        normal(int(lengths.sum()), 2),
         lengths.clone,
         *states * [normal(layers * directions, len(lengths), hidden)],
         *(normal(*shape, scale=hidden**-0.5) for shape in shapes.values()),
@@ -71,7 +105,7 @@ def over_time(reduce: Callable[[Tensor, int], Tensor]) -> Case:
         parts = x.split(lengths.tolist())
         return torch.stack([reduce(part, 0) if len(part) else part.sum(0) for part in parts])
 
-    return apply, [normal(6, 19), lambda: torch.tensor([2, 0, 1, 3])]
+    return apply, [normal(6, 19), LENGTHS.clone]
 
 
 def channels_last(function: Callable[..., Tensor], *draws: Draw) -> Case:
@@ -94,12 +128,21 @@ def constant(draw: Draw) -> Draw:
     return lambda: draw().detach()
 
 
+def rounded(draw: Draw) -> Draw:
+    """A constant of whole numbers, so that two of them tie in places."""
+    return lambda: draw().detach().round()
+
+
 # 19 columns are a whole SIMD vector and a tail, whatever the instruction set.
 ANY = normal(2, 19, scale=2)
 POSITIVE = uniform(2, 19, low=0.2, high=4)
 PROBABILITY = uniform(2, 19, low=0, high=1)
 CUBE = normal(3, 4, 5)
 IMAGES = normal(1, 5, 4, 19)
+USED_TWICE: Case = (
+    lambda table, ids, x: table[ids] + x @ table,
+    [normal(7, 3), integers(5, below=7), sparse(5, 7)],
+)
 
 CASES: dict[str, Case] = {
     "Negate": (torch.neg, [ANY]),
@@ -121,12 +164,25 @@ CASES: dict[str, Case] = {
     "SubtractColumn": (torch.sub, [normal(2, 1), ANY]),
     "MultiplyOuter": (torch.mul, [normal(3, 1, 5, 1), normal(2, 1, 3)]),
     "MultiplyScalar": (torch.mul, [normal(), ANY]),
-    "Divide": (torch.div, [ANY, POSITIVE]),
+    "Divide": (torch.div, [ANY, away_from_zero(2, 19, least=0.2)]),
     "Maximum": (torch.maximum, [ANY, normal(19)]),
     "Minimum": (torch.minimum, [ANY, ANY]),
     "Hypot": (torch.hypot, [ANY, ANY]),
+    "LogisticLoss": (
+        lambda x, y: functional.binary_cross_entropy_with_logits(
+            x, y.expand_as(x), reduction="none"
+        ),
+        [ANY, uniform(19, low=0, high=1)],
+    ),
     "Masked": (lambda a, b: a * (a > b) + b * (a == b), [ANY, ANY]),
-    "WithNumbers": (lambda x: (2 - x) * 3 + 1 / (x + 0.5) - x / 4, [POSITIVE]),
+    "ComparisonsWithTies": (
+        lambda x, a, b: x * ((a == b) + 2 * (a > b) + 4 * (a >= b)),
+        [ANY, rounded(normal(2, 19)), rounded(normal(19))],
+    ),
+    "WithNumbers": (
+        lambda x: (2 - x) * 3 + 1 / (x + 0.5) - x / 4,
+        [away_from_zero(2, 19, least=0.7)],
+    ),
     "Sum": (torch.sum, [CUBE]),
     "SumFirstAxis": (lambda x: x.sum(0), [normal(70, 3)]),
     "SumMiddleAxis": (lambda x: x.sum(1), [CUBE]),
@@ -157,24 +213,28 @@ CASES: dict[str, Case] = {
     ),
     "AffineStacked": (functional.linear, [CUBE, normal(1, 5), normal(1)]),
     "Lookup": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
+    "LookupInTable": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
     "TakeRows": (lambda x, rows: x[rows], [CUBE, integers(5, below=3)]),
-    "CsrTimesTable": (torch.matmul, [sparse(5, 7), normal(7, 19)]),
+    "ToCsrAndBack": (torch.relu, [ANY]),
+    "CsrTimesMatrix": (torch.matmul, [sparse(5, 7), normal(7, 19)]),
     "CsrTimesColumn": (torch.matmul, [sparse(5, 7), normal(7, 1)]),
+    "CsrTimesTable": (torch.matmul, [sparse(5, 7), normal(7, 19)]),
+    "CsrTimesTableOfOneColumn": (torch.matmul, [sparse(5, 7), normal(7, 1)]),
     "FactorizePooled": (torch.matmul, [sparse(5, 7), normal(7, 3)]),
     "FactorizeScores": (fm_scores, [sparse(5, 7), normal(7, 1), normal(7, 19, scale=0.3)]),
     "FactorizeBoth": (
         lambda x, w, v: fm_scores(x, w, v)[:, None] * (x @ v),
         [sparse(5, 7), normal(7, 1), normal(7, 4)],
     ),
-    "TableUsedTwice": (
-        lambda table, ids, x: table[ids] + x @ table,
-        [normal(7, 3), integers(5, below=7), sparse(5, 7)],
-    ),
+    "MatrixUsedTwice": USED_TWICE,
+    "TableUsedTwice": USED_TWICE,
     "TiedTable": (lambda table, ids: table[ids] @ table.T, [normal(7, 3), integers(4, below=7)]),
     "LookupInResult": (lambda x, ids: x.tanh()[ids], [normal(7, 3), integers(4, below=7)]),
     "SumOverTime": over_time(torch.sum),
     "MeanOverTime": over_time(torch.mean),
     "MaxOverTime": over_time(torch.amax),
+    "Pad": (partial(pad, steps=4), [normal(6, 19), LENGTHS.clone]),
+    "Unpad": (unpad, [normal(4, 4, 19), LENGTHS.clone]),
     "Lstm": recurrent(torch.nn.LSTM, hidden=19, layers=1, directions=1),
     "LstmStackedBidirectional": recurrent(torch.nn.LSTM, hidden=3, layers=2, directions=2),
     "Gru": recurrent(torch.nn.GRU, hidden=19, layers=1, directions=1),

@@ -13,12 +13,12 @@ Tensor Number(float value) { return Floats({value}, {}); }
 bool Always(const LoopState& /*state*/) { return true; }
 
 LOCKSTEP_OPERATOR_CASES(Control,
-                        {"Unstack",
+                        {"Unstack", kCapturable,
                          [](const Inputs& in) {
                            const Inputs rows = Unstack(in[0]);
                            return rows[0] * rows[2];
                          }},
-                        {"Scan", [](const Inputs& in) {
+                        {"Scan", kCapturable, [](const Inputs& in) {
                            const auto multiply = [](const LoopState& state, const Inputs& rows) {
                              const Tensor product = state[0] * rows[0];
                              return LoopStep{{product}, {product}};

@@ -23,18 +23,23 @@ Tensor ByTheBatch(const Inputs& in) {
 }
 
 LOCKSTEP_OPERATOR_CASES(
-    Conv, {"Convolve", [](const Inputs& in) { return Convolve(in[0], in[1], {.padding = 1}); }},
-    {"ConvolveStrided", [](const Inputs& in) { return Convolve(in[0], in[1], {2, 1}); }},
-    {"ConvolvePointwise", [](const Inputs& in) { return Convolve(in[0], in[1], {.stride = 2}); }},
-    {"MaxPool", [](const Inputs& in) { return MaxPool(in[0], 3, {2, 1}); }},
-    {"AveragePool", [](const Inputs& in) { return AveragePool(in[0], 3, {2, 1}); }},
-    {"BatchNormalize", ByTheBatch}, {"BatchNormalizeManyRows", ByTheBatch},
-    {"BatchNormalizeThenAddAndRelu",
+    Conv,
+    {"Convolve", kCapturable,
+     [](const Inputs& in) { return Convolve(in[0], in[1], {.padding = 1}); }},
+    {"ConvolveStrided", kCapturable,
+     [](const Inputs& in) { return Convolve(in[0], in[1], {2, 1}); }},
+    {"ConvolvePointwise", kCapturable,
+     [](const Inputs& in) { return Convolve(in[0], in[1], {.stride = 2}); }},
+    {"MaxPool", kCapturable, [](const Inputs& in) { return MaxPool(in[0], 3, {2, 1}); }},
+    {"AveragePool", kCapturable, [](const Inputs& in) { return AveragePool(in[0], 3, {2, 1}); }},
+    {"BatchNormalize", kCapturable, ByTheBatch},
+    {"BatchNormalizeManyRows", kCapturable, ByTheBatch},
+    {"BatchNormalizeThenAddAndRelu", kCapturable,
      [](const Inputs& in) {
        return BatchNormalize(in[0], NewStatistics(in[1], in[2]),
                              {.training = true, .residual = in[3], .relu = true});
      }},
-    {"BatchNormalizeByRunningStatistics",
+    {"BatchNormalizeByRunningStatistics", kCapturable,
      [](const Inputs& in) { return BatchNormalize(in[0], {in[1], in[2], in[3], in[4]}); }});
 
 // The output, and both gradients of its sum of squares.

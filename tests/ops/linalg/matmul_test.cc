@@ -7,14 +7,13 @@ namespace {
 using testing::Each;
 using testing::HasSubstr;
 
-LOCKSTEP_OPERATOR_CASES(Linalg, {"MatMul", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
-                        {"MatMulStacked", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
-                        {"MatMulShared", [](const Inputs& in) { return MatMul(in[0], in[1]); }},
-                        {"Affine", [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }},
-                        {"AffineRelu",
-                         [](const Inputs& in) { return AffineRelu(in[0], in[1], in[2]); }},
-                        {"AffineStacked",
-                         [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }});
+LOCKSTEP_OPERATOR_CASES(
+    Linalg, {"MatMul", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulStacked", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulShared", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"Affine", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }},
+    {"AffineRelu", kCapturable, [](const Inputs& in) { return AffineRelu(in[0], in[1], in[2]); }},
+    {"AffineStacked", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }});
 
 TEST(AffineTest, EqualsItsUnfusedComposition) {
   const auto draw = [](int seed, const Shape& shape) {

@@ -11,12 +11,12 @@ using testing::HasSubstr;
 
 LOCKSTEP_OPERATOR_CASES(
     Loss,
-    {"BinaryCrossEntropy",
+    {"BinaryCrossEntropy", kCapturable,
      [](const Inputs& in) { return BinaryCrossEntropyWithLogits(in[0], in[1]); }},
-    {"CrossEntropy", [](const Inputs& in) { return CrossEntropy(in[0], in[1]); }},
-    {"SquaredError", [](const Inputs& in) { return SquaredError(in[0], in[1]); }},
-    {"AbsoluteError", [](const Inputs& in) { return AbsoluteError(in[0], in[1]); }},
-    {"HuberLoss", [](const Inputs& in) { return HuberLoss(in[0], in[1], 1.5); }});
+    {"CrossEntropy", kCapturable, [](const Inputs& in) { return CrossEntropy(in[0], in[1]); }},
+    {"SquaredError", kCapturable, [](const Inputs& in) { return SquaredError(in[0], in[1]); }},
+    {"AbsoluteError", kCapturable, [](const Inputs& in) { return AbsoluteError(in[0], in[1]); }},
+    {"HuberLoss", kCapturable, [](const Inputs& in) { return HuberLoss(in[0], in[1], 1.5); }});
 
 TEST(LossTest, ConfidentLogitsKeepTheirDigits) {
   EXPECT_THAT(Values(BinaryCrossEntropyWithLogits(Floats({20, 1e4, -1e4}), Floats({1, 0, 0}))),

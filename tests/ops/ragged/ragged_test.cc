@@ -8,10 +8,25 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-LOCKSTEP_OPERATOR_CASES(
-    Ragged, {"SumOverTime", [](const Inputs& in) { return SumOverTime({in[0], in[1]}); }},
-    {"MeanOverTime", [](const Inputs& in) { return MeanOverTime({in[0], in[1]}); }},
-    {"MaxOverTime", [](const Inputs& in) { return MaxOverTime({in[0], in[1]}); }});
+LOCKSTEP_OPERATOR_CASES(Ragged,
+                        {"SumOverTime",
+                         kCapturable,
+                         [](const Inputs& in) { return SumOverTime({in[0], in[1]}); },
+                         {InputForm::kDense, InputForm::kLengths}},
+                        {"MeanOverTime",
+                         kCapturable,
+                         [](const Inputs& in) { return MeanOverTime({in[0], in[1]}); },
+                         {InputForm::kDense, InputForm::kLengths}},
+                        {"MaxOverTime",
+                         kCapturable,
+                         [](const Inputs& in) { return MaxOverTime({in[0], in[1]}); },
+                         {InputForm::kDense, InputForm::kLengths}},
+                        {"Pad",
+                         RefusesCapture("Pad"),
+                         [](const Inputs& in) { return Pad({in[0], in[1]}, 4); },
+                         {InputForm::kDense, InputForm::kLengths}},
+                        {"Unpad", RefusesCapture("Unpad"),
+                         [](const Inputs& in) { return Unpad(in[0], in[1]).values(); }});
 
 TEST(RaggedTest, UnpadAndPadUndoEachOtherAndZeroThePadding) {
   const Ragged x = Unpad(Floats({1, 2, NAN, NAN, NAN, NAN, 3, 4, 5}, {3, 3}), Ids({2, 0, 3}));

@@ -8,17 +8,18 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-LOCKSTEP_OPERATOR_CASES(Reduce, {"Sum", [](const Inputs& in) { return Sum(in[0]); }},
-                        {"SumFirstAxis", [](const Inputs& in) { return Sum(in[0], 0); }},
-                        {"SumMiddleAxis", [](const Inputs& in) { return Sum(in[0], 1); }},
-                        {"SumLastAxis", [](const Inputs& in) { return Sum(in[0], -1); }},
-                        {"Mean", [](const Inputs& in) { return Mean(in[0]); }},
-                        {"MeanOfAxis", [](const Inputs& in) { return Mean(in[0], 1); }},
-                        {"Max", [](const Inputs& in) { return Max(in[0], 1); }},
-                        {"Min", [](const Inputs& in) { return Min(in[0], -1); }},
-                        {"LogSumExp", [](const Inputs& in) { return LogSumExp(in[0]); }},
-                        {"Softmax", [](const Inputs& in) { return Softmax(in[0], 1); }},
-                        {"LogSoftmax", [](const Inputs& in) { return LogSoftmax(in[0]); }});
+LOCKSTEP_OPERATOR_CASES(
+    Reduce, {"Sum", kCapturable, [](const Inputs& in) { return Sum(in[0]); }},
+    {"SumFirstAxis", kCapturable, [](const Inputs& in) { return Sum(in[0], 0); }},
+    {"SumMiddleAxis", kCapturable, [](const Inputs& in) { return Sum(in[0], 1); }},
+    {"SumLastAxis", kCapturable, [](const Inputs& in) { return Sum(in[0], -1); }},
+    {"Mean", kCapturable, [](const Inputs& in) { return Mean(in[0]); }},
+    {"MeanOfAxis", kCapturable, [](const Inputs& in) { return Mean(in[0], 1); }},
+    {"Max", kCapturable, [](const Inputs& in) { return Max(in[0], 1); }},
+    {"Min", kCapturable, [](const Inputs& in) { return Min(in[0], -1); }},
+    {"LogSumExp", kCapturable, [](const Inputs& in) { return LogSumExp(in[0]); }},
+    {"Softmax", kCapturable, [](const Inputs& in) { return Softmax(in[0], 1); }},
+    {"LogSoftmax", kCapturable, [](const Inputs& in) { return LogSoftmax(in[0]); }});
 
 TEST(ReduceTest, LongSumsAreAccurateAndHaveTheSameBitsEverywhere) {
   for (const Shape& shape : {Shape{1, 1'000'003, 1}, Shape{3, 5'001, 37}, Shape{7, 4'097, 1}}) {

@@ -32,20 +32,23 @@ Tensor Joined(const RecurrentResult& result) {
   return Joined({result.outputs.values(), result.last.hidden, result.last.cell});
 }
 
-// The inputs are x, the lengths, the initial states, and then the weights in PyTorch's order.
+// The inputs are the tokens, the lengths, the initial states, and then the weights in PyTorch's
+// order.
 OperatorCase Case(const std::string& name, bool use_cudnn) {
-  return {name, [=](const Inputs& in) {
-            const bool is_lstm = name.starts_with("Lstm");
-            std::vector<CellWeights> weights;
-            for (size_t i = is_lstm ? 4 : 3; i < in.size(); i += 4)
-              weights.push_back({in[i], in[i + 1], in[i + 2], in[i + 3]});
-            const auto [outputs, last] =
-                (is_lstm ? Lstm : Gru)(Unpad(in[0], in[1]), weights,
-                                       {.bidirectional = name.ends_with("Bidirectional"),
-                                        .initial = {in[2], is_lstm ? in[3] : Tensor()},
-                                        .use_cudnn = use_cudnn});
-            return Joined({Pad(outputs, in[0].size(1)), last.hidden, last.cell});
-          }};
+  const auto apply = [=](const Inputs& in) {
+    const bool is_lstm = name.starts_with("Lstm");
+    std::vector<CellWeights> weights;
+    for (size_t i = is_lstm ? 4 : 3; i < in.size(); i += 4)
+      weights.push_back({in[i], in[i + 1], in[i + 2], in[i + 3]});
+    return Joined((is_lstm ? Lstm : Gru)({in[0], in[1]}, weights,
+                                         {.bidirectional = name.ends_with("Bidirectional"),
+                                          .initial = {in[2], is_lstm ? in[3] : Tensor()},
+                                          .use_cudnn = use_cudnn}));
+  };
+  return {name,
+          use_cudnn ? RefusesCapture("cuDNN's RNN") : kCapturable,
+          apply,
+          {InputForm::kDense, InputForm::kLengths}};
 }
 
 std::vector<OperatorCase> Cases(bool use_cudnn) {

@@ -7,15 +7,16 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 LOCKSTEP_OPERATOR_CASES(
-    Shape, {"Reshape", [](const Inputs& in) { return Reshape(in[0], {6, 10}); }},
-    {"Unsqueeze", [](const Inputs& in) { return Unsqueeze(in[0], -1); }},
-    {"Permute", [](const Inputs& in) { return Permute(in[0], {2, 0, 1}); }},
-    {"Transpose", [](const Inputs& in) { return Transpose(in[0]); }},
-    {"BroadcastTo", [](const Inputs& in) { return BroadcastTo(in[0], {2, 3, 19}); }},
-    {"Slice", [](const Inputs& in) { return Slice(in[0], 1, 1, 3); }},
-    {"Concatenate", [](const Inputs& in) { return Concatenate({in[0], in[1], in[0]}, -1); }},
-    {"Stack", [](const Inputs& in) { return Stack({in[0], in[1]}, 1); }},
-    {"Cast",
+    Shape, {"Reshape", kCapturable, [](const Inputs& in) { return Reshape(in[0], {6, 10}); }},
+    {"Unsqueeze", kCapturable, [](const Inputs& in) { return Unsqueeze(in[0], -1); }},
+    {"Permute", kCapturable, [](const Inputs& in) { return Permute(in[0], {2, 0, 1}); }},
+    {"Transpose", kCapturable, [](const Inputs& in) { return Transpose(in[0]); }},
+    {"BroadcastTo", kCapturable, [](const Inputs& in) { return BroadcastTo(in[0], {2, 3, 19}); }},
+    {"Slice", kCapturable, [](const Inputs& in) { return Slice(in[0], 1, 1, 3); }},
+    {"Concatenate", kCapturable,
+     [](const Inputs& in) { return Concatenate({in[0], in[1], in[0]}, -1); }},
+    {"Stack", kCapturable, [](const Inputs& in) { return Stack({in[0], in[1]}, 1); }},
+    {"Cast", kCapturable,
      [](const Inputs& in) { return Cast(Square(Cast(in[0], DType::kFloat64)), in[0].dtype()); }});
 
 TEST(ShapeOperatorsTest, MoveIntegersExactly) {

@@ -10,26 +10,55 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+constexpr Capture kLeftToCusparse = RefusesCapture("a CSR product with a matrix that is no table");
+
+Tensor ProductOfInputs(const Inputs& in) { return MatMul(in[0], in[1]); }
+Tensor LookupPlusProduct(const Inputs& in) { return Lookup(in[0], in[1]) + MatMul(in[2], in[0]); }
+
 LOCKSTEP_OPERATOR_CASES(
-    Sparse, {"Lookup", [](const Inputs& in) { return Lookup(in[0], in[1]); }},
-    {"TakeRows", [](const Inputs& in) { return TakeRows(in[0], in[1]); }},
-    {"CsrTimesTable", [](const Inputs& in) { return MatMul(ToCsr(in[0]), in[1]); }},
-    {"CsrTimesColumn", [](const Inputs& in) { return MatMul(ToCsr(in[0]), in[1]); }},
+    Sparse, {"Lookup", kCapturable, [](const Inputs& in) { return Lookup(in[0], in[1]); }},
+    {"LookupInTable",
+     kCapturable,
+     [](const Inputs& in) { return Lookup(in[0], in[1]); },
+     {InputForm::kTable}},
+    {"TakeRows", kCapturable, [](const Inputs& in) { return TakeRows(in[0], in[1]); }},
+    {"ToCsrAndBack", RefusesCapture("an operator that makes a sparse pattern"),
+     [](const Inputs& in) { return ToDense(ToCsr(Relu(in[0]))); }},
+    {"CsrTimesMatrix", kLeftToCusparse, ProductOfInputs, {InputForm::kCsr}},
+    {"CsrTimesColumn", kLeftToCusparse, ProductOfInputs, {InputForm::kCsr}},
+    {"CsrTimesTable", kCapturable, ProductOfInputs, {InputForm::kCsr, InputForm::kTable}},
+    {"CsrTimesTableOfOneColumn",
+     kCapturable,
+     ProductOfInputs,
+     {InputForm::kCsr, InputForm::kTable}},
     {"FactorizePooled",
+     kCapturable,
      [](const Inputs& in) {
-       return Factorize(ToCsr(in[0]), Tensor::Zeros({7, 1}, in[1].options()), in[1]).pooled;
-     }},
+       return Factorize(in[0], Tensor::Zeros({7, 1}, in[1].options()), in[1]).pooled;
+     },
+     {InputForm::kCsr}},
     {"FactorizeScores",
-     [](const Inputs& in) { return Factorize(ToCsr(in[0]), in[1], in[2]).scores; }},
+     kCapturable,
+     [](const Inputs& in) { return Factorize(in[0], in[1], in[2]).scores; },
+     {InputForm::kCsr, InputForm::kTable, InputForm::kTable}},
     {"FactorizeBoth",
+     kCapturable,
      [](const Inputs& in) {
-       const auto [scores, pooled] = Factorize(ToCsr(in[0]), in[1], in[2]);
+       const auto [scores, pooled] = Factorize(in[0], in[1], in[2]);
        return Unsqueeze(scores, 1) * pooled;
-     }},
+     },
+     {InputForm::kCsr}},
+    {"MatrixUsedTwice",
+     kLeftToCusparse,
+     LookupPlusProduct,
+     {InputForm::kDense, InputForm::kDense, InputForm::kCsr}},
     {"TableUsedTwice",
-     [](const Inputs& in) { return Lookup(in[0], in[1]) + MatMul(ToCsr(in[2]), in[0]); }},
-    {"TiedTable", [](const Inputs& in) { return MatMul(Lookup(in[0], in[1]), Transpose(in[0])); }},
-    {"LookupInResult", [](const Inputs& in) { return Lookup(Tanh(in[0]), in[1]); }});
+     kCapturable,
+     LookupPlusProduct,
+     {InputForm::kTable, InputForm::kDense, InputForm::kCsr}},
+    {"TiedTable", kCapturable,
+     [](const Inputs& in) { return MatMul(Lookup(in[0], in[1]), Transpose(in[0])); }},
+    {"LookupInResult", kCapturable, [](const Inputs& in) { return Lookup(Tanh(in[0]), in[1]); }});
 
 Tensor Draw(int64_t seed, const Shape& shape) {
   return RandomNormal(RandomKey(seed), shape, 0, 1, {.device = TestDevice()});
