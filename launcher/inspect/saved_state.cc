@@ -1,5 +1,7 @@
 #include <fstream>
+#include <map>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "launcher/inspect/inspect.h"
@@ -15,15 +17,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Whole, since the end of a long name is what tells it from its neighbours.
+std::string QuotedName(const std::string& name) {
+  return absl::StrCat("\"", absl::Utf8SafeCHexEscape(name), "\"");
+}
+
 void AddWeights(const fs::path& file, Names& lines) {
   const SafetensorsReader reader(file);
   int64_t count = 0;
+  std::map<std::string_view, int64_t> by_type;
   Names tensors;
   for (const auto& [name, entry] : reader.entries()) {
-    count += entry.shape.elements();
-    tensors.push_back(absl::StrFormat("  %-36s %s %s", Quoted(name), NameOf(entry.dtype),
-                                      absl::StrCat(entry.shape)));
+    count += entry.elements;
+    ++by_type[entry.type->code];
+    tensors.push_back(absl::StrFormat("  %-36s %s [%s]", QuotedName(name), entry.type->name,
+                                      absl::StrJoin(entry.sizes, ", ")));
   }
+  for (const auto& [name, kept] : reader.ties())
+    tensors.push_back(absl::StrFormat("  %-36s tied to %s", QuotedName(name), QuotedName(kept)));
+  Names types;
+  for (const auto& [code, uses] : by_type) types.push_back(absl::StrCat(uses, " ", code));
+  lines.push_back(absl::StrCat("tensors: ", types.empty() ? "none" : absl::StrJoin(types, ", ")));
   lines.push_back(absl::StrCat("parameters: ", count));
   lines.insert(lines.end(), tensors.begin(), tensors.end());
 }
@@ -71,16 +85,22 @@ void AddCheckpoint(const fs::path& folder, Names& lines) {
 bool IsSavedState(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored) || path.extension() == ".safetensors" ||
-         path.filename() == "model.json" || path.filename() == "checkpoint.json";
+         path.filename() == "model.json" || path.filename() == "checkpoint.json" ||
+         StartsLikeSafetensors(path);
 }
 
 std::string DescribeSavedState(const fs::path& path) {
   Names lines;
   if (!fs::exists(path)) throw BadInput(path.string(), ": there is no such file");
-  if (path.extension() == ".safetensors") {
-    if (const fs::path beside = path.parent_path() / "model.json";
-        path.filename() == "model.safetensors" && fs::exists(beside))
-      AddSettings(beside, lines);
+  if (path.extension() == ".safetensors" || StartsLikeSafetensors(path)) {
+    try {
+      if (const fs::path beside = path.parent_path() / "model.json";
+          path.filename() == "model.safetensors" && fs::exists(beside))
+        AddSettings(beside, lines);
+    } catch (const Error& error) {
+      // Another program's model.json is no reason to leave the weights undescribed.
+      lines.push_back(absl::StrCat("note: ", error.what()));
+    }
     AddWeights(path, lines);
     return absl::StrJoin(lines, "\n");
   }

@@ -2,20 +2,22 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
+#include "absl/strings/str_join.h"
 #include "ops/engine/in_place.h"
 #include "ops/sparse/sparse.h"
 #include "runtime/checkpoint/output_file.h"
 #include "runtime/checkpoint/safetensors_file.h"
+#include "runtime/checkpoint/safetensors_names.h"
 
 namespace lockstep {
 
 namespace {
 
 Tensor Read(SafetensorsReader& reader, const std::string& name) {
-  const SafetensorsReader::Entry& entry = reader.entries().at(name);
-  const Tensor tensor = Tensor::Empty(entry.shape, {entry.dtype});
-  reader.ReadInto(tensor, entry);
+  const Tensor tensor = Tensor::Empty(reader.EntryShape(name), {reader.EntryType(name)});
+  reader.ReadInto(tensor, name);
   return tensor;
 }
 
@@ -32,6 +34,26 @@ std::optional<std::string> CsrNameOf(const SafetensorsReader& reader, const std:
   const bool is_part = std::ranges::count(kCsrSuffixes, name.substr(stem.size())) > 0;
   return is_part && std::ranges::all_of(kCsrSuffixes, is_stored) ? std::optional(stem)
                                                                  : std::nullopt;
+}
+
+bool IsCsrPattern(const SafetensorsReader& reader, const std::string& name, const Tensor& tensor) {
+  return !IsFloating(tensor.dtype()) && CsrNameOf(reader, name).has_value();
+}
+
+// Throws unless the entry `name` can be read into `tensor`.
+void RequireFit(const std::filesystem::path& path, SafetensorsReader& reader,
+                const std::string& name, const Tensor& tensor) {
+  const auto problem = [&](const auto&... parts) {
+    return BadInput(path.string(), ": \"", name, "\" ", parts...);
+  };
+  if (const Shape shape = reader.EntryShape(name); shape != tensor.shape())
+    throw problem("has shape ", shape, ", and the model's settings make it ", tensor.shape());
+  const std::string_view code = reader.entries().at(name).type->code;
+  if (!IsFloating(reader.EntryType(name)) && IsFloating(tensor.dtype()) &&
+      (code == "I8" || code == "U8"))
+    throw problem("has type ", code, ", as quantized weights have; save it as floats");
+  if (IsCsrPattern(reader, name, tensor) && AsIntegers(Read(reader, name)) != AsIntegers(tensor))
+    throw problem("differs from the model's CSR pattern; build the model from LoadTensors");
 }
 
 }  // namespace
@@ -64,34 +86,33 @@ void LoadWeights(const std::filesystem::path& path, const Module& model) {
   LoadInto(path, model.state());
 }
 
-void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors) {
+std::optional<std::string> LoadInto(const std::filesystem::path& path,
+                                    const std::vector<NamedTensor>& tensors) {
   SafetensorsReader reader(path);
   const std::vector<NamedTensor> parameters = AsDenseTensors(tensors);
-  const auto is_pattern = [&](const std::string& name, const Tensor& tensor) {
-    return !IsFloating(tensor.dtype()) && CsrNameOf(reader, name).has_value();
-  };
+  const std::map<std::string, std::string> entry_of = FindEntries(reader, parameters);
+  std::set<std::string> used;
   for (const auto& [name, tensor] : parameters) {
-    const auto found = reader.entries().find(name);
-    if (found == reader.entries().end()) {
+    if (!entry_of.contains(name)) {
       throw BadInput(path.string(), ": the model needs \"", name, "\", which the file lacks");
     }
-    if (found->second.shape != tensor.shape()) {
-      throw BadInput(path.string(), ": \"", name, "\" has shape ", found->second.shape,
-                     ", and the model's settings make it ", tensor.shape());
-    }
-    if (is_pattern(name, tensor) && AsIntegers(Read(reader, name)) != AsIntegers(tensor)) {
-      throw BadInput(path.string(), ": \"", name,
-                     "\" differs from the model's CSR pattern; build the model from LoadTensors");
-    }
+    RequireFit(path, reader, entry_of.at(name), tensor);
+    used.insert(entry_of.at(name));
   }
+  std::vector<std::string> masks;
   for (const auto& [name, entry] : reader.entries()) {
-    if (std::ranges::count(parameters, name, &NamedTensor::name) == 0) {
+    if (used.contains(name)) continue;
+    if (entry.type->code != "BOOL")
       throw BadInput(path.string(), ": the file has \"", name, "\", which the model lacks");
-    }
+    masks.push_back(name);
   }
   for (const auto& [name, tensor] : parameters) {
-    if (!is_pattern(name, tensor)) reader.ReadInto(tensor, reader.entries().at(name));
+    const std::string& entry = entry_of.at(name);
+    if (!IsCsrPattern(reader, entry, tensor)) reader.ReadInto(tensor, entry);
   }
+  if (masks.empty()) return std::nullopt;
+  return absl::StrCat("note: ", path.string(), ": skipped BOOL tensors that the model lacks: \"",
+                      absl::StrJoin(masks, "\", \""), "\"");
 }
 
 }  // namespace lockstep

@@ -9,10 +9,13 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "nlohmann/json_fwd.hpp"
 #include "runtime/checkpoint/checksum.h"
+#include "runtime/checkpoint/safetensors_types.h"
 #include "runtime/nn/module.h"
 
 namespace lockstep {
@@ -26,31 +29,50 @@ std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors)
 
 void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors);
 
-// LoadWeights, for any tensors.
-void LoadInto(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors);
+// LoadWeights, for any tensors. BOOL tensors that are not among them are masks, which it passes
+// over. It then returns a note for the log that names them.
+std::optional<std::string> LoadInto(const std::filesystem::path& path,
+                                    const std::vector<NamedTensor>& tensors);
 
-// Checks the whole header on opening, so no entry can lie outside the file.
+// By its first bytes, whatever its name.
+bool StartsLikeSafetensors(const std::filesystem::path& path);
+
+// Opens any valid file. It checks the whole header first, so the entries cover the file exactly.
 class SafetensorsReader {
  public:
   struct Entry {
-    DType dtype;
-    Shape shape;
-    int64_t offset;
+    const StoredType* type;
+    // Not a Shape, since the format allows any number of axes.
+    std::vector<uint64_t> sizes;
+    int64_t elements;
+    // Of its bytes in the file.
+    int64_t begin;
+    int64_t end;
   };
 
   explicit SafetensorsReader(const std::filesystem::path& path);
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
+  // `safetensors.torch.save_model` stores tied weights once. This maps each name that it dropped to
+  // the entry that it kept.
+  const std::map<std::string, std::string>& ties() const { return ties_; }
+
+  // These two throw BadInput for an entry that no Tensor can hold.
+  Shape EntryShape(const std::string& name) const;
+  DType EntryType(const std::string& name) const;
 
   // `tensor` has the entry's shape, and any type and device.
-  void ReadInto(const Tensor& tensor, const Entry& entry);
+  void ReadInto(const Tensor& tensor, const std::string& name);
 
  private:
   void ReadHeader();
+  void ReadTies(const nlohmann::json& metadata);
+  void RequireEveryByteUsed(int64_t data_start, int64_t file_size) const;
 
   std::filesystem::path path_;
   std::ifstream file_;
   std::map<std::string, Entry> entries_;
+  std::map<std::string, std::string> ties_;
 };
 
 }  // namespace lockstep
