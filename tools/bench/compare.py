@@ -14,6 +14,7 @@ from data_loading import print_data_loading
 from runs import HERE, Setup
 from scaling import print_network, print_scaling
 from watch_cost import print_watch_cost
+from wide_tables import print_wide_tables
 from workloads import CLICK, IMAGES, TEXT, Workload
 
 BUILT = HERE.parent.parent / "bazel-bin"
@@ -92,7 +93,7 @@ def print_svd_rows(setup: Setup, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    others = ["scaling", "network", "sparse", "svd", "watch", "data"]
+    others = ["scaling", "network", "sparse", "svd", "watch", "data", "columns"]
     parser.add_argument("workload", choices=["click", "text", "resnet", *others])
     parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
@@ -105,6 +106,9 @@ def main() -> None:
         return
     if arguments.workload == "data":
         print_data_loading(arguments.lockstep, arguments.repeats)
+        return
+    if arguments.workload == "columns":
+        print_wide_tables(arguments.lockstep, arguments.repeats)
         return
     if arguments.workload == "scaling":
         ranks = max(2, *arguments.ranks)
