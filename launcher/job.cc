@@ -135,6 +135,7 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
   const int copies = 1 + MomentCount(options.optimizer);
   RequireRoomFor(model, world, copies);
 
+  if (!job.train_files.empty()) model.set_reader_version(ReaderVersionOfRun(world, options));
   const auto cache_for = [&](const char* name) {
     return job.cache.empty() ? CacheOptions{options.output / "cache", name}
                              : CacheOptions{job.cache};

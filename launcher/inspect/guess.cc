@@ -40,7 +40,7 @@ void ForEachLineAhead(LineReader& lines, const std::function<void(std::string_vi
 }
 
 bool IsEvenTable(LineReader& lines) {
-  return std::ranges::any_of(ReadStarts(lines, ",;\t|"), [](const TableStart& start) {
+  return std::ranges::any_of(ReadStarts(lines, kUsualSeparators), [](const TableStart& start) {
     return 4 * start.rows_of_width >= 3 * std::ssize(start.rows);
   });
 }
@@ -62,7 +62,8 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
   });
   if (4 * as_libsvm > rows) return "libsvm";
   if (2 * as_json > rows) return "jsonl";
-  return settings.Has("data.separator") || IsEvenTable(lines) ? "csv" : "text";
+  if (settings.Has("data.separator") || IsEvenTable(lines)) return "csv";
+  return settings.Name("model.kind") != "lstm_lm" && IsSpaceSeparated(lines) ? "csv" : "text";
 }
 
 TableSample SampleJsonLines(LineReader& lines) {
@@ -174,6 +175,7 @@ Guess GuessJob(const Source& source, Settings& settings) {
   const TableLayout& layout = sample.layout;
   const bool has_tabs = layout.separator == '\t';
   Suggest(settings, "data.format", has_tabs ? "tsv" : "csv");
+  if (layout.separator == ' ') Suggest(settings, "data.separator", " ");
   return {
       absl::StrCat(
           has_tabs ? "TSV" : "CSV", ", separated by ", Quoted({&layout.separator, 1}), ", with ",

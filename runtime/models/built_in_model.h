@@ -32,6 +32,7 @@ class BuiltInModel {
   virtual ~BuiltInModel() = default;
 
   const DataOptions& data_options() const { return data_; }
+  void set_reader_version(int version) { data_.reader_version = version; }
 
   // Null, unless the settings ask for samples that need no file.
   virtual std::shared_ptr<const Dataset> SyntheticData() const { return nullptr; }

@@ -30,6 +30,7 @@ std::optional<char> ReadSeparator(Settings& settings) {
 }  // namespace
 
 void DataOptions::Describe(nlohmann::ordered_json& description) const {
+  if (reader_version.has_value()) description["reader_version"] = *reader_version;
   if (!encoding.empty()) description["encoding"] = encoding;
   if (tables.header.has_value()) description["header"] = *tables.header;
   if (tables.separator.has_value()) description["separator"] = std::string(1, *tables.separator);

@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_RUNTIME_MODELS_DATA_OPTIONS_H_
 #define LOCKSTEP_RUNTIME_MODELS_DATA_OPTIONS_H_
 
+#include <optional>
 #include <string>
 
 #include "nlohmann/json_fwd.hpp"
@@ -15,6 +16,8 @@ struct DataOptions {
   std::string encoding;
   bool skips_bad_rows = false;
   TableFiles tables;
+  // A training run has one, which its checkpoints keep. All else reads by kReaderVersion.
+  std::optional<int> reader_version;
 
   // Adds those that a model keeps, which are the ones that were set.
   void Describe(nlohmann::ordered_json& description) const;

@@ -31,7 +31,8 @@ void RequireTwoLabels(const Source& source, const RowSummary& summary) {
       "number, model.task = \"regression\"");
 }
 
-void SetScalings(const std::vector<RowSummary::Moments>& measured, TableRecipe& recipe) {
+void SetScalings(const std::vector<RowSummary::Moments>& measured, int reader_version,
+                 TableRecipe& recipe) {
   size_t next = 0;
   for (ColumnRecipe& column : recipe.columns) {
     if (column.kind != ColumnKind::kScaled) continue;
@@ -41,6 +42,7 @@ void SetScalings(const std::vector<RowSummary::Moments>& measured, TableRecipe& 
     const double variance = moments.squares / moments.count - shift * shift;
     column.mean = moments.first + shift;
     column.deviation = variance > 0 ? std::sqrt(variance) : 1;
+    if (reader_version >= 2) column.extremes = {moments.least, moments.most};
   }
 }
 
@@ -112,6 +114,7 @@ bool FeatureModel::IsTable(const Source& source) const {
 
 void FeatureModel::SettleRecipe(const Source& source) {
   const TableSample sample = SampleTables(source, data_.tables, choices_.label);
+  data_.tables.KeepSpaceOf(sample.layout);
   const TableRecipe& recipe = recipe_.emplace(MakeRecipe(sample, choices_));
   const int64_t scaled = recipe.CountOf(ColumnKind::kScaled);
   const int64_t hashed = recipe.CountOfHashed();
@@ -144,7 +147,8 @@ DataSplit FeatureModel::Learn(const Source& source, const std::shared_ptr<const 
                               double valid_fraction, RandomKey key) {
   const RowSummary& summary = rows->summary();
   if (!features_.has_value()) features_ = std::max<int64_t>(summary.id_limit, 1);
-  if (recipe_.has_value() && !is_restored_) SetScalings(summary.moments, *recipe_);
+  if (recipe_.has_value() && !is_restored_)
+    SetScalings(summary.moments, source.reader_version(), *recipe_);
   std::optional<Numbering> classes;
   if (label_kind() == LabelKind::kClass) {
     // Another kind of model may have built a cache that jobs share.
@@ -192,7 +196,9 @@ std::shared_ptr<const Dataset> FeatureModel::DatasetOf(const std::shared_ptr<con
   std::vector<Scaling> scalings;
   for (size_t i = 0; recipe_.has_value() && i < recipe_->columns.size(); ++i) {
     const ColumnRecipe& column = recipe_->columns[i];
-    if (column.kind == ColumnKind::kScaled) scalings.push_back({column.mean, 1 / column.deviation});
+    if (column.kind != ColumnKind::kScaled) continue;
+    const auto [least, most] = column.ExtremesOrEstimate();
+    scalings.push_back({column.mean, 1 / column.deviation, least, most});
   }
   const RowLabels labels{traits_.label_type, std::move(classes)};
   return FeatureDataset(rows, features(), std::move(scalings),

@@ -45,7 +45,8 @@ class LoadProgress {
 
 Source SourceFor(const World& world, const BuiltInModel& model, const Files& files) {
   if (world.size() > 1) RequireRereadable(files);
-  return Source(files, model.data_options().encoding);
+  const DataOptions& options = model.data_options();
+  return Source(files, options.encoding, options.reader_version.value_or(kReaderVersion));
 }
 
 RowFormat AsTheJobAsks(const BuiltInModel& model, RowFormat format) {
@@ -55,6 +56,12 @@ RowFormat AsTheJobAsks(const BuiltInModel& model, RowFormat format) {
 
 void WarnOfSkips(const World& world, const Source& source, const RowFormat& format,
                  const RowSummary& summary) {
+  for (size_t kind = 0; kind < kRemarkKinds; ++kind) {
+    const auto& [count, first] = summary.remarks[kind];
+    if (count == 0) continue;
+    world.Log(absl::StrCat("note: ", source.Where(first), ": ", kRemarkTexts[kind],
+                           count > 1 ? absl::StrCat(" (and ", count - 1, " more)") : ""));
+  }
   if (const int64_t count = summary.skipped_rows; count > 0) {
     world.Log(absl::StrCat("warning: skipped ", count,
                            count == 1 ? " bad row: " : " bad rows; the first: ",
@@ -70,6 +77,9 @@ std::shared_ptr<const Rows> Load(const World& world, const Source& source, const
                                  CacheOptions cache) {
   LoadProgress progress(world, source);
   cache.progress = [&](int64_t bytes) { progress.Advance(bytes); };
+  cache.on_damage = [&](const std::filesystem::path& file) {
+    world.Log(absl::StrCat("warning: the cache ", file.string(), " is damaged; building it again"));
+  };
   std::shared_ptr<const Rows> rows = LoadRows(world.communicator(), source, format, cache);
   progress.Erase();
   WarnOfSkips(world, source, format, rows->summary());

@@ -3,10 +3,13 @@
 #include <array>
 
 #include "absl/strings/str_format.h"
+#include "comm/plain_collectives.h"
 #include "nlohmann/json.hpp"
+#include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/checksum.h"
 #include "runtime/checkpoint/json_nesting.h"
-#include "runtime/checkpoint/safetensors.h"
+#include "runtime/checkpoint/run_folder.h"
+#include "runtime/checkpoint/safetensors_file.h"
 #include "runtime/models/fm.h"
 #include "runtime/models/lstm_classifier.h"
 #include "runtime/models/lstm_lm.h"
@@ -51,6 +54,20 @@ nlohmann::json ReadJson(const std::filesystem::path& path) {
   } catch (const std::exception& error) {
     throw BadInput(path.string(), ": ", error.what());
   }
+}
+
+int64_t ReaderVersionOfCheckpoints(const std::filesystem::path& parent) {
+  for (const std::filesystem::path& checkpoint : ListCheckpoints(parent)) {
+    try {
+      return ReadDescription(checkpoint / "model.json")
+          .Integer("model.reader_version", 1, kReaderVersion)
+          .value_or(1);
+    } catch (const Error&) {
+      // Training tells of a checkpoint that it cannot use, and goes on to the one before it.
+      continue;
+    }
+  }
+  return kReaderVersion;
 }
 
 }  // namespace
@@ -98,6 +115,20 @@ std::optional<Settings> DescriptionOfWarmStart(Settings& job) {
   return ReadDescription(weights->parent_path() / "model.json");
 }
 
+int ReaderVersionOfRun(const World& world, const TrainOptions& options) {
+  const bool may_resume = world.rank() == 0 && !options.fresh && !options.output.empty();
+  const int64_t mine = may_resume
+                           ? ReaderVersionOfCheckpoints(RunPaths{options.output}.checkpoints())
+                           : kReaderVersion;
+  const int64_t version = AllGatherStructs<int64_t>(world.communicator(), {mine}).front();
+  if (version < kReaderVersion) {
+    world.Log(
+        "note: an earlier release began this run, so its files are read as that release read them; "
+        "--fresh starts over with this one's readers");
+  }
+  return static_cast<int>(version);
+}
+
 void RequireRoomFor(const BuiltInModel& model, const World& world, int copies) {
   const double needed = model.ParameterCount() * sizeof(float) * copies * world.ranks_on_host();
   const auto usable = static_cast<double>(UsableMemoryBytes());
@@ -122,7 +153,7 @@ std::unique_ptr<BuiltInModel> LoadModel(const World& world, const std::filesyste
   std::unique_ptr<BuiltInModel> model = MakeModel(description, /*trained=*/true);
   description.RejectUnknownKeys("data.");
   const Module module = BuildModel(*model, world, /*seed=*/1, /*copies=*/1);
-  LoadWeights(folder / "model.safetensors", module);
+  if (const auto note = LoadInto(folder / "model.safetensors", module.state())) world.Log(*note);
   if (world.size() > 1) {
     Checksum checksum;
     checksum.Add(DescribeModel(*model));

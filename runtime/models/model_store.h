@@ -10,6 +10,7 @@
 #include <string>
 
 #include "runtime/models/built_in_model.h"
+#include "runtime/train/train.h"
 
 namespace lockstep {
 
@@ -27,6 +28,10 @@ Settings ReadDescription(const std::filesystem::path& path);
 
 // The one beside the weights that a job's train.init_from names, if there is one.
 std::optional<Settings> DescriptionOfWarmStart(Settings& job);
+
+// The reader version for a job that trains with `options`: that of the checkpoint which it will
+// resume, or else the newest. All ranks call it.
+int ReaderVersionOfRun(const World& world, const TrainOptions& options);
 
 // Throws unless `copies` of the weights for each rank of this host fit in its memory.
 void RequireRoomFor(const BuiltInModel& model, const World& world, int copies);

@@ -17,6 +17,8 @@ void SaveRecipe(const TableRecipe& recipe, nlohmann::ordered_json& description) 
     if (column.kind == ColumnKind::kBucketed) columns.back()["edges"] = column.edges;
     if (column.kind == ColumnKind::kScaled)
       columns.back().update({{"mean", column.mean}, {"deviation", column.deviation}});
+    if (column.extremes.has_value())
+      columns.back().update({{"least", column.extremes->least}, {"most", column.extremes->most}});
   }
 }
 
@@ -31,11 +33,14 @@ std::optional<TableRecipe> LoadRecipe(Settings& saved, int64_t features) {
     const std::optional<size_t> kind =
         saved.Choice(key + "kind", {"categorical", "bucketed", "scaled", "label", "ignored"});
     if (!name.has_value() && !kind.has_value()) break;
-    const ColumnRecipe& column =
+    ColumnRecipe& column =
         recipe.columns.emplace_back(name.value_or(""), static_cast<ColumnKind>(kind.value_or(0)),
                                     saved.Numbers(key + "edges").value_or(std::vector<double>()),
                                     saved.SignedNumber(key + "mean").value_or(0),
                                     saved.Number(key + "deviation", INFINITY).value_or(1));
+    const std::optional<double> least = saved.SignedNumber(key + "least");
+    const std::optional<double> most = saved.SignedNumber(key + "most");
+    if (least.has_value() && most.has_value()) column.extremes = {*least, *most};
     if (!name.has_value() || !kind.has_value() || column.deviation == 0 ||
         !std::ranges::is_sorted(column.edges))
       throw saved.Problem("model.recipe", "is damaged at column ", recipe.columns.size());

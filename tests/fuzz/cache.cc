@@ -1,4 +1,4 @@
-// The input is a file of rows, which gets the right checksums, as if it were too large to check.
+// The input is a file of rows, which gets the right checksums, so that the checks behind those run.
 
 #include <cstring>
 

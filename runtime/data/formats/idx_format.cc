@@ -125,7 +125,8 @@ class IdxParser {
           "its labels were not found. Name the two files alike, one with \"images\" and "
           "one with \"labels\", as train-images-idx3-ubyte and train-labels-idx1-ubyte");
     }
-    labels_file_ = std::make_unique<LineReader>(path);
+    labels_file_ = std::make_unique<LineReader>(
+        path, InputOptions{.reader_version = file.reader_version(), .stamp = StampOf(path)});
     labels_ = std::make_unique<IdxReader>(*labels_file_);
     if (!labels_->has_labels())
       throw labels_->Problem("it holds images, where labels were expected");

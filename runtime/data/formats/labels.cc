@@ -86,7 +86,8 @@ bool AreInOrder(const std::vector<std::string>& names) {
 void RequireNoMissingLabel(const Source& source, const RowSummary& summary) {
   const auto is_no_number = [](const RowSummary::Label& label) { return !IsNumber(label.name); };
   const auto odd = std::ranges::find_if(summary.labels, is_no_number);
-  if (summary.labels.size() < 3 || odd == summary.labels.end() || !IsMissing(odd->name) ||
+  if (summary.labels.size() < 3 || odd == summary.labels.end() ||
+      !IsMissing(odd->name, source.reader_version()) ||
       std::any_of(odd + 1, summary.labels.end(), is_no_number))
     return;
   throw BadInput(source.Where(odd->first_seen), ": the label ", Quoted(odd->name),

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "runtime/data/libsvm.h"
 #include "runtime/data/text/csv_reader.h"
+#include "runtime/data/text/table_start.h"
 #include "runtime/data/text/tokens.h"
 
 namespace lockstep {
@@ -38,20 +41,78 @@ std::string Hint(std::string_view line) {
          "For a table, set data.format";
 }
 
+// The numbers of "a:b".
+std::optional<std::pair<double, double>> ParsePair(std::string_view word) {
+  const std::optional<double> first = TakePlainNumber(word);
+  if (!first.has_value() || !absl::ConsumePrefix(&word, ":")) return std::nullopt;
+  const std::optional<double> second = ParsePlainNumber(word);
+  return second.has_value() ? std::optional(std::pair(*first, *second)) : std::nullopt;
+}
+
+// Where rows need no label, XGBoost's "label:weight" looks like a first feature. This throws if
+// every row ahead that starts with a pair could start with one, and something suggests that it
+// does.
+void RefuseWeightedLabels(LineReader& lines, const std::vector<std::string>& classes) {
+  constexpr int kRowsLookedAt = 4096;
+  const std::set<std::string> known(classes.begin(), classes.end());
+  std::set<double> labels;
+  std::string first_word;
+  int64_t first_line = 0;
+  bool has_weights = false;
+  // Whether some pair is not below the next index, and whether all later indices ascend.
+  bool breaks_order = false;
+  std::optional<bool> rest_ascends;
+  const LineReader::LookAhead ahead(lines);
+  for (int rows = 0;
+       rows < kRowsLookedAt && ahead.bytes() < LineReader::kLongestLine && !lines.AtEnd(); ++rows) {
+    std::string_view rest = WithoutComment(lines.Next().value_or(""));
+    const std::string_view word = TakeWord(rest);
+    if (const std::optional<double> label = ParsePlainNumber(word)) labels.insert(*label);
+    if (!absl::StrContains(word, ':')) continue;
+    const auto pair = ParsePair(word);
+    if (!pair || pair->second < 0 || (!known.empty() && !known.contains(NameOfNumber(pair->first))))
+      return;
+    if (first_line == 0) std::tie(first_word, first_line) = std::pair(word, lines.line_number());
+    labels.insert(pair->first);
+    has_weights = has_weights || pair->second != 1;
+    for (std::optional<double> before; !rest.empty();) {
+      const auto entry = ParsePair(TakeWord(rest));
+      if (!entry.has_value()) continue;
+      if (before.has_value()) rest_ascends = rest_ascends != false && *before < entry->first;
+      breaks_order = breaks_order || (!before.has_value() && pair->first >= entry->first);
+      before = entry->first;
+    }
+  }
+  const bool is_likely =
+      known.empty() ? breaks_order && rest_ascends == true : breaks_order || labels.size() > 1;
+  if (!has_weights || !is_likely) return;
+  throw FileError(lines.Where(first_line), Quoted(first_word),
+                  " may be label:weight, which Lockstep does not read. Remove the weights, or if "
+                  "it is a feature, start each row with ? in place of a label");
+}
+
 class LibSvmParser {
  public:
   LibSvmParser(LineReader& lines, const LibSvmRule& rule)
       : lines_(&lines),
         features_(rule.features.value_or(kLargestLibSvmIndex + 1)),
         skips_larger_indices_(rule.skips_larger_indices),
-        labels_(rule.labels, DecimalMark::kPoint) {}
+        labels_(rule.labels, DecimalMark::kPoint) {
+    if (rule.labels.kind == LabelKind::kIgnored) RefuseWeightedLabels(lines, rule.labels.known);
+  }
 
   void operator()(RowBuilder& rows) {
-    line_ = WithoutComment(lines_->Next().value_or(""));
+    const std::string_view whole_line = lines_->Next().value_or("");
+    line_ = WithoutComment(whole_line);
     std::string_view rest = line_;
     const std::string_view label = TakeWord(rest);
-    if (label.empty()) return;
-    if (labels_.kind() == LabelKind::kIgnored && absl::StrContains(label, ':')) {
+    if (label.empty()) {
+      if (lacks_label_ && line_ == whole_line && !lines_->AtEnd())
+        rows.Note(Remark::kBlankAmongUnlabelled, lines_->line_number());
+      return;
+    }
+    lacks_label_ = labels_.kind() == LabelKind::kIgnored && absl::StrContains(label, ':');
+    if (lacks_label_) {
       rest = line_;
     } else {
       CheckLabel(label);
@@ -73,7 +134,8 @@ class LibSvmParser {
                                                word.find_first_of(",;|") == std::string_view::npos);
     if (labels_.kind() == LabelKind::kIgnored && is_libsvm_row) return;
     if (absl::StrContains(word, ':'))
-      throw BadInput("the row starts with ", Quoted(word), " and not with a label");
+      throw BadInput("the row starts with ", Quoted(word),
+                     " and not with a label; Lockstep does not read label:weight");
     throw BadInput("the label ", Quoted(word), " is not a finite number", Hint(line_));
   }
 
@@ -113,6 +175,10 @@ class LibSvmParser {
     if (error != std::errc() || index > kLargestLibSvmIndex)
       throw BadInput("the index in ", Quoted(word), " is above the limit of ", kLargestLibSvmIndex);
     const std::optional<double> value = ParsePlainNumber({colon + 1, word.end()});
+    if (!value.has_value() && std::ranges::count(word, ':') == 2) {
+      throw BadInput(Quoted(word), " is not index:value; Lockstep does not read libffm's ",
+                     "field:index:value, so remove the fields");
+    }
     if (!value.has_value()) {
       throw BadInput("the value in ", Quoted(word), " is not a finite number that float32 can hold",
                      absl::StrContains(word, ',') ? "; LibSVM has decimal points" : "");
@@ -134,6 +200,8 @@ class LibSvmParser {
   bool skips_larger_indices_;
   LabelReader labels_;
   std::string_view line_;
+  // Of the last row.
+  bool lacks_label_ = false;
   int32_t largest_zero_ = -1;
 };
 
@@ -154,8 +222,8 @@ bool HasLibSvmExtension(const std::filesystem::path& path) {
 
 bool MayBeLibSvm(LineReader& lines) {
   constexpr int kRowsLookedAt = 30;
+  bool has_separators = IsSpaceSeparated(lines);
   const LineReader::LookAhead ahead(lines);
-  bool has_separators = false;
   for (int rows = 0;
        rows < kRowsLookedAt && ahead.bytes() < LineReader::kLongestLine && !lines.AtEnd();) {
     const std::string_view line = Trimmed(WithoutComment(lines.Next().value_or("")));

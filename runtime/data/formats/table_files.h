@@ -29,6 +29,11 @@ struct TableFiles {
             .by_position = !columns.empty()};
   }
 
+  // Only the first file is tested for spaces as its separator, and the others then follow it.
+  void KeepSpaceOf(const TableLayout& first) {
+    if (first.separator == ' ') separator = ' ';
+  }
+
   // For RowFormat::recipe.
   std::string Recipe() const;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -41,12 +42,14 @@ class TableParser {
               const TableRecipe& recipe, int64_t features, const LabelRule& labels)
       : first_hashed_(recipe.CountOf(ColumnKind::kScaled)),
         hashed_ids_(features - first_hashed_),
+        reader_version_(lines.reader_version()),
         reader_(lines, options, Prepare(recipe, labels.kind)),
         mark_(FindDecimalMark(files, lines, reader_, numeric_places_, recipe.decimal)),
         labels_(labels, mark_) {}
 
   void Parse(RowBuilder& rows) {
-    const Cells* cells = reader_.Read();
+    const Cells* cells =
+        reader_.Read([&](Remark remark, int64_t line) { rows.Note(remark, line); });
     if (cells == nullptr) return;
     for (size_t i = 0; i < features_.size(); ++i) {
       const Feature& feature = features_[i];
@@ -93,8 +96,12 @@ class TableParser {
   }
 
   uint64_t HashOfBucket(const Feature& feature, std::string_view cell) const {
-    const std::optional<double> number = NumberIn(feature, cell);
+    std::optional<double> number = NumberIn(feature, cell);
     if (!number.has_value()) return feature.hash;
+    if (std::isinf(*number)) {
+      const Extremes extremes = feature.column->ExtremesOrEstimate();
+      number = *number > 0 ? extremes.most : extremes.least;
+    }
     int place = 0;
     for (const double edge : feature.column->edges) place += (edge < *number) + (edge <= *number);
     // The sign and the exponent tell apart values that lie beyond the sample's.
@@ -108,7 +115,9 @@ class TableParser {
   std::optional<double> NumberIn(const Feature& feature, std::string_view cell) const {
     if (cell.empty()) return std::nullopt;
     const std::optional<double> number = ParseNumber(cell, mark_);
-    if (number.has_value() || IsMissing(cell)) return number;
+    if (number.has_value() || IsMissing(cell, reader_version_)) return number;
+    if (const std::optional<double> infinity = ParseInfinity(cell, reader_version_))
+      return infinity;
     throw BadInput(Quoted(cell), " in column ", Quoted(feature.column->name),
                    " is not a finite number; if the column holds categories, list it in "
                    "data.categorical");
@@ -116,6 +125,7 @@ class TableParser {
 
   const int64_t first_hashed_;
   const uint64_t hashed_ids_;
+  const int reader_version_;
   std::vector<Feature> features_;
   std::vector<size_t> numeric_places_;
   TableReader reader_;
@@ -123,13 +133,15 @@ class TableParser {
   LabelReader labels_;
 };
 
-// Means and deviations are applied as batches are taken, and so are left out.
+// Scaling is applied as batches are taken, and so is left out.
 std::string RecipeOf(const TableRecipe& recipe) {
   std::string text =
       absl::StrCat(recipe.has_header ? "header" : "", static_cast<int>(recipe.decimal));
   for (const ColumnRecipe& column : recipe.columns) {
     absl::StrAppend(&text, "\n", absl::CEscape(column.name), "\n", NameOf(column.kind));
     for (const double edge : column.edges) absl::StrAppendFormat(&text, " %a", edge);
+    if (column.kind == ColumnKind::kBucketed && column.extremes.has_value())
+      absl::StrAppendFormat(&text, " from %a to %a", column.extremes->least, column.extremes->most);
   }
   return text;
 }
@@ -142,7 +154,8 @@ RowFormat FeatureTableFormat(const TableFiles& files, const TableRecipe& recipe,
   const auto open = [files, shared, features, labels](LineReader& lines, size_t file) -> RowParser {
     Names names;
     for (const ColumnRecipe& column : shared->columns) names.push_back(column.name);
-    const TableOptions options = OptionsLikeFirst(files, lines, file, shared->has_header, names);
+    TableOptions options = OptionsLikeFirst(files, lines, file, shared->has_header, names);
+    options.keeps_empty_rows = labels.kind == LabelKind::kIgnored;
     const auto parser =
         std::make_shared<TableParser>(lines, options, files, *shared, features, labels);
     return [parser, shared](RowBuilder& rows) { parser->Parse(rows); };

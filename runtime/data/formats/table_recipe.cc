@@ -24,30 +24,38 @@ auto AtHeader(const TableSample& sample, const Action& action) {
 }
 
 // By its name, or else by its position.
-std::optional<size_t> FindOne(const Names& names, std::string_view text) {
-  const std::optional<size_t> named = FindColumns(names, {{std::string(Trimmed(text))}})[0];
+std::optional<size_t> FindOne(const ColumnFinder& finder, std::string_view text) {
+  const std::optional<size_t> named = finder.Find(std::string(Trimmed(text)));
   size_t number = 0;
   if (named.has_value() || !absl::SimpleAtoi(text, &number)) return named;
-  return number >= 1 && number <= names.size() ? std::optional(number - 1) : std::nullopt;
+  return number >= 1 && number <= finder.names().size() ? std::optional(number - 1) : std::nullopt;
 }
 
-std::vector<size_t> FindSeveral(const Names& names, const std::string& pattern) {
+std::vector<size_t> FindSeveral(const ColumnFinder& finder, const std::string& pattern) {
   std::vector<size_t> found;
   if (const size_t dots = pattern.find(".."); dots != std::string::npos) {
-    const std::optional<size_t> first = FindOne(names, pattern.substr(0, dots));
-    const std::optional<size_t> last = FindOne(names, pattern.substr(dots + 2));
+    const std::optional<size_t> first = FindOne(finder, pattern.substr(0, dots));
+    const std::optional<size_t> last = FindOne(finder, pattern.substr(dots + 2));
     for (size_t i = first.value_or(0); first && last && i <= *last; ++i) found.push_back(i);
     return found;
   }
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (fnmatch(FoldCase(pattern).c_str(), FoldCase(names[i]).c_str(), 0) == 0) found.push_back(i);
+  const std::string folded = FoldCase(pattern);
+  for (size_t i = 0; i < finder.names().size(); ++i) {
+    if (fnmatch(folded.c_str(), FoldCase(finder.names()[i]).c_str(), 0) == 0) found.push_back(i);
   }
   return found;
 }
 
+// pandas writes its index with no name, and calls it "Unnamed: 0" once it has read that back.
+bool IsUnnamed(const TableSample& sample, size_t i) {
+  return !sample.is_named[i] || FoldCase(sample.layout.names[i]).starts_with("unnamed: ");
+}
+
 // A column's own name or position counts for more than a glob or a range.
-std::vector<std::optional<ColumnKind>> ChosenKinds(const Names& names,
+std::vector<std::optional<ColumnKind>> ChosenKinds(const TableSample& sample,
                                                    const ColumnChoices& choices) {
+  const Names& names = sample.layout.names;
+  const ColumnFinder finder(names);
   struct Claim {
     ColumnKind kind;
     const char* key;
@@ -56,10 +64,14 @@ std::vector<std::optional<ColumnKind>> ChosenKinds(const Names& names,
   std::vector<std::vector<Claim>> by_pattern(names.size());
   const auto add = [&](const Names& items, Claim claim) {
     for (const std::string& item : items) {
-      const std::optional<size_t> one = FindOne(names, item);
-      const std::vector<size_t> found = one ? std::vector{*one} : FindSeveral(names, item);
+      const std::optional<size_t> one = FindOne(finder, item);
+      const std::vector<size_t> found = one ? std::vector{*one} : FindSeveral(finder, item);
       if (found.empty()) throw MissingColumn(names, {item, claim.key});
-      for (const size_t i : found) (one ? direct : by_pattern)[i].push_back(claim);
+      const bool takes_unnamed =
+          one || sample.reader_version < 2 || absl::StartsWithIgnoreCase(item, "unnamed");
+      for (const size_t i : found) {
+        if (takes_unnamed || !IsUnnamed(sample, i)) (one ? direct : by_pattern)[i].push_back(claim);
+      }
     }
   };
   add(choices.categorical, {ColumnKind::kCategorical, "data.categorical"});
@@ -97,9 +109,8 @@ bool NamesACode(std::string_view name) {
 ColumnKind LikelyKind(const TableSample& sample, size_t i, ColumnKind numbers) {
   const std::string name = FoldCase(sample.layout.names[i]);
   const ColumnSample& column = sample.columns[i];
-  const bool is_unnamed = !sample.is_named[i] || name.starts_with("unnamed: ");
   const bool numbers_rows = name == "id" && column.Distinct() == column.size();
-  if (is_unnamed || numbers_rows) return ColumnKind::kIgnored;
+  if (IsUnnamed(sample, i) || numbers_rows) return ColumnKind::kIgnored;
   const bool holds_codes = NamesAnId(sample.layout.names[i]) ||
                            (numbers == ColumnKind::kBucketed &&
                             NamesACode(sample.layout.names[i]) && !column.HasFractions());
@@ -139,6 +150,13 @@ std::string_view NameOf(ColumnKind kind) {
   return kNames[static_cast<int>(kind)];
 }
 
+Extremes ColumnRecipe::ExtremesOrEstimate() const {
+  constexpr double kDeviations = 3;
+  if (extremes.has_value()) return *extremes;
+  if (!edges.empty()) return {edges.front(), edges.back()};
+  return {mean - kDeviations * deviation, mean + kDeviations * deviation};
+}
+
 int64_t TableRecipe::CountOf(ColumnKind kind) const {
   return std::ranges::count(columns, kind, &ColumnRecipe::kind);
 }
@@ -161,10 +179,11 @@ std::string TableRecipe::Summary() const {
 size_t FindLabel(const TableSample& sample, const ColumnChoices& choices) {
   return AtHeader(sample, [&] {
     const Names& names = sample.layout.names;
+    const ColumnFinder finder(names);
     for (const std::string& name : choices.label ? Names{*choices.label} : UsualLabelNames()) {
       // Beside "x", "y" is a coordinate.
-      if (!choices.label.has_value() && name == "y" && FindOne(names, "x").has_value()) continue;
-      if (const std::optional<size_t> found = FindOne(names, name)) return *found;
+      if (!choices.label.has_value() && name == "y" && FindOne(finder, "x").has_value()) continue;
+      if (const std::optional<size_t> found = FindOne(finder, name)) return *found;
     }
     if (choices.label.has_value() || names != NumberedNames(names.size()))
       throw MissingColumn(names, {choices.label.value_or("label"), "data.label_column"});
@@ -179,13 +198,18 @@ size_t FindLabel(const TableSample& sample, const ColumnChoices& choices) {
 TableRecipe MakeRecipe(const TableSample& sample, const ColumnChoices& choices) {
   const Names& names = sample.layout.names;
   const size_t label = FindLabel(sample, choices);
-  const auto chosen = AtHeader(sample, [&] { return ChosenKinds(names, choices); });
+  const auto chosen = AtHeader(sample, [&] { return ChosenKinds(sample, choices); });
   TableRecipe recipe{.has_header = sample.layout.has_header};
   for (size_t i = 0; i < names.size(); ++i) {
     ColumnRecipe& column = recipe.columns.emplace_back(names[i]);
     column.kind = i == label ? ColumnKind::kLabel
                              : chosen[i].value_or(LikelyKind(sample, i, choices.numbers));
-    if (column.kind == ColumnKind::kBucketed) column.edges = EdgesOf(sample.columns[i].numbers());
+    if (const std::vector<double>& numbers = sample.columns[i].numbers();
+        column.kind == ColumnKind::kBucketed && !numbers.empty()) {
+      column.edges = EdgesOf(numbers);
+      if (sample.reader_version >= 2)
+        column.extremes = {std::ranges::min(numbers), std::ranges::max(numbers)};
+    }
     const bool has_numbers =
         column.kind == ColumnKind::kBucketed || column.kind == ColumnKind::kScaled;
     if (has_numbers && recipe.decimal == DecimalMark::kUnknown)

@@ -14,6 +14,11 @@ enum class ColumnKind : uint8_t { kCategorical, kBucketed, kScaled, kLabel, kIgn
 
 std::string_view NameOf(ColumnKind kind);
 
+struct Extremes {
+  double least;
+  double most;
+};
+
 struct ColumnRecipe {
   std::string name;
   ColumnKind kind = ColumnKind::kIgnored;
@@ -22,6 +27,11 @@ struct ColumnRecipe {
   // If scaled. They are measured once all rows are read.
   double mean = 0;
   double deviation = 1;
+  // Of its finite numbers. An infinity reads as one of them.
+  std::optional<Extremes> extremes;
+
+  // A recipe of reader version 1 has none, and its edges or its deviation stand in.
+  Extremes ExtremesOrEstimate() const;
 };
 
 // How a table's columns become features. It is saved with the model.

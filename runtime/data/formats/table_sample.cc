@@ -33,7 +33,9 @@ bool LookAtRows(LineReader& lines, TableReader& reader,
 }
 
 TableSample EmptySample(const LineReader& lines, const TableLayout& layout) {
-  TableSample sample{.where = lines.Where(layout.line), .layout = layout};
+  TableSample sample{.where = lines.Where(layout.line),
+                     .layout = layout,
+                     .reader_version = lines.reader_version()};
   if (layout.names.size() < 2) {
     throw BadInput(sample.where, ": the table has one column. Set data.separator, or data.format ",
                    "if this is no table");
@@ -42,7 +44,7 @@ TableSample EmptySample(const LineReader& lines, const TableLayout& layout) {
     sample.is_named.push_back(!name.empty());
     if (name.empty()) name = absl::StrCat("unnamed ", sample.is_named.size());
   }
-  sample.columns.resize(layout.names.size());
+  sample.columns.resize(layout.names.size(), ColumnSample(sample.reader_version));
   return sample;
 }
 
@@ -51,7 +53,7 @@ TableSample EmptySample(const LineReader& lines, const TableLayout& layout) {
 void ColumnSample::Add(std::string_view cell, DecimalMark mark) {
   cell = Trimmed(cell);
   ends_.push_back((text_ += cell).size());
-  if (IsMissing(cell)) {
+  if (IsMissing(cell, reader_version_)) {
     ++missing_;
     return;
   }
@@ -60,6 +62,7 @@ void ColumnSample::Add(std::string_view cell, DecimalMark mark) {
     const std::optional<double> number = ParseNumber(cell, mark);
     if (number.has_value()) numbers_.push_back(*number);
     if (number.has_value() && HasLeadingZero(cell)) ++codes_;
+    if (!number.has_value() && ParseInfinity(cell, reader_version_).has_value()) ++infinities_;
   } catch (const Error&) {
     ++doubtful_;
   }
@@ -73,14 +76,14 @@ std::string_view ColumnSample::operator[](int64_t row) const {
 int64_t ColumnSample::Distinct() const {
   std::unordered_set<std::string_view> seen;
   for (int64_t row = 0; row < size(); ++row) {
-    if (!IsMissing((*this)[row])) seen.insert((*this)[row]);
+    if (!IsMissing((*this)[row], reader_version_)) seen.insert((*this)[row]);
   }
   return std::ssize(seen);
 }
 
 bool ColumnSample::IsNumeric() const {
   constexpr int64_t kManyValues = 20;
-  const int64_t numeric = std::ssize(numbers_) + doubtful_;
+  const int64_t numeric = std::ssize(numbers_) + doubtful_ + infinities_;
   const int64_t others = size() - missing_ - numeric;
   if (codes_ > 0 || numeric < others) return false;
   if (others == 0 || (others <= std::max<int64_t>(1, size() / 100) && numeric > others))
@@ -107,7 +110,7 @@ const Names& UsualLabelNames() {
   return *names;
 }
 
-TableSample SampleTables(const Source& source, const TableFiles& files,
+TableSample SampleTables(const Source& source, TableFiles files,
                          const std::optional<std::string>& label_column) {
   std::optional<TableSample> sample;
   Names likely_names = label_column.has_value() ? Names{*label_column} : UsualLabelNames();
@@ -128,6 +131,7 @@ TableSample SampleTables(const Source& source, const TableFiles& files,
     } else if (const auto layout =
                    GuessLayout(*lines, files.OptionsFor(lines->path()), likely_names)) {
       sample = EmptySample(*lines, *layout);
+      files.KeepSpaceOf(*layout);
       reader.emplace(*lines, *layout);
     } else {
       continue;

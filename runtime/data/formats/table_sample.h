@@ -16,12 +16,14 @@ namespace lockstep {
 // One column's cells in a sample, trimmed.
 class ColumnSample {
  public:
+  explicit ColumnSample(int reader_version = kReaderVersion) : reader_version_(reader_version) {}
+
   void Add(std::string_view cell, DecimalMark mark);
 
   int64_t size() const { return std::ssize(ends_); }
   std::string_view operator[](int64_t row) const;
   int64_t missing() const { return missing_; }
-  // Of the cells that are numbers.
+  // Of the cells that are finite numbers.
   const std::vector<double>& numbers() const { return numbers_; }
   // Among the cells that are not missing.
   int64_t Distinct() const;
@@ -32,10 +34,12 @@ class ColumnSample {
   DecimalMark mark() const { return mark_; }
 
  private:
+  int reader_version_;
   std::string text_;
   std::vector<size_t> ends_;
   std::vector<double> numbers_;
   int64_t missing_ = 0;
+  int64_t infinities_ = 0;
   // Such as "007", and such as "1,234" where the decimal mark is not known.
   int64_t codes_ = 0;
   int64_t doubtful_ = 0;
@@ -53,6 +57,7 @@ struct TableSample {
   std::vector<ColumnSample> columns;
   // Whether there are no more rows.
   bool is_whole = true;
+  int reader_version = kReaderVersion;
 
   int64_t rows() const { return columns[0].size(); }
   // Until it is full. It only looks ahead.
@@ -63,7 +68,7 @@ struct TableSample {
 const Names& UsualLabelNames();
 
 // Only looks ahead. `label_column` helps to find the header.
-TableSample SampleTables(const Source& source, const TableFiles& files,
+TableSample SampleTables(const Source& source, TableFiles files,
                          const std::optional<std::string>& label_column);
 
 // For the source's file number `file`, where the first file had this header, or these names.

@@ -29,12 +29,15 @@ void AddTokens(TokenKind kind, std::string_view text, const Vocabulary* vocabula
 RowFormat LabelledTextFormat(const LabelledText& table, const Vocabulary* vocabulary) {
   const auto open = [table, vocabulary](LineReader& lines, size_t /*file*/) -> RowParser {
     const bool needs_labels = table.labels.kind != LabelKind::kIgnored;
+    TableOptions options = table.files.OptionsFor(lines.path());
+    options.keeps_empty_rows = !needs_labels;
     const auto reader = std::make_shared<TableReader>(
-        lines, table.files.OptionsFor(lines.path()),
+        lines, options,
         std::vector<Column>{{table.text_column, "data.text_column"},
                             {table.label_column, "data.label_column", needs_labels}});
     return [reader, vocabulary, labels = LabelReader(table.labels)](RowBuilder& rows) mutable {
-      const Cells* cells = reader->Read();
+      const Cells* cells =
+          reader->Read([&](Remark remark, int64_t line) { rows.Note(remark, line); });
       if (cells == nullptr) return;
       const int32_t label = labels.Read((*cells)[1], rows);
       AddTokens(TokenKind::kWord, (*cells)[0], vocabulary, rows);

@@ -29,9 +29,9 @@ void RowBuilder::Merge() {
     if (!entries_.empty() && IdOf(entries_.back()) == IdOf(entry)) {
       value += ValueOf(entries_.back());
       entries_.pop_back();
+      if (std::isinf(value))
+        throw BadInput("the values of index ", IdOf(entry), " sum to more than float32 can hold");
     }
-    if (std::isinf(value))
-      throw BadInput("the values of index ", IdOf(entry), " sum to more than float32 can hold");
     Add(IdOf(entry), value);
   }
 }
@@ -59,6 +59,12 @@ void RowBuilder::SkipRow(const std::string& cause) {
   summary_.first_skipped_cause = cause;
 }
 
+void RowBuilder::Note(Remark remark, int64_t line) {
+  if (remark == Remark::kTotals) gaps_.push_back(size());
+  RowSummary::Remarks& remarks = summary_.remarks[static_cast<size_t>(remark)];
+  if (remarks.count++ == 0) remarks.first = {place_.file, line};
+}
+
 int32_t RowBuilder::NumberOfToken(const std::string& token) {
   if (summary_.tokens.size() == std::numeric_limits<int32_t>::max() - 1)
     throw BadInput("a vocabulary has at most 2^31 - 1 tokens");
@@ -83,6 +89,14 @@ RowBuilder::Renumbering RowBuilder::Absorb(const RowSummary& other, int64_t line
   if (summary_.skipped_rows == 0 && other.skipped_rows > 0) {
     summary_.first_skipped = moved(other.first_skipped);
     summary_.first_skipped_cause = other.first_skipped_cause;
+  }
+  for (size_t kind = 0; kind < kRemarkKinds; ++kind) {
+    const auto& [count, first] = other.remarks[kind];
+    // Every piece reads the title from the file's start, so its lines are right already.
+    const bool is_title = static_cast<Remark>(kind) == Remark::kAboveTable;
+    if (summary_.remarks[kind].count == 0 && count > 0)
+      summary_.remarks[kind].first = is_title ? first : moved(first);
+    summary_.remarks[kind].count += count;
   }
   summary_.skipped_rows += other.skipped_rows;
   summary_.skipped_entries += other.skipped_entries;

@@ -36,6 +36,8 @@ class RowBuilder {
   void Merge();
   void EndRow(int32_t label);
   void SkipRow(const std::string& cause);
+  // On a line of the file that the row began in.
+  void Note(Remark remark, int64_t line);
 
   int32_t NumberOfToken(const std::string& token);
   int32_t NumberOfLabel(const std::string& name) { return NumberOfLabel({name, place_}); }
@@ -52,7 +54,7 @@ class RowBuilder {
   int64_t size() const { return std::ssize(starts_) - 1; }
   bool is_full() const;
   const RowSummary& summary() const { return summary_; }
-  // For each row of the chunk that was skipped, how many came before it.
+  // For each row of the chunk that was skipped as bad or as totals, how many came before it.
   const std::vector<int64_t>& gaps() const { return gaps_; }
 
   // Valid until the builder changes. Its summary has only the checksum, if that is asked for.

@@ -25,13 +25,14 @@ namespace {
 namespace fs = std::filesystem;
 
 // Goes up when the file's layout changes, or when a parser reads the same text in another way.
-constexpr int kCacheVersion = 1;
+constexpr int kCacheVersion = 2;
 constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 
 // What is asked for.
 std::string RequestOf(const Source& source, const RowFormat& format) {
-  std::string request = absl::StrCat(kCacheVersion, "\n", source.encoding(), "\n",
-                                     format.skips_bad_rows ? "skip\n" : "\n", format.recipe);
+  std::string request =
+      absl::StrCat(kCacheVersion, " ", source.reader_version(), "\n", source.encoding(), "\n",
+                   format.skips_bad_rows ? "skip\n" : "\n", format.recipe);
   for (const fs::path& file : source.files())
     absl::StrAppend(&request, "\n", fs::absolute(file).lexically_normal().string());
   return request;
@@ -218,7 +219,9 @@ std::shared_ptr<const Rows> LoadRows(Communicator& communicator, const Source& s
           ? absl::StrFormat("%08x", Checksum().Add(RequestOf(source, format)).value())
           : options.name;
   const fs::path path = options.folder / (name + ".rows");
-  std::shared_ptr<const Rows> rows = OpenRowFile(path, key);
+  std::shared_ptr<const Rows> rows = OpenRowFile(path, key, [&] {
+    if (options.on_damage) options.on_damage(path);
+  });
   if (!IsTrueOnAnyRank(communicator, rows == nullptr)) return rows;
 
   const Workshop workshop(communicator, options.folder, key, /*take_part=*/rows == nullptr);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,8 @@ struct CacheOptions {
   // How much of a plain file one thread parses at a time.
   int64_t piece_bytes = int64_t{16} << 20;
   ReadProgress progress;
+  // Told of a cache that is built again because it is damaged.
+  std::function<void(const std::filesystem::path&)> on_damage;
 };
 
 // The rows of `source`, mapped from a cache. If that is absent, stale or damaged, the ranks first

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -26,6 +27,7 @@ class RowDataset : public Dataset {
   // Shuffled rows are far apart in memory, so each is asked for a few rows before its turn.
   std::vector<Row> Find(const Tensor& numbers) const {
     constexpr size_t kAhead = 8;
+    rows_->RequireIntact();
     const std::span<const int64_t> wanted = NumbersOf(numbers);
     const std::span<const int64_t> starts = rows_->starts();
     std::vector<Row> found;
@@ -109,11 +111,12 @@ class Features final : public RowDataset {
   }
 
  private:
-  static float Scaled(float value, Scaling scaling) {
+  static float Scaled(float value, const Scaling& scaling) {
     // Far beyond any training value, and small enough to square.
     constexpr double kLargest = 1e9;
+    const double finite = !std::isinf(value) ? value : value > 0 ? scaling.most : scaling.least;
     return static_cast<float>(
-        std::clamp((value - scaling.mean) * scaling.factor, -kLargest, kLargest));
+        std::clamp((finite - scaling.mean) * scaling.factor, -kLargest, kLargest));
   }
 
   const std::vector<Scaling> scalings_;
@@ -179,11 +182,13 @@ class Windows final : public RowDataset {
   uint32_t Fingerprint() const override { return RowDataset::Fingerprint() + positions_.end; }
 
   void Prefetch(int64_t begin, int64_t end) const override {
+    rows_->RequireIntact();
     rows_->Prefetch(rows_->RowOfId(InputsOf(begin).begin),
                     std::min(rows_->RowOfId(InputsOf(end - 1).end) + 1, rows_->size()));
   }
 
   Batch Take(const Tensor& numbers) const override {
+    rows_->RequireIntact();
     std::vector<int32_t> inputs;
     std::vector<int32_t> labels;
     for (const int64_t number : NumbersOf(numbers)) {

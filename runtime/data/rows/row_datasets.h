@@ -26,10 +26,12 @@ struct RowLabels {
   std::optional<Numbering> classes;
 };
 
-// A value becomes (value - mean) * factor.
+// A value becomes (value - mean) * factor, where `least` and `most` stand in for the infinities.
 struct Scaling {
   double mean;
   double factor;
+  double least = 0;
+  double most = 0;
 };
 
 // Inputs are CSR with `features` columns, of which the first have a scaling.

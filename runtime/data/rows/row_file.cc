@@ -4,20 +4,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
-#include <limits>
+#include <mutex>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
+#include "absl/crc/crc32c.h"
 #include "runtime/checkpoint/output_file.h"
 
 namespace lockstep {
 namespace {
-
-// Reading all of a larger file would take as long as an epoch from the disk.
-constexpr size_t kLargestChecked = size_t{256} << 20;
 
 struct Trailer {
   int64_t rows;
@@ -47,6 +48,7 @@ void Walk(Archive& archive, std::string& key, RowSummary& summary) {
   archive.List(summary.moments, [&](RowSummary::Moments& moments) { archive.Plain(moments); });
   archive.Plain(summary.first_skipped);
   archive.Text(summary.first_skipped_cause);
+  archive.Plain(summary.remarks);
   for (int64_t* number :
        {&summary.id_limit, &summary.skipped_entries, &summary.skipped_rows, &summary.text_begin,
         &summary.text_end, &summary.text_lines, &summary.checksum})
@@ -99,19 +101,63 @@ struct NotesReader {
   bool is_whole = true;
 };
 
-std::shared_ptr<const char> Map(const std::filesystem::path& path, size_t size) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  // Another job may have replaced the file since it was measured.
-  if (file < 0 || std::cmp_not_equal(lseek(file, 0, SEEK_END), size)) {
-    close(file);
-    return nullptr;
+class MappedFile {
+ public:
+  // One that is absent has no bytes.
+  explicit MappedFile(const std::filesystem::path& path)
+      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)), stamp_(StampOf(descriptor_)) {
+    if (!stamp_.has_value() || stamp_->size == 0) return;
+    void* const memory = mmap(nullptr, stamp_->size, PROT_READ, MAP_SHARED, descriptor_, 0);
+    if (memory == MAP_FAILED) {
+      const int code = errno;
+      close(descriptor_);
+      throw Failure(path.string(), ": cannot map: ", std::strerror(code));
+    }
+    bytes_ = {static_cast<const char*>(memory), static_cast<size_t>(stamp_->size)};
   }
-  void* const memory = mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
-  const int code = errno;
-  close(file);
-  if (memory == MAP_FAILED) throw Failure(path.string(), ": cannot map: ", std::strerror(code));
-  return {static_cast<const char*>(memory), [memory, size](auto) { munmap(memory, size); }};
-}
+  ~MappedFile() {
+    if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  bool exists() const { return descriptor_ >= 0; }
+  std::string_view bytes() const { return bytes_; }
+
+  // Of the first `size` bytes. Threads share the work.
+  uint32_t ChecksumOfStart(size_t size) const {
+    constexpr size_t kBlock = size_t{8} << 20;
+    std::vector<uint32_t> blocks((size + kBlock - 1) / kBlock);
+    const auto block = [&](size_t i) { return bytes_.substr(0, size).substr(i * kBlock, kBlock); };
+#pragma omp parallel for schedule(dynamic) if (blocks.size() > 1)
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      blocks[i] = Checksum().Add(block(i)).value();
+      // The pages stay in the kernel's cache, and leave this process's resident memory.
+      madvise(const_cast<char*>(block(i).data()), block(i).size(), MADV_DONTNEED);
+    }
+    absl::crc32c_t all{0};
+    for (size_t i = 0; i < blocks.size(); ++i)
+      all = absl::ConcatCrc32c(all, absl::crc32c_t{blocks[i]}, block(i).size());
+    return static_cast<uint32_t>(all);
+  }
+
+  // Whether those bytes still have `checksum`. It reads them only if the file has been written to.
+  bool StillHas(size_t size, uint32_t checksum) {
+    const std::lock_guard lock(mutex_);
+    const std::optional<FileStamp> now = StampOf(descriptor_);
+    if (!now.has_value() || now == stamp_) return true;
+    if (now->size != std::ssize(bytes_) || ChecksumOfStart(size) != checksum) return false;
+    stamp_ = now;
+    return true;
+  }
+
+ private:
+  const int descriptor_;
+  std::mutex mutex_;
+  std::optional<FileStamp> stamp_;
+  std::string_view bytes_;
+};
 
 }  // namespace
 
@@ -143,7 +189,10 @@ void RowFileWriter::Measure(const Rows& chunk) {
     for (size_t at = 0; at < row.ids.size() && row.ids[at] < std::ssize(moments_); ++at) {
       RowSummary::Moments& moments = moments_[row.ids[at]];
       const double value = at < row.values.size() ? std::bit_cast<float>(row.values[at]) : 1;
-      if (moments.count++ == 0) moments.first = value;
+      if (std::isinf(value)) continue;
+      if (moments.count++ == 0) moments.first = moments.least = moments.most = value;
+      moments.least = std::min(moments.least, value);
+      moments.most = std::max(moments.most, value);
       moments.sum += value - moments.first;
       moments.squares += (value - moments.first) * (value - moments.first);
     }
@@ -182,34 +231,39 @@ void RowFileWriter::Write(std::ostream& file, std::string_view bytes) const {
   if (!(file << bytes).flush()) throw WriteError(path_);
 }
 
-std::shared_ptr<const Rows> OpenRowFile(const std::filesystem::path& path, const std::string& key) {
+std::shared_ptr<const Rows> OpenRowFile(const std::filesystem::path& path, const std::string& key,
+                                        const std::function<void()>& on_damage) {
+  const auto file = std::make_shared<MappedFile>(path);
+  if (!file->exists()) return nullptr;
+  const auto damaged = [&] {
+    if (on_damage) on_damage();
+    return nullptr;
+  };
   Trailer trailer{};
-  const size_t size = SizeOfFile(path);
-  const std::shared_ptr<const char> memory = size > sizeof(trailer) ? Map(path, size) : nullptr;
-  if (memory == nullptr) return nullptr;
-  const std::string_view bytes(memory.get(), size - sizeof(trailer));
+  const size_t size = file->bytes().size();
+  if (size <= sizeof(trailer)) return damaged();
+  const std::string_view bytes = file->bytes().substr(0, size - sizeof(trailer));
   std::memcpy(&trailer, bytes.data() + bytes.size(), sizeof(trailer));
   for (const int64_t count : {trailer.rows, trailer.words, trailer.notes_bytes}) {
-    if (count < 0 || std::cmp_greater(count, size)) return nullptr;
+    if (count < 0 || std::cmp_greater(count, size)) return damaged();
   }
   const size_t words_bytes = sizeof(int32_t) * PaddedWords(trailer.words);
   const size_t body_bytes = words_bytes + sizeof(int64_t) * (trailer.rows + 1);
   if (body_bytes + trailer.notes_bytes != bytes.size() ||
       ChecksumOf(bytes.substr(body_bytes), trailer) != trailer.checksum)
-    return nullptr;
+    return damaged();
 
   NotesReader notes{bytes.substr(body_bytes)};
   std::string stored_key;
   RowSummary summary;
   Walk(notes, stored_key, summary);
   if (!notes.is_whole || stored_key != key) return nullptr;
-  if (body_bytes <= kLargestChecked &&
-      Checksum().Add(bytes.substr(0, body_bytes)).value() != trailer.body_checksum)
-    return nullptr;
+  if (file->ChecksumOfStart(body_bytes) != trailer.body_checksum) return damaged();
   return std::make_shared<Rows>(
-      memory, std::span(reinterpret_cast<const int32_t*>(bytes.data()), trailer.words),
+      file, std::span(reinterpret_cast<const int32_t*>(bytes.data()), trailer.words),
       std::span(reinterpret_cast<const int64_t*>(bytes.data() + words_bytes), trailer.rows + 1),
-      std::move(summary));
+      std::move(summary),
+      [file, body_bytes, trailer] { return file->StillHas(body_bytes, trailer.body_checksum); });
 }
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -42,8 +43,10 @@ class RowFileWriter {
   std::vector<RowSummary::Moments> moments_;
 };
 
-// Maps the file. Null if it is absent, incomplete or damaged, or has another key.
-std::shared_ptr<const Rows> OpenRowFile(const std::filesystem::path& path, const std::string& key);
+// Maps the file and verifies all of it. Null if it is absent or damaged, or has another key.
+// `on_damage` is called if it is damaged.
+std::shared_ptr<const Rows> OpenRowFile(const std::filesystem::path& path, const std::string& key,
+                                        const std::function<void()>& on_damage = nullptr);
 
 }  // namespace lockstep
 

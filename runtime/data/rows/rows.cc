@@ -21,8 +21,12 @@ void Advise(std::span<const T> part, int advice) {
 }  // namespace
 
 Rows::Rows(std::shared_ptr<const void> owner, std::span<const int32_t> words,
-           std::span<const int64_t> starts, RowSummary summary)
-    : owner_(std::move(owner)), words_(words), starts_(starts), summary_(std::move(summary)) {}
+           std::span<const int64_t> starts, RowSummary summary, std::function<bool()> is_intact)
+    : owner_(std::move(owner)),
+      words_(words),
+      starts_(starts),
+      summary_(std::move(summary)),
+      is_intact_(std::move(is_intact)) {}
 
 int64_t Rows::IdsBefore(int64_t row) const {
   if (starts_[row] < Row::kHeaderWords * row || starts_[row] > std::ssize(words_)) throw Damage();
@@ -36,6 +40,7 @@ int64_t Rows::RowOfId(int64_t position) const {
 }
 
 void Rows::Prefetch(int64_t begin, int64_t end) const {
+  RequireIntact();
   // Otherwise the kernel reads around each miss, and favours used pages over those asked for here,
   // so with little memory it drops the next window to keep the last.
   if (!told_kernel_->exchange(true)) {
@@ -50,8 +55,8 @@ void Rows::Prefetch(int64_t begin, int64_t end) const {
 
 Error Rows::Damage() {
   return Failure(
-      "the data's cache is damaged. Delete the folder `cache` in train.output, or the one that "
-      "data.cache names");
+      "the data's cache was damaged while it was in use. Run the job again, which builds a new one "
+      "and resumes from the last checkpoint");
 }
 
 }  // namespace lockstep

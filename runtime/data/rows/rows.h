@@ -5,13 +5,16 @@
 #ifndef LOCKSTEP_RUNTIME_DATA_ROWS_ROWS_H_
 #define LOCKSTEP_RUNTIME_DATA_ROWS_ROWS_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/data/text/remark.h"
 #include "runtime/data/text/source.h"
 
 namespace lockstep {
@@ -32,12 +35,19 @@ struct RowSummary {
     std::string name;
     Place first_seen;
   };
-  // Of one id's values, less the first of them, so that large values keep their precision.
+  // Of one id's finite values. The sums are of the values less the first of them, so that large
+  // ones keep their precision.
   struct Moments {
     double first = 0;
     double count = 0;
     double sum = 0;
     double squares = 0;
+    double least = 0;
+    double most = 0;
+  };
+  struct Remarks {
+    int64_t count = 0;
+    Place first;
   };
 
   // What ids and labels are the numbers of, in the order they came. Both are empty where the format
@@ -53,6 +63,8 @@ struct RowSummary {
   int64_t skipped_rows = 0;
   Place first_skipped;
   std::string first_skipped_cause;
+  // By Remark.
+  std::array<Remarks, kRemarkKinds> remarks;
 
   // The bytes and lines of the text, for a piece of a file.
   int64_t text_begin = 0;
@@ -65,9 +77,11 @@ struct RowSummary {
 
 class Rows {
  public:
-  // Record i is `words` from starts[i] to starts[i + 1]. `owner` keeps both alive.
+  // Record i is `words` from starts[i] to starts[i + 1]. `owner` keeps both alive. For rows
+  // in a file, `is_intact` tells whether that still holds what was written.
   Rows(std::shared_ptr<const void> owner, std::span<const int32_t> words,
-       std::span<const int64_t> starts, RowSummary summary);
+       std::span<const int64_t> starts, RowSummary summary,
+       std::function<bool()> is_intact = nullptr);
 
   int64_t size() const { return std::ssize(starts_) - 1; }
   const RowSummary& summary() const { return summary_; }
@@ -94,7 +108,12 @@ class Rows {
   // it reads no other rows ahead.
   void Prefetch(int64_t begin, int64_t end) const;
 
-  // A large cache is not checked when it is opened, so readers check what they take.
+  // Throws Damage if the file has been damaged since it was opened. Call it for each batch.
+  void RequireIntact() const {
+    if (is_intact_ && !is_intact_()) throw Damage();
+  }
+
+  // Readers also check the bounds of what they take, since the file may change at any time.
   static Error Damage();
 
  private:
@@ -102,6 +121,7 @@ class Rows {
   std::span<const int32_t> words_;
   std::span<const int64_t> starts_;
   RowSummary summary_;
+  std::function<bool()> is_intact_;
   std::unique_ptr<std::atomic<bool>> told_kernel_ = std::make_unique<std::atomic<bool>>();
 };
 

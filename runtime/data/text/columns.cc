@@ -1,7 +1,6 @@
 #include "runtime/data/text/columns.h"
 
 #include <algorithm>
-#include <map>
 #include <string_view>
 
 #include "absl/strings/str_join.h"
@@ -10,23 +9,27 @@
 
 namespace lockstep {
 
-Positions FindColumns(const Names& names, const std::vector<Column>& columns) {
-  std::multimap<std::string, size_t> by_folded_name;
+ColumnFinder::ColumnFinder(const Names& names) : names_(names) {
   for (size_t i = 0; i < names.size(); ++i) {
-    if (IsUtf8(names[i])) by_folded_name.emplace(FoldCase(Trimmed(names[i])), i);
+    if (IsUtf8(names[i])) by_folded_name_[FoldCase(Trimmed(names[i]))].push_back(i);
   }
+}
+
+std::optional<size_t> ColumnFinder::Find(const std::string& name) const {
+  const auto entry = by_folded_name_.find(FoldCase(name));
+  if (entry == by_folded_name_.end()) return std::nullopt;
+  std::vector<size_t> found = entry->second;
+  const auto is_inexact = [&](size_t i) { return Trimmed(names_[i]) != name; };
+  if (!std::ranges::all_of(found, is_inexact)) std::erase_if(found, is_inexact);
+  if (found.size() > 1)
+    throw BadInput(found.size(), " columns are named ", Quoted(name), "; rename all but one");
+  return found[0];
+}
+
+Positions FindColumns(const Names& names, const std::vector<Column>& columns) {
+  const ColumnFinder finder(names);
   Positions positions;
-  for (const Column& column : columns) {
-    std::vector<size_t> found;
-    for (auto [at, end] = by_folded_name.equal_range(FoldCase(column.name)); at != end; ++at)
-      found.push_back(at->second);
-    const auto is_inexact = [&](size_t i) { return Trimmed(names[i]) != column.name; };
-    if (!std::ranges::all_of(found, is_inexact)) std::erase_if(found, is_inexact);
-    if (found.size() > 1)
-      throw BadInput(found.size(), " columns are named ", Quoted(column.name),
-                     "; rename all but one");
-    positions.push_back(found.empty() ? std::nullopt : std::optional(found[0]));
-  }
+  for (const Column& column : columns) positions.push_back(finder.Find(column.name));
   return positions;
 }
 

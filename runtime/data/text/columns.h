@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "ops/engine/error.h"
@@ -19,6 +20,20 @@ struct Column {
   std::string asked_by;
   // One that is not required reads as empty where it is absent.
   bool required = true;
+};
+
+// Looks up names as Column::name says, each in constant time. `names` must outlive it.
+class ColumnFinder {
+ public:
+  explicit ColumnFinder(const Names& names);
+
+  const Names& names() const { return names_; }
+  // Throws BadInput if it is there twice.
+  std::optional<size_t> Find(const std::string& name) const;
+
+ private:
+  const Names& names_;
+  std::unordered_map<std::string, std::vector<size_t>> by_folded_name_;
 };
 
 using Positions = std::vector<std::optional<size_t>>;

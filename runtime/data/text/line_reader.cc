@@ -1,20 +1,15 @@
 #include "runtime/data/text/line_reader.h"
 
-#include <zlib.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include <utility>
 
-#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "utf8proc.h"
 
 namespace lockstep {
 namespace {
 
-constexpr unsigned kChunk = 1 << 18;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Of the first LF or CR, or else `end`. In strides, since a file may have only one of the two.
@@ -30,13 +25,38 @@ const char* FindLineEnd(const char* at, const char* end) {
   return end;
 }
 
+// What a file that begins with `start` is, if that is something that no reader takes.
+std::optional<std::string> OtherKindOf(std::string_view start) {
+  constexpr std::pair<std::string_view, const char*> kPacked[] = {
+      {"PK\3\4", "a zip archive or a workbook"},
+      {"BZh91AY&SY", "packed by bzip2"},
+      {"\3757zXZ", "packed by xz"},
+      {"\x28\xB5\x2F\xFD", "packed by zstd"}};
+  constexpr std::pair<std::string_view, const char*> kTables[] = {
+      {"PAR1", "Parquet"},
+      {"ARROW1", "Arrow (Feather)"},
+      {"Obj\1", "Avro"},
+      {"\x93NUMPY", "a NumPy array"},
+      {"\x89HDF", "HDF5"},
+      {"SQLite format 3", "an SQLite database"},
+      {"\xD0\xCF\x11\xE0", "an old Excel workbook"}};
+  for (const auto& [signature, kind] : kPacked) {
+    if (start.starts_with(signature))
+      return absl::StrCat(kind, "; save it as plain text, or pack it with gzip");
+  }
+  for (const auto& [signature, kind] : kTables) {
+    // A header may begin with "PAR1" too, but it has no NUL.
+    if (start.starts_with(signature) && absl::StrContains(start, '\0'))
+      return absl::StrCat(kind, ", which Lockstep does not read; save it as CSV");
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-LineReader::LineReader(std::filesystem::path path, const std::string& encoding)
-    : path_(std::move(path)), encoding_(encoding), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
-  if (!file_) throw FileError(path_, "cannot open: ", std::strerror(errno));
-  gzbuffer(file_.get(), kChunk / 4);
-  if (!encoding.empty()) decoder_.emplace(encoding);
+LineReader::LineReader(std::filesystem::path path, const InputOptions& options)
+    : path_(std::move(path)), file_(path_, options) {
+  if (!options.encoding.empty()) decoder_.emplace(options.encoding);
 }
 
 std::optional<std::string_view> LineReader::Next() {
@@ -75,10 +95,12 @@ bool LineReader::Refill() {
   const size_t kept = buffer_.size();
   for (bool has_more = true; has_more && problem_.empty() && buffer_.size() == kept;) {
     std::string encoded;
-    has_more = ReadInto(decoder_.has_value() ? encoded : buffer_);
+    has_more = file_.Read(decoder_.has_value() ? encoded : buffer_);
+    problem_ = file_.problem();
     if (buffer_offset_ == 0 && kept == 0) RefuseWrongKind(decoder_.has_value() ? encoded : buffer_);
     if (decoder_.has_value() && !decoder_->Decode(encoded, buffer_) && problem_.empty())
-      problem_ = absl::StrCat("the text is not ", encoding_, ", which data.encoding names");
+      problem_ =
+          absl::StrCat("the text is not ", options().encoding, ", which data.encoding names");
   }
   if (buffer_.size() == kept && !problem_.empty())
     throw FileError(Where(line_number_ + 1), problem_);
@@ -86,44 +108,15 @@ bool LineReader::Refill() {
 }
 
 void LineReader::RefuseWrongKind(std::string_view start) const {
-  constexpr std::pair<std::string_view, const char*> kSignatures[] = {
-      {"PK\3\4", "a zip archive or a workbook"},
-      {"BZh91AY&SY", "packed by bzip2"},
-      {"\3757zXZ", "packed by xz"},
-      {"\x28\xB5\x2F\xFD", "packed by zstd"}};
-  for (const auto& [signature, kind] : kSignatures) {
-    if (start.starts_with(signature))
-      throw FileError(path_, "the file is ", kind, "; save it as plain text, or pack it with gzip");
-  }
+  if (const auto kind = OtherKindOf(start)) throw FileError(path_, "the file is ", *kind);
   if (decoder_.has_value() && start.starts_with(kByteOrderMark)) {
-    throw FileError(path_, "the file is marked as UTF-8, and data.encoding is ", encoding_,
+    throw FileError(path_, "the file is marked as UTF-8, and data.encoding is ", options().encoding,
                     "; use --set data.encoding=utf-8");
   }
 }
 
-bool LineReader::ReadInto(std::string& bytes) {
-  const size_t kept = bytes.size();
-  bytes.resize(kept + kChunk);
-  bytes.resize(kept + std::max(gzread(file_.get(), bytes.data() + kept, kChunk), 0));
-  int code = Z_OK;
-  const std::string_view message = gzerror(file_.get(), &code);
-  if (code == Z_BUF_ERROR) {
-    problem_ = "the gzip file is cut off here";
-  } else if (code != Z_OK) {
-    problem_ = absl::StrCat("cannot read: ", absl::StripPrefix(message, path_.string() + ": "));
-  }
-  return bytes.size() > kept;
-}
-
 std::string LineReader::Where(int64_t line) const {
   return absl::StrCat(path_.string(), ":", line);
-}
-
-int64_t LineReader::bytes_read() const { return std::max<int64_t>(gzoffset(file_.get()), 0); }
-
-bool LineReader::CanSeek() const {
-  return !decoder_.has_value() && std::filesystem::is_regular_file(path_) &&
-         gzdirect(file_.get()) == 1;
 }
 
 void LineReader::Seek(int64_t offset, int64_t lines_before) {
@@ -132,8 +125,7 @@ void LineReader::Seek(int64_t offset, int64_t lines_before) {
     buffer_offset_ = offset - 1;
     buffer_.clear();
     unread_ = 0;
-    if (gzseek(file_.get(), buffer_offset_, SEEK_SET) < 0)
-      throw FileError(path_, "cannot read: ", std::strerror(errno));
+    file_.Seek(buffer_offset_);
     Next();
   }
   line_number_ = lines_before;
@@ -161,21 +153,6 @@ std::string ReadSmallFile(const std::filesystem::path& path, int64_t most_bytes,
                      " MiB; is this a data file?");
   }
   return text;
-}
-
-std::string Quoted(std::string_view text) {
-  constexpr int kMostCharacters = 40;
-  std::string quoted = "\"";
-  for (int shown = 0; shown < kMostCharacters && !text.empty(); ++shown) {
-    int32_t character = 0;
-    const utf8proc_ssize_t bytes = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
-    const std::string_view one = text.substr(0, std::max<utf8proc_ssize_t>(bytes, 1));
-    const bool is_visible = bytes > 1 && utf8proc_category_string(character)[0] != 'C';
-    quoted += is_visible ? std::string(one) : absl::CHexEscape(one);
-    text.remove_prefix(one.size());
-  }
-  return quoted + (text.empty() ? "\"" : "...\"");
 }
 
 }  // namespace lockstep

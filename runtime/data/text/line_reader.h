@@ -4,33 +4,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "ops/engine/error.h"
 #include "runtime/data/text/decoder.h"
-
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's.
+#include "runtime/data/text/input_file.h"
 
 namespace lockstep {
-
-// Bad input that already names its place, and that cannot be skipped as one row can.
-class FileError : public Error {
- public:
-  template <typename... Parts>
-  explicit FileError(const std::string& where, const Parts&... parts)
-      : Error(BadInput(where, ": ", parts...)) {}
-};
 
 // Streams the lines of a text file, plain or gzip. Lines end in LF, CRLF or CR.
 class LineReader {
  public:
   static constexpr size_t kLongestLine = size_t{64} << 20;
 
-  // With no `encoding`, the bytes are left as they are.
-  explicit LineReader(std::filesystem::path path, const std::string& encoding = "");
+  explicit LineReader(std::filesystem::path path, const InputOptions& options = {});
 
   // Without its ending or a byte-order mark, and valid until the next call of this or AtEnd. Empty
   // at the file's end.
@@ -42,6 +30,8 @@ class LineReader {
   bool AtEnd() { return unread_ == buffer_.size() && !Refill(); }
 
   const std::filesystem::path& path() const { return path_; }
+  const InputOptions& options() const { return file_.options(); }
+  int reader_version() const { return options().reader_version; }
   // Of the line last returned.
   int64_t line_number() const { return line_number_; }
   // "path:line".
@@ -51,10 +41,12 @@ class LineReader {
   // Of the next line, in the text.
   int64_t offset() const { return buffer_offset_ + static_cast<int64_t>(unread_); }
   // How far the file has been read, as it is on the disk.
-  int64_t bytes_read() const;
+  int64_t bytes_read() const { return file_.offset(); }
 
+  // False for a pipe, which cannot be opened again.
+  bool IsRegular() const { return file_.IsRegular(); }
   // False for gzip, a pipe or another encoding.
-  bool CanSeek() const;
+  bool CanSeek() { return !decoder_.has_value() && IsRegular() && !file_.IsGzip(); }
   // Moves on to the first line that starts at or after `offset`, with `lines_before` before it.
   void Seek(int64_t offset, int64_t lines_before);
 
@@ -78,12 +70,9 @@ class LineReader {
   // Adds to the unread text. False at the file's end.
   bool Refill();
   void RefuseWrongKind(std::string_view start) const;
-  // Appends what is next in the file, and returns whether there was any.
-  bool ReadInto(std::string& bytes);
 
   std::filesystem::path path_;
-  std::string encoding_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  InputFile file_;
   std::optional<Decoder> decoder_;
   std::string buffer_;
   int64_t buffer_offset_ = 0;
@@ -97,9 +86,6 @@ class LineReader {
 // All of a text file, with LF after each line. `what` names its kind if it is over `most_bytes`.
 std::string ReadSmallFile(const std::filesystem::path& path, int64_t most_bytes,
                           std::string_view what);
-
-// `text` in quotes for a message: shortened, and with control characters escaped.
-std::string Quoted(std::string_view text);
 
 }  // namespace lockstep
 

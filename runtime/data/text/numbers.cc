@@ -37,6 +37,12 @@ bool ConsumeAny(std::string_view& text, Words prefixes) {
   return std::ranges::any_of(prefixes, [&](auto one) { return absl::ConsumePrefix(&text, one); });
 }
 
+bool IsAnyOf(std::string_view text, Words spellings) {
+  return std::ranges::any_of(spellings, [&](std::string_view spelling) {
+    return text.size() == spelling.size() && absl::EqualsIgnoreCase(text, spelling);
+  });
+}
+
 std::string_view TakeDigits(std::string_view& text) {
   const std::string_view digits(text.begin(), std::ranges::find_if_not(text, absl::ascii_isdigit));
   text.remove_prefix(digits.size());
@@ -109,12 +115,22 @@ DecimalMark MarkShownBy(std::string_view text) {
   return by_point ? DecimalMark::kPoint : DecimalMark::kComma;
 }
 
-bool IsMissing(std::string_view text) {
-  constexpr std::array<std::string_view, 10> kSpellings = {"",     "na",   "n/a", "#n/a", "nan",
-                                                           "null", "none", "\\n", "?",    "-"};
-  return text.size() <= 4 && std::ranges::any_of(kSpellings, [&](std::string_view spelling) {
-           return text.size() == spelling.size() && absl::EqualsIgnoreCase(text, spelling);
-         });
+bool IsMissing(std::string_view text, int reader_version) {
+  if (IsAnyOf(text, {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", "-"})) return true;
+  if (reader_version < 2) return false;
+  if (IsAnyOf(text, {"<na>", "#na", "#n/a n/a"})) return true;
+  // C libraries print a NaN with its sign, and Microsoft's with its kind too.
+  ConsumeAny(text, {"-", "+"});
+  return IsAnyOf(text,
+                 {"nan", "nan(ind)", "nan(snan)", "1.#ind", "1.#ind00", "1.#qnan", "1.#qnan0"});
+}
+
+std::optional<double> ParseInfinity(std::string_view text, int reader_version) {
+  const bool is_negative = ConsumeAny(text, {"-", "−"});
+  if (!is_negative) ConsumeAny(text, {"+"});
+  if (reader_version < 2 || !IsAnyOf(text, {"inf", "infinity", "∞", "1.#inf", "1.#inf00"}))
+    return std::nullopt;
+  return is_negative ? -INFINITY : INFINITY;
 }
 
 bool HasLeadingZero(std::string_view text) {

@@ -1,4 +1,5 @@
-// Numbers as programs and spreadsheets write them. All are finite, and float32 can hold them.
+// Numbers as programs and spreadsheets write them. Apart from ParseInfinity's, all are finite, and
+// float32 can hold them.
 
 #ifndef LOCKSTEP_RUNTIME_DATA_TEXT_NUMBERS_H_
 #define LOCKSTEP_RUNTIME_DATA_TEXT_NUMBERS_H_
@@ -7,6 +8,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "runtime/data/text/reader_version.h"
 
 namespace lockstep {
 
@@ -27,7 +30,10 @@ std::optional<double> ParseNumber(std::string_view text, DecimalMark mark);
 DecimalMark MarkShownBy(std::string_view text);
 
 // Empty, "NA", "null" and the like.
-bool IsMissing(std::string_view text);
+bool IsMissing(std::string_view text, int reader_version = kReaderVersion);
+
+// For "inf", "-Infinity" and the like.
+std::optional<double> ParseInfinity(std::string_view text, int reader_version = kReaderVersion);
 
 // Such as "007", which is a code and not a quantity.
 bool HasLeadingZero(std::string_view text);

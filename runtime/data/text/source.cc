@@ -6,8 +6,10 @@
 
 namespace lockstep {
 
-Source::Source(Files files, std::string encoding)
-    : files_(std::move(files)), encoding_(std::move(encoding)) {}
+Source::Source(Files files, std::string encoding, int reader_version)
+    : files_(std::move(files)), encoding_(std::move(encoding)), reader_version_(reader_version) {
+  for (const std::filesystem::path& file : files_) stamps_.push_back(StampOf(file));
+}
 
 int64_t Source::bytes() const {
   int64_t bytes = 0;
@@ -25,7 +27,10 @@ std::string Source::Where(Place place) const {
 }
 
 std::shared_ptr<LineReader> Source::Open(size_t file) const {
-  const auto open = [&] { return std::make_shared<LineReader>(files_[file], encoding_); };
+  const auto open = [&] {
+    return std::make_shared<LineReader>(files_[file],
+                                        InputOptions{encoding_, reader_version_, stamps_[file]});
+  };
   if (!IsPipe(files_[file])) return open();
   std::shared_ptr<LineReader>& reader = pipes_[file];
   if (reader == nullptr) reader = open();

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,13 +21,14 @@ struct Place {
   int64_t line = 0;
 };
 
-// Files that are read one after the other.
+// Files that are read one after the other. One that changes after this is made cannot be read.
 class Source {
  public:
-  explicit Source(Files files, std::string encoding = "");
+  explicit Source(Files files, std::string encoding = "", int reader_version = kReaderVersion);
 
   const Files& files() const { return files_; }
   const std::string& encoding() const { return encoding_; }
+  int reader_version() const { return reader_version_; }
   // On the disk.
   int64_t bytes() const;
   // For a message: the first file, and how many follow.
@@ -40,6 +42,8 @@ class Source {
  private:
   Files files_;
   std::string encoding_;
+  int reader_version_;
+  std::vector<std::optional<FileStamp>> stamps_;
   mutable std::map<size_t, std::shared_ptr<LineReader>> pipes_;
 };
 

@@ -15,7 +15,7 @@ using Row = TableStart::Row;
 
 std::vector<TableStart> StartsOf(LineReader& lines, const TableOptions& options) {
   if (options.separator.has_value()) return ReadStarts(lines, {&*options.separator, 1});
-  return ReadStarts(lines, options.format == TableFormat::kTsv ? "\t,;|" : ",;\t|");
+  return ReadStarts(lines, options.format == TableFormat::kTsv ? "\t,;|" : kUsualSeparators);
 }
 
 template <typename Action>
@@ -50,7 +50,9 @@ TableLayout ByShape(const LineReader& lines, const std::vector<TableStart>& star
   if (header == nullptr && has_header == true) header = &first;
   if (header != nullptr) return UnderHeader(lines, start, *header);
   if (start.width > kMostColumns) RequireReadable(lines, first);
-  return {start.separator, first.first_line, first.first_line - 1, /*has_header=*/false,
+  // With no title, any empty rows at the top are the table's.
+  const int64_t lines_before = &first == &start.rows.front() ? 0 : first.first_line - 1;
+  return {start.separator, first.first_line, lines_before, /*has_header=*/false,
           NumberedNames(start.width)};
 }
 
@@ -81,7 +83,7 @@ struct Candidate {
   const Column* missing;
   int64_t matches;
 
-  bool is_full_row() const { return row->cells.size() > 1 && row->filled() == row->cells.size(); }
+  bool is_full_row() const { return row->cells.size() > 1 && row->filled == row->cells.size(); }
   auto merit() const {
     return std::tuple(missing == nullptr, matches, is_full_row(), -row->first_line,
                       row->cells.size());
@@ -126,10 +128,12 @@ std::optional<TableLayout> ByLikelyName(const LineReader& lines,
   std::vector<std::pair<const TableStart*, const Row*>> found;
   for (const TableStart& start : starts) {
     for (const Row& row : start.top()) {
-      for (size_t i = 0; i < row.cells.size() && row.filled() > 1; ++i) {
+      for (size_t i = 0; i < row.cells.size() && row.filled > 1; ++i) {
         if (IsUtf8(row.cells[i]) && std::ranges::count(folded, FoldCase(row.cells[i])) > 0 &&
-            !start.RecursBelow(row, i) && &row != &start.rows.back())
+            !start.RecursBelow(row, i) && &row != &start.rows.back()) {
           found.emplace_back(&start, &row);
+          break;
+        }
       }
     }
   }
@@ -141,7 +145,7 @@ std::optional<TableLayout> ByLikelyName(const LineReader& lines,
   });
   if (found.empty()) return std::nullopt;
   const auto [start, row] = *std::ranges::max_element(found, {}, [](const auto& one) {
-    return std::pair(one.first->IsFull(*one.second), one.second->filled());
+    return std::pair(one.first->IsFull(*one.second), one.second->filled);
   });
   return UnderHeader(lines, *start, *row);
 }
@@ -186,8 +190,9 @@ std::optional<TableLayout> FindLayout(LineReader& lines, const TableOptions& opt
 
 std::optional<TableLayout> GuessLayout(LineReader& lines, const TableOptions& options,
                                        const Names& likely_names) {
-  const std::vector<TableStart> starts = StartsOf(lines, options);
+  std::vector<TableStart> starts = StartsOf(lines, options);
   if (starts.empty()) return std::nullopt;
+  if (!options.separator.has_value() && IsSpaceSeparated(lines)) starts = ReadStarts(lines, " ");
   std::optional<TableLayout> layout;
   if (options.header != false) layout = ByLikelyName(lines, starts, likely_names);
   if (!layout.has_value()) layout = ByShape(lines, starts, options);

@@ -31,6 +31,8 @@ struct TableOptions {
   bool may_lack_header = false;
   // Whether the files so far had none, so that words alone do not make a header.
   bool expects_no_header = false;
+  // Whether a row of empty cells above other rows is a row too, as each needs its prediction.
+  bool keeps_empty_rows = false;
 };
 
 struct TableLayout {
@@ -47,6 +49,7 @@ std::optional<TableLayout> FindLayout(LineReader& lines, const TableOptions& opt
                                       const std::vector<Column>& columns);
 
 // For a table whose columns are not known, though its header may have one of `likely_names`.
+// Only here may the separator turn out to be a space, which options must name from then on.
 std::optional<TableLayout> GuessLayout(LineReader& lines, const TableOptions& options,
                                        const Names& likely_names);
 

@@ -1,6 +1,7 @@
 #include "runtime/data/text/table_start.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -34,22 +35,41 @@ bool HasCommasOnlyInNumbers(const TableStart& start) {
   });
 }
 
+// Below the first row, and among the rows that are as wide as the table.
+size_t CountColumnsOfNumbers(const TableStart& start) {
+  size_t count = 0;
+  for (size_t i = 0; i < start.width; ++i) {
+    int64_t numbers = 0;
+    int64_t words = 0;
+    for (const TableStart::Row& row : std::span(start.rows).subspan(1)) {
+      if (row.cells.size() == start.width && !IsMissing(row.cells[i]))
+        ++(IsNumber(row.cells[i]) ? numbers : words);
+    }
+    count += numbers > 0 && words == 0 ? 1 : 0;
+  }
+  return count;
+}
+
 }  // namespace
 
-size_t TableStart::Row::filled() const { return cells.size() - std::ranges::count(cells, ""); }
-
-TableStart::TableStart(LineReader& lines, char separator) : separator(separator) {
+TableStart::TableStart(LineReader& lines, char separator)
+    : separator(separator), reader_version(lines.reader_version()) {
   const LineReader::LookAhead ahead(lines);
   CsvReader reader(lines, separator, /*width=*/0);
   std::map<size_t, int64_t> rows_by_width;
+  std::map<std::reference_wrapper<const Names>, int64_t, std::less<Names>> first_lines;
+  rows.reserve(kRowsLookedAt);
   while (rows.size() < kRowsLookedAt && !lines.AtEnd() &&
          ahead.bytes() < (rows.size() < 2 ? LineReader::kLongestLine : kBytesLookedAt)) {
     Row row{.first_line = lines.line_number() + 1};
     for (const auto cell : QuotesMakeSense(lines, reader) ? reader.ReadRow() : reader.ReadLine())
       row.cells.emplace_back(Trimmed(cell));
     row.last_line = lines.line_number();
-    if (row.filled() == 0) continue;
-    const size_t cells = rows.emplace_back(std::move(row)).cells.size();
+    row.filled = row.cells.size() - std::ranges::count(row.cells, std::string_view());
+    if (row.filled == 0) continue;
+    Row& kept = rows.emplace_back(std::move(row));
+    kept.first_equal_line = first_lines.emplace(kept.cells, kept.first_line).first->second;
+    const size_t cells = kept.cells.size();
     if (cells > 1 && ++rows_by_width[cells] >= rows_of_width) {
       width = cells;
       rows_of_width = rows_by_width[cells];
@@ -65,7 +85,7 @@ bool TableStart::IsFull(const Row& row) const {
   // Some programs end each row with a separator, and not the header.
   const bool is_as_wide = row.cells.size() == width ||
                           (row.cells.size() + 1 == width && rows.back().cells.back().empty());
-  return is_as_wide && 2 * row.filled() > row.cells.size();
+  return is_as_wide && 2 * row.filled > row.cells.size();
 }
 
 bool TableStart::IsWordy(const Row& row) const {
@@ -78,7 +98,8 @@ bool TableStart::IsWordy(const Row& row) const {
 bool TableStart::RecursBelow(const Row& row, size_t column) const {
   return std::ranges::any_of(rows, [&](const Row& other) {
     return other.first_line > row.first_line && column < other.cells.size() &&
-           other.cells[column] == row.cells[column] && other.cells != row.cells;
+           other.cells[column] == row.cells[column] &&
+           other.first_equal_line != row.first_equal_line;
   });
 }
 
@@ -98,9 +119,10 @@ const TableStart::Row* TableStart::LikelyHeader(bool needs_numbers) const {
     const auto is_number_there = [&](const Row& other) {
       return i < other.cells.size() && IsNumber(other.cells[i]);
     };
-    heads_numbers = heads_numbers || (!IsNumber(row.cells[i]) && !IsMissing(row.cells[i]) &&
-                                      std::ssize(rows) - (found - top().begin()) > 1 &&
-                                      std::all_of(&row + 1, &rows.back() + 1, is_number_there));
+    heads_numbers =
+        heads_numbers || (!IsNumber(row.cells[i]) && !IsMissing(row.cells[i], reader_version) &&
+                          std::ssize(rows) - (found - top().begin()) > 1 &&
+                          std::all_of(&row + 1, &rows.back() + 1, is_number_there));
   }
   const bool reads_like_names = heads_numbers || (!has_numbers && !needs_numbers);
   return counts_from_zero || (!recurs && reads_like_names) ? &row : nullptr;
@@ -112,7 +134,7 @@ const TableStart::Row& TableStart::FirstData() const {
     // One empty cell is too little to go by.
     if (width == 2 && row.cells.size() == 2) return false;
     // The line may have been typed in, commas and all, or have come from one cell.
-    return row.filled() == 1 || (2 * row.cells.size() <= width && !RecursBelow(row, 0));
+    return row.filled == 1 || (2 * row.cells.size() <= width && !RecursBelow(row, 0));
   };
   const auto found = std::ranges::find_if_not(top(), is_title);
   return found == top().end() ? rows.front() : *found;
@@ -149,6 +171,31 @@ const TableStart& MostEven(const std::vector<TableStart>& starts) {
   }
   throw BadInput("the separator may be ", Quoted({&tied[0]->separator, 1}), " or ",
                  Quoted({&tied[1]->separator, 1}), "; set data.separator");
+}
+
+bool IsSpaceSeparated(LineReader& lines) {
+  constexpr size_t kFewestRows = 3;
+  if (lines.reader_version() < 2) return false;
+  TableStart spaced(lines, ' ');
+  const auto is_uneven = [&](const TableStart::Row& row) {
+    return row.cells.size() != spaced.width;
+  };
+  std::erase_if(spaced.rows, [&](const TableStart::Row& row) {
+    return row.cells[0].starts_with('#') && is_uneven(row);
+  });
+  if (spaced.width < 2 || spaced.rows.size() < kFewestRows ||
+      std::ranges::any_of(spaced.rows, is_uneven))
+    return false;
+  const size_t numbers = CountColumnsOfNumbers(spaced);
+  if (const Names& first = spaced.rows[0].cells; std::ranges::none_of(first, IsNumber)) {
+    return numbers > 0 && std::ranges::none_of(first, [](std::string_view cell) {
+             return cell.find_first_of(kUsualSeparators) != std::string_view::npos;
+           });
+  }
+  return 2 * numbers > spaced.width &&
+         std::ranges::all_of(ReadStarts(lines, kUsualSeparators), [&](const TableStart& usual) {
+           return CountColumnsOfNumbers(usual) < numbers;
+         });
 }
 
 }  // namespace lockstep

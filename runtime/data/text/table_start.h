@@ -12,6 +12,8 @@
 
 namespace lockstep {
 
+constexpr std::string_view kUsualSeparators = ",;\t|";
+
 // A table's first rows as one separator splits them, from which its layout is worked out.
 struct TableStart {
   struct Row {
@@ -19,8 +21,10 @@ struct TableStart {
     int64_t last_line;
     // Trimmed.
     Names cells;
-
-    size_t filled() const;
+    // How many of them are not empty.
+    size_t filled;
+    // Of the first row with the same cells. Comparing these keeps the work linear in the columns.
+    int64_t first_equal_line;
   };
 
   // Only looks ahead. Empty rows are left out.
@@ -40,6 +44,7 @@ struct TableStart {
   const Row& FirstData() const;
 
   char separator;
+  int reader_version;
   std::vector<Row> rows;
   // The commonest number of cells above one, or else 1, and how many rows have it.
   size_t width = 1;
@@ -51,6 +56,11 @@ std::vector<TableStart> ReadStarts(LineReader& lines, std::string_view separator
 
 // The one whose rows are most even. Throws BadInput if that leaves a doubt.
 const TableStart& MostEven(const std::vector<TableStart>& starts);
+
+// Whether single spaces split every row alike, and no usual separator does better: either a header
+// that has none of those stands above a column of numbers, or with no header most columns are
+// numbers. It only looks ahead.
+bool IsSpaceSeparated(LineReader& lines);
 
 }  // namespace lockstep
 

@@ -241,6 +241,75 @@ TEST_F(FeatureTableTest, NamedColumnsComeInAnyOrderAndAMissingOneIsNamed) {
   EXPECT_THAT(Read({"1.5,Roma,1\n"}), HasSubstr("set data.header = false"));
 }
 
+TEST_F(FeatureTableTest, ALastRowIsTotalsOnlyIfItsNumbersAddUp) {
+  const std::string table = "fuel,litres,label\nEsso,1000.5,1\nAral,20,0\nAvia,3,1\n";
+  const std::string rows = LearnAndRead({table});
+  for (const char* end : {"Total,1023.5,2\n", ",,\n TOTAL: ,\"1,024\",\n,,\n# by Ann\n\n",
+                          "Grand Total,,2", ",1023.5,Sum\n"})
+    EXPECT_EQ(LearnAndRead({table + end}), rows) << end;
+  EXPECT_EQ(
+      LearnAndRead({"fuel;litres;label\nEsso;1.000,5;1\nAral;20;0\nAvia;3;1\nTotal;1.023,5;\n"}),
+      rows);
+  // The name of a brand.
+  for (const char* end :
+       {"Total,40,1\n", "Total,1023.5,1\nEsso,1,0\n", "Total,5,0\nTotal,1028.5,1\n"}) {
+    const std::string read = LearnAndRead({table + end});
+    EXPECT_EQ(std::ranges::count(read, '|'), 2 + std::ranges::count(std::string(end), '\n'))
+        << read;
+  }
+  EXPECT_THAT(LearnAndRead({table + "Subtotal,1023.5,2\nJet,4,0\nTotal,1027.5,2\n"}),
+              HasSubstr("t0:5: the row holds the totals"));
+}
+
+TEST_F(FeatureTableTest, ALineThatStartsWithAHashIsARowIfItHasTheTablesCells) {
+  const std::string rows = LearnAndRead({"colour,label\n\"#fff\",1\nred,0\n"});
+  EXPECT_EQ(std::ranges::count(rows, '|'), 1);
+  EXPECT_EQ(LearnAndRead({"colour,label\n# light\n#fff,1\n  # a, b, c\nred,0\n#\n"}), rows);
+  EXPECT_EQ(LearnAndRead({"colour,label,\n#fff,1\nred,0\n"}), rows);
+  // A quote in a comment takes no rows with it, whether or not another closes it.
+  EXPECT_EQ(LearnAndRead({"colour,label\n#fff,1\n# a,b,\"c\nred,0\n"}), rows);
+  EXPECT_EQ(LearnAndRead({"colour,label\n# a,b,\"c\n#fff,1\n# d\"\nred,0\n"}), rows);
+}
+
+TEST_F(FeatureTableTest, AGlobOrARangePassesOverPandasIndex) {
+  for (const char* pattern : {"*", "1..2"}) {
+    choices_.categorical = {pattern};
+    for (const std::string name : {"", "Unnamed: 0"}) {
+      EXPECT_THAT(Learn({name + ",size,label\n0,5,1\n1,6,0\n"}),
+                  testing::StartsWith("1 categorical, label \"label\", ignored"));
+    }
+  }
+  choices_.categorical = {"1"};
+  EXPECT_THAT(Learn({",size,label\n0,5,1\n1,6,0\n"}), HasSubstr("column 1 has no name"));
+}
+
+TEST_F(FeatureTableTest, SpacesAreTheSeparatorOnlyWhereNoOtherFitsAsWell) {
+  const auto separator = [&](const std::string& contents) {
+    return SampleTables(Write({contents}), files_, std::nullopt).layout.separator;
+  };
+  EXPECT_EQ(separator("a b label\n0.5 x 1\n# a longer comment\n2 y 0\n"), ' ');
+  EXPECT_EQ(separator("0.5 [1;2] 1\n2 [3;4] 0\n3 [5;6] 0\n"), ' ');
+  EXPECT_EQ(separator("a, b, label\n1, 2, 0\n3, 4, 1\n"), ',');
+  EXPECT_EQ(separator("1, 2, 0\n3, 4, 1\n5, 6, 1\n"), ',');
+  EXPECT_EQ(separator("net weight;label\n5 kg;0\n7 kg;1\n"), ';');
+  EXPECT_EQ(separator("Our log\n2024-01-01 10:00,5,0\n2024-01-02 11:00,6,1\n"), ',');
+}
+
+TEST_F(FeatureTableTest, TheWidestTableIsReadAndOneMoreColumnIsRefused) {
+  const auto table = [](size_t columns) {
+    std::string header;
+    std::string zeros;
+    for (size_t i = 1; i < columns; ++i) {
+      absl::StrAppend(&header, "c", i, ",");
+      zeros += "0,";
+    }
+    return absl::StrCat(header, "label\n", zeros, "0\n", header, "label\n", zeros, "1\n");
+  };
+  EXPECT_EQ(Learn({table(kMostColumns)}), "99999 scaled, label \"label\"");
+  EXPECT_THAT(Learn({table(kMostColumns + 1)}),
+              HasSubstr("t0:1: the table has more than the limit"));
+}
+
 }  // namespace
 
 }  // namespace lockstep

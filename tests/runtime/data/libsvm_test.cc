@@ -129,6 +129,35 @@ TEST_F(LibSvmTest, ReadsGzipOfSeveralMembersAndRefusesOneThatIsCutOff) {
   }
 }
 
+TEST_F(LibSvmTest, ReadsOnPastTheZerosThatPadAGzipMember) {
+  const std::string first = Gzipped("1 2:1\n");
+  const std::string second = Gzipped("0 3:1\n");
+  // The longer ones put the second member's start on either side of the reader's chunk boundary.
+  const size_t to_boundary = (1 << 18) - first.size();
+  for (const size_t zeros : {size_t{1}, to_boundary - 1, to_boundary, 3 * to_boundary}) {
+    const std::string padding(zeros, '\0');
+    EXPECT_EQ(Clean(absl::StrCat(first, padding, second, padding)), "1 2:1|0 3:1") << zeros;
+  }
+}
+
+TEST_F(LibSvmTest, NamesTheStrayBytesAfterAGzipMember) {
+  const std::string member = Gzipped("1 2:1\n");
+  EXPECT_THAT(ErrorFor(member + "0 3:1\n"),
+              HasSubstr(absl::StrCat("data.svm:2: 6 stray bytes follow the gzip data, from byte ",
+                                     member.size(), " on: \"0 3:1\\n\"")));
+  for (const std::string& stray : {std::string("\x1F"), std::string("\0\0x", 3), "x" + member})
+    EXPECT_THAT(ErrorFor(member + stray), HasSubstr("stray bytes"));
+  std::string flipped = member;
+  flipped[member.size() - 6] ^= 1;
+  EXPECT_THAT(ErrorFor(flipped), HasSubstr("the gzip file is damaged"));
+}
+
+TEST_F(LibSvmTest, AFirstPairThatBreaksTheOrderMayBeAWeightedLabel) {
+  EXPECT_THAT(ErrorFor("2:0.5 3:1 4:1\n7:2 1:1 5:1\n", {.ignore_labels = true}),
+              HasSubstr("data.svm:1: \"2:0.5\" may be label:weight"));
+  EXPECT_EQ(Clean("7:2 5:1 1:1\n", {.ignore_labels = true}), "? 1:1 5:1 7:2");
+}
+
 TEST_F(LibSvmTest, ReadsFilesInOrder) {
   const TensorDataset data = ReadLibSvm({folder_.Write("b", "2 1:1"), folder_.Write("a", "3 1:1")});
   EXPECT_THAT(Values(data.labels()), ElementsAre(2, 3));

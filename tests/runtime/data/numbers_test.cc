@@ -1,5 +1,7 @@
 #include "runtime/data/text/numbers.h"
 
+#include <cmath>
+
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -46,6 +48,20 @@ TEST(NumbersTest, OtherTextIsNoNumber) {
   for (const char* text : {"", "-", "1,2,3", "12,34.5", "1.2.3", "2024-01-02", "12:30", "0x1F",
                            "inf", "nan", "1e39", "5 kg", "1 2"})
     EXPECT_EQ(ParseNumber(text, kUnknown), std::nullopt) << text;
+}
+
+TEST(NumbersTest, MissingValuesAndInfinitiesAsProgramsPrintThem) {
+  for (const char* text : {"<NA>", "-nan(ind)", "-nan", "+NaN", "1.#QNAN", "-1.#IND", "#NA"}) {
+    EXPECT_TRUE(IsMissing(text)) << text;
+    EXPECT_FALSE(IsMissing(text, /*reader_version=*/1)) << text;
+  }
+  for (const char* text : {"inf", "+Inf", "Infinity", "∞", "1.#INF"})
+    EXPECT_EQ(ParseInfinity(text), INFINITY) << text;
+  EXPECT_EQ(ParseInfinity("-inf"), -INFINITY);
+  for (const char* text : {"info", "nanny", "+", "--inf"}) {
+    EXPECT_FALSE(IsMissing(text)) << text;
+    EXPECT_EQ(ParseInfinity(text), std::nullopt) << text;
+  }
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include "runtime/data/rows/row_cache.h"
 
 #include <atomic>
+#include <fstream>
 #include <random>
 
 #include "absl/strings/str_join.h"
 #include "comm/plain_collectives.h"
 #include "runtime/data/formats/libsvm_format.h"
 #include "runtime/data/formats/text_formats.h"
+#include "runtime/data/rows/row_datasets.h"
 #include "runtime/data/text/csv_reader.h"
 #include "tests/support/support.h"
 
@@ -56,6 +58,8 @@ class RowCacheTest : public testing::Test {
                      summary.first_skipped.file, ":", summary.first_skipped.line);
     for (const auto& [name, place] : summary.labels)
       absl::StrAppend(&text, "|", name, " ", place.file, ":", place.line);
+    for (const auto& [count, first] : summary.remarks)
+      absl::StrAppend(&text, "|", count, " from ", first.file, ":", first.line);
     return text;
   }
 
@@ -74,7 +78,7 @@ class RowCacheTest : public testing::Test {
         absl::StrAppend(&text, ",x\r\nw", random() % 200, random() % 4 == 0 ? "\"" : "");
       absl::StrAppend(&csv, AsCsvCell(text), ",",
                       row % 97 == 96 ? "" : absl::StrCat("c", random() % (1 + row / 20)),
-                      random() % 9 == 0 ? "\n\n" : "\r\n");
+                      random() % 9 == 0 ? "\n\n" : "\r\n", row % 70 == 69 ? "# note\n,\n" : "");
     }
     return csv;
   }
@@ -97,6 +101,9 @@ TEST_F(RowCacheTest, PiecesOfAnySizeGiveTheRowsOfOnePass) {
   EXPECT_THAT(whole->words(), testing::ElementsAreArray(words));
   EXPECT_EQ(whole->size(), 594);
   EXPECT_EQ(whole->summary().first_skipped.line, streamed.first_skipped.line);
+  const auto& remarks = whole->summary().remarks;
+  EXPECT_EQ(remarks[static_cast<size_t>(Remark::kAboveTable)].count, 2);
+  EXPECT_EQ(remarks[static_cast<size_t>(Remark::kComment)].count, 8);
   int caches = 0;
   ForEachCpuSetting([&] {
     for (const int64_t bytes : {97, 1000})
@@ -152,6 +159,75 @@ TEST_F(RowCacheTest, ADamagedOrCutOffCacheIsNeverTrusted) {
       EXPECT_EQ(Show(*Load({file}, LibSvm())), expected);
       EXPECT_TRUE(HasParsed()) << at;
     }
+  }
+}
+
+TEST_F(RowCacheTest, ZerosInALargeCacheAreFoundAndItIsBuiltAgain) {
+  const std::vector<int32_t> mebibyte(1 << 18, 7);
+  const RowFormat format{.open = [&](LineReader& lines, size_t /*file*/) {
+    return [&](RowBuilder& rows) {
+      lines.Next();
+      rows.Append({.label = 1, .ids = mebibyte}, {});
+    };
+  }};
+  const fs::path file = Write("lines", std::string(270, '\n'));
+  Load({file}, format);
+  HasParsed();
+  Load({file}, format);
+  EXPECT_FALSE(HasParsed());
+  if (Rank() == 0) {
+    const auto written = fs::last_write_time(folder_ / "cache/a.rows");
+    std::fstream(folder_ / "cache/a.rows").seekp((260 << 20) + 50'000) << std::string(4096, '\0');
+    fs::last_write_time(folder_ / "cache/a.rows", written);
+  }
+  TestWorld().communicator().Barrier();
+  const auto rows = Load({file}, format);
+  EXPECT_TRUE(HasParsed());
+  EXPECT_TRUE(std::ranges::equal((*rows)[260].ids, mebibyte));
+}
+
+TEST_F(RowCacheTest, ACacheThatIsDamagedWhileInUseGivesNoBatch) {
+  const fs::path cache = own_.path() / "lone/a.rows";
+  for (const bool is_cut : {false, true}) {
+    const auto data = FeatureDataset(
+        LoadRows(LoneWorld().communicator(), Source({own_.Write("own.svm", "1 3:1\n0 2:1\n")}),
+                 LibSvm(), {.folder = cache.parent_path(), .name = "a"}),
+        4, {}, std::nullopt);
+    const auto take = [&] { return ErrorOf([&] { data->Take(NumbersIn({0, 2})); }); };
+    // As users do, to keep a scratch disk's files from being purged.
+    fs::last_write_time(cache, fs::last_write_time(cache) - std::chrono::hours(1));
+    EXPECT_EQ(take(), "no error");
+    if (is_cut) {
+      fs::resize_file(cache, 0);
+    } else {
+      std::fstream(cache).seekp(8) << '\0';
+    }
+    EXPECT_THAT(take(), HasSubstr("cache was damaged"));
+  }
+}
+
+TEST_F(RowCacheTest, AFileThatChangesWhileItIsParsedIsAnError) {
+  std::string text;
+  for (int line = 0; line < 150'000; ++line) text += "0 1:1\n";
+  for (const auto& [size, message] :
+       {std::pair(600'000, "was cut short, from 900000 to 600000 bytes"),
+        {900'006, "written to"}}) {
+    const fs::path file = own_.path() / "own.svm";
+    RowFormat format = LibSvm();
+    format.skips_bad_rows = true;
+    format.check = [&, new_size = size](const RowSummary&) { fs::resize_file(file, new_size); };
+    own_.Write("own.svm", text);
+    EXPECT_THAT(ErrorOf([&] { StreamRows(Source({file}), format, [](const RowBuilder&) {}); }),
+                HasSubstr(message));
+    ForEachCpuSetting([&, expected = message] {
+      own_.Write("own.svm", text);
+      EXPECT_THAT(ErrorOf([&] {
+                    LoadRows(LoneWorld().communicator(), Source({file}), format,
+                             {.folder = own_.path() / "lone", .piece_bytes = 100'000});
+                  }),
+                  HasSubstr(expected));
+      EXPECT_TRUE(fs::is_empty(own_.path() / "lone"));
+    });
   }
 }
 
