@@ -83,7 +83,9 @@ Checkpointer::Found Checkpointer::Load() {
     return *found;
   }
   // First, because the file may be in the run that is set aside.
-  if (!options_.init_from.empty()) LoadWeights(options_.init_from, model_);
+  if (!options_.init_from.empty()) {
+    if (const auto note = LoadInto(options_.init_from, model_.state())) world_.Log(*note);
+  }
   if (starts_over) {
     if (const std::optional<fs::path> aside = folder_->SetRunAside();
         aside.has_value() && options_.show_progress)
