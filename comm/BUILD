@@ -16,6 +16,7 @@ joined_library(
     hdrs = [
         "channel.h",
         "communicator.h",
+        "interruption.h",
         "nccl/nccl_transport.h",
         "plain_collectives.h",
         "staged_transport.h",

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "comm/interruption.h"
 #include "comm/staged_transport.h"
 #include "ops/engine/launch.h"
 #include "ops/engine/recording.h"
@@ -84,6 +85,7 @@ std::span<const Call> Channel::Agree(const Call& mine) {
     std::ranges::fill(calls, mine);
     return calls;
   }
+  if (const char* const reason = interruption) throw Error(absl::CancelledError(reason));
   const std::span<const Call> calls = GatherCalls(mine);
   if (std::ranges::count(calls, Call::kFailure, &Call::kind) > 0)
     throw ReceiveFailure(calls, nullptr);

@@ -25,7 +25,6 @@
 #include "runtime/report/run_report.h"
 #include "runtime/train/host.h"
 #include "runtime/train/join.h"
-#include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -60,11 +59,11 @@ std::string AsCsvLine(const Prediction& prediction) {
 }  // namespace
 
 int DemoCommand(const Invocation& invocation) {
-  HandleStopSignals();
+  const std::filesystem::path folder = "runs/demo";
   return OnAllRanks(
-      invocation, {.program = RankProgram::kTrainer, .default_ranks = GpusOr(2)},
-      [](Communicator& communicator) {
-        const std::filesystem::path folder = "runs/demo";
+      invocation,
+      {.program = RankProgram::kTrainer, .default_ranks = GpusOr(2), .run_folder = folder},
+      [&](Communicator& communicator) {
         const double best_auc = communicator.rank() == 0 ? WriteDemo(folder) : 0;
         communicator.Barrier();
         const bool is_elsewhere = !std::filesystem::exists(folder / "valid.svm");
@@ -81,7 +80,6 @@ int DemoCommand(const Invocation& invocation) {
 }
 
 int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh) {
-  HandleStopSignals();
   // The job is read before ranks join, since its timeout holds for that too. A rank keeps a mistake
   // in it until they have, so that it is told once.
   Job job;
@@ -89,14 +87,15 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
   try {
     job = ReadJob(job_file, invocation.assignments);
   } catch (const Error&) {
-    if (!IsStartedAsTask(invocation)) throw;
+    if (!IsStartedAsTask(invocation, RankProgram::kTrainer)) throw;
     mistake = std::current_exception();
   }
   job.training.fresh = fresh;
   const Needs needs{.program = RankProgram::kTrainer,
                     .default_ranks = job.world.device == Device::kCpu ? 1 : GpusOr(1),
                     .timeout_seconds = job.world.timeout_seconds,
-                    .log_folder = job.training.output / "logs"};
+                    .log_folder = job.training.output / "logs",
+                    .run_folder = job.training.output};
   const auto train = [&](Communicator& communicator) {
     if (mistake) std::rethrow_exception(mistake);
     RunJob(World(communicator, job.world), job);
@@ -107,9 +106,7 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
     has_spawned = true;
   });
   // Ranks that were killed have drawn none.
-  if (std::error_code ignored;
-      has_spawned && status == 1 &&
-      std::filesystem::exists(RunPaths{job.training.output}.metrics(), ignored))
+  if (has_spawned && status == 1 && MayDrawReport(RunPaths{job.training.output}))
     ExitStatusOf([&] { WriteRunReport(job.training.output); });
   return status;
 }
@@ -174,9 +171,12 @@ int ReportCommand(const std::filesystem::path& run_folder) {
 }
 
 int DoctorCommand(const Invocation& invocation) {
+  // In a batch script it checks the whole allocation.
+  const TaskLaunch around = DetectLaunch();
+  const int ranks = around.is_batch_script && around.tasks > 1 ? around.tasks : GpusOr(2);
   bool has_begun = false;
   const int status =
-      OnAllRanks(invocation, {.default_ranks = GpusOr(2)}, [&](Communicator& communicator) {
+      OnAllRanks(invocation, {.default_ranks = ranks}, [&](Communicator& communicator) {
         has_begun = true;
         RunDoctor(communicator);
       });
@@ -188,7 +188,7 @@ int DoctorCommand(const Invocation& invocation) {
 
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command) {
   RequireProgram(command.front());
-  if (IsStartedAsTask(invocation)) Become(command);
+  if (IsStartedAsTask(invocation, RankProgram::kAny)) Become(command);
   Launch launch =
       PlanLaunch(invocation, {.program = RankProgram::kAny, .default_ranks = GpusOr(1)});
   launch.command = command;

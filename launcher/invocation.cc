@@ -10,10 +10,10 @@ namespace lockstep {
 
 int GpusOr(int otherwise) { return GpuCount() > 0 ? GpuCount() : otherwise; }
 
-bool IsStartedAsTask(const Invocation& invocation) {
+bool IsStartedAsTask(const Invocation& invocation, RankProgram program) {
   const TaskLaunch launch = DetectLaunch();
-  return launch.offers_mpi ||
-         (launch.tasks > 1 && !(launch.is_batch_script && invocation.ranks.has_value()));
+  const bool is_clear = invocation.ranks.has_value() || program == RankProgram::kLockstep;
+  return launch.offers_mpi || (launch.tasks > 1 && !(launch.is_batch_script && is_clear));
 }
 
 Launch PlanLaunch(const Invocation& invocation, const Needs& needs) {
@@ -23,7 +23,8 @@ Launch PlanLaunch(const Invocation& invocation, const Needs& needs) {
                 .max_restarts = invocation.max_restarts,
                 .timeout_seconds = TimeoutSeconds(needs.timeout_seconds),
                 .log_folder = invocation.log_folder.empty() ? needs.log_folder.string()
-                                                            : invocation.log_folder};
+                                                            : invocation.log_folder,
+                .run_folder = needs.run_folder};
   launch.command.insert(launch.command.begin(), OwnExecutable());
   for (const std::string& name : launch.variables) {
     if (std::getenv(name.c_str()) == nullptr)
@@ -43,7 +44,7 @@ Launch PlanLaunch(const Invocation& invocation, const Needs& needs) {
 int OnAllRanks(const Invocation& invocation, const Needs& needs,
                const std::function<void(Communicator&)>& program,
                const std::function<void()>& before_spawning) {
-  if (IsStartedAsTask(invocation)) {
+  if (IsStartedAsTask(invocation, needs.program)) {
     return JoinAndRun(needs.timeout_seconds, [&](Communicator& communicator) {
       if (invocation.ranks.has_value() && *invocation.ranks != communicator.size()) {
         throw BadInput("-n ", *invocation.ranks,

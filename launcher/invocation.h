@@ -34,15 +34,17 @@ struct Needs {
   int default_ranks = 1;
   std::optional<double> timeout_seconds;
   std::filesystem::path log_folder;
+  std::filesystem::path run_folder;
   // For messages.
   const char* ranks_flag = "-n";
 };
 
 int GpusOr(int otherwise);
 
-// Whether another launcher has started this process as a task. In a batch script that is unclear
-// unless -n is given, and joining then explains the choices.
-bool IsStartedAsTask(const Invocation& invocation);
+// Whether another launcher has started this process as a task. A batch script has not, but a
+// program that may train would waste the allocation there without -n, so joining then explains the
+// choices.
+bool IsStartedAsTask(const Invocation& invocation, RankProgram program = RankProgram::kLockstep);
 
 Launch PlanLaunch(const Invocation& invocation, const Needs& needs);
 

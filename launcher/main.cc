@@ -16,6 +16,7 @@
 #include "launcher/start_up.h"
 #include "ops/engine/error.h"
 #include "runtime/train/join.h"
+#include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -296,7 +297,11 @@ int main(int argc, char** argv) {
       status = lockstep::KeepRank({argv + 2, argv + argc});
     } else if (command == lockstep::kDaemonKeeperCommand) {
       status = lockstep::KeepDaemon({argv + 2, argv + argc});
+    } else if (command == lockstep::kDaemonShieldCommand) {
+      lockstep::ShieldDaemon({argv + 2, argv + argc});
     } else {
+      if (command == "train" || command == "demo") lockstep::HandleStopSignals();
+      lockstep::UnblockStopSignals();
       status = lockstep::Dispatch(argc, argv);
     }
   });

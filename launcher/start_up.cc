@@ -2,10 +2,14 @@
 
 #include <alloca.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
@@ -32,7 +36,58 @@ void RestartWithoutHooks(char** argv, char** environment) {
   execve(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv, const_cast<char**>(longer));
 }
 
+void MaskStopSignals(int how) {
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int signal : {SIGTERM, SIGINT, SIGUSR1}) sigaddset(&stops, signal);
+  sigprocmask(how, &stops, nullptr);
+}
+
+// OpenMP maps a page of /dev/shm as it is loaded, and would die there of SIGBUS.
+void RequireAPageOfSharedMemory() {
+  struct statvfs disk{};
+  if (statvfs("/dev/shm", &disk) != 0 || disk.f_blocks == 0 || disk.f_bavail > 0) return;
+  dprintf(STDERR_FILENO,
+          "lockstep: /dev/shm is full, and OpenMP and MPI need room there. Remove files from it or "
+          "enlarge it, as with Docker's --shm-size\n");
+  std::_Exit(1);
+}
+
+// OpenBLAS and OpenMP end a process that has run out of addresses, with no word of the limit.
+void NameAddressLimitIfReached() {
+  constexpr size_t kLargestBuffer = size_t{256} << 20;
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  if (mmap(nullptr, kLargestBuffer, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+    return;
+  dprintf(STDERR_FILENO,
+          "lockstep: this process has nearly used up its %zu MiB of address space; raise `ulimit "
+          "-v`, or lower OMP_NUM_THREADS\n",
+          static_cast<size_t>(limit.rlim_cur >> 20));
+}
+
+void WatchAddressLimit() {
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
+  on_exit(
+      [](int status, void* /*unused*/) {
+        if (status == 1) NameAddressLimitIfReached();
+      },
+      nullptr);
+  struct sigaction once{};
+  once.sa_handler = [](int signal) {
+    NameAddressLimitIfReached();
+    raise(signal);
+  };
+  once.sa_flags = SA_RESETHAND;
+  sigaction(SIGABRT, &once, nullptr);
+}
+
 void BeforeAnyLibrary(int /*argc*/, char** argv, char** environment) {
+  MaskStopSignals(SIG_BLOCK);
+  // A write past `ulimit -f` then fails, and its error names the file.
+  std::signal(SIGXFSZ, [](int /*signal*/) {});
+  RequireAPageOfSharedMemory();
+  WatchAddressLimit();
   // UCX takes SIGHUP for its debug log, and a job would then outlive its terminal.
   hangup_was_ignored = IsIgnored(SIGHUP);
   RestartWithoutHooks(argv, environment);
@@ -41,6 +96,8 @@ void BeforeAnyLibrary(int /*argc*/, char** argv, char** environment) {
 [[gnu::used, gnu::section(".preinit_array")]] auto* const before_any_library = BeforeAnyLibrary;
 
 }  // namespace
+
+void UnblockStopSignals() { MaskStopSignals(SIG_UNBLOCK); }
 
 void UndoStartUp() {
   std::signal(SIGHUP, hangup_was_ignored ? SIG_IGN : SIG_DFL);

@@ -1,4 +1,4 @@
-// UCX, which Open MPI links, acts as it is loaded. This file gets ahead of it.
+// Libraries act as they are loaded, and signals come at any time. This file gets ahead of both.
 
 #ifndef LOCKSTEP_LAUNCHER_START_UP_H_
 #define LOCKSTEP_LAUNCHER_START_UP_H_
@@ -7,6 +7,10 @@ namespace lockstep {
 
 // The first call of main. Puts back SIGHUP and the environment as the user had them.
 void UndoStartUp();
+
+// SIGTERM, SIGINT and SIGUSR1 are blocked from the start, so that a command with handlers for them
+// misses none. Any other command calls this.
+void UnblockStopSignals();
 
 }  // namespace lockstep
 

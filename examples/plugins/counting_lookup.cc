@@ -5,7 +5,10 @@
 //   counting_lookup.so
 
 #include <algorithm>
+#include <iterator>
 #include <set>
+#include <sstream>
+#include <string>
 
 #include "lockstep_plugin_cpp.h"
 
@@ -65,6 +68,18 @@ class CountingLookup : public lockstep_plugin_cpp::Operator {
       for (int64_t column = 0; column < width; ++column)
         row[column] += scale_ * dy[i * width + column];
     }
+  }
+
+  // With these two, a resumed run goes on counting.
+  std::string SaveState() const {
+    std::string saved;
+    for (const int64_t id : met_) saved += std::to_string(id) + " ";
+    return saved;
+  }
+
+  void LoadState(std::string_view saved) {
+    std::istringstream ids{std::string(saved)};
+    met_ = std::set<int64_t>(std::istream_iterator<int64_t>(ids), {});
   }
 
  private:

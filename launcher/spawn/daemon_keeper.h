@@ -1,5 +1,6 @@
 // On another host, mpirun's daemon would stay for good behind a dead link. So it runs under a
-// keeper of its own, which ends it if no rank starts in time, or if it outstays the job.
+// keeper of its own, which ends it if no rank starts in time, or if it outstays the job. Under
+// Slurm, which does that itself, the daemon is only shielded from the signals that stop a job.
 
 #ifndef LOCKSTEP_LAUNCHER_SPAWN_DAEMON_KEEPER_H_
 #define LOCKSTEP_LAUNCHER_SPAWN_DAEMON_KEEPER_H_
@@ -12,14 +13,19 @@
 
 namespace lockstep {
 
-// The hidden subcommand that runs KeepDaemon.
+// The hidden subcommands that run KeepDaemon and ShieldDaemon.
 constexpr const char* kDaemonKeeperCommand = "keep-daemon";
+constexpr const char* kDaemonShieldCommand = "shield-daemon";
 
-// The shell command with which mpirun must start its daemons.
-std::string DaemonCommand(const Launch& launch);
+// Sets the variables that make Open MPI 5's mpirun start its daemons through one of those.
+void ChooseDaemonCommand(const Launch& launch);
 
-// Given what follows kDaemonKeeperCommand.
+// Given what follows kDaemonKeeperCommand. It returns once a rank has started, and goes on in the
+// background: mpirun would end the job if a signal ended the ssh that waits for this call.
 int KeepDaemon(const std::vector<std::string>& arguments);
+
+// Becomes `command`, with the signals blocked on which a daemon kills its ranks.
+[[noreturn]] void ShieldDaemon(const std::vector<std::string>& command);
 
 enum class RankNews : uint8_t { kStarted, kFinished, kFailed };
 

@@ -41,6 +41,8 @@ class Keeper {
     child_ = StartChild(command, [&] {
       // The signals that mpirun sends to the keeper's group are the keeper's to translate.
       setpgid(0, 0);
+      // Lockstep unblocks them once it has handlers.
+      if (command.front() == OwnExecutable()) BlockSignals({SIGTERM, SIGINT, SIGUSR1});
       output_.BecomeWriter(STDERR_FILENO);
       ShareTheCores();
     });
@@ -71,10 +73,13 @@ class Keeper {
     for (Stopwatch since_alive; is_heard_;) {
       WaitForInput({signals_.descriptor(), output_.reader()}, 1000);
       PassOutputOn();
-      const int signal = signals_.Next();
-      if (signal == SIGTERM) break;
-      // mpirun forwards SIGUSR1 in peace, but only SIGTERM asks every program to stop.
-      if (signal == SIGUSR1) kill(-child_, SIGTERM);
+      const auto [signal, sender] = signals_.NextWithSender();
+      // mpirun's own SIGTERM comes just before its SIGKILL. Anyone else's asks the job to stop.
+      if (signal == kKillOrder || (signal == SIGTERM && sender == parent_) || getppid() != parent_)
+        break;
+      // Only SIGTERM asks every program to stop.
+      if (signal == kStopOrder || signal == SIGTERM) kill(-child_, SIGTERM);
+      if (signal == kClosedOutputOrder) kill(-child_, SIGPIPE);
       int status = 0;
       if (waitpid(child_, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
         if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
@@ -100,7 +105,9 @@ class Keeper {
 
   const int rank_ = DetectLaunch().rank;
   const pid_t parent_ = getppid();
-  const SignalQueue signals_{{SIGCHLD, SIGTERM, SIGUSR1}};
+  // SIGINT and SIGHUP are only kept from ending the keeper: the launcher says what they mean.
+  const SignalQueue signals_{
+      {SIGCHLD, SIGTERM, SIGINT, SIGHUP, kStopOrder, kKillOrder, kClosedOutputOrder}};
   Pipe output_;
   pid_t child_ = 0;
   bool is_heard_ = true;

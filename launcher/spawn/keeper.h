@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_LAUNCHER_SPAWN_KEEPER_H_
 #define LOCKSTEP_LAUNCHER_SPAWN_KEEPER_H_
 
+#include <csignal>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,11 @@ constexpr const char* kKeeperCommand = "keep-rank";
 
 // Names mpirun's temporary folder, which keepers remove if the launcher is killed.
 constexpr const char* kJobFolderVariable = "LOCKSTEP_JOB_FOLDER";
+
+// The launcher's orders to keepers, as signals that mpirun passes on.
+constexpr int kStopOrder = SIGUSR1;
+constexpr int kKillOrder = SIGUSR2;
+constexpr int kClosedOutputOrder = SIGALRM;
 
 // What mpirun must start so that `command` runs under a keeper.
 std::vector<std::string> KeeperCommand(const std::vector<std::string>& command);

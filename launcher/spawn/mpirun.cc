@@ -1,6 +1,8 @@
 #include "launcher/spawn/mpirun.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,9 +31,33 @@ bool IsOnOneHost(const Launch& launch) {
   return launch.hosts.empty() && IntegerFromEnvironment("SLURM_JOB_NUM_NODES").value_or(1) == 1;
 }
 
+// Open MPI gives each rank a sparse file of 16 MiB, and wants a little more than that to be free.
+void RequireRoomForSharedMemory(const Launch& launch) {
+  constexpr uint64_t kLeast = 17 << 20;
+  const auto is_set = [](const std::string& name) {
+    return std::getenv(("OMPI_MCA_" + name).c_str()) != nullptr;
+  };
+  if (launch.ranks == 1 || FamilyOfMpi() != MpiFamily::kOpenMpi5 || is_set("pml") ||
+      is_set("btl") || is_set("btl_sm_segment_size"))
+    return;
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < kLeast) {
+    throw Failure("files are limited to ", limit.rlim_cur >> 10,
+                  " KiB, and MPI shares memory through files of 17 MiB; raise `ulimit -f`");
+  }
+  struct statvfs disk{};
+  if (!is_set("btl_sm_backing_directory") && statvfs("/dev/shm", &disk) == 0 && disk.f_blocks > 0 &&
+      disk.f_bavail * disk.f_frsize < kLeast) {
+    throw Failure("/dev/shm has ", disk.f_bavail * disk.f_frsize >> 10,
+                  " KiB free, and MPI needs 17 MiB there. Remove files from it or enlarge it, as "
+                  "with Docker's --shm-size; or name another folder in "
+                  "OMPI_MCA_btl_sm_backing_directory");
+  }
+}
+
 // Open MPI names its shared memory and its session's files by mpirun's process id. Jobs in
 // containers or sandboxes can have the same one, and would then overwrite each other's.
-std::string MakeJobFolder() {
+std::string MakeJobFolder(const Launch& launch) {
+  RequireRoomForSharedMemory(launch);
   std::string folder = "/dev/shm/lockstep-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr)
     throw Failure("cannot create a folder in /dev/shm: ", std::strerror(errno));
@@ -110,17 +136,17 @@ std::vector<std::string> CommandFor(const Launch& launch) {
 }  // namespace
 
 Mpirun::Mpirun(const Launch& launch, const std::function<void()>& redirect)
-    : job_folder_(IsOnOneHost(launch) ? MakeJobFolder() : "") {
+    : job_folder_(IsOnOneHost(launch) ? MakeJobFolder(launch) : "") {
   SetDefault("LOCKSTEP_TERMINAL_COLUMNS", TerminalColumns());
   // OpenMP would abort on the half-written mark of a killed process that had the same id.
   SetDefault("KMP_DUPLICATE_LIB_OK", "TRUE");
   pid_ = StartChild(CommandFor(launch), [&] {
     // The terminal's signals then reach the launcher alone, which decides what they mean.
     setsid();
+    ShieldFromStopSignals();
     redirect();
     if (!job_folder_.empty()) PrepareOneHost(job_folder_);
-    if (!launch.hosts.empty() && FamilyOfMpi() == MpiFamily::kOpenMpi5)
-      SetDefault("PRTE_MCA_prte_launch_agent", DaemonCommand(launch));
+    if (!IsOnOneHost(launch) && FamilyOfMpi() == MpiFamily::kOpenMpi5) ChooseDaemonCommand(launch);
     // MPICH's has no option to leave our input unread.
     if (FamilyOfMpi() == MpiFamily::kMpich && launch.program != RankProgram::kAny)
       dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);

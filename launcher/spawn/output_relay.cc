@@ -25,16 +25,13 @@ bool OutputRelay::Copy() {
   if (kept_ != nullptr) *kept_ += text;
   if (text.empty() || kept_ != nullptr || write_error_ != 0) return !text.empty();
   is_blocked_ = true;
-  if (std::fwrite(text.data(), text.size(), 1, stdout) != 1 || std::fflush(stdout) != 0) {
+  if (std::fwrite(text.data(), text.size(), 1, stdout) != 1 || std::fflush(stdout) != 0)
     write_error_ = errno;
-    kill(getpid(), SIGTERM);
-  }
   is_blocked_ = false;
   return true;
 }
 
-void OutputRelay::Finish() {
-  thread_ = {};
+void OutputRelay::RequireAllWritten() const {
   if (write_error_ != 0)
     throw Failure("cannot write to standard output: ", std::strerror(write_error_));
 }

@@ -12,8 +12,7 @@
 namespace lockstep {
 
 // Carries a child's standard output to ours. mpirun says nothing when it cannot write, so a full
-// disk would cut results short unnoticed. A failed write here sends this process SIGTERM, to end
-// the job.
+// disk would cut results short unnoticed. After a failed write, the rest is dropped.
 class OutputRelay {
  public:
   // If `kept` is not null, the output goes there instead.
@@ -25,15 +24,18 @@ class OutputRelay {
   void Start();
   // Whether it is waiting for the reader of our output.
   bool is_blocked() const { return is_blocked_; }
-  // Once the child has ended. Throws if any output was lost.
-  void Finish();
+  bool has_failed() const { return write_error_ != 0; }
+  // Once the child has ended.
+  void Finish() { thread_ = {}; }
+  // Throws if any output was lost.
+  void RequireAllWritten() const;
 
  private:
   bool Copy();
 
   std::string* kept_;
   Pipe pipe_;
-  int write_error_ = 0;
+  std::atomic<int> write_error_ = 0;
   std::atomic<bool> is_blocked_ = false;
   std::jthread thread_;
 };

@@ -20,6 +20,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "ops/engine/error.h"
+#include "runtime/train/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -30,6 +31,13 @@ void KillWhere(const std::function<bool(pid_t)>& holds) {
     if (absl::SimpleAtoi(entry.path().filename().string(), &process) && holds(process))
       kill(process, SIGKILL);
   }
+}
+
+sigset_t SetOf(const std::vector<int>& signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
 }
 
 }  // namespace
@@ -55,6 +63,10 @@ pid_t StartChild(const std::vector<std::string>& command, const std::function<vo
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) std::_Exit(1);
   for (const int signal : {SIGPIPE, SIGTERM, SIGUSR1}) std::signal(signal, SIG_DFL);
+  // This process's own handlers must not run in the child.
+  for (const int signal : {SIGINT, SIGHUP}) {
+    if (!IsIgnored(signal)) std::signal(signal, SIG_DFL);
+  }
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -78,7 +90,8 @@ std::string NameOfSignal(int signal) {
   const std::map<int, std::string> names = {
       {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGHUP, "SIGHUP"},
       {SIGILL, "SIGILL"},   {SIGINT, "SIGINT"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
-      {SIGSTOP, "SIGSTOP"}, {SIGTERM, "SIGTERM"}, {SIGUSR1, "SIGUSR1"}};
+      {SIGSTOP, "SIGSTOP"}, {SIGTERM, "SIGTERM"}, {SIGUSR1, "SIGUSR1"}, {SIGPIPE, "SIGPIPE"},
+      {SIGXFSZ, "SIGXFSZ"}};
   return names.contains(signal) ? names.at(signal) : strsignal(signal);
 }
 
@@ -91,21 +104,27 @@ std::string DescribeEnd(int wait_status) {
                       NameOfSignal(signal), ")");
 }
 
-SignalQueue::SignalQueue(const std::vector<int>& signals) {
-  sigset_t set;
-  sigemptyset(&set);
-  for (const int signal : signals) sigaddset(&set, signal);
+void BlockSignals(const std::vector<int>& signals) {
+  const sigset_t set = SetOf(signals);
   sigprocmask(SIG_BLOCK, &set, nullptr);
+}
+
+void ShieldFromStopSignals() { BlockSignals({SIGTERM, SIGINT, SIGHUP}); }
+
+SignalQueue::SignalQueue(const std::vector<int>& signals) {
+  BlockSignals(signals);
+  const sigset_t set = SetOf(signals);
   descriptor_ = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
   if (descriptor_ < 0) throw Failure("cannot wait for signals: ", std::strerror(errno));
 }
 
 SignalQueue::~SignalQueue() { close(descriptor_); }
 
-int SignalQueue::Next(int milliseconds) const {
+std::pair<int, pid_t> SignalQueue::NextWithSender(int milliseconds) const {
   WaitForInput({descriptor_}, milliseconds);
   signalfd_siginfo info{};
-  return read(descriptor_, &info, sizeof(info)) > 0 ? static_cast<int>(info.ssi_signo) : 0;
+  if (read(descriptor_, &info, sizeof(info)) <= 0) return {};
+  return {info.ssi_signo, info.ssi_pid};
 }
 
 Pipe::Pipe() {
@@ -130,6 +149,13 @@ void WaitForInput(const std::vector<int>& descriptors, int milliseconds) {
   polled.reserve(descriptors.size());
   for (const int descriptor : descriptors) polled.push_back({descriptor, POLLIN});
   poll(polled.data(), polled.size(), milliseconds);
+}
+
+void WriteLog(std::string_view text, const SignalQueue& stop_signals, bool is_stopping) {
+  pollfd polled[] = {{STDERR_FILENO, POLLOUT}, {stop_signals.descriptor(), POLLIN}};
+  if (!is_stopping) poll(polled, 2, -1);
+  AbandonIfStalled(STDERR_FILENO);
+  std::cerr << text;
 }
 
 void SetDefault(const char* name, const absl::AlphaNum& value) {

@@ -5,6 +5,8 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -27,6 +29,14 @@ std::string NameOfSignal(int signal);
 // Such as "exited with status 1", for a status from waitpid.
 std::string DescribeEnd(int wait_status);
 
+// In this thread, and so in the programs that it becomes.
+void BlockSignals(const std::vector<int>& signals);
+
+// Before this process becomes mpirun or its daemon, which would kill their ranks on SIGTERM, SIGINT
+// or SIGHUP. They replace a handler or SIG_IGN, but leave a blocked signal blocked, and unblock all
+// for their children.
+void ShieldFromStopSignals();
+
 // Signals that are blocked, and read in turn.
 class SignalQueue {
  public:
@@ -37,7 +47,8 @@ class SignalQueue {
 
   int descriptor() const { return descriptor_; }
   // 0 if none comes in time.
-  int Next(int milliseconds = 0) const;
+  int Next(int milliseconds = 0) const { return NextWithSender(milliseconds).first; }
+  std::pair<int, pid_t> NextWithSender(int milliseconds = 0) const;
 
  private:
   int descriptor_;
@@ -62,6 +73,10 @@ class Pipe {
 };
 
 void WaitForInput(const std::vector<int>& descriptors, int milliseconds);
+
+// Writes to standard error. Once `stop_signals` has a signal waiting, or if `is_stopping`, a reader
+// that has stopped reading is given up.
+void WriteLog(std::string_view text, const SignalQueue& stop_signals, bool is_stopping);
 
 // Sets a variable of the environment, unless the user has.
 void SetDefault(const char* name, const absl::AlphaNum& value);

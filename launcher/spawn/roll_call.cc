@@ -23,6 +23,12 @@ constexpr double kSecondsAfterTimeout = 3;
 
 int CodeOf(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1; }
 
+std::string_view RemedyFor(int wait_status) {
+  const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+  if (signal == SIGXFSZ) return "; raise `ulimit -f`";
+  return signal == SIGBUS ? "; see whether /dev/shm is full there, or a file was cut short" : "";
+}
+
 }  // namespace
 
 RollCall::RollCall(const Launch& launch)
@@ -39,6 +45,11 @@ void RollCall::NoteStatus(int rank, int wait_status) {
   if (WIFSTOPPED(wait_status) || WIFCONTINUED(wait_status)) return;
   ranks_[rank].end = wait_status;
   if (wait_status != 0) failed_.push_back(rank);
+}
+
+void RollCall::NoteStop(int signal) {
+  stop_signal_ = signal;
+  was_running_at_stop_ = AllHaveStarted();
 }
 
 void RollCall::Pass(double seconds) {
@@ -62,13 +73,24 @@ bool RollCall::IsOver() const {
 }
 
 Ending RollCall::Conclude(std::optional<int> mpirun_status) const {
+  Ending ending = Explain(mpirun_status);
+  ending.was_stopped = ending.status == EX_TEMPFAIL || (is_stopping() && ending.status == 1);
+  ending.may_restart = ending.may_restart && !is_stopping();
+  ending.first_host = hosts_[0];
+  return ending;
+}
+
+Ending RollCall::Explain(std::optional<int> mpirun_status) const {
   if (HasFailed()) return BlameRank(FirstTrueFailure());
   if (Unfinished().empty() && mpirun_status == 0) return {};
-  if (is_stopping()) return Stopped();
+  // A trainer that was running has saved only if its ranks say so.
+  if (is_stopping() && !(launch_.program == RankProgram::kTrainer && was_running_at_stop_))
+    return Stopped();
 
   std::string message = "mpirun did not end after its ranks";
   if (mpirun_status.has_value()) {
-    message = absl::StrCat("mpirun ", DescribeEnd(*mpirun_status), " before the job had finished");
+    message = absl::StrCat("mpirun ", DescribeEnd(*mpirun_status), " before the job had finished",
+                           RemedyFor(*mpirun_status));
   } else if (std::ranges::count(hosts_, "") == std::ssize(hosts_)) {
     message = absl::StrCat("mpirun started no rank within ", launch_.timeout_seconds, " s");
   } else if (!Unfinished().empty()) {
@@ -104,15 +126,17 @@ int RollCall::FirstTrueFailure() const {
 
 Ending RollCall::BlameRank(int rank) const {
   const int status = ranks_[rank].end.value_or(0);
-  if (is_stopping() && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) return Stopped();
+  if (is_stopping() && launch_.program != RankProgram::kTrainer && WIFSIGNALED(status) &&
+      WTERMSIG(status) == SIGTERM)
+    return Stopped();
   const int code = CodeOf(status);
   const bool is_final = code == 2 || code == EX_TEMPFAIL;
-  Ending ending{.status = is_final ? code : 1, .may_restart = !is_final && !is_stopping()};
+  Ending ending{.status = is_final ? code : 1, .may_restart = !is_final};
 
   std::vector<std::string> parts;
   if (launch_.program == RankProgram::kAny ? code != EX_TEMPFAIL : code != 1 && !is_final)
-    parts.push_back(
-        absl::StrCat("rank ", rank, " ", DescribeEnd(status), " on host ", hosts_[rank]));
+    parts.push_back(absl::StrCat("rank ", rank, " ", DescribeEnd(status), " on host ", hosts_[rank],
+                                 RemedyFor(status)));
   if (code == 1) {
     // Lockstep's ranks end together, so any that is left was frozen, cut off or stuck.
     std::vector<int> left = Unfinished();
@@ -127,7 +151,7 @@ Ending RollCall::BlameRank(int rank) const {
 Ending RollCall::Stopped() const {
   const std::string stopped = absl::StrCat("stopped by ", NameOfSignal(stop_signal_));
   if (launch_.program != RankProgram::kTrainer) return {1, stopped};
-  return {EX_TEMPFAIL, stopped + ", with no unsaved steps"};
+  return {EX_TEMPFAIL, stopped + " during start-up"};
 }
 
 }  // namespace lockstep

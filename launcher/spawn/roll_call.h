@@ -15,6 +15,10 @@ struct Ending {
   // Empty if the ranks have said all there is to say.
   std::string message;
   bool may_restart = false;
+  // Whether a signal asked for the end, whatever came of it.
+  bool was_stopped = false;
+  // Where rank 0 ran. Empty if it did not start.
+  std::string first_host;
 };
 
 // What the keepers' reports say of a job, and whose fault its end was. It has no clock of its own.
@@ -25,7 +29,7 @@ class RollCall {
   // True the first time for that rank.
   bool NoteAlive(int rank, const std::string& host);
   void NoteStatus(int rank, int wait_status);
-  void NoteStop(int signal) { stop_signal_ = signal; }
+  void NoteStop(int signal);
   void Pass(double seconds);
 
   bool is_stopping() const { return stop_signal_ != 0; }
@@ -44,6 +48,7 @@ class RollCall {
     std::optional<int> end;
   };
 
+  Ending Explain(std::optional<int> mpirun_status) const;
   std::vector<int> Unfinished(double silent_for = 0) const;
   // Among the ranks that failed, the one that the others' failures most likely follow from.
   int FirstTrueFailure() const;
@@ -58,6 +63,7 @@ class RollCall {
   std::vector<int> failed_;
   double since_failure_ = 0;
   int stop_signal_ = 0;
+  bool was_running_at_stop_ = false;
 };
 
 }  // namespace lockstep

@@ -5,19 +5,27 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <iostream>
 #include <random>
 
 #include "absl/strings/str_cat.h"
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/supervisor.h"
+#include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/run_folder.h"
 #include "runtime/train/host.h"
 
 namespace lockstep {
 namespace {
 
-void Say(const std::string& message) {
-  if (!message.empty()) std::cerr << absl::StrCat("lockstep: ", message, "\n");
+// Empty if rank 0 ran elsewhere, since this host may not see its disk.
+std::string DescribeSavedWork(const Launch& launch, const Ending& ending) {
+  const bool is_here =
+      ending.first_host.empty() ? launch.hosts.empty() : ending.first_host == HostName();
+  if (launch.run_folder.empty() || !is_here) return "";
+  const std::vector<std::filesystem::path> saved =
+      ListCheckpoints(RunPaths{launch.run_folder}.checkpoints());
+  if (saved.empty()) return launch.run_folder.lexically_normal().string() + " has no checkpoint";
+  return "the newest checkpoint is " + saved.front().lexically_normal().string();
 }
 
 }  // namespace
@@ -29,17 +37,26 @@ int SpawnRanks(const Launch& launch) {
   std::random_device random;
   setenv(Attempt::kLaunchVariable, absl::StrCat(random(), "-", random()).c_str(), 1);
 
+  const auto say = [&](const std::string& message, bool is_stopping) {
+    if (!message.empty())
+      WriteLog(absl::StrCat("lockstep: ", message, "\n"), stop_signals, is_stopping);
+  };
+
   for (int restarts = 0;;) {
     setenv(Attempt::kRestartsVariable, absl::StrCat(restarts).c_str(), 1);
     const Ending ending = Supervise(launch, stop_signals);
-    Say(ending.message);
+    say(ending.message, ending.was_stopped);
+    if (ending.was_stopped) say(DescribeSavedWork(launch, ending), true);
     if (!ending.may_restart || restarts == launch.max_restarts) return ending.status;
 
     // The pause doubles, so that an outage does not use up the restarts at once.
     const int pause_ms = std::min(250 << std::min(restarts, 7), 30'000);
-    Say(absl::StrCat("restart ", ++restarts, " of at most ", launch.max_restarts));
-    if (stop_signals.Next(pause_ms) != 0)
+    say(absl::StrCat("restart ", ++restarts, " of at most ", launch.max_restarts), false);
+    if (const int signal = stop_signals.Next(pause_ms)) {
+      say(absl::StrCat("stopped by ", NameOfSignal(signal), " before that restart"), true);
+      say(DescribeSavedWork(launch, ending), true);
       return launch.program == RankProgram::kTrainer ? EX_TEMPFAIL : 1;
+    }
   }
 }
 

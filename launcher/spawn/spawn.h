@@ -30,6 +30,8 @@ struct Launch {
   double timeout_seconds = 0;
   // If not empty, it gets each rank's standard error.
   std::filesystem::path log_folder;
+  // A trainer's output folder, in which a stopped job's checkpoint is looked for.
+  std::filesystem::path run_folder;
   // If not null, it gets their standard output, and ours does not.
   std::string* output = nullptr;
 };

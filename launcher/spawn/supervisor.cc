@@ -1,15 +1,17 @@
 #include "launcher/spawn/supervisor.h"
 
 #include <sys/wait.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <iostream>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "comm/mpi/mpi_world.h"
 #include "comm/timing/stopwatch.h"
+#include "launcher/spawn/keeper.h"
 #include "launcher/spawn/mpirun.h"
 #include "launcher/spawn/output_relay.h"
 #include "launcher/spawn/rank_logs.h"
@@ -37,19 +39,26 @@ class Supervisor {
       relay.Start();
       for (Stopwatch stopwatch; !(own_status = mpirun.Status()) && !ends_now_ && !roll_.IsOver();) {
         Listen(mpirun);
+        if (relay.has_failed() && !std::exchange(has_lost_output_, true)) OnLostOutput(mpirun);
         // While nobody reads our output, mpirun may be unable to pass reports on.
         const double seconds = stopwatch.LapAwake();
         if (!relay.is_blocked()) roll_.Pass(seconds);
       }
       while (ReadReports()) continue;
       ends_now_ = true;
-      mpirun.Signal(SIGTERM);
-      for (const Stopwatch waited; !mpirun.Status() && waited.seconds() < kSecondsUntilKill;)
+      // Again and again, since an order misses the keepers that have yet to start.
+      for (const Stopwatch waited; !mpirun.Status() && waited.seconds() < kSecondsUntilKill;) {
+        mpirun.Signal(kKillOrder);
         Listen(mpirun);
+      }
+      // A signal to every process may have ended a starting mpirun before it came here.
+      OnSignal(stop_signals_.Next(), mpirun);
     }
     relay.Finish();
     if (interrupts_ > 1) return {1, "ended by a second Ctrl-C, without saving"};
-    return roll_.Conclude(own_status);
+    const Ending ending = roll_.Conclude(own_status);
+    if (ending.status != EX_TEMPFAIL) relay.RequireAllWritten();
+    return ending;
   }
 
  private:
@@ -58,7 +67,10 @@ class Supervisor {
                  kTickMs);
     child_ends_.Next();
     ReadReports();
-    const int signal = stop_signals_.Next();
+    OnSignal(stop_signals_.Next(), mpirun);
+  }
+
+  void OnSignal(int signal, const Mpirun& mpirun) {
     if (signal == 0) return;
     interrupts_ += signal == SIGINT ? 1 : 0;
     if (interrupts_ > 1) mpirun.Signal(SIGKILL);
@@ -66,9 +78,19 @@ class Supervisor {
     roll_.NoteStop(signal);
     // Until all ranks run, none has trained, and a forwarded signal could miss some.
     ends_now_ = ends_now_ || launch_.program == RankProgram::kLockstep || !roll_.AllHaveStarted();
-    // On SIGTERM, mpirun would give the ranks a quarter of a second.
-    if (!ends_now_) mpirun.Signal(SIGUSR1);
+    if (!ends_now_) mpirun.Signal(kStopOrder);
   }
+
+  // Another program gets the SIGPIPE that it would get alone, and a trainer goes on after that.
+  void OnLostOutput(const Mpirun& mpirun) {
+    if (launch_.program == RankProgram::kTrainer) return;
+    // MPICH's mpirun does not pass that order on.
+    if (launch_.program == RankProgram::kLockstep || FamilyOfMpi() == MpiFamily::kMpich)
+      return OnSignal(SIGPIPE, mpirun);
+    mpirun.Signal(kClosedOutputOrder);
+  }
+
+  void Show(std::string_view text) const { WriteLog(text, stop_signals_, roll_.is_stopping()); }
 
   bool ReadReports() {
     const std::string text = reports_.Read(1 << 16);
@@ -85,14 +107,14 @@ class Supervisor {
       return OnReport(*report);
     logs_.Write("mpirun", line);
     // Once the cause of the end is known, mpirun's guesses at it would mislead.
-    if (!roll_.HasFailed() && !roll_.is_stopping() && !ends_now_) std::cerr << line;
+    if (!roll_.HasFailed() && !roll_.is_stopping() && !ends_now_ && !has_lost_output_) Show(line);
   }
 
   void OnReport(const Report& report) {
     const std::string log = absl::StrCat("rank-", report.rank);
     if (report.kind == Report::Kind::kOutput) {
       logs_.Write(log, report.text);
-      std::cerr << report.text;
+      Show(report.text);
     } else if (ends_now_) {
       // What happens to a rank now is the launcher's own doing.
     } else if (report.kind == Report::Kind::kAlive) {
@@ -113,6 +135,7 @@ class Supervisor {
   std::string line_;
   int interrupts_ = 0;
   bool ends_now_ = false;
+  bool has_lost_output_ = false;
 };
 
 }  // namespace

@@ -18,8 +18,12 @@ joined_library(
         "plugin_call.h",
         "registry.cc",
         "registry.h",
+        "stateful_operator.cc",
     ],
-    hdrs = ["plugin.h"],
+    hdrs = [
+        "plugin.h",
+        "stateful_operator.h",
+    ],
     implementation_deps = [":interface"],
     visibility = ["//:ops_users"],
     deps = ["//ops/sparse"],

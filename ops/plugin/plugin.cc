@@ -7,6 +7,7 @@
 #include "ops/engine/tape.h"
 #include "ops/engine/tensor_state.h"
 #include "ops/plugin/plugin_call.h"
+#include "ops/plugin/stateful_operator.h"
 
 namespace lockstep {
 namespace {
@@ -62,6 +63,7 @@ CustomOperator::CustomOperator(const std::string& name, const OperatorAttributes
                     [destroy = op.destroy_state](void* state) {
                       if (destroy != nullptr) destroy(state);
                     }};
+  if (op.state_is_constant == 0) StatefulOperator::Track(instance_);
 }
 
 std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs) const {

@@ -101,10 +101,11 @@ void PluginCall::Show(const Tensor& tensor) {
   slot.Publish();
 }
 
-void PluginCall::Call(std::string_view stage, LockstepFunction function) {
+template <typename Function, typename... Arguments>
+void PluginCall::Call(std::string_view stage, Function function, Arguments... arguments) {
   int status = 0;
   try {
-    status = function(&call_);
+    status = function(&call_, arguments...);
   } catch (const std::exception& error) {
     throw instance_.op.Problem(stage, " threw: ", error.what());
   } catch (...) {
@@ -178,6 +179,21 @@ Tensor PluginCall::Checked(const Slot& slot, std::string_view what, size_t index
 void* PluginCall::CreateState() {
   Call("create_state", instance_.op.description->create_state);
   return call_.state;
+}
+
+std::string PluginCall::SaveState() {
+  Call(
+      "save_state", instance_.op.description->save_state,
+      +[](LockstepCall* call, const void* bytes, size_t size) {
+        Guarded(call, [&](PluginCall& self) {
+          self.saved_state_.append(static_cast<const char*>(bytes), size);
+        });
+      });
+  return std::move(saved_state_);
+}
+
+void PluginCall::LoadState(std::string_view saved) {
+  Call("load_state", instance_.op.description->load_state, saved.data(), saved.size());
 }
 
 std::vector<Tensor> PluginCall::Forward(const std::vector<Tensor>& inputs) {

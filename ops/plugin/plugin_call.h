@@ -33,6 +33,8 @@ class PluginCall {
   PluginCall& operator=(const PluginCall&) = delete;
 
   void* CreateState();
+  std::string SaveState();
+  void LoadState(std::string_view saved);
   std::vector<Tensor> Forward(const std::vector<Tensor>& inputs);
   // `d_outputs` is undefined where an output has no gradient. Gradients are as the tape has them.
   std::vector<Tensor> Backward(const std::vector<Tensor>& inputs,
@@ -61,7 +63,8 @@ class PluginCall {
   Slot& Expect();
   void Reserve(size_t slots);
 
-  void Call(std::string_view stage, LockstepFunction function);
+  template <typename Function, typename... Arguments>
+  void Call(std::string_view stage, Function function, Arguments... arguments);
   void ReadInferred(Slot& slot, size_t output) const;
   void Allocate(LockstepTensor* view, int64_t stored);
   Tensor Checked(const Slot& slot, std::string_view what, size_t index) const;
@@ -76,6 +79,7 @@ class PluginCall {
   std::vector<LockstepTensor*> pointers_;
   std::vector<std::shared_ptr<std::byte>> scratch_;
   std::optional<std::string> failure_;
+  std::string saved_state_;
 };
 
 }  // namespace lockstep

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cstring>
 #include <mutex>
 #include <set>
 
@@ -15,8 +17,8 @@ namespace {
 constexpr int32_t kMostOfAnything = 1 << 16;
 
 // When one of these grows, accept the sizes below too, and read only as much as a struct_size says.
-static_assert(sizeof(LockstepAttribute) == 48 && sizeof(LockstepOperator) == 88 &&
-              sizeof(LockstepPlugin) == 24);
+static_assert(sizeof(LockstepAttribute) == 48 && sizeof(LockstepPlugin) == 24);
+constexpr size_t kFirstOperatorSize = 88;
 
 // Accepted libraries are never unloaded, since tensors and states may outlive any owner.
 struct Registry {
@@ -36,6 +38,8 @@ void RequireComplete(const RegisteredOperator& op) {
   const LockstepOperator& d = *op.description;
   if (d.infer == nullptr || d.forward == nullptr)
     throw op.Problem("it needs both infer and forward");
+  if ((d.save_state == nullptr) != (d.load_state == nullptr))
+    throw op.Problem("it needs both save_state and load_state, or neither");
   if ((d.devices & (LOCKSTEP_CPU | LOCKSTEP_CUDA)) == 0) throw op.Problem("it names no device");
   if (!IsCount(d.input_count, 1) || !IsCount(d.output_count, 1) || !IsCount(d.attribute_count, 0)) {
     throw op.Problem("it needs from 1 to ", kMostOfAnything,
@@ -89,11 +93,12 @@ void LoadPlugin(const std::filesystem::path& library) {
   const LockstepPlugin plugin = DescriptionOf(handle, library);
   std::map<std::string, RegisteredOperator> all = registry.operators;
   for (int32_t i = 0; i < plugin.operator_count; ++i) {
-    const RegisteredOperator op{library, plugin.operators[i]};
-    if (op.description == nullptr || op.description->struct_size < sizeof(LockstepOperator) ||
-        op.description->name == nullptr) {
-      throw BadInput(op.library, ": operator ", i, " lacks its struct_size or name");
-    }
+    const LockstepOperator* const given = plugin.operators[i];
+    if (given == nullptr || given->struct_size < kFirstOperatorSize || given->name == nullptr)
+      throw BadInput(library.string(), ": operator ", i, " lacks its struct_size or name");
+    const auto whole = std::make_shared<LockstepOperator>();
+    std::memcpy(whole.get(), given, std::min(given->struct_size, sizeof(LockstepOperator)));
+    const RegisteredOperator op{library, whole};
     RequireComplete(op);
     const auto [entry, is_new] = all.emplace(op.description->name, op);
     if (!is_new) throw op.Problem("the name is taken, by ", entry->second.library);

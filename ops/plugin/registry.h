@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_OPS_PLUGIN_REGISTRY_H_
 #define LOCKSTEP_OPS_PLUGIN_REGISTRY_H_
 
+#include <memory>
 #include <string>
 
 #include "lockstep_plugin.h"
@@ -10,8 +11,8 @@ namespace lockstep {
 
 struct RegisteredOperator {
   std::string library;
-  // Checked when it was loaded.
-  const LockstepOperator* description;
+  // Checked when it was loaded. Fields that the plug-in's header lacked are zero.
+  std::shared_ptr<const LockstepOperator> description;
 
   template <typename... Parts>
   Error Problem(const Parts&... parts) const {

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -32,6 +33,12 @@ void ReadPieces(const fs::path& path, const ByteSink& sink) {
   while (file.read(piece.data(), std::ssize(piece)).gcount() > 0)
     sink({piece.data(), static_cast<size_t>(file.gcount())});
   if (!file.eof()) throw Damage(path, "cannot read: ", std::strerror(errno));
+}
+
+std::optional<int64_t> StepOf(std::string_view name) {
+  int64_t step = 0;
+  const bool is_read = absl::SimpleAtoi(absl::StripPrefix(name, "step-"), &step);
+  return is_read && name == absl::StrCat("step-", step) ? std::optional(step) : std::nullopt;
 }
 
 Json ReadManifest(const fs::path& path) {
@@ -93,15 +100,26 @@ std::vector<fs::path> ListCheckpoints(const fs::path& parent) {
   if (!fs::exists(parent)) return {};
   std::map<int64_t, fs::path, std::greater<>> by_step;
   for (const fs::path& folder : fs::directory_iterator(parent)) {
-    const std::string name = folder.filename();
-    int64_t step = 0;
-    if (name.starts_with("step-") && absl::SimpleAtoi(absl::StripPrefix(name, "step-"), &step))
-      by_step[step] = folder;
+    if (const std::optional<int64_t> step = StepOf(folder.filename().string()))
+      by_step[*step] = folder;
   }
   std::vector<fs::path> folders;
   folders.reserve(by_step.size());
   for (const auto& [step, folder] : by_step) folders.push_back(folder);
   return folders;
+}
+
+bool HasManifest(const fs::path& folder) { return fs::exists(folder / kManifest); }
+
+bool IsCheckpointEntry(const fs::path& path) {
+  const std::string name = path.filename();
+  return name == ".partial" || StepOf(absl::StripPrefix(name, "damaged-")).has_value();
+}
+
+uint32_t ChecksumOfFile(const fs::path& path) {
+  Checksum checksum;
+  ReadPieces(path, [&](std::string_view piece) { checksum.Add(piece); });
+  return checksum.value();
 }
 
 Json OpenCheckpoint(const fs::path& folder) {
@@ -113,9 +131,7 @@ Json OpenCheckpoint(const fs::path& folder) {
     }
     for (const auto& [name, stated] : manifest.at("files").items()) {
       const fs::path file = folder / fs::path(name).filename();
-      Checksum checksum;
-      ReadPieces(file, [&](std::string_view piece) { checksum.Add(piece); });
-      if (stated != checksum.value()) throw Damage(file, "its checksum does not match");
+      if (stated != ChecksumOfFile(file)) throw Damage(file, "its checksum does not match");
     }
     return manifest;
   } catch (const Json::exception& error) {

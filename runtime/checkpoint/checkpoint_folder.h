@@ -41,6 +41,12 @@ class CheckpointWriter {
 // Newest first.
 std::vector<std::filesystem::path> ListCheckpoints(const std::filesystem::path& parent);
 
+bool HasManifest(const std::filesystem::path& folder);
+// Whether a run gives this name to a checkpoint: a whole, unfinished or damaged one.
+bool IsCheckpointEntry(const std::filesystem::path& path);
+
+uint32_t ChecksumOfFile(const std::filesystem::path& path);
+
 // Checks every file, and returns what was recorded. Damage is an Error with the status DataLoss.
 nlohmann::json OpenCheckpoint(const std::filesystem::path& folder);
 

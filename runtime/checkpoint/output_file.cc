@@ -12,11 +12,16 @@ namespace {
 
 constexpr size_t kWriteBehind = size_t{4} << 20;
 
+const char* RemedyFor(int code) {
+  if (code == EFBIG) return "; raise `ulimit -f`, or choose a disk that takes larger files";
+  return code == ENOSPC || code == EDQUOT ? "; free some space, or choose another disk" : "";
+}
+
 // The machine is at fault for a full disk, and the user for a path that cannot be written.
 template <typename... Parts>
 Error ErrorFor(int code, const Parts&... parts) {
   const bool is_machine = code == ENOSPC || code == EDQUOT || code == EFBIG || code == EIO;
-  return is_machine ? Failure(parts..., std::strerror(code))
+  return is_machine ? Failure(parts..., std::strerror(code), RemedyFor(code))
                     : BadInput(parts..., std::strerror(code));
 }
 

@@ -1,9 +1,14 @@
 #ifndef LOCKSTEP_RUNTIME_CHECKPOINT_RUN_FOLDER_H_
 #define LOCKSTEP_RUNTIME_CHECKPOINT_RUN_FOLDER_H_
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "runtime/checkpoint/checkpoint_folder.h"
 
 namespace lockstep {
 
@@ -20,8 +25,18 @@ struct RunPaths {
   std::filesystem::path folder;
 };
 
+// Whether the folder has a run's metrics, and no report.html of anyone else's.
+bool MayDrawReport(const RunPaths& paths);
+
+// Who began a run with --fresh, so that their restarts and requeues can tell it from an older one.
+struct RunOwner {
+  std::string launch;
+  std::string job;
+};
+
 // A run's output folder, held against other jobs. The lock is the kernel's, so it ends with the
-// process however that ends.
+// process however that ends. The folder may also hold the user's files, and this class replaces and
+// moves none of them.
 class RunFolder : public RunPaths {
  public:
   // Waits `patience` seconds for a job that is ending, and then throws BadInput.
@@ -30,16 +45,45 @@ class RunFolder : public RunPaths {
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
 
-  // Moves the run's files into a new folder under old/, and returns it if there were any.
-  std::optional<std::filesystem::path> SetRunAside() const;
+  const RunOwner& owner() const { return owner_; }
+  // Whether the run has ever written its model.
+  bool has_finished() const { return !model_checksums_.empty(); }
 
-  // Which launch last began a run here, so that a restart can tell its own work from an older
-  // run's.
-  std::string owner() const;
-  void set_owner(const std::string& launch) const;
+  // Throws BadInput if a run that writes `model_files`, and perhaps a trace, would replace a file
+  // that is not its own. Unless it `starts_over`, a model's file that has been changed is one.
+  void RequireNothingInTheWay(const std::vector<std::string>& model_files, bool traces,
+                              bool starts_over) const;
+
+  // Where the weights that a job names as `init_from` are now. They have moved if they were part of
+  // the run that this one replaced, unless the job `starts_over` from this run's finished model.
+  std::filesystem::path Locate(const std::filesystem::path& init_from, bool starts_over) const;
+
+  // Moves the run's files into a new folder under old/, and returns it if there were any.
+  std::optional<std::filesystem::path> StartOver(const RunOwner& owner,
+                                                 const std::filesystem::path& init_from);
+  // Before a run that does not start over writes anything.
+  void Claim(const RunOwner& owner);
+  // Replaces the files of model/ once all of the new ones are on the disk.
+  void WriteModel(const std::map<std::string, FileContents>& files);
 
  private:
+  void ReadRecord();
+  void WriteRecord() const;
+  bool HasOwnContents(const std::string& model_file) const;
+  // The run's files and folders, in an order in which a kill may leave any of them unmoved.
+  std::vector<std::filesystem::path> OwnParts() const;
+  // From the folder, which may itself be moved.
+  std::string Relative(const std::filesystem::path& path) const;
+
   int lock_;
+  bool holds_run_ = false;
+
+  // The rest is kept in .run.json.
+  RunOwner owner_;
+  // Of each file that the run wrote in model/. While one is replaced, both of its checksums.
+  std::map<std::string, std::vector<uint32_t>> model_checksums_;
+  // From the place of `init_from` to the place that StartOver gave it.
+  std::map<std::string, std::string> moved_;
 };
 
 }  // namespace lockstep

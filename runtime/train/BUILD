@@ -7,6 +7,8 @@ joined_library(
     name = "train",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
+    # For timer_create, before glibc 2.34.
+    linkopts = ["-lrt"],
     visibility = ["//:runtime_users"],
     deps = [
         ":feed/gather_kernels",

@@ -1,6 +1,9 @@
 #include "runtime/train/agreement.h"
 
 #include <algorithm>
+#include <cmath>
+#include <sstream>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -93,6 +96,47 @@ Facts FactsOfRun(const Module& model, const Dataset& data, const TrainOptions& o
   for (const Json settings = SettingsOf(options); const auto& [key, value] : settings.items())
     facts[key] = Brief(value);
   return facts;
+}
+
+Facts SketchWeights(const Module& model) {
+  Facts sketch;
+  for (const auto& [name, tensor] : model.parameters()) {
+    double projection = 0;
+    double squares = 0;
+    // Knuth's linear congruential generator gives the direction.
+    uint64_t state = 0;
+    const auto add = [&](const auto& weights) {
+      for (const double weight : weights) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        projection += weight * (static_cast<double>(state >> 40) / (1 << 23) - 1);
+        squares += weight * weight;
+      }
+    };
+    ForEachPiece(internal::ValuesOf(tensor).Detach(), [&](const Tensor& piece) {
+      piece.dtype() == DType::kFloat32 ? add(piece.ToVector<float>())
+                                       : add(piece.ToVector<double>());
+    });
+    sketch[absl::Utf8SafeCEscape(name)] =
+        absl::StrFormat("%.9g %.9g", projection, std::sqrt(squares));
+  }
+  return sketch;
+}
+
+std::string FirstOtherWeights(const Facts& first, const Facts& second) {
+  constexpr double kRounding = 1e-4;
+  const auto read = [](const std::string& text) {
+    std::pair<double, double> numbers;
+    std::istringstream(text) >> numbers.first >> numbers.second;
+    return numbers;
+  };
+  for (const auto& [name, text] : first) {
+    if (!second.contains(name)) continue;
+    const auto [projection, norm] = read(text);
+    const auto [other_projection, other_norm] = read(second.at(name));
+    if (std::abs(projection - other_projection) + std::abs(norm - other_norm) > kRounding * norm)
+      return name;
+  }
+  return "";
 }
 
 std::string Differences(const Facts& first, std::string_view first_place, const Facts& second,

@@ -21,6 +21,16 @@ Facts FactsOfData(const Dataset& data);
 // All that decides a run's steps, apart from how many there are.
 Facts FactsOfRun(const Module& model, const Dataset& data, const TrainOptions& options);
 
+// Whether the model is one of Lockstep's own, whose data and initial weights the facts settle.
+inline bool IsBuiltIn(const Facts& facts) { return facts.contains("model.kind"); }
+
+// Two numbers for each parameter, which tell other weights from those that differ only by rounding,
+// as the same random draws do between devices.
+Facts SketchWeights(const Module& model);
+// The name of a parameter that both sketches have, and in which they differ. Empty if there is
+// none.
+std::string FirstOtherWeights(const Facts& first, const Facts& second);
+
 // Such as "train.seed is 2 here and 1 in the checkpoint", or empty. A name that only one side has
 // does not count, so that a later release may add some.
 std::string Differences(const Facts& first, std::string_view first_place, const Facts& second,

@@ -1,7 +1,10 @@
 #include "runtime/train/checkpointer.h"
 
+#include <fstream>
+#include <sstream>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "comm/channel.h"
 #include "comm/plain_collectives.h"
 #include "comm/watchdog/watchdog.h"
@@ -13,6 +16,7 @@
 #include "runtime/checkpoint/safetensors.h"
 #include "runtime/checkpoint/safetensors_file.h"
 #include "runtime/train/host.h"
+#include "runtime/train/plugin_states.h"
 
 namespace lockstep {
 namespace {
@@ -23,6 +27,8 @@ using Json = nlohmann::json;
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kDescription = "model.json";
 constexpr const char* kOptimizer = "optimizer.safetensors";
+constexpr const char* kPluginStates = "plugins.cbor";
+constexpr const char* kInitFromFact = "the content of train.init_from";
 constexpr std::string_view kHowToStartOver =
     "pass --fresh (TrainOptions::fresh in C++) to set that run aside and start over";
 
@@ -30,6 +36,16 @@ std::string OwedFile(int rank) { return absl::StrCat("owed-", rank, ".safetensor
 
 FileContents Holding(const std::vector<NamedTensor>& tensors) {
   return [&tensors](const ByteSink& sink) { WriteSafetensors(sink, tensors); };
+}
+
+Error AnotherJob(const fs::path& checkpoint, std::string_view changes) {
+  return BadInput("cannot resume from ", checkpoint.lexically_normal().string(), ": ", changes,
+                  ". Undo the change, choose another output folder, or ", kHowToStartOver);
+}
+
+bool IsLaterTryBy(const Attempt& attempt, const RunOwner& owner) {
+  return (attempt.is_restart && attempt.launch == owner.launch) ||
+         (attempt.is_requeue && attempt.job == owner.job);
 }
 
 void KeepAsDamaged(const fs::path& folder) {
@@ -52,10 +68,15 @@ Progress Checkpointer::Begin() {
   Communicator& communicator = world_.communicator();
   const Watchdog::Allow allow(communicator.channel().watchdog(), Patience::kLong);
   Found found = world_.rank() == 0 ? Load() : Found();
-  const Json news = Json::parse(BroadcastText(
-      communicator, Json{folder_.has_value(), found.ranks, found.progress.ToJson()}.dump()));
+  const Json news = Json::parse(
+      BroadcastText(communicator, Json{folder_.has_value(), found.record.ranks,
+                                       found.record.progress.ToJson(), began_from_moved_weights_}
+                                      .dump()));
   saves_ = news[0];
-  found.ranks = news[1];
+  found.record.ranks = news[1];
+  began_from_moved_weights_ = news[3];
+  const Progress progress = Progress::FromJson(news[2]);
+  if (found.record.ranks > 0) saved_step_ = progress.step;
 
   const auto broadcast = [&](const std::vector<NamedTensor>& tensors) {
     for (const auto& [name, tensor] : tensors) {
@@ -65,34 +86,93 @@ Progress Checkpointer::Begin() {
   };
   // Initial weights too, since maths libraries may round random draws differently.
   broadcast(state_.weights);
-  if (found.ranks > 0) broadcast(state_.optimizer);
+  if (found.record.ranks > 0) broadcast(state_.optimizer);
   ShareOwed(found);
-  return Progress::FromJson(news[2]);
+  if (saves_) SharePluginStates(found);
+  return progress;
+}
+
+std::string_view Checkpointer::HowToResume() const {
+  if (!options_.fresh || began_from_moved_weights_) return "the same command resumes";
+  return DetectAttempt().job.empty()
+             ? "the same command without --fresh resumes"
+             : "a requeue resumes, and so does the same command without --fresh";
 }
 
 Checkpointer::Found Checkpointer::Load() {
+  if (options_.output.empty()) {
+    LoadInitialWeights(options_.init_from);
+    return {};
+  }
   const Attempt attempt = DetectAttempt();
   // After a cut link, the last attempt's rank 0 may not have given up yet.
-  if (!options_.output.empty()) folder_.emplace(options_.output, attempt.is_restart ? 30 : 2);
-  const bool starts_over =
-      folder_ && options_.fresh && !(attempt.is_restart && folder_->owner() == attempt.launch);
+  RunFolder& folder = folder_.emplace(options_.output, attempt.is_restart ? 30 : 2);
+  bool starts_over = options_.fresh && !IsLaterTryBy(attempt, folder.owner());
+  std::vector<std::string> model_files = {kWeights};
+  if (!options_.model_json.empty()) model_files.emplace_back(kDescription);
+  folder.RequireNothingInTheWay(model_files, options_.trace_steps > 0, starts_over);
 
-  if (const std::optional<Found> found = starts_over ? std::nullopt : FindCheckpoint()) {
-    LoadWeights(found->folder / kWeights, model_);
-    LoadInto(found->folder / kOptimizer, state_.optimizer);
-    return *found;
-  }
-  // First, because the file may be in the run that is set aside.
-  if (!options_.init_from.empty()) {
-    if (const auto note = LoadInto(options_.init_from, model_.state())) world_.Log(*note);
-  }
-  if (starts_over) {
-    if (const std::optional<fs::path> aside = folder_->SetRunAside();
-        aside.has_value() && options_.show_progress)
+  // A run that has a checkpoint needs its initial weights only to compare them.
+  const fs::path init_from = folder.Locate(options_.init_from, starts_over);
+  if (starts_over || fs::exists(init_from) || ListCheckpoints(folder.checkpoints()).empty())
+    LoadInitialWeights(init_from);
+  if (!IsBuiltIn(facts_) && init_from.empty()) initial_weights_ = SketchWeights(model_);
+  // This command has already set aside the run that it names, and was then stopped.
+  if (starts_over && init_from != options_.init_from && !folder.has_finished())
+    starts_over = !CanResume();
+
+  const std::optional<Found> found = starts_over ? std::nullopt : FindCheckpoint();
+  if (found.has_value()) {
+    Resume(*found);
+  } else if (starts_over) {
+    const std::optional<fs::path> aside =
+        folder.StartOver({attempt.launch, attempt.job}, options_.init_from);
+    if (aside.has_value() && options_.show_progress)
       world_.Log(absl::StrCat("moved the old run to ", aside->lexically_normal().string()));
-    folder_->set_owner(attempt.launch);
+  } else if (folder.has_finished()) {
+    throw BadInput(folder.folder.lexically_normal().string(),
+                   ": it holds a finished run with no checkpoint to resume from. Choose another "
+                   "output folder, or ",
+                   kHowToStartOver);
   }
-  return {};
+  if (!starts_over)
+    folder.Claim(options_.fresh ? RunOwner{attempt.launch, attempt.job} : folder.owner());
+  began_from_moved_weights_ = folder.Locate(options_.init_from, false) != options_.init_from;
+  return found.value_or(Found());
+}
+
+void Checkpointer::LoadInitialWeights(const fs::path& path) {
+  if (path.empty()) return;
+  if (const auto note = LoadInto(path, model_.state())) world_.Log(*note);
+  if (!folder_) return;
+  Checksum checksum;
+  for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);
+  facts_[kInitFromFact] = absl::StrFormat("weights with checksum %08x", checksum.value());
+}
+
+bool Checkpointer::CanResume() const {
+  try {
+    return FindCheckpoint().has_value();
+  } catch (const Error& error) {
+    if (error.exit_status() != 2) throw;
+    return false;
+  }
+}
+
+void Checkpointer::Resume(const Found& found) {
+  LoadWeights(found.folder / kWeights, model_);
+  LoadInto(found.folder / kOptimizer, state_.optimizer);
+  // A program may also go on with the model that its last call of Train left.
+  const std::string other = FirstOtherWeights(initial_weights_, found.record.initial_weights);
+  if (!other.empty() && !FirstOtherWeights(initial_weights_, SketchWeights(model_)).empty()) {
+    throw AnotherJob(found.folder, absl::StrCat("the initial weights of parameter ", other,
+                                                " are not those that the run began with"));
+  }
+  // Later checkpoints say of the run's beginning what this one does.
+  initial_weights_ = found.record.initial_weights;
+  facts_.erase(kInitFromFact);
+  if (const auto fact = found.record.job.find(kInitFromFact); fact != found.record.job.end())
+    facts_.insert(*fact);
 }
 
 std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
@@ -109,12 +189,9 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
       continue;
     }
     const std::string changes = Differences(facts_, "now", record.job, "in the checkpoint");
-    if (!changes.empty()) {
-      throw BadInput("cannot resume from ", folder.lexically_normal().string(), ": ", changes,
-                     ". Undo the change, choose another output folder, or ", kHowToStartOver);
-    }
+    if (!changes.empty()) throw AnotherJob(folder, changes);
     for (const fs::path& newer : damaged) KeepAsDamaged(newer);
-    return Found{folder, record.progress, record.ranks};
+    return Found{folder, record};
   }
   if (damaged.empty()) return std::nullopt;
   throw BadInput(folder_->checkpoints().string(), ": every checkpoint is damaged; ",
@@ -141,13 +218,18 @@ void Checkpointer::Save(const Progress& progress) {
     Send(owed, rank, 0);
     if (writer) writer->Add(OwedFile(rank), Holding(owed));
   }
+  const std::string plugin_states = GatherPluginStates(world_.communicator());
   if (folder_ && writer) {
     if (!options_.model_json.empty())
       writer->Add(kDescription, [&](const ByteSink& sink) { sink(options_.model_json); });
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
-    writer->Commit(RunRecord{world_.size(), facts_, progress}.ToJson(), options_.keep_checkpoints);
+    if (!plugin_states.empty())
+      writer->Add(kPluginStates, [&](const ByteSink& sink) { sink(plugin_states); });
+    writer->Commit(RunRecord{world_.size(), facts_, progress, initial_weights_}.ToJson(),
+                   options_.keep_checkpoints);
   }
   world_.communicator().Barrier();
+  saved_step_ = progress.step;
 }
 
 void Checkpointer::SaveModel() {
@@ -155,22 +237,27 @@ void Checkpointer::SaveModel() {
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
   if (folder_) {
-    CreateFolder(folder_->model());
-    OutputFile weights(folder_->model() / kWeights);
-    WriteSafetensors([&](std::string_view bytes) { weights.Write(bytes); }, state_.weights);
-    weights.Sync();
+    std::map<std::string, FileContents> files = {{kWeights, Holding(state_.weights)}};
     if (!options_.model_json.empty())
-      WriteFile(folder_->model() / kDescription, options_.model_json);
-    weights.Commit();
+      files[kDescription] = [&](const ByteSink& sink) { sink(options_.model_json); };
+    folder_->WriteModel(files);
     if (options_.show_progress)
       world_.Log(absl::StrCat("saved ", folder_->model().lexically_normal().string()));
   }
   world_.communicator().Barrier();
 }
 
+void Checkpointer::SharePluginStates(const Found& found) const {
+  if (found.record.ranks == 0) return WarnOfUnsavedPluginStates(world_);
+  std::ostringstream saved;
+  if (world_.rank() == 0)
+    saved << std::ifstream(found.folder / kPluginStates, std::ios::binary).rdbuf();
+  RestorePluginStates(world_, BroadcastText(world_.communicator(), saved.str()));
+}
+
 // On fewer ranks, some take over what several owed.
 void Checkpointer::ShareOwed(const Found& found) const {
-  for (int old_rank = 0; !state_.owed.empty() && old_rank < found.ranks; ++old_rank) {
+  for (int old_rank = 0; !state_.owed.empty() && old_rank < found.record.ranks; ++old_rank) {
     const int heir = old_rank % world_.size();
     const std::vector<NamedTensor> owed = HostCopyOfOwed();
     if (world_.rank() == 0) LoadInto(found.folder / OwedFile(old_rank), owed);

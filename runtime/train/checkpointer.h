@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "runtime/checkpoint/run_folder.h"
@@ -33,6 +34,11 @@ class Checkpointer {
   // Empty on other ranks, and with no output folder.
   std::filesystem::path folder() const { return folder_ ? folder_->folder : ""; }
 
+  // Of the checkpoint that was last written or resumed.
+  std::optional<int64_t> saved_step() const { return saved_step_; }
+  // Such as "the same command resumes".
+  std::string_view HowToResume() const;
+
   // Gives all ranks the state to go on from: the newest intact checkpoint's, or the initial one.
   Progress Begin();
   void Save(const Progress& progress);
@@ -41,14 +47,17 @@ class Checkpointer {
  private:
   struct Found {
     std::filesystem::path folder;
-    Progress progress;
-    int ranks = 0;
+    RunRecord record;
   };
 
-  // These two run on rank 0 alone.
+  // These run on rank 0 alone.
   Found Load();
+  void LoadInitialWeights(const std::filesystem::path& path);
   std::optional<Found> FindCheckpoint() const;
+  bool CanResume() const;
+  void Resume(const Found& found);
 
+  void SharePluginStates(const Found& found) const;
   void ShareOwed(const Found& found) const;
   std::vector<NamedTensor> HostCopyOfOwed() const;
   void Send(const std::vector<NamedTensor>& tensors, int from, int to) const;
@@ -56,9 +65,12 @@ class Checkpointer {
   const World& world_;
   const Module& model_;
   const TrainingState state_;
-  const Facts facts_;
+  Facts facts_;
+  Facts initial_weights_;
   const TrainOptions& options_;
   bool saves_ = false;
+  bool began_from_moved_weights_ = false;
+  std::optional<int64_t> saved_step_;
   std::optional<RunFolder> folder_;
 };
 

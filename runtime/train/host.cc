@@ -84,8 +84,15 @@ TaskLaunch DetectLaunch() {
 }
 
 Attempt DetectAttempt() {
-  const char* const launch = std::getenv(Attempt::kLaunchVariable);
-  return {launch != nullptr ? launch : "", IntegerFromEnvironment(Attempt::kRestartsVariable) > 0};
+  const auto text_of = [](const char* name) {
+    const char* const text = std::getenv(name);
+    return std::string(text != nullptr ? text : "");
+  };
+  const std::string named_job = text_of("LOCKSTEP_JOB_ID");
+  return {.launch = text_of(Attempt::kLaunchVariable),
+          .is_restart = IntegerFromEnvironment(Attempt::kRestartsVariable) > 0,
+          .job = named_job.empty() ? text_of("SLURM_JOB_ID") : named_job,
+          .is_requeue = !named_job.empty() || IntegerFromEnvironment("SLURM_RESTART_COUNT") > 0};
 }
 
 std::string HostName() {

@@ -32,7 +32,7 @@ struct TaskLaunch {
 // Reads the environment that launchers and schedulers set.
 TaskLaunch DetectLaunch();
 
-// Which of the launcher's tries at a job this process belongs to.
+// Which try at a job this process belongs to.
 struct Attempt {
   static constexpr const char* kLaunchVariable = "LOCKSTEP_LAUNCH";
   static constexpr const char* kRestartsVariable = "LOCKSTEP_RESTARTS";
@@ -40,6 +40,9 @@ struct Attempt {
   // The same for all tries of one command. Empty under another launcher.
   std::string launch;
   bool is_restart = false;
+  // The scheduler's name for the job, and whether it may have run that job before.
+  std::string job;
+  bool is_requeue = false;
 };
 
 Attempt DetectAttempt();

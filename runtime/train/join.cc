@@ -1,10 +1,13 @@
 #include "runtime/train/join.h"
 
+#include <sys/resource.h>
+
 #include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <new>
 #include <optional>
+#include <system_error>
 #include <utility>
 
 #include "comm/channel.h"
@@ -15,6 +18,14 @@
 namespace lockstep {
 namespace {
 
+// To end a message on memory or threads that have run out. Empty unless addresses are limited.
+std::string AddressLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return "";
+  return absl::StrCat(". This process may use only ", limit.rlim_cur >> 20,
+                      " MiB of address space: raise `ulimit -v`");
+}
+
 std::optional<Error> ErrorFrom(const std::function<void()>& action) {
   try {
     action();
@@ -23,9 +34,14 @@ std::optional<Error> ErrorFrom(const std::function<void()>& action) {
     if (!absl::IsResourceExhausted(error.status())) return error;
     return Failure(error.what(),
                    ". Lower train.batch_size, for which train.accumulate can make up, or the "
-                   "model's sizes; or on a GPU, turn train.keep_data_on_gpu and train.replay off");
+                   "model's sizes; or on a GPU, turn train.keep_data_on_gpu and train.replay off",
+                   AddressLimit());
   } catch (const std::bad_alloc&) {
-    return Failure("out of memory");
+    return Failure("out of memory", AddressLimit());
+  } catch (const std::system_error& error) {
+    // As when a thread cannot start.
+    const bool ran_out = error.code() == std::errc::resource_unavailable_try_again;
+    return Failure(error.what(), ran_out ? AddressLimit() : "");
   } catch (const std::exception& error) {
     return Failure(error.what());
   } catch (...) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "comm/plain_collectives.h"
 #include "ops/plugin/plugin.h"
+#include "runtime/train/sample_checksums.h"
 #include "runtime/train/timing/trace.h"
 
 namespace lockstep {
@@ -67,6 +68,10 @@ Facts CheckRun(const World& world, const Module& model, const Dataset& data,
   RequireTrainable(world, model, data, options);
   Facts facts = FactsOfRun(model, data, options);
   RequireOnAllRanks(world.communicator(), FactsOfRank(facts, options));
+  // Rank 0's output folder is the one that counts.
+  if (!IsBuiltIn(facts) && data.Fingerprint() == 0 &&
+      !BroadcastText(world.communicator(), options.output.string()).empty())
+    facts.merge(FactsOfSamples(world, data));
   return facts;
 }
 

@@ -69,7 +69,10 @@ Progress Progress::FromJson(const Json& json) {
 }
 
 Json RunRecord::ToJson() const {
-  return {{"ranks", ranks}, {"job", job}, {"progress", progress.ToJson()}};
+  return {{"ranks", ranks},
+          {"job", job},
+          {"progress", progress.ToJson()},
+          {"initial_weights", initial_weights}};
 }
 
 RunRecord RunRecord::FromJson(const Json& json) {
@@ -77,7 +80,8 @@ RunRecord RunRecord::FromJson(const Json& json) {
     int64_t ranks = 0;
     if (!Load(json.at("ranks"), ranks) || ranks == 0 || !std::in_range<int>(ranks))
       throw BadInput("the checkpoint has no valid \"ranks\"");
-    return {static_cast<int>(ranks), json.at("job"), Progress::FromJson(json.at("progress"))};
+    return {static_cast<int>(ranks), json.at("job"), Progress::FromJson(json.at("progress")),
+            json.value("initial_weights", Json::object())};
   } catch (const Json::exception& error) {
     throw BadInput("the checkpoint's record is not valid: ", error.what());
   }

@@ -39,6 +39,8 @@ struct RunRecord {
   // The settings that must stay the same for it to resume.
   std::map<std::string, std::string> job;
   Progress progress;
+  // Of a program's own model: see SketchWeights.
+  std::map<std::string, std::string> initial_weights;
 
   nlohmann::json ToJson() const;
   static RunRecord FromJson(const nlohmann::json& json);

@@ -34,6 +34,10 @@ constexpr int64_t kMostSkipsInARow = 32;
 // A run that ends this way has not recovered, and its model must not replace an older one.
 constexpr int64_t kMostSkipsAtTheEnd = 4;
 
+// Slurm and Kubernetes kill a job 30 s after they ask it to stop.
+constexpr double kLongValidationSeconds = 5;
+constexpr double kSecondsWorthSaving = 10;
+
 // What one rank may ask of all, for the end of a step.
 constexpr uint64_t kStop = 1;
 constexpr uint64_t kSave = 2;
@@ -73,6 +77,7 @@ class Trainer {
         }) {}
 
   TrainResult Run() {
+    const TrainingScope training;
     Begin();
     const absl::Cleanup report = [&] { log_->DrawReport(); };
     {
@@ -80,9 +85,10 @@ class Trainer {
       while (progress_.step < total_steps_) RunStepAndSave();
     }
     // A signal may have come during the last step or its checkpoint.
-    communicator_.channel().Request(StopWasAsked() ? kStop : 0);
-    communicator_.Barrier();
-    if (communicator_.channel().requested() == kStop) throw Stopped();
+    const bool stops = AnyRankAsksToStop();
+    // A run of no steps needs a checkpoint too, or its folder could not be resumed.
+    Save();
+    if (stops) throw Stopped();
 
     RequireRecovered();
     if (progress_.epoch.samples > 0) EndEpoch();
@@ -155,7 +161,15 @@ class Trainer {
   }
 
   void RunStepAndSave() {
-    if (progress_.epoch.samples >= epoch_size_) EndEpoch();
+    if (progress_.epoch.samples >= epoch_size_) {
+      // A validation may outlast a scheduler's patience.
+      if (options_.validate && AnyRankAsksToStop()) {
+        Save();
+        FinishProfile();
+        throw Stopped();
+      }
+      EndEpoch();
+    }
     RunStepAsking((StopWasAsked() ? kStop : 0) | (IsTimeToSave() ? kSave : 0));
     const bool is_last = progress_.step == total_steps_;
     const bool stops = (requested_ & kStop) != 0;
@@ -164,6 +178,12 @@ class Trainer {
     // After the checkpoint, since a scheduler's patience is short and a trace may be long.
     if (is_last || stops) FinishProfile();
     if (stops) throw Stopped();
+  }
+
+  bool AnyRankAsksToStop() {
+    communicator_.channel().Request(StopWasAsked() ? kStop : 0);
+    communicator_.Barrier();
+    return communicator_.channel().requested() == kStop;
   }
 
   void RunStepAsking(uint64_t request) {
@@ -189,7 +209,14 @@ class Trainer {
     return world_.rank() == 0 && checkpointer_.saves() &&
            ((every > 0 && (progress_.step + 1) % every == 0) ||
             (options_.checkpoint_seconds > 0 &&
-             since_saved_.seconds() >= options_.checkpoint_seconds));
+             (since_saved_.seconds() >= options_.checkpoint_seconds || IsWorkAtRisk())));
+  }
+
+  // Whether the next step leads into a validation that a stop would have to wait long for.
+  bool IsWorkAtRisk() const {
+    return options_.validate && epoch_size_ - progress_.epoch.samples <= step_size_ &&
+           validation_seconds_ >= kLongValidationSeconds &&
+           since_saved_.seconds() >= kSecondsWorthSaving;
   }
 
   void RunStep() {
@@ -239,7 +266,9 @@ class Trainer {
         (tally.loss_sum - epoch.loss_sum_before) / (tally.loss_count - epoch.loss_count_before);
     result_.train_loss = loss;
     if (epoch.number == 0 && tally.loss_count > 0) NameUntrainedParameters();
+    const Stopwatch validation;
     if (options_.validate) result_.valid = options_.validate();
+    validation_seconds_ = validation.seconds();
     log_->RecordEpoch({epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss,
                        result_.valid, epoch.traffic});
     progress_.epoch = {.number = epoch.number + 1,
@@ -260,7 +289,7 @@ class Trainer {
   }
 
   void Save() {
-    if (!checkpointer_.saves()) return;
+    if (!checkpointer_.saves() || checkpointer_.saved_step() == progress_.step) return;
     ReadTally();
     RequireFiniteWeights();
     checkpointer_.Save(progress_);
@@ -307,7 +336,8 @@ class Trainer {
   Error Stopped() const {
     const std::string stopped = absl::StrCat("stopped by a signal at step ", progress_.step);
     if (!checkpointer_.saves()) return Failure(stopped, ", with no output folder to save in");
-    return Error(absl::CancelledError(stopped + " and saved; the same command resumes"));
+    return Error(
+        absl::CancelledError(absl::StrCat(stopped, " and saved; ", checkpointer_.HowToResume())));
   }
 
   const World& world_;
@@ -330,6 +360,8 @@ class Trainer {
   Progress progress_;
   // By any rank, during the last step.
   uint64_t requested_ = 0;
+  // Of the last validation. The first may take any time.
+  double validation_seconds_ = INFINITY;
   Stopwatch since_saved_;
   Stopwatch since_counted_;
   TrainResult result_;

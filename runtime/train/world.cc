@@ -55,7 +55,7 @@ void World::Print(std::string_view line) const {
   if (rank() != 0) return;
   const Watchdog::Allow allow(communicator_.channel().watchdog(), Patience::kEndless);
   std::cout << line << '\n' << std::flush;
-  if (!std::cout) throw Failure("cannot write to standard output");
+  if (!std::cout && !IsTraining()) throw Failure("cannot write to standard output");
 }
 
 void World::Log(std::string_view line) const {

@@ -64,6 +64,15 @@ TEST_F(RollCallTest, AnMpirunThatExitsWithZeroEarlyIsNoSuccess) {
   EXPECT_EQ(roll_.Conclude(0).status, 1);
 }
 
+TEST_F(RollCallTest, AStoppedTrainerHasSavedOnlyIfItsRanksSaySo) {
+  roll_.NoteStop(SIGTERM);
+  const Ending unsaved = roll_.Conclude(0);
+  EXPECT_EQ(unsaved.status, 1);
+  EXPECT_FALSE(unsaved.may_restart);
+  for (int rank = 0; rank < 3; ++rank) roll_.NoteStatus(rank, W_EXITCODE(75, 0));
+  EXPECT_EQ(roll_.Conclude(0).status, 75);
+}
+
 TEST_F(RollCallTest, NamesTheRanksOfASilentHost) {
   roll_.Pass(12);
   EXPECT_FALSE(roll_.IsOver());

@@ -4,7 +4,6 @@ lockstep_test(
     name = "recovery_test",
     timeout = "long",
     data = [
-        "//examples:jobs",
         "//tests/fixtures",
         "//tests/recovery/faulty:faulty_job",
         "//tests/support:two-hosts",

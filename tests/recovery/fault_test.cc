@@ -54,31 +54,9 @@ TEST_F(FaultTest, ASignalToTheLauncherSavesAndExitsWith75) {
     for (const int signal : {SIGTERM, SIGINT, SIGUSR1}) {
       const pid_t launcher = StartEndless({}, ResumeWith(ranks));
       kill(launcher, signal);
-      const Finished stopped = Wait(launcher);
-      EXPECT_EQ(stopped.status, 75);
-      const std::string words = "lockstep: stopped by a signal at step ";
-      const int step = std::stoi(stopped.err.substr(stopped.err.find(words) + words.size()));
-      EXPECT_THAT(Checkpoints(), testing::Contains(absl::StrCat("step-", step)));
+      ExpectStoppedAndSaved(Wait(launcher));
     }
   }
-}
-
-TEST_F(FaultTest, TheSlurmExampleRequeuesOnlyAStoppedJob) {
-  const std::string srun = R"(#!/bin/sh
-    shift; "$@" & while [ ! -e run/checkpoints ]; do sleep 0.01; done; kill -$SIGNAL $!; wait $!)";
-  for (const auto& stand_in :
-       {folder_.Write("srun", srun), folder_.Write("scontrol", "#!/bin/sh\necho $*")})
-    std::filesystem::permissions(stand_in, std::filesystem::perms::owner_all);
-  const auto output_after = [&](const std::string& signal) {
-    Forget();
-    return Wait(Start({"bash", std::filesystem::absolute("examples/requeue.sbatch"), "job.toml",
-                       "--set", "train.epochs=1000000000", "--set", "train.checkpoint_every=5"},
-                      {"PATH=.:/usr/bin:/bin", "LOCKSTEP=" + Binary(), "SLURM_JOB_ID=7",
-                       "SIGNAL=" + signal}))
-        .out;
-  };
-  EXPECT_EQ(output_after("USR1"), "requeue 7\n");
-  EXPECT_EQ(output_after("KILL"), "");
 }
 
 TEST_F(FaultTest, ASecondCtrlCEndsAJobThatCannotSave) {

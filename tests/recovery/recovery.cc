@@ -27,7 +27,7 @@ train = {output = "run", batch_size = 10, epochs = 5, device = ")",
 
 Finished RecoveryTest::RunFaulty(int ranks, const Words& fault, const Words& options,
                                  const Words& variables) const {
-  const Words program = {"--", std::filesystem::absolute("tests/recovery/faulty/faulty_job")};
+  const Words program = {"--", FaultyJob()};
   return Lockstep(Words{"run", "-n", absl::StrCat(ranks)} + options + program + fault, variables);
 }
 
@@ -38,6 +38,20 @@ pid_t RecoveryTest::StartEndless(const Words& prefix, const Words& arguments) co
             Words{"--set", "train.epochs=1000000000", "--set", "train.checkpoint_every=50"});
   EXPECT_TRUE(Eventually([&] { return !Checkpoints().empty(); })) << folder_.Read("err");
   return launcher;
+}
+
+void RecoveryTest::SignalEveryProcess(int signal) const {
+  for (const pid_t process : Processes()) kill(process, signal);
+}
+
+std::string RecoveryTest::ExpectStoppedAndSaved(const Finished& stopped) const {
+  EXPECT_EQ(stopped.status, 75);
+  const std::string words = "lockstep: stopped by a signal at step ";
+  const size_t found = stopped.err.find(words);
+  if (found == std::string::npos) throw Failure("no step was saved: ", stopped.err);
+  const std::string step = absl::StrCat(std::stoi(stopped.err.substr(found + words.size())));
+  EXPECT_THAT(Checkpoints(), testing::Contains("step-" + step));
+  return step;
 }
 
 std::vector<nlohmann::json> RecoveryTest::History(const std::string& output) const {

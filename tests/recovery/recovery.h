@@ -20,10 +20,18 @@ class RecoveryTest : public CommandTest {
   // Makes job.toml train a classifier with dropout, at 11 steps to an epoch like the other.
   void UseTextJob() const;
   // See faulty/faulty_job.cc.
+  static std::string FaultyJob() {
+    return std::filesystem::absolute("tests/recovery/faulty/faulty_job");
+  }
   Finished RunFaulty(int ranks, const Words& fault, const Words& options = {},
                      const Words& variables = {}) const;
   // A job that would go on for days, once it has written a checkpoint.
   pid_t StartEndless(const Words& prefix, const Words& arguments) const;
+
+  // Those that this test started, and no others.
+  void SignalEveryProcess(int signal) const;
+  // Returns the step that the job says it saved, which must be on the disk.
+  std::string ExpectStoppedAndSaved(const Finished& stopped) const;
 
   std::string ModelBytes(const std::string& output = "run") const {
     return folder_.Read(output + "/model/model.safetensors");

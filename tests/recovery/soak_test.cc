@@ -7,6 +7,7 @@
 #include <random>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "comm/timing/stopwatch.h"
 #include "launcher/spawn/process.h"
 #include "runtime/train/host.h"
@@ -20,17 +21,20 @@ enum Fault : uint8_t {
   kFrozenRank,
   kKilledLauncher,
   kTerminated,
+  kAllTerminated,
+  kClosedLog,
   kCutLink,
   kFaultKinds
 };
 
-constexpr std::array kFaultNames = {"a killed rank", "a frozen rank", "a killed launcher",
-                                    "SIGTERM", "a cut link"};
+constexpr std::array kFaultNames = {
+    "a killed rank", "a frozen rank", "a killed launcher", "SIGTERM", "SIGTERM to every process",
+    "a closed log",  "a cut link"};
 constexpr double kDeadline = 3;
 
 class SoakTest : public RecoveryTest {
  protected:
-  pid_t Launch(bool on_two_hosts, const Words& more) const {
+  pid_t Launch(bool on_two_hosts, const Words& more, const Words& prefix = {}) const {
     const Words train = {Binary(),
                          "train",
                          "job.toml",
@@ -44,7 +48,7 @@ class SoakTest : public RecoveryTest {
                          absl::StrCat("train.timeout_seconds=", kDeadline)};
     // Each of two hosts would take all of this machine's cores, and miss deadlines timed on one.
     const Words one_thread = {"env", "OMP_NUM_THREADS=1"};
-    return Start(one_thread +
+    return Start(prefix + one_thread +
                  (on_two_hosts ? Words{TwoHosts(), "run"} + train + Words{"--hosts", "a:1,b:1"}
                                : train + Words{"-n", "2"}) +
                  more);
@@ -66,6 +70,14 @@ class SoakTest : public RecoveryTest {
       waitpid(cutter, &status, 0);
       return status == 0;
     }
+    if (fault == kAllTerminated) {
+      SignalEveryProcess(SIGTERM);
+      return true;
+    }
+    if (fault == kClosedLog) {
+      pid_t reader = 0;
+      return absl::SimpleAtoi(folder_.Read("reader"), &reader) && kill(reader, SIGKILL) == 0;
+    }
     if (fault == kKilledLauncher || fault == kTerminated)
       return kill(launcher, fault == kTerminated ? SIGTERM : SIGKILL) == 0;
     const std::map<int, pid_t> ranks = RankProcesses();
@@ -74,13 +86,30 @@ class SoakTest : public RecoveryTest {
                 fault == kKilledRank ? SIGKILL : SIGSTOP) == 0;
   }
 
+  // The newest checkpoint is no older than the newest record, and is the one that the job names.
+  void ExpectNoStepLost(const Finished& stopped) const {
+    EXPECT_EQ(stopped.status, 75) << stopped.err;
+    int64_t saved = 0;
+    for (const std::string& name : Checkpoints())
+      saved = std::max<int64_t>(saved, std::stoll(name.substr(name.find('-') + 1)));
+    for (const nlohmann::json& record : Records("step")) EXPECT_LE(record.at("step"), saved);
+    if (absl::StrContains(stopped.err, "and saved")) {
+      EXPECT_EQ(ExpectStoppedAndSaved(stopped), absl::StrCat(saved));
+    }
+    EXPECT_THAT(stopped.err,
+                HasSubstr(saved > 0 ? absl::StrCat("/step-", saved, "\n") : "has no checkpoint"));
+  }
+
   // Launches the job once, and returns whether it finished.
   bool RunWith(Fault fault, double moment) {
     const bool on_two_hosts = fault == kCutLink || (has_hosts_ && Draw(2) == 0);
     const bool restarts = fault <= kFrozenRank && Draw(4) == 0;
     SCOPED_TRACE(absl::StrCat("fault ", injected_ + 1, ": ", kFaultNames[fault], " after ", moment,
                               " s", on_two_hosts ? " on two hosts" : ""));
-    const pid_t launcher = Launch(on_two_hosts, {"--max-restarts", restarts ? "1" : "0"});
+    const Words through_a_pipe = {"bash", "-c",
+                                  "exec 2> >(exec cat >&2); echo $! >reader; exec \"$@\"", "-"};
+    const pid_t launcher = Launch(on_two_hosts, {"--max-restarts", restarts ? "1" : "0"},
+                                  fault == kClosedLog ? through_a_pipe : Words());
     // Until then `launcher` is in this machine's own network, and is no lockstep yet.
     EXPECT_TRUE(Eventually([&] {
       std::error_code ended;
@@ -88,27 +117,31 @@ class SoakTest : public RecoveryTest {
     }));
     usleep(static_cast<useconds_t>(moment * 1e6));
     bool was_hit = false;
+    bool had_started = false;
     Eventually([&] {
+      had_started = absl::StrContains(folder_.Read("err"), "training on");
       const char* const phase = Exists("run/checkpoints/.partial") ? "in a save"
-                                : absl::StrContains(folder_.Read("err"), "training on")
-                                    ? "in training"
-                                    : "at start-up";
+                                : had_started                      ? "in training"
+                                                                   : "at start-up";
       was_hit = Inject(fault, launcher);
       if (was_hit) ++tally_[absl::StrCat(kFaultNames[fault], " ", phase)];
       return was_hit || HasEnded(launcher);
     });
     injected_ += was_hit ? 1 : 0;
 
-    const double allowed = kDeadline + 10 + (restarts ? 3 * seconds_to_finish_ : 0);
+    const double allowed =
+        kDeadline + 10 + (restarts || fault == kClosedLog ? 3 * seconds_to_finish_ : 0);
     EXPECT_TRUE(Eventually([&] { return HasEnded(launcher); }, allowed)) << folder_.Read("err");
     kill(launcher, SIGKILL);
     const Finished finished = Wait(launcher);
     EXPECT_TRUE(Eventually([&] { return Processes().empty(); }, kDeadline + 10)) << finished.err;
     EXPECT_NE(finished.status, 2) << finished.err;
     EXPECT_THAT(finished.err, Not(HasSubstr("damaged")));
-    if (restarts) {
+    if (restarts || fault == kClosedLog) {
       EXPECT_EQ(finished.status, 0) << finished.err;
     }
+    if ((fault == kTerminated || fault == kAllTerminated) && had_started && finished.status != 0)
+      ExpectNoStepLost(finished);
     return finished.status == 0;
   }
 
@@ -146,7 +179,7 @@ TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) {
     EXPECT_EQ(History(), History("whole"));
   }
   for (const auto& [fault, count] : tally_) std::cout << count << " x " << fault << "\n";
-  std::cout << injected_ << " faults in " << runs << " runs\n";
+  std::cout << injected_ << " faults in " << runs << " runs and " << stopwatch.seconds() << " s\n";
 }
 
 }  // namespace

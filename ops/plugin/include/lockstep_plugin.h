@@ -106,6 +106,14 @@ typedef struct LockstepOperator {
   // Sets call->state, once for each CustomOperator. It sees the attributes, and no tensors.
   LockstepFunction create_state;
   void (*destroy_state)(void* state);
+  // An operator with a state needs this flag or both functions, or a run that uses it cannot
+  // resume. Not 0 if calls never change the state.
+  int32_t state_is_constant;
+  // Gives the state's bytes to `write`, in any number of pieces. Both see no tensors.
+  int (*save_state)(LockstepCall* call,
+                    void (*write)(LockstepCall* call, const void* bytes, size_t size));
+  // Replaces the contents of call->state with what save_state gave.
+  int (*load_state)(LockstepCall* call, const void* bytes, size_t size);
 } LockstepOperator;
 
 typedef struct LockstepPlugin {

@@ -6,9 +6,12 @@
 //     void Infer(const Call& call);
 //     void Forward(const Call& call);
 //     void Backward(const Call& call);   // Optional.
+//     std::string SaveState() const;     // Both, for checkpoints, if calls change its members.
+//     void LoadState(std::string_view saved);
 //   };
 //   LOCKSTEP_PLUGIN(Scale)
 //
+// A class with no members, or whose Infer, Forward and Backward are const, has no state to save.
 // What they throw becomes the user's error.
 
 #ifndef LOCKSTEP_PLUGIN_CPP_H_
@@ -18,7 +21,10 @@
 #include <cstdint>
 #include <initializer_list>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "lockstep_plugin.h"
@@ -148,6 +154,50 @@ LockstepFunction BackwardOf(...) {
   return nullptr;
 }
 
+template <typename Op>
+int SaveState(LockstepCall* call, void (*write)(LockstepCall*, const void*, size_t)) {
+  return Guarded(call, [&] {
+    const std::string saved = static_cast<Op*>(call->state)->SaveState();
+    write(call, saved.data(), saved.size());
+  });
+}
+template <typename Op>
+int LoadState(LockstepCall* call, const void* bytes, size_t size) {
+  return Guarded(call, [&] {
+    static_cast<Op*>(call->state)
+        ->LoadState(std::string_view(static_cast<const char*>(bytes), size));
+  });
+}
+
+// Whether Use<Op> is a type.
+template <template <typename> class Use, typename Op, typename = void>
+struct Allows : std::false_type {};
+template <template <typename> class Use, typename Op>
+struct Allows<Use, Op, std::void_t<Use<Op>>> : std::true_type {};
+
+template <typename Op>
+using InferUse = decltype(std::declval<Op&>().Infer(std::declval<const Call&>()));
+template <typename Op>
+using ForwardUse = decltype(std::declval<Op&>().Forward(std::declval<const Call&>()));
+template <typename Op>
+using BackwardUse = decltype(std::declval<Op&>().Backward(std::declval<const Call&>()));
+template <typename Op>
+using SaveUse = decltype(std::declval<Op&>().SaveState());
+
+template <typename Op>
+LockstepOperator WithStateHandling(LockstepOperator description) {
+  if constexpr (Allows<SaveUse, Op>::value) {
+    description.save_state = SaveState<Op>;
+    description.load_state = LoadState<Op>;
+  } else {
+    description.state_is_constant =
+        std::is_empty_v<Op> ||
+        (Allows<InferUse, const Op>::value && Allows<ForwardUse, const Op>::value &&
+         Allows<BackwardUse, const Op>::value == Allows<BackwardUse, Op>::value);
+  }
+  return description;
+}
+
 // Static, so that two libraries with a class of one name keep their own.
 template <typename Op>
 static const LockstepOperator* Describe() {
@@ -157,19 +207,11 @@ static const LockstepOperator* Describe() {
     for (size_t i = 0; i < all.size(); ++i) all[i] = &attributes[i];
     return all;
   }();
-  static const LockstepOperator description = {sizeof(LockstepOperator),
-                                               Op::kName,
-                                               Op::kVersion,
-                                               Op::kDevices,
-                                               Op::kInputs,
-                                               Op::kOutputs,
-                                               static_cast<int32_t>(pointers.size()),
-                                               pointers.data(),
-                                               CallInfer<Op>,
-                                               CallForward<Op>,
-                                               BackwardOf<Op>(0),
-                                               CreateState<Op>,
-                                               [](void* state) { delete static_cast<Op*>(state); }};
+  static const LockstepOperator description = WithStateHandling<Op>(
+      {sizeof(LockstepOperator), Op::kName, Op::kVersion, Op::kDevices, Op::kInputs, Op::kOutputs,
+       static_cast<int32_t>(pointers.size()), pointers.data(), CallInfer<Op>, CallForward<Op>,
+       BackwardOf<Op>(0), CreateState<Op>, [](void* state) { delete static_cast<Op*>(state); }, 0,
+       nullptr, nullptr});
   return &description;
 }
 

@@ -110,6 +110,57 @@ TEST_F(PluginTest, ItsSparseGradientTrainsTheSameWeightsOnAnyNumberOfRanks) {
   EXPECT_GT(LargestDifference(alone, Embedding(Module(), 40, 3).weight), 0.01);
 }
 
+class PluginResumeTest : public PluginTest {
+ protected:
+  // Each loss is scaled by how many ids the operator has met on its rank.
+  Tensor TrainUpTo(int64_t steps, const std::string& output,
+                   const World& ranks = TestWorld()) const {
+    const CustomOperator lookup("counting_lookup");
+    const Module model;
+    const Embedding table(model, 400, 3);
+    const auto losses = [&](const Batch& batch) {
+      const std::vector<Tensor> results = lookup({table.weight, batch.inputs});
+      return Square(Sum(results[0], 1) - 1) * (results[1].item() / 100);
+    };
+    Train(World(ranks.communicator(), {.device = Device::kCpu}), model,
+          TensorDataset(Cast(RandomUniform(RandomKey(1), {300}, 0, 400), DType::kInt64), {}),
+          losses,
+          {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.5},
+           .batch_size = 12,
+           .max_steps = steps,
+           .output = folder_.path() / output,
+           .show_progress = false});
+    return table.weight;
+  }
+
+  const ScratchFolder folder_;
+};
+
+TEST_F(PluginResumeTest, EachRanksStateIsRestored) {
+  const CustomOperator unchanging("settled", {{"how", "not"}});
+  TrainUpTo(5, "run");
+  TrainUpTo(6, "run");
+  EXPECT_TRUE(SameBits(TrainUpTo(12, "run"), TrainUpTo(12, "whole")));
+  if (Ranks() == 1 || Rank() != 0) return;
+  EXPECT_THAT(ErrorOf([&] { TrainUpTo(13, "run", LoneWorld()); }),
+              HasSubstr("has its own state of a plug-in. Resume on that many"));
+}
+
+TEST_F(PluginResumeTest, AStateThatWasNotSavedIsRefusedByName) {
+  {
+    const CustomOperator forgetful("forgetful", {{"how", "not"}});
+    TrainUpTo(5, "run");
+    EXPECT_THAT(ErrorOf([&] { TrainUpTo(6, "run"); }),
+                HasSubstr("forgetful(how=not) has a state that it cannot save"));
+  }
+  EXPECT_THAT(ErrorOf([&] { TrainUpTo(6, "run"); }),
+              HasSubstr("forgetful(how=not) had a state in the checkpoint"));
+  TrainUpTo(5, "other");
+  const CustomOperator added("counting_lookup", {{"scale", 2}});
+  EXPECT_THAT(ErrorOf([&] { TrainUpTo(6, "other"); }),
+              HasSubstr("counting_lookup(scale=2) has a state, and the checkpoint has none"));
+}
+
 TEST_F(PluginTest, ACudaKernelRunsOnTheEnginesStream) {
   if (!std::filesystem::exists("examples/plugins/soft_shrink.so") && TestDevice() == Device::kCpu)
     GTEST_SKIP() << "needs the CUDA build";

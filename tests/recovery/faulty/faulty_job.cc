@@ -1,5 +1,8 @@
 // Trains 20 steps, 5 to an epoch, into the folder "run". `faulty_job FAULT STEP` makes the last
 // rank meet that fault in that step, once: a file in the current folder remembers it.
+//
+// Two others go on until there is a file "hurry". `faulty_job heavy MEGABYTES` takes 2 s a step,
+// saves that much more, and prints its weights. `faulty_job validating` stays in its validation.
 
 #include <unistd.h>
 
@@ -7,6 +10,8 @@
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <sstream>
+#include <thread>
 
 #include "runtime/lockstep.h"
 
@@ -36,13 +41,22 @@ void Run(const World& world, const std::string& fault, int64_t faulty_step) {
     return fault == name && world.rank() == world.size() - 1;
   };
   if (fault == "sizes") world.communicator().AllReduce(Tensor::Zeros({is(fault) ? 1001 : 1000}));
-  if (is("slow")) Spin(std::chrono::seconds(faulty_step));
+  if (is("slow")) {
+    std::ofstream("loading") << "now";
+    Spin(std::chrono::seconds(faulty_step));
+  }
 
   const Tensor inputs = RandomNormal(RandomKey(is("data") ? 2 : 1), {60, 4}, 0, 1);
   const Module model({.device = world.device()});
   const Linear layer(model, 4, is("model") ? 2 : 1);
+  const bool is_heavy = fault == "heavy";
+  if (is_heavy) model.Buffer("ballast", Tensor::Zeros({1 + (faulty_step << 18)}));
   int64_t step = 0;
   const auto losses = [&](const Batch& batch) {
+    if (is_heavy && !std::filesystem::exists("hurry")) {
+      std::ofstream("met") << step;
+      std::this_thread::sleep_for(std::chrono::seconds(2));
+    }
     const bool is_due = ++step == faulty_step && is(fault) && !std::filesystem::exists("met");
     if (is_due) {
       std::ofstream("met") << step;
@@ -53,6 +67,13 @@ void Run(const World& world, const std::string& fault, int64_t faulty_step) {
   };
   const auto validate = [&] {
     if (is("slow") && step == 5) sleep(faulty_step);
+    if (fault == "validating") {
+      std::ofstream("met") << step;
+      while (!std::filesystem::exists("hurry")) usleep(10'000);
+      world.Print("validated");
+      // Time for a launcher to find that nobody reads it.
+      usleep(200'000);
+    }
     world.communicator().Barrier();
     return Metrics();
   };
@@ -63,9 +84,14 @@ void Run(const World& world, const std::string& fault, int64_t faulty_step) {
          .validate = validate,
          .output = "run",
          .log_every = 1,
-         .checkpoint_every = 4,
+         .checkpoint_every = is_heavy ? 0 : 4,
          // The loss function counts its calls.
          .replay = false});
+  if (!is_heavy) return;
+  std::ostringstream weights;
+  for (const float weight : layer.weight.Detach().ToVector<float>())
+    weights << " " << std::hexfloat << weight;
+  world.Print("weights" + weights.str());
 }
 
 }  // namespace

@@ -48,6 +48,19 @@ struct Innocent : Misbehave {
   static constexpr const char* kName = "innocent";
 };
 
+// Its calls change it, and it cannot save that.
+struct Forgetful : Misbehave {
+  static constexpr const char* kName = "forgetful";
+  void Forward(const Call& /*call*/) { ++calls; }
+  int calls = 0;
+};
+
+// Its member never changes.
+struct Settled : Misbehave {
+  static constexpr const char* kName = "settled";
+  int setting = 0;
+};
+
 }  // namespace faulty
 
 #if defined(OTHER_VERSION)
@@ -60,5 +73,5 @@ LOCKSTEP_PLUGIN(faulty::Innocent)
 #elif defined(REPEATED_NAME)
 LOCKSTEP_PLUGIN(faulty::Innocent, faulty::Misbehave)
 #elif !defined(NO_ENTRY)
-LOCKSTEP_PLUGIN(faulty::Misbehave)
+LOCKSTEP_PLUGIN(faulty::Misbehave, faulty::Forgetful, faulty::Settled)
 #endif
