@@ -19,6 +19,7 @@ dependencies:
   - fast_float=8.1
   - libutf8proc=2.11
   - libiconv=1.18
+  - libcrc32c=1.1
   - zlib=1.3
   - zstd=1.5
   - patchelf=0.19

@@ -8,15 +8,15 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "launcher/commands.h"
-#include "launcher/job_templates.h"
-#include "launcher/scaling_command.h"
-#include "launcher/spawn/daemon_keeper.h"
-#include "launcher/spawn/keeper.h"
+#include "launcher/commands/commands.h"
+#include "launcher/commands/job_templates.h"
+#include "launcher/commands/scaling_command.h"
+#include "launcher/spawn/daemon_monitor.h"
+#include "launcher/spawn/rank_monitor.h"
 #include "launcher/start_up.h"
-#include "ops/engine/error.h"
-#include "runtime/train/join.h"
-#include "runtime/train/stop_signals.h"
+#include "ops/base/error.h"
+#include "runtime/world/join.h"
+#include "runtime/world/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -293,10 +293,10 @@ int main(int argc, char** argv) {
   int status = 0;
   const int failure = lockstep::ExitStatusOf([&] {
     const std::string_view command = argc > 1 ? argv[1] : "";
-    if (command == lockstep::kKeeperCommand) {
-      status = lockstep::KeepRank({argv + 2, argv + argc});
-    } else if (command == lockstep::kDaemonKeeperCommand) {
-      status = lockstep::KeepDaemon({argv + 2, argv + argc});
+    if (command == lockstep::kRankMonitorCommand) {
+      status = lockstep::MonitorRank({argv + 2, argv + argc});
+    } else if (command == lockstep::kDaemonMonitorCommand) {
+      status = lockstep::MonitorDaemon({argv + 2, argv + argc});
     } else if (command == lockstep::kDaemonShieldCommand) {
       lockstep::ShieldDaemon({argv + 2, argv + argc});
     } else {

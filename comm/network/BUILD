@@ -1,16 +1,7 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-package(default_visibility = ["//:comm_users"])
-
-joined_library(
+folder_library(
     name = "network",
-    srcs = [
-        "network.cc",
-        "rdma.cc",
-    ],
-    hdrs = [
-        "network.h",
-        "rdma.h",
-    ],
+    hdrs = ["network.h"],
     deps = ["@conda//:abseil"],
 )

@@ -1,61 +1,30 @@
-load("//tools/build:kernels.bzl", "build_choice")
+load("//tools/build:layout.bzl", "folder_library", "nvidia_library")
 
-package(default_visibility = ["//:launcher_users"])
-
-cc_library(
-    name = "inventory",
-    hdrs = ["inventory.h"],
-    deps = ["//ops/engine:basics"],
-)
-
-cc_library(
-    name = "with_nvidia",
+nvidia_library(
+    name = "nvidia",
     srcs = ["cuda/nvidia_parts.cc"],
-    tags = ["manual"],
-    deps = [
-        ":inventory",
-        "//ops/engine:devices",
+    cuda_deps = [
         "@cuda//:cublas",
         "@cuda//:cudnn",
         "@cuda//:cusolver",
         "@cuda//:cusparse",
         "@cuda//:nccl",
     ],
+    without_cuda = ["cuda/without_cuda.cc"],
+    deps = ["//ops/device"],
 )
 
-cc_library(
-    name = "without_nvidia",
-    srcs = ["cuda/without_cuda.cc"],
-    deps = [":inventory"],
-)
-
-build_choice(
-    name = "nvidia",
-    with_cuda = [":with_nvidia"],
-    without_cuda = [":without_nvidia"],
-)
-
-cc_library(
-    name = "networks",
-    srcs = ["networks.cc"],
-    hdrs = ["networks.h"],
-    deps = [
-        ":inventory",
-        "//comm/network",
-    ],
-)
-
-cc_library(
+folder_library(
     name = "doctor",
-    srcs = [
-        "doctor.cc",
-        "vendors/cpu_libraries.cc",
-    ],
+    srcs = ["vendors/cpu_libraries.cc"],
     hdrs = ["doctor.h"],
     deps = [
-        ":inventory",
-        ":networks",
         ":nvidia",
-        "//runtime/train",
+        "//comm/group",
+        "//comm/network",
+        "//comm/transport",
+        "//ops/base",
+        "//ops/device",
+        "//runtime/world",
     ],
 )

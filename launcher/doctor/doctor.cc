@@ -6,14 +6,14 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
-#include "comm/mpi/mpi_world.h"
-#include "comm/plain_collectives.h"
-#include "comm/timing/stopwatch.h"
+#include "comm/group/plain_collectives.h"
+#include "comm/transport/mpi/mpi_world.h"
 #include "launcher/doctor/inventory.h"
 #include "launcher/doctor/networks.h"
-#include "ops/engine/cpu_target.h"
-#include "runtime/train/host.h"
-#include "runtime/train/world.h"
+#include "ops/base/stopwatch.h"
+#include "ops/device/cpu_target.h"
+#include "runtime/world/host.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "comm/communicator.h"
+#include "comm/group/communicator.h"
 
 namespace lockstep {
 

@@ -1,9 +1,15 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-joined_library(
+folder_library(
     name = "inspect",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:launcher_users"],
-    deps = ["//launcher:job_file"],
+    hdrs = ["inspect.h"],
+    deps = [
+        "//runtime/checkpoint",
+        "//runtime/ingest/formats",
+        "//runtime/ingest/text",
+        "//runtime/io",
+        "//runtime/job",
+        "//runtime/train",
+        "//runtime/world",
+    ],
 )

@@ -7,10 +7,10 @@
 #include "absl/strings/str_join.h"
 #include "launcher/inspect/guess.h"
 #include "launcher/inspect/inspect.h"
-#include "launcher/job_file.h"
-#include "runtime/models/feature_model.h"
-#include "runtime/models/feeding.h"
-#include "runtime/models/model_store.h"
+#include "runtime/job/feature_model.h"
+#include "runtime/job/feeding.h"
+#include "runtime/job/job_file.h"
+#include "runtime/job/model_store.h"
 
 namespace lockstep {
 namespace {
@@ -57,7 +57,7 @@ std::string DescribeLabels(const RowSummary& summary, const Counts& counts) {
   return absl::StrCat(order.size(), " labels: ", absl::StrJoin(parts, ", "));
 }
 
-void AddColumns(const TableSample& sample, const std::function<std::string(size_t)>& kind_of,
+void AddColumns(const TabularSample& sample, const std::function<std::string(size_t)>& kind_of,
                 Names& lines) {
   constexpr size_t kMostListed = 100;
   constexpr absl::string_view kRow = "  %-24s %-20s %7s %9s  %s";
@@ -75,7 +75,7 @@ void AddColumns(const TableSample& sample, const std::function<std::string(size_
   if (sample.columns.size() > kMostListed) lines.emplace_back("  ...");
 }
 
-std::string KindOfColumn(const BuiltInModel& model, const TableSample& sample, size_t i,
+std::string KindOfColumn(const BuiltInModel& model, const TabularSample& sample, size_t i,
                          Settings& settings) {
   const auto* features = dynamic_cast<const FeatureModel*>(&model);
   if (features != nullptr && features->recipe().has_value()) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "runtime/data/formats/idx_format.h"
-#include "runtime/data/formats/libsvm_format.h"
-#include "runtime/data/formats/table_recipe.h"
-#include "runtime/data/text/table_start.h"
-#include "runtime/data/text/tokens.h"
-#include "runtime/models/data_options.h"
+#include "runtime/ingest/formats/idx_format.h"
+#include "runtime/ingest/formats/libsvm_format.h"
+#include "runtime/ingest/formats/tabular_recipe.h"
+#include "runtime/ingest/text/tabular_start.h"
+#include "runtime/ingest/text/tokens.h"
+#include "runtime/job/data_options.h"
 
 namespace lockstep {
 namespace {
@@ -40,7 +40,7 @@ void ForEachLineAhead(LineReader& lines, const std::function<void(std::string_vi
 }
 
 bool IsEvenTable(LineReader& lines) {
-  return std::ranges::any_of(ReadStarts(lines, kUsualSeparators), [](const TableStart& start) {
+  return std::ranges::any_of(ReadStarts(lines, kUsualSeparators), [](const TabularStart& start) {
     return 4 * start.rows_of_width >= 3 * std::ssize(start.rows);
   });
 }
@@ -66,8 +66,8 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
   return settings.Name("model.kind") != "lstm_lm" && IsSpaceSeparated(lines) ? "csv" : "text";
 }
 
-TableSample SampleJsonLines(LineReader& lines) {
-  TableSample sample{.where = lines.Where(1), .layout = {.has_header = true}};
+TabularSample SampleJsonLines(LineReader& lines) {
+  TabularSample sample{.where = lines.Where(1), .layout = {.has_header = true}};
   try {
     ForEachLineAhead(lines, [&](std::string_view line) {
       if (sample.layout.names.empty()) sample.layout.names = KeysOfScalars(line);
@@ -80,7 +80,7 @@ TableSample SampleJsonLines(LineReader& lines) {
   for (const std::string& name : sample.layout.names) columns.push_back({name, "the first line"});
   sample.is_named.assign(columns.size(), true);
   sample.columns.resize(columns.size());
-  TableReader reader(lines, {.format = TableFormat::kJsonLines}, columns);
+  TabularReader reader(lines, {.format = TabularFormat::kJsonLines}, columns);
   sample.AddRows(lines, reader, DecimalMark::kPoint);
   return sample;
 }
@@ -91,7 +91,7 @@ double WordsInACell(const ColumnSample& column) {
   return 1 + static_cast<double>(spaces) / static_cast<double>(std::max<int64_t>(column.size(), 1));
 }
 
-std::optional<size_t> FindText(const TableSample& sample, Settings& settings, bool must) {
+std::optional<size_t> FindText(const TabularSample& sample, Settings& settings, bool must) {
   constexpr double kWordsOfASentence = 4;
   const std::string name = settings.Word("data.text_column").value_or("text");
   if (const auto named = FindColumns(sample.layout.names, {{name}})[0]) return named;
@@ -104,7 +104,7 @@ std::optional<size_t> FindText(const TableSample& sample, Settings& settings, bo
 
 // Where training would ask, this picks the last or the first column if it has two values, or else
 // the last. It passes over columns with gaps, as notes have.
-size_t GuessLabel(const TableSample& sample, Settings& settings, std::optional<size_t> text) {
+size_t GuessLabel(const TabularSample& sample, Settings& settings, std::optional<size_t> text) {
   const std::optional<std::string> named = settings.Word("data.label_column");
   for (const int64_t most_classes : {int64_t{2}, INT64_MAX}) {
     try {
@@ -126,7 +126,7 @@ size_t GuessLabel(const TableSample& sample, Settings& settings, std::optional<s
   return others.front();
 }
 
-void SuggestForTable(const TableSample& sample, bool is_json, Settings& settings) {
+void SuggestForTabular(const TabularSample& sample, bool is_json, Settings& settings) {
   const std::optional<std::string> kind = settings.Name("model.kind");
   const bool wants_text = is_json || kind == "lstm_classifier";
   const std::optional<size_t> text =
@@ -164,15 +164,16 @@ Guess GuessJob(const Source& source, Settings& settings) {
   }
   if (format == "jsonl") {
     Guess guess{"JSON Lines", SampleJsonLines(*lines)};
-    SuggestForTable(*guess.sample, /*is_json=*/true, settings);
+    SuggestForTabular(*guess.sample, /*is_json=*/true, settings);
     Suggest(settings, "data.format", format);
     return guess;
   }
   Settings unasked = settings;
-  TableSample sample = SampleTables(source, ReadDataOptions(unasked, /*reads_tables=*/true).tables,
-                                    settings.Word("data.label_column"));
-  SuggestForTable(sample, /*is_json=*/false, settings);
-  const TableLayout& layout = sample.layout;
+  TabularSample sample =
+      SampleTabularFiles(source, ReadDataOptions(unasked, /*reads_tables=*/true).tables,
+                         settings.Word("data.label_column"));
+  SuggestForTabular(sample, /*is_json=*/false, settings);
+  const TabularLayout& layout = sample.layout;
   const bool has_tabs = layout.separator == '\t';
   Suggest(settings, "data.format", has_tabs ? "tsv" : "csv");
   if (layout.separator == ' ') Suggest(settings, "data.separator", " ");

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/data/formats/table_sample.h"
-#include "runtime/models/settings.h"
+#include "runtime/ingest/formats/tabular_sample.h"
+#include "runtime/job/settings.h"
 
 namespace lockstep {
 
@@ -13,7 +13,7 @@ struct Guess {
   // Such as "LibSVM".
   std::string format;
   // For a table.
-  std::optional<TableSample> sample;
+  std::optional<TabularSample> sample;
 };
 
 // Looks at the first rows, and sets the keys that a job for them needs and `settings` lacks.

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <string>
 
-#include "runtime/models/settings.h"
-#include "runtime/train/world.h"
+#include "runtime/job/settings.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 

@@ -7,9 +7,9 @@
 #include "launcher/inspect/inspect.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
-#include "runtime/checkpoint/safetensors_file.h"
-#include "runtime/models/feature_model.h"
-#include "runtime/models/model_store.h"
+#include "runtime/io/safetensors_file.h"
+#include "runtime/job/feature_model.h"
+#include "runtime/job/model_store.h"
 #include "runtime/train/progress.h"
 
 namespace lockstep {

@@ -1,9 +1,20 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-joined_library(
+folder_library(
     name = "spawn",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:launcher_users"],
-    deps = ["//runtime/train"],
+    hdrs = [
+        "daemon_monitor.h",
+        "process.h",
+        "rank_monitor.h",
+        "spawn.h",
+    ],
+    deps = [
+        "//comm/group",
+        "//comm/transport",
+        "//ops/base",
+        "//runtime/checkpoint",
+        "//runtime/ingest/text",
+        "//runtime/observe",
+        "//runtime/world",
+    ],
 )

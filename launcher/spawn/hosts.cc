@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "ops/engine/error.h"
-#include "runtime/data/text/line_reader.h"
+#include "ops/base/error.h"
+#include "runtime/ingest/text/line_reader.h"
 
 namespace lockstep {
 namespace {

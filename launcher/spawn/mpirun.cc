@@ -15,13 +15,13 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "comm/mpi/mpi_world.h"
-#include "launcher/spawn/daemon_keeper.h"
-#include "launcher/spawn/keeper.h"
+#include "comm/transport/mpi/mpi_world.h"
+#include "launcher/spawn/daemon_monitor.h"
 #include "launcher/spawn/process.h"
-#include "ops/engine/error.h"
-#include "runtime/train/host.h"
-#include "runtime/train/status_line.h"
+#include "launcher/spawn/rank_monitor.h"
+#include "ops/base/error.h"
+#include "runtime/observe/status_line.h"
+#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {
@@ -129,7 +129,7 @@ std::vector<std::string> CommandFor(const Launch& launch) {
   std::ranges::copy(
       FamilyOfMpi() == MpiFamily::kMpich ? MpichOptions(launch) : OpenMpiOptions(launch),
       std::back_inserter(words));
-  std::ranges::copy(KeeperCommand(launch.command), std::back_inserter(words));
+  std::ranges::copy(RankMonitorCommand(launch.command), std::back_inserter(words));
   return words;
 }
 

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "ops/engine/error.h"
+#include "ops/base/error.h"
 
 namespace lockstep {
 

@@ -19,8 +19,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "ops/engine/error.h"
-#include "runtime/train/stop_signals.h"
+#include "ops/base/error.h"
+#include "runtime/world/stop_signals.h"
 
 namespace lockstep {
 namespace {

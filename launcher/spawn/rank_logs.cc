@@ -4,7 +4,7 @@
 #include <format>
 #include <fstream>
 
-#include "runtime/train/status_line.h"
+#include "runtime/observe/status_line.h"
 
 namespace lockstep {
 

@@ -12,7 +12,7 @@
 #include "launcher/spawn/supervisor.h"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/run_folder.h"
-#include "runtime/train/host.h"
+#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {

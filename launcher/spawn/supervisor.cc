@@ -9,13 +9,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "comm/mpi/mpi_world.h"
-#include "comm/timing/stopwatch.h"
-#include "launcher/spawn/keeper.h"
+#include "comm/transport/mpi/mpi_world.h"
 #include "launcher/spawn/mpirun.h"
 #include "launcher/spawn/output_relay.h"
 #include "launcher/spawn/rank_logs.h"
+#include "launcher/spawn/rank_monitor.h"
 #include "launcher/spawn/report.h"
+#include "ops/base/stopwatch.h"
 
 namespace lockstep {
 namespace {
@@ -26,7 +26,7 @@ constexpr double kSecondsUntilKill = 2;
 class Supervisor {
  public:
   Supervisor(const Launch& launch, const SignalQueue& stop_signals)
-      : launch_(launch), stop_signals_(stop_signals), roll_(launch), logs_(launch.log_folder) {}
+      : launch_(launch), stop_signals_(stop_signals), status_(launch), logs_(launch.log_folder) {}
 
   Ending Run() {
     OutputRelay relay(launch_.output);
@@ -37,12 +37,13 @@ class Supervisor {
         reports_.BecomeWriter(STDERR_FILENO);
       });
       relay.Start();
-      for (Stopwatch stopwatch; !(own_status = mpirun.Status()) && !ends_now_ && !roll_.IsOver();) {
+      for (Stopwatch stopwatch;
+           !(own_status = mpirun.Status()) && !ends_now_ && !status_.IsOver();) {
         Listen(mpirun);
         if (relay.has_failed() && !std::exchange(has_lost_output_, true)) OnLostOutput(mpirun);
         // While nobody reads our output, mpirun may be unable to pass reports on.
         const double seconds = stopwatch.LapAwake();
-        if (!relay.is_blocked()) roll_.Pass(seconds);
+        if (!relay.is_blocked()) status_.Pass(seconds);
       }
       while (ReadReports()) continue;
       ends_now_ = true;
@@ -56,7 +57,7 @@ class Supervisor {
     }
     relay.Finish();
     if (interrupts_ > 1) return {1, "ended by a second Ctrl-C, without saving"};
-    const Ending ending = roll_.Conclude(own_status);
+    const Ending ending = status_.Conclude(own_status);
     if (ending.status != EX_TEMPFAIL) relay.RequireAllWritten();
     return ending;
   }
@@ -74,10 +75,10 @@ class Supervisor {
     if (signal == 0) return;
     interrupts_ += signal == SIGINT ? 1 : 0;
     if (interrupts_ > 1) mpirun.Signal(SIGKILL);
-    if (roll_.is_stopping()) return;
-    roll_.NoteStop(signal);
+    if (status_.is_stopping()) return;
+    status_.NoteStop(signal);
     // Until all ranks run, none has trained, and a forwarded signal could miss some.
-    ends_now_ = ends_now_ || launch_.program == RankProgram::kLockstep || !roll_.AllHaveStarted();
+    ends_now_ = ends_now_ || launch_.program == RankProgram::kLockstep || !status_.AllHaveStarted();
     if (!ends_now_) mpirun.Signal(kStopOrder);
   }
 
@@ -90,7 +91,7 @@ class Supervisor {
     mpirun.Signal(kClosedOutputOrder);
   }
 
-  void Show(std::string_view text) const { WriteLog(text, stop_signals_, roll_.is_stopping()); }
+  void Show(std::string_view text) const { WriteLog(text, stop_signals_, status_.is_stopping()); }
 
   bool ReadReports() {
     const std::string text = reports_.Read(1 << 16);
@@ -107,7 +108,8 @@ class Supervisor {
       return OnReport(*report);
     logs_.Write("mpirun", line);
     // Once the cause of the end is known, mpirun's guesses at it would mislead.
-    if (!roll_.HasFailed() && !roll_.is_stopping() && !ends_now_ && !has_lost_output_) Show(line);
+    if (!status_.HasFailed() && !status_.is_stopping() && !ends_now_ && !has_lost_output_)
+      Show(line);
   }
 
   void OnReport(const Report& report) {
@@ -118,10 +120,10 @@ class Supervisor {
     } else if (ends_now_) {
       // What happens to a rank now is the launcher's own doing.
     } else if (report.kind == Report::Kind::kAlive) {
-      if (roll_.NoteAlive(report.rank, report.text))
+      if (status_.NoteAlive(report.rank, report.text))
         logs_.Note(log, "started on host " + report.text);
     } else if (int status = 0; absl::SimpleAtoi(report.text, &status)) {
-      roll_.NoteStatus(report.rank, status);
+      status_.NoteStatus(report.rank, status);
       logs_.Note(log, DescribeEnd(status));
     }
   }
@@ -129,7 +131,7 @@ class Supervisor {
   const Launch& launch_;
   const SignalQueue& stop_signals_;
   const SignalQueue child_ends_{{SIGCHLD}};
-  RollCall roll_;
+  JobStatus status_;
   RankLogs logs_;
   Pipe reports_;
   std::string line_;

@@ -1,8 +1,8 @@
 #ifndef LOCKSTEP_LAUNCHER_SPAWN_SUPERVISOR_H_
 #define LOCKSTEP_LAUNCHER_SPAWN_SUPERVISOR_H_
 
+#include "launcher/spawn/job_status.h"
 #include "launcher/spawn/process.h"
-#include "launcher/spawn/roll_call.h"
 #include "launcher/spawn/spawn.h"
 
 namespace lockstep {

@@ -1,7 +1,12 @@
-cc_library(
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
     name = "control",
-    srcs = ["control_flow.cc"],
     hdrs = ["control_flow.h"],
-    visibility = ["//:ops_users"],
-    deps = ["//ops/shape"],
+    deps = [
+        "//ops/autograd",
+        "//ops/device",
+        "//ops/shape",
+        "//ops/tensor",
+    ],
 )

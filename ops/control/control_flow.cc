@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "ops/engine/launch.h"
-#include "ops/engine/recording.h"
+#include "ops/device/graph.h"
 #include "ops/shape/shape_ops.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {
@@ -63,7 +63,7 @@ LoopResult RunLoop(std::string_view op, const std::function<Predicate(const Loop
 }  // namespace
 
 Predicate::Predicate(const Tensor& element) {
-  RequireNotRecording("WhileLoop or Cond");
+  RequireNotCapturing("WhileLoop or Cond");
   if (element.elements() != 1)
     throw BadInput("a condition must be a single element, not ", element.Describe());
   const double value = element.item();

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -1,59 +1,36 @@
-load("//tools/build:joined.bzl", "joined_library")
-load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
-
-package(default_visibility = ["//:ops_users"])
-
-kernel_library(name = "conv_kernels")
-
-kernel_library(name = "batch_norm_kernels")
+load("//tools/build:layout.bzl", "folder_library", "nvidia_library")
 
 cc_library(
     name = "cudnn_descriptors",
     srcs = ["cudnn/convolution_descriptors.cc"],
     hdrs = ["cudnn/convolution_descriptors.h"],
     tags = ["manual"],
+    visibility = ["//tests/nvidia:__pkg__"],
     deps = [
         ":conv_kernels_arguments",
         "//ops/primitives:cudnn_handles",
     ],
 )
 
-cc_library(
-    name = "with_cudnn",
+nvidia_library(
+    name = "cudnn",
     srcs = ["cudnn/cudnn_convolution.cc"],
-    tags = ["manual"],
-    deps = [
-        ":conv_kernels",
-        ":cudnn_descriptors",
-        "//ops/engine:devices",
-        "//ops/primitives:kernel",
-    ],
+    cuda_deps = [":cudnn_descriptors"],
+    deps = ["//ops/primitives"],
     alwayslink = True,
 )
 
-build_choice(
-    name = "cudnn",
-    with_cuda = [":with_cudnn"],
-)
-
-joined_library(
+folder_library(
     name = "conv",
-    srcs = [
-        "batch_norm.cc",
-        "conv.cc",
-        "onednn/onednn_convolution.cc",
-        "onednn/onednn_convolution.h",
-    ],
-    hdrs = [
-        "batch_norm.h",
-        "conv.h",
-    ],
+    hdrs = ["conv.h"],
     deps = [
-        ":batch_norm_kernels",
-        ":conv_kernels",
         ":cudnn",
-        "//ops/reduce:fold",
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/device",
+        "//ops/primitives",
         "//ops/shape",
+        "//ops/tensor",
         "@conda//:onednn",
     ],
 )

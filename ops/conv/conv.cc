@@ -1,10 +1,10 @@
 #include "ops/conv/conv.h"
 
+#include "ops/autograd/tape.h"
 #include "ops/conv/conv_kernels.h"
-#include "ops/conv/onednn/onednn_convolution.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
+#include "ops/conv/onednn_convolution.h"
 #include "ops/shape/shape_ops.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {

@@ -1,26 +1,18 @@
-load("//tools/build:joined.bzl", "joined_library")
-load("//tools/build:kernels.bzl", "kernel_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-package(default_visibility = ["//:ops_users"])
-
-kernel_library(
-    name = "elementwise_kernels",
-    hdrs = ["functors.h"],
-    deps = ["//ops/shape:strided_layout"],
-)
-
-joined_library(
+folder_library(
     name = "elementwise",
-    srcs = [
-        "csr_elementwise.cc",
-        "csr_elementwise.h",
-        "elementwise.cc",
+    hdrs = [
+        "elementwise.h",
+        "elementwise_kernels.h",
     ],
-    hdrs = ["elementwise.h"],
+    kernel_hdrs = ["functors.h"],
     deps = [
-        ":elementwise_kernels",
-        "//ops/engine",
-        "//ops/reduce:fold",
+        "//ops/autograd",
+        "//ops/broadcast",
+        "//ops/pattern",
+        "//ops/primitives",
         "//ops/shape",
+        "//ops/tensor",
     ],
 )

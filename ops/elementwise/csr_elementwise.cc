@@ -2,12 +2,12 @@
 
 #include <vector>
 
+#include "ops/broadcast/strides.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/pattern/structure.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/shape/strides.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep {
 

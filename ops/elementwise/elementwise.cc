@@ -5,14 +5,14 @@
 #include <string_view>
 #include <type_traits>
 
+#include "ops/autograd/tape.h"
+#include "ops/broadcast/fold.h"
+#include "ops/broadcast/strides.h"
 #include "ops/elementwise/csr_elementwise.h"
 #include "ops/elementwise/elementwise_kernels.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
-#include "ops/engine/tensor_state.h"
-#include "ops/reduce/fold.h"
-#include "ops/shape/strides.h"
-#include "ops/sparse/structure.h"
+#include "ops/pattern/structure.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {

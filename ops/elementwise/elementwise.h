@@ -6,7 +6,7 @@
 #ifndef LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_H_
 #define LOCKSTEP_OPS_ELEMENTWISE_ELEMENTWISE_H_
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

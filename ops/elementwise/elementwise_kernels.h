@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "ops/elementwise/functors.h"
-#include "ops/shape/strided_layout.h"
+#include "ops/primitives/strided_layout.h"
 
 namespace lockstep::kernels {
 

@@ -1,7 +1,7 @@
 #ifndef LOCKSTEP_OPS_LINALG_GEMM_H_
 #define LOCKSTEP_OPS_LINALG_GEMM_H_
 
-#include "ops/primitives/launch_primitive.h"
+#include "ops/tensor/launch_primitive.h"
 
 namespace lockstep {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "ops/engine/launch.h"
 #include "ops/linalg/matmul.h"
 #include "ops/linalg/svd_solver.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {

@@ -1,10 +1,10 @@
 #include "ops/linalg/matmul.h"
 
+#include "ops/autograd/tape.h"
+#include "ops/broadcast/fold.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/elementwise/elementwise_kernels.h"
-#include "ops/engine/tape.h"
 #include "ops/linalg/gemm.h"
-#include "ops/reduce/fold.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/csr_product.h"
 

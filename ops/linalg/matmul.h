@@ -1,7 +1,7 @@
 #ifndef LOCKSTEP_OPS_LINALG_MATMUL_H_
 #define LOCKSTEP_OPS_LINALG_MATMUL_H_
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "ops/autograd/tape.h"
+#include "ops/device/graph.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/engine/in_place.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/recording.h"
-#include "ops/engine/tape.h"
 #include "ops/linalg/gemm.h"
 #include "ops/linalg/matmul.h"
 #include "ops/linalg/svd_solver.h"
+#include "ops/pattern/structure.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {
@@ -74,7 +74,7 @@ WideSvd SolveWide(const Tensor& wide, bool with_vectors) {
 
 // Not on the tape.
 SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors) {
-  RequireNotRecording(op);
+  RequireNotCapturing(op);
   RequireFloating(op, given);
   if (given.rank() < 2) throw BadInput(op, ": needs [..., m, n], not ", given.shape());
   const Tensor a = given.Detach();

@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep {
 

@@ -2,11 +2,11 @@
 
 #include <string_view>
 
+#include "ops/autograd/tape.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
 #include "ops/loss/loss_count.h"
 #include "ops/loss/loss_kernels.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "ops/elementwise/elementwise.h"
-#include "ops/engine/in_place.h"
 #include "ops/reduce/reduce.h"
+#include "ops/tensor/in_place.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ops/engine/fault.h"
+#include "ops/device/fault.h"
 #include "ops/primitives/arguments.h"
 
 namespace lockstep::kernels {

@@ -1,4 +1,4 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
 cc_library(
     name = "interface",
@@ -10,21 +10,18 @@ cc_library(
     visibility = ["//visibility:public"],
 )
 
-joined_library(
+folder_library(
     name = "plugin",
-    srcs = [
-        "plugin.cc",
-        "plugin_call.cc",
-        "plugin_call.h",
-        "registry.cc",
-        "registry.h",
-        "stateful_operator.cc",
-    ],
     hdrs = [
         "plugin.h",
         "stateful_operator.h",
     ],
     implementation_deps = [":interface"],
-    visibility = ["//:ops_users"],
-    deps = ["//ops/sparse"],
+    deps = [
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/device",
+        "//ops/sparse",
+        "//ops/tensor",
+    ],
 )

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "ops/engine/recording.h"
-#include "ops/engine/tape.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/autograd/tape.h"
+#include "ops/device/graph.h"
 #include "ops/plugin/plugin_call.h"
 #include "ops/plugin/stateful_operator.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
@@ -69,8 +69,8 @@ CustomOperator::CustomOperator(const std::string& name, const OperatorAttributes
 std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs) const {
   const RegisteredOperator& op = instance_->op;
   // Its code may keep state on the host, or wait for the device.
-  if (IsRecording())
-    RequireNotRecording(absl::StrCat("the plug-in operator ", op.description->name));
+  if (IsCapturing())
+    RequireNotCapturing(absl::StrCat("the plug-in operator ", op.description->name));
   if (std::ssize(inputs) != op.description->input_count)
     throw op.Problem("it takes ", op.description->input_count, " inputs, not ", inputs.size());
   const Device device = inputs.front().device();
@@ -84,9 +84,9 @@ std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs
 
   if (std::ranges::count(outputs, Storage::kRowSparse, &Tensor::storage) > 0)
     throw op.Problem("no gradient flows through its row-sparse output; Detach its inputs");
-  std::vector<Tensor> recorded;
-  std::ranges::copy_if(outputs, std::back_inserter(recorded), CarriesGradient);
-  Record(recorded, inputs,
+  std::vector<Tensor> captured;
+  std::ranges::copy_if(outputs, std::back_inserter(captured), CarriesGradient);
+  Record(captured, inputs,
          [instance = instance_, device, inputs, outputs](const std::vector<Tensor>& gradients) {
            std::vector<Tensor> d_outputs(outputs.size());
            auto next = gradients.begin();

@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep::internal {
 struct OperatorInstance;

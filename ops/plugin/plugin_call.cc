@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ops/engine/allocator.h"
-#include "ops/engine/in_place.h"
-#include "ops/engine/stream.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/device/allocator.h"
+#include "ops/device/stream.h"
 #include "ops/sparse/sparse.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "lockstep_plugin.h"
-#include "ops/engine/tensor.h"
 #include "ops/plugin/plugin.h"
 #include "ops/plugin/registry.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "lockstep_plugin.h"
-#include "ops/engine/error.h"
+#include "ops/base/error.h"
 
 namespace lockstep {
 

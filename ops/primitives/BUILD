@@ -1,33 +1,33 @@
-load("//tools/build:joined.bzl", "joined_library")
 load("//tools/build:kernels.bzl", "build_choice", "cuda_library")
+load("//tools/build:layout.bzl", "folder_library", "later_folders")
 
-package(default_visibility = ["//:ops_users"])
-
+# What kernels' arguments are made of. Like `kernel`, it is free of Abseil and Tensor.
 cc_library(
     name = "arguments",
     hdrs = [
         "arguments.h",
+        "groups.h",
         "math.h",
         "primitives.h",
         "row_lanes.h",
+        "strided_layout.h",
     ],
-    deps = ["//ops/engine:plain_headers"],
+    visibility = later_folders(),
+    deps = ["//ops/device:plain_headers"],
 )
 
 cc_library(
     name = "kernel",
-    textual_hdrs = [
-        "cpu/highway_pack.h",
-        "cpu/loops.h",
-        "cpu/team.h",
-        "cpu/threads.h",
+    textual_hdrs = glob(["cpu/*.h"]) + [
         "cuda/loops.h",
         "cuda/quad.h",
         "cuda/queue.h",
         "cuda/team.h",
+        "group_sums.h",
         "kernel.h",
         "scalar_tile.h",
     ],
+    visibility = later_folders(),
     deps = [":arguments"],
 )
 
@@ -43,7 +43,7 @@ cc_library(
     tags = ["manual"],
     deps = [
         ":kernel",
-        "//ops/engine/cuda",
+        "//ops/device/cuda",
         "@cuda//:cublas",
     ],
     alwayslink = True,
@@ -53,26 +53,10 @@ cc_library(
     name = "cudnn_handles",
     hdrs = ["cuda/cudnn_handles.h"],
     tags = ["manual"],
+    visibility = later_folders(),
     deps = [
-        "//ops/engine/cuda",
+        "//ops/device/cuda",
         "@cuda//:cudnn",
-    ],
-)
-
-joined_library(
-    name = "primitives",
-    srcs = [
-        "cpu/onednn_gemm.cc",
-        "cpu/openblas_gemm.cc",
-        "cpu/sort_and_scan.cc",
-    ],
-    hdrs = ["launch_primitive.h"],
-    deps = [
-        ":gpu",
-        ":kernel",
-        "//ops/engine:tensor",
-        "@conda//:onednn",
-        "@conda//:openblas",
     ],
 )
 
@@ -81,5 +65,19 @@ build_choice(
     with_cuda = [
         ":cub",
         ":cublas",
+    ],
+)
+
+folder_library(
+    name = "primitives",
+    srcs = glob(["cpu/*.cc"]),
+    hdrs = [],
+    deps = [
+        ":gpu",
+        ":kernel",
+        "//ops/base",
+        "//ops/device",
+        "@conda//:onednn",
+        "@conda//:openblas",
     ],
 )

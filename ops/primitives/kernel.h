@@ -27,7 +27,7 @@
 #ifndef LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
 #define LOCKSTEP_OPS_PRIMITIVES_KERNEL_H_
 
-#include "ops/engine/fault.h"
+#include "ops/device/fault.h"
 #include "ops/primitives/arguments.h"
 #include "ops/primitives/math.h"
 

@@ -1,28 +1,18 @@
-load("//tools/build:joined.bzl", "joined_library")
-load("//tools/build:kernels.bzl", "kernel_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-package(default_visibility = ["//:ops_users"])
-
-kernel_library(name = "pooling_kernels")
-
-kernel_library(name = "token_kernels")
-
-joined_library(
+folder_library(
     name = "ragged",
-    srcs = [
-        "device_lengths.cc",
-        "pooling.cc",
-        "ragged.cc",
-    ],
     hdrs = [
         "device_lengths.h",
         "ragged.h",
-        "token_numbers.h",
     ],
     deps = [
-        ":pooling_kernels",
-        ":token_kernels",
+        "//ops/autograd",
+        "//ops/device",
+        "//ops/primitives",
         "//ops/random",
+        "//ops/shape",
         "//ops/sparse",
+        "//ops/tensor",
     ],
 )

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep::internal {
 

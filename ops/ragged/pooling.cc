@@ -1,9 +1,9 @@
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/autograd/tape.h"
 #include "ops/ragged/device_lengths.h"
 #include "ops/ragged/pooling_kernels.h"
 #include "ops/ragged/ragged.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {

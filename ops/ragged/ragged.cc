@@ -3,22 +3,22 @@
 #include <utility>
 #include <vector>
 
-#include "ops/engine/in_place.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/recording.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/device/graph.h"
 #include "ops/ragged/device_lengths.h"
 #include "ops/ragged/token_numbers.h"
 #include "ops/random/dropout_at_steps.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
 
 Tensor HostVector(std::string_view op, std::string_view what, const Tensor& integers) {
   RequireDense(op, integers);
-  RequireNotRecording(op);
+  RequireNotCapturing(op);
   if (IsFloating(integers.dtype()) || integers.rank() != 1) {
     throw BadInput(op, ": the ", what, " must be an int32 or int64 vector, not ",
                    integers.Describe());
@@ -67,7 +67,7 @@ Ragged::Ragged(Tensor values, const Tensor& lengths)
 }
 
 std::span<const int64_t> Ragged::starts() const {
-  RequireNotRecording("an operator that needs the lengths of sequences on the host");
+  RequireNotCapturing("an operator that needs the lengths of sequences on the host");
   return {starts_.data<int64_t>(), static_cast<size_t>(size() + 1)};
 }
 
@@ -110,7 +110,7 @@ Ragged Unpad(const Tensor& padded, const Tensor& lengths) {
 }
 
 Tensor Pad(const Ragged& x, int64_t steps) {
-  RequireNotRecording("Pad");
+  RequireNotCapturing("Pad");
   RequireLengths("Pad", x.lengths(), steps, "steps asked for");
   const Tensor& values = x.values();
   const Shape shape = values.shape().With(0, x.size()).Inserting(1, steps);

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "ops/engine/tensor.h"
 #include "ops/random/random.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep::internal {
 struct DeviceLengths;

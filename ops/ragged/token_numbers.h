@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "ops/engine/launch.h"
 #include "ops/ragged/token_kernels.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 

@@ -1,21 +1,16 @@
-load("//tools/build:kernels.bzl", "kernel_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-package(default_visibility = ["//:ops_users"])
-
-kernel_library(
-    name = "random_kernels",
-    hdrs = ["philox.h"],
-)
-
-cc_library(
+folder_library(
     name = "random",
-    srcs = ["random.cc"],
     hdrs = [
         "dropout_at_steps.h",
+        "philox.h",
         "random.h",
     ],
+    kernel_hdrs = ["philox.h"],
     deps = [
-        ":random_kernels",
-        "//ops/engine",
+        "//ops/autograd",
+        "//ops/primitives",
+        "//ops/tensor",
     ],
 )

@@ -1,10 +1,10 @@
 #include "ops/random/random.h"
 
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
+#include "ops/autograd/tape.h"
 #include "ops/random/dropout_at_steps.h"
 #include "ops/random/philox.h"
 #include "ops/random/random_kernels.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {

@@ -3,13 +3,13 @@
 #include <limits>
 #include <string_view>
 
+#include "ops/autograd/tape.h"
+#include "ops/broadcast/fold.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
-#include "ops/engine/tensor_state.h"
-#include "ops/reduce/fold.h"
+#include "ops/pattern/structure.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {

@@ -4,7 +4,7 @@
 #ifndef LOCKSTEP_OPS_REDUCE_REDUCE_H_
 #define LOCKSTEP_OPS_REDUCE_REDUCE_H_
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -1,81 +1,39 @@
-load("//tools/build:joined.bzl", "joined_library")
-load("//tools/build:kernels.bzl", "build_choice", "kernel_library")
-
-package(default_visibility = ["//:ops_users"])
-
-kernel_library(name = "cell_kernels")
-
-cc_library(
-    name = "cudnn_limits",
-    hdrs = ["cudnn/cudnn_limits.h"],
-)
-
-cc_library(
-    name = "headers",
-    hdrs = [
-        "cudnn/cudnn_layer.h",
-        "layer.h",
-        "packed_layer.h",
-        "recurrent.h",
-    ],
-    deps = [
-        ":cudnn_limits",
-        "//ops/ragged",
-    ],
-)
+load("//tools/build:layout.bzl", "folder_library", "nvidia_library")
 
 cc_library(
     name = "cudnn_descriptors",
     srcs = ["cudnn/rnn_descriptors.cc"],
-    hdrs = ["cudnn/rnn_descriptors.h"],
+    hdrs = [
+        "cudnn/rnn_descriptors.h",
+        "cudnn_limits.h",
+    ],
     tags = ["manual"],
+    visibility = ["//tests/nvidia:__pkg__"],
     deps = ["//ops/primitives:cudnn_handles"],
 )
 
-cc_library(
-    name = "with_cudnn",
-    srcs = ["cudnn/cudnn_layer.cc"],
-    tags = ["manual"],
-    deps = [
-        ":cudnn_descriptors",
-        ":headers",
-    ],
-)
-
-cc_library(
-    name = "without_cudnn",
-    srcs = ["cudnn/without_cudnn.cc"],
-    deps = [":headers"],
-)
-
-build_choice(
+nvidia_library(
     name = "cudnn",
-    with_cuda = [":with_cudnn"],
-    without_cuda = [":without_cudnn"],
+    srcs = ["cudnn/cudnn_layer.cc"],
+    cuda_deps = [":cudnn_descriptors"],
+    without_cuda = ["cudnn/without_cudnn.cc"],
+    deps = ["//ops/ragged"],
 )
 
-joined_library(
+folder_library(
     name = "rnn",
-    srcs = [
-        "layer.cc",
-        "packed_layer.cc",
-        "recurrence.cc",
-        "recurrent.cc",
-        "sorted_recurrence.cc",
-        "stepping.cc",
-        "timetable.cc",
-    ],
-    hdrs = [
-        "recurrence.h",
-        "sorted_recurrence.h",
-        "stepping.h",
-        "timetable.h",
-    ],
+    hdrs = ["recurrent.h"],
     deps = [
-        ":cell_kernels",
         ":cudnn",
-        ":headers",
+        "//ops/autograd",
+        "//ops/broadcast",
+        "//ops/device",
         "//ops/linalg",
         "//ops/primitives",
+        "//ops/ragged",
+        "//ops/random",
+        "//ops/shape",
+        "//ops/sparse",
+        "//ops/tensor",
     ],
 )

@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "ops/engine/recording.h"
+#include "ops/device/graph.h"
 #include "ops/rnn/recurrence.h"
 #include "ops/rnn/sorted_recurrence.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
+#include "ops/tensor/row_merge.h"
 
 namespace lockstep {
 namespace {
@@ -47,10 +47,11 @@ LayerResult RunMasked(const Layer& layer, const Ragged& x, const Tensor& table) 
 
 LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table) {
   if (x.values().device() == Device::kCuda) return RunMasked(layer, x, table);
-  Timetable timetable = MakeTimetable(x.starts(), LanesFor(x.size(), std::ssize(layer.weights)));
-  const std::vector<int64_t> order = timetable.order;
+  PackedSchedule schedule =
+      MakePackedSchedule(x.starts(), LanesFor(x.size(), std::ssize(layer.weights)));
+  const std::vector<int64_t> order = schedule.order;
   const LayerResult result = Recur({layer.kind, layer.weights, Reorder(layer.initial, order)},
-                                   InputRowsOf(x, table), std::move(timetable));
+                                   InputRowsOf(x, table), std::move(schedule));
   return {result.outputs, Reorder(result.last, InverseOf(order))};
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/engine/tape.h"
+#include "ops/autograd/tape.h"
 #include "ops/rnn/recurrent.h"
 
 namespace lockstep {
@@ -39,12 +39,12 @@ std::vector<Tensor> InTapeOrder(CellKind kind, const Tensor& inputs, const Recur
 
 // Runs `engine->Forward(keep_for_backward)`, and records `engine->Backward(d_outputs, d_last)`.
 template <typename Engine>
-LayerResult RunRecorded(const std::shared_ptr<Engine>& engine, const Layer& layer,
+LayerResult RunCaptured(const std::shared_ptr<Engine>& engine, const Layer& layer,
                         const Tensor& inputs) {
-  const std::vector<Tensor> recorded =
+  const std::vector<Tensor> captured =
       InTapeOrder(layer.kind, inputs, layer.initial, layer.weights);
-  const LayerResult result = engine->Forward(WouldRecord(recorded));
-  Record(InTapeOrder(layer.kind, result.outputs, result.last, {}), recorded,
+  const LayerResult result = engine->Forward(WouldRecord(captured));
+  Record(InTapeOrder(layer.kind, result.outputs, result.last, {}), captured,
          [engine, kind = layer.kind](const std::vector<Tensor>& d) {
            const LayerGradients gradients =
                engine->Backward(d[0], {d[1], kind == CellKind::kLstm ? d[2] : Tensor()});

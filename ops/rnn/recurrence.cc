@@ -6,13 +6,13 @@
 #include <memory>
 #include <utility>
 
-#include "ops/engine/in_place.h"
+#include "ops/broadcast/fold.h"
 #include "ops/linalg/gemm.h"
-#include "ops/reduce/fold.h"
 #include "ops/rnn/cell_kernels.h"
 #include "ops/shape/shape_kernels.h"
 #include "ops/shape/shape_ops.h"
-#include "ops/sparse/row_merge.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/row_merge.h"
 
 namespace lockstep {
 namespace {
@@ -24,12 +24,12 @@ constexpr int64_t kRowPadding = 16;
 template <typename T>
 class Recurrence {
  public:
-  Recurrence(const Layer& layer, InputRows inputs, Timetable timetable)
+  Recurrence(const Layer& layer, InputRows inputs, PackedSchedule schedule)
       : is_lstm_(layer.kind == CellKind::kLstm),
         weights_(layer.weights.begin(), layer.weights.end()),
         initial_(layer.initial),
         inputs_(std::move(inputs)),
-        timetable_(std::move(timetable)),
+        schedule_(std::move(schedule)),
         tokens_((inputs_.sharing ? inputs_.sharing->row_of_token : inputs_.rows).size(0)),
         options_(inputs_.rows.options()),
         directions_(std::ssize(weights_)),
@@ -61,7 +61,7 @@ class Recurrence {
           .bias_hh = weights_[direction].bias_hh.data<T>(),
           .outputs = result.outputs.data<T>() + direction * hidden_};
     }
-    StepForward(timetable_, cells, transposed);
+    StepForward(schedule_, cells, transposed);
     return result;
   }
 
@@ -117,7 +117,7 @@ class Recurrence {
                           .d_outputs = DataOrNull<T>(d_outputs, direction * hidden_),
                           .d_projections = d_projections[direction].data<T>()};
     });
-    StepBack(timetable_, cells, weights, initial_.hidden.requires_gradient());
+    StepBack(schedule_, cells, weights, initial_.hidden.requires_gradient());
   }
 
   void ForEachDirection(const std::function<void(int64_t)>& body) const {
@@ -218,7 +218,7 @@ class Recurrence {
   const std::vector<CellWeights> weights_;
   const RecurrentState initial_;
   const InputRows inputs_;
-  const Timetable timetable_;
+  const PackedSchedule schedule_;
   const int64_t tokens_;
   const TensorOptions options_;
   const int64_t directions_;
@@ -231,12 +231,12 @@ class Recurrence {
 
 }  // namespace
 
-LayerResult Recur(const Layer& layer, InputRows inputs, Timetable timetable) {
+LayerResult Recur(const Layer& layer, InputRows inputs, PackedSchedule schedule) {
   const Tensor rows = inputs.rows;
   LayerResult result;
   WithFloatingType(rows.dtype(), [&]<typename T>() {
     result =
-        RunRecorded(std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(timetable)),
+        RunCaptured(std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(schedule)),
                     layer, rows);
   });
   return result;

@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "ops/engine/tensor_state.h"
 #include "ops/rnn/layer.h"
 #include "ops/rnn/stepping.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 
@@ -25,7 +25,7 @@ struct InputRows {
 };
 
 // The initial and the last state are in the timetable's order.
-LayerResult Recur(const Layer& layer, InputRows inputs, Timetable timetable);
+LayerResult Recur(const Layer& layer, InputRows inputs, PackedSchedule schedule);
 
 }  // namespace lockstep
 

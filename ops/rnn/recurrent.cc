@@ -2,14 +2,14 @@
 
 #include <span>
 
-#include "ops/engine/launch.h"
-#include "ops/engine/recording.h"
-#include "ops/engine/tensor_state.h"
-#include "ops/rnn/cudnn/cudnn_layer.h"
+#include "ops/device/graph.h"
+#include "ops/rnn/cudnn_layer.h"
 #include "ops/rnn/layer.h"
 #include "ops/rnn/packed_layer.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
@@ -65,7 +65,7 @@ RecurrentResult RunStack(std::string_view op, CellKind kind, const Ragged& x,
   if (options.use_cudnn && rows.device() != Device::kCuda)
     throw BadInput(op, ": cuDNN needs tensors on a GPU");
   // A graph of it would keep the first batch's lengths.
-  if (options.use_cudnn) RequireNotRecording("cuDNN's RNN");
+  if (options.use_cudnn) RequireNotCapturing("cuDNN's RNN");
 
   Tensor zeros;
   const auto given_or_zero = [&](std::string_view name, const Tensor& given) {

@@ -8,9 +8,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "ops/engine/tensor.h"
 #include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "ops/engine/in_place.h"
-#include "ops/engine/recording.h"
+#include "ops/broadcast/fold.h"
+#include "ops/device/graph.h"
 #include "ops/linalg/gemm.h"
-#include "ops/reduce/fold.h"
 #include "ops/rnn/cell_kernels.h"
+#include "ops/tensor/in_place.h"
 
 namespace lockstep {
 namespace {
@@ -247,7 +247,7 @@ LayerResult RecurSorted(const Layer& layer, const Tensor& inputs,
   LayerResult result;
   WithFloatingType(inputs.dtype(), [&]<typename T>() {
     result =
-        RunRecorded(std::make_shared<SortedRecurrence<T>>(layer, inputs, lengths), layer, inputs);
+        RunCaptured(std::make_shared<SortedRecurrence<T>>(layer, inputs, lengths), layer, inputs);
   });
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "ops/device/precision_scope.h"
 #include "ops/linalg/gemm.h"
 
 namespace lockstep {
@@ -45,15 +46,15 @@ void MultiplyBack(const kernels::CellStep<T>& step, const Tensor& weights, int64
 
 // Calls body(cell, direction, lane) with the cells of each lane, on a thread of its own.
 template <typename Cell, typename Body>
-void ForEachLane(const Timetable& timetable, const std::vector<Cell>& cells, const Body& body) {
+void ForEachLane(const PackedSchedule& schedule, const std::vector<Cell>& cells, const Body& body) {
   const int64_t directions = std::ssize(cells);
-  RunTasks(directions * std::ssize(timetable.lanes), /*side_by_side=*/true, [&](int64_t task) {
+  RunTasks(directions * std::ssize(schedule.lanes), /*side_by_side=*/true, [&](int64_t task) {
     const int64_t direction = task % directions;
-    const Lane& lane = timetable.lanes[task / directions];
+    const Lane& lane = schedule.lanes[task / directions];
     Cell cell = cells[direction];
     auto& step = cell.step;
     step.first_tokens =
-        (direction == 0 ? timetable.first_tokens : timetable.last_tokens).data() + lane.first_row;
+        (direction == 0 ? schedule.first_tokens : schedule.last_tokens).data() + lane.first_row;
     step.hidden += lane.first_row * step.width;
     if (step.is_lstm) step.cell += lane.first_row * step.width;
     step.products += lane.first_row * step.product_pitch;
@@ -70,9 +71,9 @@ void MoveTo(kernels::CellStep<T>& cells, int64_t direction, const Lane& lane, in
 }  // namespace
 
 template <typename T>
-void StepForward(const Timetable& timetable, const std::vector<kernels::CellForward<T>>& cells,
+void StepForward(const PackedSchedule& schedule, const std::vector<kernels::CellForward<T>>& cells,
                  const Tensor& weights) {
-  ForEachLane(timetable, cells,
+  ForEachLane(schedule, cells,
               [&](kernels::CellForward<T>& cell, int64_t direction, const Lane& lane) {
                 for (int64_t step = 0; step < std::ssize(lane.running); ++step) {
                   MoveTo(cell.step, direction, lane, step);
@@ -83,9 +84,9 @@ void StepForward(const Timetable& timetable, const std::vector<kernels::CellForw
 }
 
 template <typename T>
-void StepBack(const Timetable& timetable, const std::vector<kernels::CellBackward<T>>& cells,
+void StepBack(const PackedSchedule& schedule, const std::vector<kernels::CellBackward<T>>& cells,
               const Tensor& weights, bool to_initial) {
-  ForEachLane(timetable, cells,
+  ForEachLane(schedule, cells,
               [&](kernels::CellBackward<T>& cell, int64_t direction, const Lane& lane) {
                 for (int64_t step = std::ssize(lane.running) - 1; step >= 0; --step) {
                   MoveTo(cell.step, direction, lane, step);
@@ -96,13 +97,13 @@ void StepBack(const Timetable& timetable, const std::vector<kernels::CellBackwar
               });
 }
 
-template void StepForward(const Timetable&, const std::vector<kernels::CellForward<float>>&,
+template void StepForward(const PackedSchedule&, const std::vector<kernels::CellForward<float>>&,
                           const Tensor&);
-template void StepForward(const Timetable&, const std::vector<kernels::CellForward<double>>&,
+template void StepForward(const PackedSchedule&, const std::vector<kernels::CellForward<double>>&,
                           const Tensor&);
-template void StepBack(const Timetable&, const std::vector<kernels::CellBackward<float>>&,
+template void StepBack(const PackedSchedule&, const std::vector<kernels::CellBackward<float>>&,
                        const Tensor&, bool);
-template void StepBack(const Timetable&, const std::vector<kernels::CellBackward<double>>&,
+template void StepBack(const PackedSchedule&, const std::vector<kernels::CellBackward<double>>&,
                        const Tensor&, bool);
 
 void RunTasks(int64_t count, bool side_by_side, const std::function<void(int64_t)>& task) {
@@ -112,9 +113,11 @@ void RunTasks(int64_t count, bool side_by_side, const std::function<void(int64_t
   }
   // No exception may leave a parallel region.
   std::vector<std::exception_ptr> failures(count);
+  const Precision precision = internal::CurrentPrecision();
 #pragma omp parallel for
   for (int64_t i = 0; i < count; ++i) {
     try {
+      const internal::PrecisionScope scope(precision);
       task(i);
     } catch (...) {
       failures[i] = std::current_exception();

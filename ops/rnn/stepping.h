@@ -8,21 +8,21 @@
 #include <functional>
 #include <vector>
 
-#include "ops/engine/tensor.h"
 #include "ops/rnn/cell_kernels.h"
-#include "ops/rnn/timetable.h"
+#include "ops/rnn/packed_schedule.h"
+#include "ops/tensor/tensor.h"
 
 namespace lockstep {
 
 // `cells` has all rows of each direction, and their memory lies one direction after the other.
 // `weights` are [directions, hidden, pitch]: the hidden weights transposed, in padded rows.
 template <typename T>
-void StepForward(const Timetable& timetable, const std::vector<kernels::CellForward<T>>& cells,
+void StepForward(const PackedSchedule& schedule, const std::vector<kernels::CellForward<T>>& cells,
                  const Tensor& weights);
 
 // Here they are not transposed. `to_initial` asks for the gradient of the initial hidden state.
 template <typename T>
-void StepBack(const Timetable& timetable, const std::vector<kernels::CellBackward<T>>& cells,
+void StepBack(const PackedSchedule& schedule, const std::vector<kernels::CellBackward<T>>& cells,
               const Tensor& weights, bool to_initial);
 
 // Runs tasks 0 to count - 1: side by side with one thread each, or else in turn with all threads.

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ops/shape/strided_layout.h"
+#include "ops/primitives/strided_layout.h"
 
 namespace lockstep::kernels {
 

@@ -4,14 +4,14 @@
 #include <numeric>
 
 #include "absl/strings/str_join.h"
-#include "ops/engine/in_place.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tape.h"
-#include "ops/engine/tensor_state.h"
-#include "ops/reduce/fold.h"
+#include "ops/autograd/tape.h"
+#include "ops/broadcast/fold.h"
+#include "ops/broadcast/strides.h"
+#include "ops/pattern/structure.h"
 #include "ops/shape/shape_kernels.h"
-#include "ops/shape/strides.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {

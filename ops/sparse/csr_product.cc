@@ -3,13 +3,13 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/engine/gradient_slot.h"
-#include "ops/engine/recording.h"
-#include "ops/engine/tape.h"
-#include "ops/sparse/cusparse/cusparse_products.h"
-#include "ops/sparse/row_merge.h"
+#include "ops/autograd/gradient_slot.h"
+#include "ops/autograd/tape.h"
+#include "ops/device/graph.h"
+#include "ops/pattern/structure.h"
+#include "ops/sparse/cusparse_products.h"
 #include "ops/sparse/sparse.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/row_merge.h"
 
 namespace lockstep {
 namespace {
@@ -68,7 +68,7 @@ Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
 }
 
 bool LeavesToCusparse(const Tensor& csr, int64_t width) {
-  RequireNotRecording("a CSR product with a matrix that is no table");
+  RequireNotCapturing("a CSR product with a matrix that is no table");
   return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
 }
 

@@ -1,10 +1,10 @@
 #ifndef LOCKSTEP_OPS_SPARSE_CSR_PRODUCT_H_
 #define LOCKSTEP_OPS_SPARSE_CSR_PRODUCT_H_
 
-#include "ops/engine/launch.h"
-#include "ops/engine/tensor.h"
-#include "ops/engine/tensor_state.h"
 #include "ops/sparse/sparse_kernels.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 

@@ -1,21 +1,21 @@
-#include "ops/engine/fault.h"
-#include "ops/engine/in_place.h"
-#include "ops/engine/recording.h"
-#include "ops/engine/tape.h"
-#include "ops/engine/tensor_state.h"
-#include "ops/primitives/launch_primitive.h"
+#include "ops/autograd/tape.h"
+#include "ops/device/fault.h"
+#include "ops/device/graph.h"
+#include "ops/pattern/structure.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/csr_product.h"
-#include "ops/sparse/row_merge.h"
 #include "ops/sparse/sparse.h"
 #include "ops/sparse/sparse_kernels.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch_primitive.h"
+#include "ops/tensor/row_merge.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
 
 Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
-  RequireNotRecording("TakeRows of a CSR matrix");
+  RequireNotCapturing("TakeRows of a CSR matrix");
   const internal::CsrPattern& pattern = *x.state().csr;
   const int64_t count = rows.size(0);
   const Tensor offsets = Tensor::Empty({count + 1}, pattern.offsets.options());

@@ -3,7 +3,7 @@
 #ifndef LOCKSTEP_OPS_SPARSE_SPARSE_H_
 #define LOCKSTEP_OPS_SPARSE_SPARSE_H_
 
-#include "ops/engine/tensor.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

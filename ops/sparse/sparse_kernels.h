@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "ops/engine/fault.h"
+#include "ops/device/fault.h"
 #include "ops/primitives/arguments.h"
-#include "ops/sparse/groups.h"
+#include "ops/primitives/groups.h"
 
 namespace lockstep::kernels {
 
@@ -133,8 +133,8 @@ struct CopyCsrRows {
 
 #ifdef LOCKSTEP_TARGET
 
+#include "ops/primitives/group_sums.h"
 #include "ops/primitives/kernel.h"
-#include "ops/sparse/group_sums.h"
 
 namespace lockstep::LOCKSTEP_TARGET {
 

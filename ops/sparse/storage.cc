@@ -1,13 +1,13 @@
 #include <memory>
 #include <vector>
 
-#include "ops/engine/in_place.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
-#include "ops/sparse/row_merge.h"
+#include "ops/pattern/structure.h"
 #include "ops/sparse/sparse.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/row_merge.h"
 
 namespace lockstep {
 namespace {

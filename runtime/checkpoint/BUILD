@@ -1,9 +1,17 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-joined_library(
+folder_library(
     name = "checkpoint",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:runtime_users"],
-    deps = ["//runtime/nn"],
+    hdrs = [
+        "checkpoint_folder.h",
+        "plugin_states.h",
+        "run_folder.h",
+    ],
+    deps = [
+        "//comm/group",
+        "//ops/base",
+        "//ops/plugin",
+        "//runtime/io",
+        "//runtime/world",
+    ],
 )

@@ -9,7 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "nlohmann/json.hpp"
-#include "runtime/checkpoint/output_file.h"
+#include "runtime/io/output_file.h"
 
 namespace lockstep {
 namespace {

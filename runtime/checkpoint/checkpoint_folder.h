@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "nlohmann/json_fwd.hpp"
-#include "runtime/checkpoint/checksum.h"
+#include "runtime/io/checksum.h"
 
 namespace lockstep {
 

@@ -40,7 +40,7 @@ struct RunOwner {
 class RunFolder : public RunPaths {
  public:
   // Waits `patience` seconds for a job that is ending, and then throws BadInput.
-  RunFolder(std::filesystem::path path, double patience);
+  RunFolder(std::filesystem::path path, double policy);
   ~RunFolder();
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;

@@ -1,16 +1,26 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-joined_library(
+folder_library(
     name = "data",
-    srcs = glob(["**/*.cc"]),
-    hdrs = glob(["**/*.h"]),
-    visibility = ["//:runtime_users"],
+    hdrs = [
+        "dataset.h",
+        "device_dataset.h",
+        "flat_batch.h",
+        "pinned_copier.h",
+        "sampling.h",
+        "synthetic_images.h",
+    ],
     deps = [
-        "//comm",
-        "//ops",
-        "//runtime/checkpoint",
-        "@conda//:iconv",
-        "@conda//:utf8proc",
-        "@conda//:zlib",
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/device",
+        "//ops/norm",
+        "//ops/primitives",
+        "//ops/ragged",
+        "//ops/random",
+        "//ops/shape",
+        "//ops/sparse",
+        "//ops/tensor",
+        "//runtime/io",
     ],
 )

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/engine/tensor_state.h"
 #include "ops/sparse/sparse.h"
-#include "runtime/checkpoint/checksum.h"
+#include "ops/tensor/tensor_state.h"
+#include "runtime/io/checksum.h"
 
 namespace lockstep {
 namespace {

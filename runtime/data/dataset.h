@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "ops/conv/batch_norm.h"
-#include "ops/engine/tensor.h"
+#include "ops/norm/batch_norm.h"
 #include "ops/ragged/ragged.h"
 #include "ops/random/random.h"
+#include "ops/tensor/tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

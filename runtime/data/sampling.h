@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "ops/base/range.h"
 #include "ops/random/random.h"
 #include "runtime/data/dataset.h"
 
@@ -32,14 +33,6 @@ class Permutation {
   uint64_t key_;
   int low_bits_;
   int high_bits_;
-};
-
-struct Range {
-  int64_t begin;
-  int64_t end;
-
-  int64_t size() const { return end - begin; }
-  bool operator==(const Range&) const = default;
 };
 
 // An epoch's order, which suits a disk. Blocks of neighbouring rows are shuffled, and then the rows

@@ -1,9 +1,17 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-joined_library(
+folder_library(
     name = "models",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:runtime_users"],
-    deps = ["//runtime/train"],
+    hdrs = [
+        "factorization_machine.h",
+        "residual_network.h",
+    ],
+    deps = [
+        "//ops/elementwise",
+        "//ops/reduce",
+        "//ops/shape",
+        "//ops/sparse",
+        "//runtime/data",
+        "//runtime/nn",
+    ],
 )

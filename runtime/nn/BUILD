@@ -1,15 +1,23 @@
-load("//tools/build:joined.bzl", "joined_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-joined_library(
+folder_library(
     name = "nn",
-    srcs = [
-        "layers.cc",
-        "module.cc",
-    ],
     hdrs = [
         "layers.h",
         "module.h",
+        "weights.h",
     ],
-    visibility = ["//:runtime_users"],
-    deps = ["//ops"],
+    deps = [
+        "//ops/autograd",
+        "//ops/conv",
+        "//ops/elementwise",
+        "//ops/linalg",
+        "//ops/norm",
+        "//ops/random",
+        "//ops/rnn",
+        "//ops/shape",
+        "//ops/sparse",
+        "//ops/tensor",
+        "//runtime/io",
+    ],
 )

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "ops/conv/batch_norm.h"
 #include "ops/conv/conv.h"
-#include "ops/engine/tensor.h"
+#include "ops/norm/batch_norm.h"
 #include "ops/rnn/recurrent.h"
+#include "ops/tensor/tensor.h"
 #include "runtime/nn/module.h"
 
 namespace [[gnu::visibility("default")]] lockstep {

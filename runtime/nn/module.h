@@ -7,15 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/engine/tensor.h"
 #include "ops/random/random.h"
+#include "ops/tensor/tensor.h"
+#include "runtime/io/named_tensor.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
-
-struct NamedTensor {
-  std::string name;
-  Tensor tensor;
-};
 
 struct ModuleOptions {
   Device device = Device::kCpu;

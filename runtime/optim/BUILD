@@ -1,17 +1,18 @@
-load("//tools/build:kernels.bzl", "kernel_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-kernel_library(
-    name = "update_kernels",
-    hdrs = ["options.h"],
-)
-
-cc_library(
+folder_library(
     name = "optim",
-    srcs = ["optimizer.cc"],
-    hdrs = ["optimizer.h"],
-    visibility = ["//:runtime_users"],
+    hdrs = [
+        "optimizer.h",
+        "options.h",
+        "update_kernels.h",
+    ],
+    kernel_hdrs = ["options.h"],
     deps = [
-        ":update_kernels",
-        "//comm",
+        "//comm/gradients",
+        "//ops/autograd",
+        "//ops/device",
+        "//ops/primitives",
+        "//ops/tensor",
     ],
 )

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <utility>
 
-#include "ops/engine/in_place.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tensor_state.h"
 #include "ops/primitives/row_lanes.h"
-#include "ops/sparse/row_merge.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/row_merge.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
@@ -126,7 +126,7 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptio
   if (parameters.empty()) throw BadInput("the model has no parameters to train");
   const Device device = parameters.front().device();
   learning_rate_ = Tensor::Empty({}, {DType::kFloat64, device});
-  tally_ = ZeroedStructs<UpdateTally>(1, device);
+  stats_ = ZeroedStructs<StepStats>(1, device);
   parameter_controls_ = ZeroedStructs<ParameterControl>(std::ssize(parameters), device);
   for (const Tensor& weights : parameters) {
     Slot& slot = slots_.emplace_back(internal::ValuesOf(weights));
@@ -164,7 +164,7 @@ void Optimizer::Decide(const ReducedGradients& gradients) {
                                 .beta1 = IsAdam(options_) ? options_.beta1 : 0,
                                 .beta2 = IsAdam(options_) ? options_.beta2 : 0,
                                 .fault = FaultWord(squares.device()),
-                                .tally = BitsOf<UpdateTally>(tally_),
+                                .stats = BitsOf<StepStats>(stats_),
                                 .parameters = BitsOf<ParameterControl>(parameter_controls_)});
 }
 
@@ -208,16 +208,16 @@ std::vector<size_t> Optimizer::NeverUpdated() const {
   return parameters;
 }
 
-UpdateTally Optimizer::ReadTally() const {
-  UpdateTally tally{};
-  std::memcpy(&tally, tally_.ToVector<double>().data(), sizeof(tally));
-  return tally;
+StepStats Optimizer::ReadStats() const {
+  StepStats stats{};
+  std::memcpy(&stats, stats_.ToVector<double>().data(), sizeof(stats));
+  return stats;
 }
 
-void Optimizer::WriteTally(const UpdateTally& tally) {
-  const Tensor host = ZeroedStructs<UpdateTally>(1, Device::kCpu);
-  std::memcpy(host.bytes(), &tally, sizeof(tally));
-  tally_.CopyFrom(host);
+void Optimizer::WriteStats(const StepStats& stats) {
+  const Tensor host = ZeroedStructs<StepStats>(1, Device::kCpu);
+  std::memcpy(host.bytes(), &stats, sizeof(stats));
+  stats_.CopyFrom(host);
 }
 
 std::map<std::string, Tensor> Optimizer::StateOf(size_t parameter) const {

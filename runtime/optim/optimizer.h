@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "comm/gradient_reducer.h"
-#include "ops/engine/tensor.h"
+#include "comm/gradients/gradient_reducer.h"
+#include "ops/tensor/tensor.h"
 #include "runtime/optim/options.h"
 #include "runtime/optim/update_kernels.h"
 
@@ -40,8 +40,8 @@ class Optimizer {
 
   // These two wait for the device. The first lists the parameters that no step has changed.
   std::vector<size_t> NeverUpdated() const;
-  UpdateTally ReadTally() const;
-  void WriteTally(const UpdateTally& tally);
+  StepStats ReadStats() const;
+  void WriteStats(const StepStats& stats);
 
   // With the tally, all that later steps of a parameter depend on. Writing to them restores it.
   std::map<std::string, Tensor> StateOf(size_t parameter) const;
@@ -62,7 +62,7 @@ class Optimizer {
   std::vector<Slot> slots_;
   Tensor learning_rate_;
   std::optional<double> last_rate_;
-  Tensor tally_;
+  Tensor stats_;
   Tensor parameter_controls_;
 };
 

@@ -3,14 +3,14 @@
 
 #include <cstdint>
 
-#include "ops/engine/fault.h"
+#include "ops/device/fault.h"
 #include "ops/primitives/arguments.h"
 #include "runtime/optim/options.h"
 
 namespace lockstep {
 
 // What the updates so far came to. It lives on the device.
-struct UpdateTally {
+struct StepStats {
   // Over the steps that were applied.
   double loss_sum;
   double loss_count;
@@ -92,7 +92,7 @@ struct DecideStep {
   double beta1;
   double beta2;
   const Fault* fault;
-  UpdateTally* tally;
+  StepStats* stats;
   ParameterControl* parameters;
 };
 
@@ -176,18 +176,18 @@ void Run(Queue queue, const kernels::SumSquares<T>& k) {
   ForEachRow<T>(queue, k.gradients.blocks(), kOptimizerBlock, square_block);
 }
 
-LOCKSTEP_DEVICE inline void CountStep(UpdateTally& tally, double loss_sum, double loss_count,
+LOCKSTEP_DEVICE inline void CountStep(StepStats& stats, double loss_sum, double loss_count,
                                       bool applies, bool finite) {
-  ++tally.steps;
-  tally.last_loss = loss_sum / loss_count;
+  ++stats.steps;
+  stats.last_loss = loss_sum / loss_count;
   if (applies) {
-    tally.loss_sum += loss_sum;
-    tally.loss_count += loss_count;
-    tally.skipped_in_a_row = 0;
+    stats.loss_sum += loss_sum;
+    stats.loss_count += loss_count;
+    stats.skipped_in_a_row = 0;
   } else if (!finite) {
-    ++tally.skipped;
-    ++tally.skipped_in_a_row;
-    tally.last_skipped_step = tally.steps;
+    ++stats.skipped;
+    ++stats.skipped_in_a_row;
+    stats.last_skipped_step = stats.steps;
   }
 }
 
@@ -203,8 +203,8 @@ void Run(Queue queue, const kernels::DecideStep<T>& k) {
     const bool finite = static_cast<T>(squares * clip * clip) < INFINITY;
     const bool applies = finite && count > 0 && k.fault->raised == 0;
     if (team.is_leader()) {
-      k.tally->last_gradient_norm = norm;
-      CountStep(*k.tally, *k.loss_sum, count, applies, finite);
+      k.stats->last_gradient_norm = norm;
+      CountStep(*k.stats, *k.loss_sum, count, applies, finite);
     }
     team.ForEach(k.parameter_count, [&](ScalarTile<double> tile) {
       kernels::ParameterControl& parameter = k.parameters[tile.column];

@@ -1,23 +1,33 @@
-load("//tools/build:joined.bzl", "joined_library")
-load("//tools/build:kernels.bzl", "kernel_library")
+load("//tools/build:layout.bzl", "folder_library")
 
-kernel_library(name = "feed/gather_kernels")
-
-joined_library(
+folder_library(
     name = "train",
-    srcs = glob(["**/*.cc"]),
-    hdrs = glob(["**/*.h"]),
-    # For timer_create, before glibc 2.34.
-    linkopts = ["-lrt"],
-    visibility = ["//:runtime_users"],
+    hdrs = [
+        "evaluate.h",
+        "metric_sums.h",
+        "progress.h",
+        "run_fingerprint.h",
+        "time_steps.h",
+        "train.h",
+    ],
     deps = [
-        ":feed/gather_kernels",
-        "//comm",
+        "//comm/gradients",
+        "//comm/group",
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/device",
+        "//ops/elementwise",
+        "//ops/loss",
         "//ops/plugin",
+        "//ops/reduce",
+        "//ops/shape",
+        "//ops/tensor",
         "//runtime/checkpoint",
         "//runtime/data",
+        "//runtime/io",
         "//runtime/nn",
+        "//runtime/observe",
         "//runtime/optim",
-        "//runtime/report",
+        "//runtime/world",
     ],
 )

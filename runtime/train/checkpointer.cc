@@ -5,18 +5,17 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "comm/channel.h"
-#include "comm/plain_collectives.h"
-#include "comm/watchdog/watchdog.h"
+#include "comm/group/job_control.h"
+#include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
-#include "ops/engine/in_place.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/tensor_state.h"
 #include "runtime/checkpoint/checkpoint_folder.h"
-#include "runtime/checkpoint/output_file.h"
-#include "runtime/checkpoint/safetensors.h"
-#include "runtime/checkpoint/safetensors_file.h"
-#include "runtime/train/host.h"
-#include "runtime/train/plugin_states.h"
+#include "runtime/checkpoint/plugin_states.h"
+#include "runtime/io/output_file.h"
+#include "runtime/io/safetensors_file.h"
+#include "runtime/nn/weights.h"
+#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {
@@ -32,7 +31,7 @@ constexpr const char* kInitFromFact = "the content of train.init_from";
 constexpr std::string_view kHowToStartOver =
     "pass --fresh (TrainOptions::fresh in C++) to set that run aside and start over";
 
-std::string OwedFile(int rank) { return absl::StrCat("owed-", rank, ".safetensors"); }
+std::string ResidualFile(int rank) { return absl::StrCat("owed-", rank, ".safetensors"); }
 
 FileContents Holding(const std::vector<NamedTensor>& tensors) {
   return [&tensors](const ByteSink& sink) { WriteSafetensors(sink, tensors); };
@@ -57,16 +56,16 @@ void KeepAsDamaged(const fs::path& folder) {
 }  // namespace
 
 Checkpointer::Checkpointer(const World& world, const Module& model, TrainingState state,
-                           Facts facts, const TrainOptions& options)
+                           RunFingerprint fingerprint, const TrainOptions& options)
     : world_(world),
       model_(model),
       state_(std::move(state)),
-      facts_(std::move(facts)),
+      fingerprint_(std::move(fingerprint)),
       options_(options) {}
 
 Progress Checkpointer::Begin() {
   Communicator& communicator = world_.communicator();
-  const Watchdog::Allow allow(communicator.channel().watchdog(), Patience::kLong);
+  const TimeoutScope timeout(communicator, TimeoutPolicy::kLong);
   Found found = world_.rank() == 0 ? Load() : Found();
   const Json news = Json::parse(
       BroadcastText(communicator, Json{folder_.has_value(), found.record.ranks,
@@ -87,7 +86,7 @@ Progress Checkpointer::Begin() {
   // Initial weights too, since maths libraries may round random draws differently.
   broadcast(state_.weights);
   if (found.record.ranks > 0) broadcast(state_.optimizer);
-  ShareOwed(found);
+  ShareResiduals(found);
   if (saves_) SharePluginStates(found);
   return progress;
 }
@@ -116,7 +115,7 @@ Checkpointer::Found Checkpointer::Load() {
   const fs::path init_from = folder.Locate(options_.init_from, starts_over);
   if (starts_over || fs::exists(init_from) || ListCheckpoints(folder.checkpoints()).empty())
     LoadInitialWeights(init_from);
-  if (!IsBuiltIn(facts_) && init_from.empty()) initial_weights_ = SketchWeights(model_);
+  if (!IsBuiltIn(fingerprint_) && init_from.empty()) initial_weights_ = SketchWeights(model_);
   // This command has already set aside the run that it names, and was then stopped.
   if (starts_over && init_from != options_.init_from && !folder.has_finished())
     starts_over = !CanResume();
@@ -147,7 +146,7 @@ void Checkpointer::LoadInitialWeights(const fs::path& path) {
   if (!folder_) return;
   Checksum checksum;
   for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);
-  facts_[kInitFromFact] = absl::StrFormat("weights with checksum %08x", checksum.value());
+  fingerprint_[kInitFromFact] = absl::StrFormat("weights with checksum %08x", checksum.value());
 }
 
 bool Checkpointer::CanResume() const {
@@ -170,9 +169,9 @@ void Checkpointer::Resume(const Found& found) {
   }
   // Later checkpoints say of the run's beginning what this one does.
   initial_weights_ = found.record.initial_weights;
-  facts_.erase(kInitFromFact);
+  fingerprint_.erase(kInitFromFact);
   if (const auto fact = found.record.job.find(kInitFromFact); fact != found.record.job.end())
-    facts_.insert(*fact);
+    fingerprint_.insert(*fact);
 }
 
 std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
@@ -188,7 +187,7 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
       damaged.push_back(folder);
       continue;
     }
-    const std::string changes = Differences(facts_, "now", record.job, "in the checkpoint");
+    const std::string changes = Differences(fingerprint_, "now", record.job, "in the checkpoint");
     if (!changes.empty()) throw AnotherJob(folder, changes);
     for (const fs::path& newer : damaged) KeepAsDamaged(newer);
     return Found{folder, record};
@@ -199,7 +198,7 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
 }
 
 void Checkpointer::Save(const Progress& progress) {
-  const Watchdog::Allow allow(world_.communicator().channel().watchdog(), Patience::kLong);
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   std::optional<CheckpointWriter> writer;
   if (folder_) writer.emplace(folder_->checkpoints(), progress.step);
   // The other ranks go through the same bytes, and only sum them.
@@ -213,10 +212,10 @@ void Checkpointer::Save(const Progress& progress) {
   const uint64_t of_optimizer = add(kOptimizer, Holding(state_.optimizer));
   RequireSameReplicas(world_.communicator(), of_weights << 32 | of_optimizer, progress.step);
 
-  for (int rank = 0; !state_.owed.empty() && rank < world_.size(); ++rank) {
-    const std::vector<NamedTensor> owed = HostCopyOfOwed();
-    Send(owed, rank, 0);
-    if (writer) writer->Add(OwedFile(rank), Holding(owed));
+  for (int rank = 0; !state_.residual.empty() && rank < world_.size(); ++rank) {
+    const std::vector<NamedTensor> residual = HostCopyOfResiduals();
+    Send(residual, rank, 0);
+    if (writer) writer->Add(ResidualFile(rank), Holding(residual));
   }
   const std::string plugin_states = GatherPluginStates(world_.communicator());
   if (folder_ && writer) {
@@ -225,7 +224,7 @@ void Checkpointer::Save(const Progress& progress) {
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
     if (!plugin_states.empty())
       writer->Add(kPluginStates, [&](const ByteSink& sink) { sink(plugin_states); });
-    writer->Commit(RunRecord{world_.size(), facts_, progress, initial_weights_}.ToJson(),
+    writer->Commit(RunRecord{world_.size(), fingerprint_, progress, initial_weights_}.ToJson(),
                    options_.keep_checkpoints);
   }
   world_.communicator().Barrier();
@@ -233,7 +232,7 @@ void Checkpointer::Save(const Progress& progress) {
 }
 
 void Checkpointer::SaveModel() {
-  const Watchdog::Allow allow(world_.communicator().channel().watchdog(), Patience::kLong);
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
   if (folder_) {
@@ -256,19 +255,19 @@ void Checkpointer::SharePluginStates(const Found& found) const {
 }
 
 // On fewer ranks, some take over what several owed.
-void Checkpointer::ShareOwed(const Found& found) const {
-  for (int old_rank = 0; !state_.owed.empty() && old_rank < found.record.ranks; ++old_rank) {
+void Checkpointer::ShareResiduals(const Found& found) const {
+  for (int old_rank = 0; !state_.residual.empty() && old_rank < found.record.ranks; ++old_rank) {
     const int heir = old_rank % world_.size();
-    const std::vector<NamedTensor> owed = HostCopyOfOwed();
-    if (world_.rank() == 0) LoadInto(found.folder / OwedFile(old_rank), owed);
-    Send(owed, 0, heir);
-    for (size_t i = 0; world_.rank() == heir && i < owed.size(); ++i)
-      AddInto(state_.owed[i].tensor, owed[i].tensor.To(world_.device()));
+    const std::vector<NamedTensor> residual = HostCopyOfResiduals();
+    if (world_.rank() == 0) LoadInto(found.folder / ResidualFile(old_rank), residual);
+    Send(residual, 0, heir);
+    for (size_t i = 0; world_.rank() == heir && i < residual.size(); ++i)
+      AddInto(state_.residual[i].tensor, residual[i].tensor.To(world_.device()));
   }
 }
 
-std::vector<NamedTensor> Checkpointer::HostCopyOfOwed() const {
-  std::vector<NamedTensor> copy = state_.owed;
+std::vector<NamedTensor> Checkpointer::HostCopyOfResiduals() const {
+  std::vector<NamedTensor> copy = state_.residual;
   for (auto& [name, tensor] : copy)
     tensor = tensor.device() == Device::kCpu ? tensor.Clone() : tensor.To(Device::kCpu);
   return copy;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runtime/checkpoint/run_folder.h"
-#include "runtime/train/agreement.h"
 #include "runtime/train/progress.h"
+#include "runtime/train/run_fingerprint.h"
 #include "runtime/train/train.h"
 
 namespace lockstep {
@@ -19,15 +19,15 @@ struct TrainingState {
   std::vector<NamedTensor> weights;
   std::vector<NamedTensor> optimizer;
   // Each rank's own error feedback.
-  std::vector<NamedTensor> owed;
+  std::vector<NamedTensor> residual;
 };
 
 // Keeps a run's state in its output folder. All ranks make every call. Only rank 0 touches files,
 // so hosts need share none.
 class Checkpointer {
  public:
-  Checkpointer(const World& world, const Module& model, TrainingState state, Facts facts,
-               const TrainOptions& options);
+  Checkpointer(const World& world, const Module& model, TrainingState state,
+               RunFingerprint fingerprint, const TrainOptions& options);
 
   // Whether there is an output folder.
   bool saves() const { return saves_; }
@@ -58,15 +58,15 @@ class Checkpointer {
   void Resume(const Found& found);
 
   void SharePluginStates(const Found& found) const;
-  void ShareOwed(const Found& found) const;
-  std::vector<NamedTensor> HostCopyOfOwed() const;
+  void ShareResiduals(const Found& found) const;
+  std::vector<NamedTensor> HostCopyOfResiduals() const;
   void Send(const std::vector<NamedTensor>& tensors, int from, int to) const;
 
   const World& world_;
   const Module& model_;
   const TrainingState state_;
-  Facts facts_;
-  Facts initial_weights_;
+  RunFingerprint fingerprint_;
+  RunFingerprint initial_weights_;
   const TrainOptions& options_;
   bool saves_ = false;
   bool began_from_moved_weights_ = false;

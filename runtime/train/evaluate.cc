@@ -7,8 +7,8 @@
 
 #include "ops/shape/shape_ops.h"
 #include "runtime/data/sampling.h"
-#include "runtime/train/agreement.h"
-#include "runtime/train/metric_tally.h"
+#include "runtime/train/metric_sums.h"
+#include "runtime/train/run_fingerprint.h"
 
 namespace lockstep {
 namespace {
@@ -46,7 +46,7 @@ std::vector<Range> CutIntoBatches(const Dataset& data) {
 Tensor Predict(const World& world, const Dataset& data,
                const std::function<Tensor(const Batch&)>& model) {
   if (data.size() == 0) throw BadInput("Predict: the data set is empty");
-  if (world.size() > 1) RequireOnAllRanks(world.communicator(), FactsOfData(data));
+  if (world.size() > 1) RequireOnAllRanks(world.communicator(), FingerprintOfData(data));
   const auto apply = [&](Range rows) {
     const Tensor outputs = model(MoveBatch(data.Take(NumbersIn(rows)), world.device()));
     if (outputs.rank() == 0 || outputs.size(0) != rows.size()) {
@@ -67,7 +67,7 @@ Tensor Predict(const World& world, const Dataset& data,
 }
 
 Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels) {
-  MetricTally tally;
+  MetricSums tally;
   tally.AddBinary(logits, labels);
   return std::move(tally).Finish();
 }
@@ -75,13 +75,13 @@ Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels) {
 Metrics ClassMetrics(const World& world, const Dataset& data,
                      const std::function<Tensor(const Batch&)>& model,
                      const CrossEntropyOptions& options) {
-  MetricTally tally;
+  MetricSums tally;
   tally.AddClasses(world, data, model, options);
   return std::move(tally).Finish();
 }
 
 Metrics RegressionMetrics(const Tensor& predictions, const Tensor& targets) {
-  MetricTally tally;
+  MetricSums tally;
   tally.AddRegression(predictions, targets);
   return std::move(tally).Finish();
 }

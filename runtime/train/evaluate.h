@@ -8,18 +8,10 @@
 
 #include "ops/loss/loss.h"
 #include "runtime/data/dataset.h"
-#include "runtime/train/world.h"
+#include "runtime/observe/metrics.h"
+#include "runtime/world/world.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
-
-struct Metrics {
-  int64_t samples = 0;
-  // NaN where one is undefined, as the AUC of a single class is.
-  std::map<std::string, double> values;
-
-  // One object, with `samples` and each value.
-  std::string ToJson() const;
-};
 
 // Applies `model` to every sample exactly once, sharing the work among the ranks. `model` returns a
 // row for each of its batch's. Every rank gets all rows, in order, on the CPU. The batches are the

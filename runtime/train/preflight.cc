@@ -1,10 +1,10 @@
 #include "runtime/train/preflight.h"
 
 #include "absl/strings/str_join.h"
-#include "comm/plain_collectives.h"
+#include "comm/group/plain_collectives.h"
 #include "ops/plugin/plugin.h"
+#include "runtime/observe/trace.h"
 #include "runtime/train/sample_checksums.h"
-#include "runtime/train/timing/trace.h"
 
 namespace lockstep {
 namespace {
@@ -47,32 +47,32 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
 }
 
 // Adds what may change when a run resumes, but not between its ranks.
-Facts FactsOfRank(Facts facts, const TrainOptions& options) {
+RunFingerprint FingerprintOfRank(RunFingerprint fingerprint, const TrainOptions& options) {
   const auto text = [](std::optional<int64_t> limit) {
     return limit.has_value() ? absl::StrCat(*limit) : "not set";
   };
   // Only rank 0 reads it.
-  facts.erase("train.init_from");
-  facts.insert({{"train.epochs", text(options.epochs)},
-                {"train.max_steps", text(options.max_steps)},
-                {"train.trace_steps", text(options.trace_steps)},
-                {"train.precision", NameOf(options.precision)},
-                {"train.sparse_algorithm", NameOf(options.exchange.sparse_algorithm)}});
-  return facts;
+  fingerprint.erase("train.init_from");
+  fingerprint.insert({{"train.epochs", text(options.epochs)},
+                      {"train.max_steps", text(options.max_steps)},
+                      {"train.trace_steps", text(options.trace_steps)},
+                      {"train.precision", NameOf(options.precision)},
+                      {"train.sparse_algorithm", NameOf(options.exchange.sparse_algorithm)}});
+  return fingerprint;
 }
 
 }  // namespace
 
-Facts CheckRun(const World& world, const Module& model, const Dataset& data,
-               const TrainOptions& options) {
+RunFingerprint CheckRun(const World& world, const Module& model, const Dataset& data,
+                        const TrainOptions& options) {
   RequireTrainable(world, model, data, options);
-  Facts facts = FactsOfRun(model, data, options);
-  RequireOnAllRanks(world.communicator(), FactsOfRank(facts, options));
+  RunFingerprint fingerprint = FingerprintOfRun(model, data, options);
+  RequireOnAllRanks(world.communicator(), FingerprintOfRank(fingerprint, options));
   // Rank 0's output folder is the one that counts.
-  if (!IsBuiltIn(facts) && data.Fingerprint() == 0 &&
+  if (!IsBuiltIn(fingerprint) && data.Fingerprint() == 0 &&
       !BroadcastText(world.communicator(), options.output.string()).empty())
-    facts.merge(FactsOfSamples(world, data));
-  return facts;
+    fingerprint.merge(FingerprintOfSamples(world, data));
+  return fingerprint;
 }
 
 }  // namespace lockstep

@@ -27,12 +27,12 @@ void ForEachField(Progress& progress, const Visit& visit) {
   }
   visit("loss_sum_before_epoch", progress.epoch.loss_sum_before);
   visit("loss_count_before_epoch", progress.epoch.loss_count_before);
-  visit("loss_sum", progress.tally.loss_sum);
-  visit("loss_count", progress.tally.loss_count);
-  visit("last_loss", progress.tally.last_loss);
-  visit("skipped", progress.tally.skipped);
-  visit("last_skipped_step", progress.tally.last_skipped_step);
-  visit("skipped_in_a_row", progress.tally.skipped_in_a_row);
+  visit("loss_sum", progress.stats.loss_sum);
+  visit("loss_count", progress.stats.loss_count);
+  visit("last_loss", progress.stats.last_loss);
+  visit("skipped", progress.stats.skipped);
+  visit("last_skipped_step", progress.stats.last_skipped_step);
+  visit("skipped_in_a_row", progress.stats.skipped_in_a_row);
 }
 
 Json Stored(int64_t count) { return count; }
@@ -64,7 +64,7 @@ Progress Progress::FromJson(const Json& json) {
       throw BadInput("the checkpoint's progress has no valid \"", name, "\"");
   });
   std::erase_if(progress.epoch.traffic.exchanges, [](auto entry) { return entry.second == 0; });
-  progress.tally.steps = progress.step;
+  progress.stats.steps = progress.step;
   return progress;
 }
 

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "nlohmann/json_fwd.hpp"
+#include "runtime/observe/run_log.h"
 #include "runtime/optim/update_kernels.h"
-#include "runtime/train/run_log.h"
 
 namespace lockstep {
 
@@ -27,7 +27,7 @@ struct Progress {
 
   int64_t step = 0;
   Epoch epoch;
-  UpdateTally tally{};
+  StepStats stats{};
 
   nlohmann::json ToJson() const;
   static Progress FromJson(const nlohmann::json& json);

@@ -4,12 +4,11 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "comm/channel.h"
-#include "comm/plain_collectives.h"
-#include "comm/watchdog/watchdog.h"
-#include "ops/engine/tensor_state.h"
-#include "runtime/checkpoint/checksum.h"
+#include "comm/group/job_control.h"
+#include "comm/group/plain_collectives.h"
+#include "ops/tensor/tensor_state.h"
 #include "runtime/data/sampling.h"
+#include "runtime/io/checksum.h"
 
 namespace lockstep {
 namespace {
@@ -36,9 +35,9 @@ int64_t StoredBytes(const Tensor& tensor) {
 
 }  // namespace
 
-Facts FactsOfSamples(const World& world, const Dataset& data) {
+RunFingerprint FingerprintOfSamples(const World& world, const Dataset& data) {
   Communicator& communicator = world.communicator();
-  const Watchdog::Allow allow(communicator.channel().watchdog(), Patience::kLong);
+  const TimeoutScope timeout(communicator, TimeoutPolicy::kLong);
   // Augmentation may change a sample's size, so rank 0's holds for all.
   const Batch first = data.Take(NumbersIn({0, 1}));
   const int64_t sample_bytes = AllGatherStructs<int64_t>(
@@ -75,12 +74,12 @@ Facts FactsOfSamples(const World& world, const Dataset& data) {
   if (world.rank() != 0) return {};
   const BlockChecksums once = read(0);
   const BlockChecksums again = read(0);
-  Facts facts;
+  RunFingerprint fingerprint;
   if (once.inputs == again.inputs)
-    facts["the checksum of the data's inputs"] = absl::StrFormat("%x", total.inputs);
+    fingerprint["the checksum of the data's inputs"] = absl::StrFormat("%x", total.inputs);
   if (once.labels == again.labels)
-    facts["the checksum of the data's labels"] = absl::StrFormat("%x", total.labels);
-  return facts;
+    fingerprint["the checksum of the data's labels"] = absl::StrFormat("%x", total.labels);
+  return fingerprint;
 }
 
 }  // namespace lockstep

@@ -1,7 +1,7 @@
 #ifndef LOCKSTEP_RUNTIME_TRAIN_SAMPLE_CHECKSUMS_H_
 #define LOCKSTEP_RUNTIME_TRAIN_SAMPLE_CHECKSUMS_H_
 
-#include "runtime/train/agreement.h"
+#include "runtime/train/run_fingerprint.h"
 
 namespace lockstep {
 
@@ -9,7 +9,7 @@ namespace lockstep {
 // reading, and rank 0 gets the result, which does not depend on their number. Of a very large set
 // they read evenly spaced blocks. A part that Take gives differently each time, as augmentation
 // does, is left out.
-Facts FactsOfSamples(const World& world, const Dataset& data);
+RunFingerprint FingerprintOfSamples(const World& world, const Dataset& data);
 
 }  // namespace lockstep
 

@@ -1,7 +1,7 @@
 #ifndef LOCKSTEP_RUNTIME_TRAIN_TIME_STEPS_H_
 #define LOCKSTEP_RUNTIME_TRAIN_TIME_STEPS_H_
 
-#include "runtime/report/profile.h"
+#include "runtime/observe/profile.h"
 #include "runtime/train/train.h"
 
 namespace lockstep::internal {

@@ -8,22 +8,21 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "comm/channel.h"
-#include "comm/gradient_reducer.h"
-#include "comm/timing/stopwatch.h"
-#include "comm/watchdog/watchdog.h"
-#include "ops/engine/precision_scope.h"
+#include "comm/gradients/gradient_reducer.h"
+#include "comm/group/job_control.h"
+#include "ops/base/stopwatch.h"
+#include "ops/device/precision_scope.h"
 #include "ops/reduce/reduce.h"
+#include "runtime/observe/profiler.h"
+#include "runtime/observe/run_log.h"
 #include "runtime/optim/optimizer.h"
 #include "runtime/train/checkpointer.h"
-#include "runtime/train/feed/batches.h"
+#include "runtime/train/data_loader.h"
 #include "runtime/train/flush_subnormals.h"
 #include "runtime/train/preflight.h"
-#include "runtime/train/replay/step_runner.h"
-#include "runtime/train/run_log.h"
-#include "runtime/train/stop_signals.h"
+#include "runtime/train/step_runner.h"
 #include "runtime/train/time_steps.h"
-#include "runtime/train/timing/profiler.h"
+#include "runtime/world/stop_signals.h"
 
 namespace lockstep {
 namespace {
@@ -57,7 +56,7 @@ int64_t SaturatingProduct(int64_t a, int64_t b) {
 class Trainer {
  public:
   Trainer(const World& world, const Module& model, const Dataset& data, const LossFunction& loss,
-          const TrainOptions& options, const Facts& facts)
+          const TrainOptions& options, const RunFingerprint& fingerprint)
       : world_(world),
         communicator_(world.communicator()),
         model_(model),
@@ -70,7 +69,7 @@ class Trainer {
         optimizer_(TensorsOf(model), options.optimizer),
         reducer_(communicator_, TensorsOf(model),
                  {.overlap = world.can_overlap(), .exchange = options.exchange}),
-        checkpointer_(world, model, State(), facts, options),
+        checkpointer_(world, model, State(), fingerprint, options),
         batches_(world, data, options, /*gives_empty=*/!model.buffers().empty()),
         runner_(world, loss, reducer_, optimizer_, options.replay, [this](const std::string& line) {
           if (world_.rank() == 0) log_->Note(line);
@@ -95,7 +94,7 @@ class Trainer {
     RequireFiniteWeights();
     checkpointer_.SaveModel();
     result_.steps = progress_.step;
-    result_.skipped_steps = progress_.tally.skipped;
+    result_.skipped_steps = progress_.stats.skipped;
     return result_;
   }
 
@@ -133,7 +132,8 @@ class Trainer {
       const std::string& name = state.weights[i].name;
       for (const auto& [part, tensor] : optimizer_.StateOf(i))
         state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
-      if (reducer_.owed()[i].defined()) state.owed.push_back({name, reducer_.owed()[i]});
+      if (reducer_.residual()[i].defined())
+        state.residual.push_back({name, reducer_.residual()[i]});
     }
     return state;
   }
@@ -142,7 +142,7 @@ class Trainer {
     // No file is touched until every rank has accepted its input.
     communicator_.Barrier();
     progress_ = checkpointer_.Begin();
-    optimizer_.WriteTally(progress_.tally);
+    optimizer_.WriteStats(progress_.stats);
     if (progress_.step < total_steps_) profiler_.WriteTo(checkpointer_.folder());
     if (world_.rank() == 0) {
       log_ = std::make_unique<RunLog>(checkpointer_.folder(), options_.show_progress,
@@ -181,17 +181,17 @@ class Trainer {
   }
 
   bool AnyRankAsksToStop() {
-    communicator_.channel().Request(StopWasAsked() ? kStop : 0);
+    SetRequests(communicator_, StopWasAsked() ? kStop : 0);
     communicator_.Barrier();
-    return communicator_.channel().requested() == kStop;
+    return RequestsOfAnyRank(communicator_) == kStop;
   }
 
   void RunStepAsking(uint64_t request) {
-    communicator_.channel().Request(request);
+    SetRequests(communicator_, request);
     RunStep();
-    requested_ = communicator_.channel().requested();
+    requested_ = RequestsOfAnyRank(communicator_);
     if (!profiler_.is_due()) return;
-    ReadTally();
+    ReadStats();
     const bool was_tracing = profiler_.is_tracing();
     profiler_.Settle(progress_.step);
     // Writing the trace is no part of training.
@@ -199,7 +199,7 @@ class Trainer {
   }
 
   void FinishProfile() {
-    ReadTally();
+    ReadStats();
     profiler_.Finish(progress_.step);
   }
 
@@ -220,7 +220,7 @@ class Trainer {
   }
 
   void RunStep() {
-    const Watchdog::Allow allow(communicator_.channel().watchdog(), Patience::kNone);
+    const TimeoutScope timeout(communicator_, TimeoutPolicy::kNone);
     const FlushSubnormals flush;
     const internal::PrecisionScope precision(options_.precision);
     Progress::Epoch& epoch = progress_.epoch;
@@ -247,33 +247,33 @@ class Trainer {
     const bool logs = step % options_.log_every == 0;
     const bool is_gpu = world_.device() == Device::kCuda;
     if (logs || epoch.samples == epoch_size_ || (!is_gpu && step % kStepsBetweenReads == 0))
-      ReadTally();
-    const UpdateTally& tally = progress_.tally;
+      ReadStats();
+    const StepStats& stats = progress_.stats;
     if (logs) {
-      StepRecord record{step, tally.last_loss, rate, tally.last_gradient_norm, traffic};
+      StepRecord record{step, stats.last_loss, rate, stats.last_gradient_norm, traffic};
       if (is_gpu) record.gpu = {replayed, activity, BackendOf(world_.device()).Memory()};
       log_->RecordStep(record);
     }
     log_->Advance(step, positions.size(),
-                  tally.steps > 0 ? std::optional(tally.last_loss) : std::nullopt);
+                  stats.steps > 0 ? std::optional(stats.last_loss) : std::nullopt);
   }
 
   void EndEpoch() {
-    const Watchdog::Allow allow(communicator_.channel().watchdog(), Patience::kLong);
+    const TimeoutScope timeout(communicator_, TimeoutPolicy::kLong);
     const Progress::Epoch& epoch = progress_.epoch;
-    const UpdateTally& tally = progress_.tally;
+    const StepStats& stats = progress_.stats;
     const double loss =
-        (tally.loss_sum - epoch.loss_sum_before) / (tally.loss_count - epoch.loss_count_before);
+        (stats.loss_sum - epoch.loss_sum_before) / (stats.loss_count - epoch.loss_count_before);
     result_.train_loss = loss;
-    if (epoch.number == 0 && tally.loss_count > 0) NameUntrainedParameters();
+    if (epoch.number == 0 && stats.loss_count > 0) NameUntrainedParameters();
     const Stopwatch validation;
     if (options_.validate) result_.valid = options_.validate();
     validation_seconds_ = validation.seconds();
     log_->RecordEpoch({epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss,
                        result_.valid, epoch.traffic});
     progress_.epoch = {.number = epoch.number + 1,
-                       .loss_sum_before = tally.loss_sum,
-                       .loss_count_before = tally.loss_count};
+                       .loss_sum_before = stats.loss_sum,
+                       .loss_count_before = stats.loss_count};
     since_counted_.Lap();
   }
 
@@ -290,7 +290,7 @@ class Trainer {
 
   void Save() {
     if (!checkpointer_.saves() || checkpointer_.saved_step() == progress_.step) return;
-    ReadTally();
+    ReadStats();
     RequireFiniteWeights();
     checkpointer_.Save(progress_);
     since_saved_.Lap();
@@ -298,22 +298,22 @@ class Trainer {
   }
 
   // This waits for the device, so it also brings the epoch's time up to date.
-  void ReadTally() {
-    const int64_t skipped_before = progress_.tally.skipped;
-    const UpdateTally& tally = progress_.tally = optimizer_.ReadTally();
+  void ReadStats() {
+    const int64_t skipped_before = progress_.stats.skipped;
+    const StepStats& stats = progress_.stats = optimizer_.ReadStats();
     const double seconds = since_counted_.Lap();
     progress_.epoch.seconds += seconds;
     profiler_.AddSeconds(seconds);
-    if (tally.skipped > skipped_before && world_.rank() == 0) {
+    if (stats.skipped > skipped_before && world_.rank() == 0) {
       log_->Note(absl::StrCat("warning: a gradient was not finite, so all ranks skipped step ",
-                              tally.last_skipped_step, " (", tally.skipped, " skipped so far)"));
+                              stats.last_skipped_step, " (", stats.skipped, " skipped so far)"));
     }
-    if (tally.skipped_in_a_row >= kMostSkipsInARow) throw Diverged();
+    if (stats.skipped_in_a_row >= kMostSkipsInARow) throw Diverged();
   }
 
   void RequireRecovered() const {
-    const UpdateTally& tally = progress_.tally;
-    if (tally.skipped > 0 && tally.skipped_in_a_row >= std::min(tally.steps, kMostSkipsAtTheEnd))
+    const StepStats& stats = progress_.stats;
+    if (stats.skipped > 0 && stats.skipped_in_a_row >= std::min(stats.steps, kMostSkipsAtTheEnd))
       throw Diverged();
   }
 
@@ -329,7 +329,7 @@ class Trainer {
 
   Error Diverged() const {
     return Failure("training stopped: the gradient was not finite in the last ",
-                   progress_.tally.skipped_in_a_row,
+                   progress_.stats.skipped_in_a_row,
                    " steps. Lower the learning rate, set clip_norm, or scale the data");
   }
 
@@ -354,7 +354,7 @@ class Trainer {
   GradientReducer reducer_;
   Checkpointer checkpointer_;
   // After the optimizer, so that it sees how much memory is left.
-  Batches batches_;
+  DataLoader batches_;
   StepRunner runner_;
   std::unique_ptr<RunLog> log_ = std::make_unique<RunLog>();
   Progress progress_;

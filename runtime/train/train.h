@@ -7,13 +7,13 @@
 #include <optional>
 #include <string>
 
-#include "comm/exchange_options.h"
-#include "ops/engine/precision.h"
+#include "comm/gradients/exchange_options.h"
+#include "ops/device/precision.h"
 #include "runtime/data/dataset.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
 #include "runtime/train/evaluate.h"
-#include "runtime/train/world.h"
+#include "runtime/world/world.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "comm/channel.h"
-#include "comm/mpi/mpi_world.h"
-#include "comm/staged_transport.h"
+#include "comm/group/collective_checker.h"
+#include "comm/transport/mpi/mpi_world.h"
+#include "comm/transport/staged_transport.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -17,7 +17,7 @@ std::unique_ptr<Communicator> NewCommunicator(size_t largest_message = 1 << 20) 
   if (Ranks() == 1) return std::make_unique<Communicator>();
   MpiWorld mpi = JoinMpiWorld(largest_message);
   return std::make_unique<Communicator>(
-      std::make_unique<internal::Channel>(mpi.membership, std::move(mpi.transport)));
+      std::make_unique<internal::CollectiveChecker>(mpi.membership, std::move(mpi.transport)));
 }
 
 Tensor Counting(int64_t count, int64_t first, TensorOptions options) {
@@ -77,8 +77,8 @@ class SeveralRanksTest : public testing::Test {
 
 TEST_F(SeveralRanksTest, StagingThroughPinnedMemoryChangesNothing) {
   const MpiWorld mpi = JoinMpiWorld();
-  Communicator staged(
-      std::make_unique<internal::Channel>(mpi.membership, MakeStagedTransport(*mpi.transport)));
+  Communicator staged(std::make_unique<internal::CollectiveChecker>(
+      mpi.membership, MakeStagedTransport(*mpi.transport)));
   ExpectCollectivesWork(staged, Device::kCpu);
 }
 
@@ -113,7 +113,7 @@ TEST_F(SeveralRanksTest, OneRanksFailureReachesTheOthersInTheirNextCollective) {
     EXPECT_EQ(ErrorOf([&] { communicator->AllReduce(Floats({1})); }), "a bad row (on rank 1)");
   }
   const Error shared =
-      communicator->channel().ShareFailure(BadInput("a bad row")).value_or(Failure("not shared"));
+      communicator->checker().ShareFailure(BadInput("a bad row")).value_or(Failure("not shared"));
   EXPECT_STREQ(shared.what(), "a bad row (on rank 1)");
   EXPECT_EQ(shared.exit_status(), 2);
 }

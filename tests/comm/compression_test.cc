@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "comm/slices.h"
-#include "comm/top_k.h"
-#include "comm/wire.h"
+#include "comm/gradients/top_k.h"
+#include "comm/sparse/slices.h"
+#include "comm/sparse/wire.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -11,17 +11,17 @@ namespace {
 using testing::ElementsAre;
 
 TEST(TopKTest, SendsTheLargestAndOwesTheRest) {
-  const Tensor owed = Floats({0, 0, 0, 0});
-  EXPECT_THAT(Values(TakeLargest(Floats({3, -5, 1, 4}), owed, 0.5)), ElementsAre(0, -5, 0, 4));
-  EXPECT_THAT(Values(TakeLargest(Floats({1, 2, 1, 0}), owed, 0.01)), ElementsAre(4, 0, 0, 0));
-  EXPECT_THAT(Values(owed), ElementsAre(0, 2, 2, 0));
+  const Tensor residual = Floats({0, 0, 0, 0});
+  EXPECT_THAT(Values(TakeLargest(Floats({3, -5, 1, 4}), residual, 0.5)), ElementsAre(0, -5, 0, 4));
+  EXPECT_THAT(Values(TakeLargest(Floats({1, 2, 1, 0}), residual, 0.01)), ElementsAre(4, 0, 0, 0));
+  EXPECT_THAT(Values(residual), ElementsAre(0, 2, 2, 0));
 }
 
 TEST(TopKTest, AValueThatIsNotFiniteIsSentAndSpoilsNoLaterStep) {
-  const Tensor owed = Floats({0, 0, 0, 0});
-  EXPECT_TRUE(
-      std::isnan(Sum(ToDense(TakeLargest(Floats({NAN, 9, INFINITY, NAN}), owed, 0.25))).item()));
-  EXPECT_THAT(Values(owed), ElementsAre(0, 9, 0, 0));
+  const Tensor residual = Floats({0, 0, 0, 0});
+  EXPECT_TRUE(std::isnan(
+      Sum(ToDense(TakeLargest(Floats({NAN, 9, INFINITY, NAN}), residual, 0.25))).item()));
+  EXPECT_THAT(Values(residual), ElementsAre(0, 9, 0, 0));
 }
 
 TEST(Bfloat16Test, RoundsToNearestEvenAndKeepsNan) {

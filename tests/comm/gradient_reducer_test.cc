@@ -1,10 +1,10 @@
-#include "comm/gradient_reducer.h"
+#include "comm/gradients/gradient_reducer.h"
 
 #include <chrono>
 #include <thread>
 
-#include "comm/overlap_queue.h"
-#include "comm/timing/timeline.h"
+#include "comm/group/overlap_queue.h"
+#include "ops/device/timeline.h"
 #include "tests/support/support.h"
 
 namespace lockstep {

@@ -2,9 +2,9 @@
 #include <random>
 #include <set>
 
-#include "comm/channel.h"
-#include "comm/sparse_choice.h"
-#include "ops/engine/allocator.h"
+#include "comm/group/collective_checker.h"
+#include "comm/sparse/sparse_choice.h"
+#include "ops/device/allocator.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -157,11 +157,11 @@ TEST_F(TrafficTest, OwnersKeepTheirRangesUntilTheIdsMoveAway) {
     std::iota(ids.begin(), ids.end(), first_id);
     const Tensor mine =
         RowSparseMatrix({1 << 20, 1}, {Ids(ids), Floats(std::vector(kStored, 1.0F), {kStored, 1})});
-    const int64_t before = Peers().channel().calls();
+    const int64_t before = Peers().checker().calls();
     const auto [summed_ids, sums] = PartsOfRowSparse(reducer({mine})[0]);
     EXPECT_TRUE(SameBits(summed_ids, Ids(ids)));
     EXPECT_THAT(Values(sums), testing::Each(Ranks()));
-    return Peers().channel().calls() - before;
+    return Peers().checker().calls() - before;
   };
   const int64_t choosing = rounds_from(0, reduce);
   EXPECT_EQ(rounds_from(10, reduce), choosing - 2);

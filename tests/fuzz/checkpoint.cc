@@ -3,9 +3,9 @@
 
 #include "launcher/inspect/inspect.h"
 #include "nlohmann/json.hpp"
-#include "runtime/checkpoint/checksum.h"
-#include "runtime/checkpoint/json_nesting.h"
-#include "runtime/checkpoint/safetensors.h"
+#include "runtime/io/checksum.h"
+#include "runtime/io/json_nesting.h"
+#include "runtime/io/safetensors.h"
 #include "tests/fuzz/harness.h"
 
 namespace lockstep {

@@ -4,23 +4,23 @@
 
 #include <algorithm>
 
-#include "runtime/data/formats/table_format.h"
-#include "runtime/data/formats/text_formats.h"
-#include "runtime/data/rows/row_cache.h"
+#include "runtime/ingest/formats/tabular_format.h"
+#include "runtime/ingest/formats/text_formats.h"
+#include "runtime/ingest/rows/row_cache.h"
 #include "tests/fuzz/harness.h"
 
 namespace lockstep {
 namespace {
 
 RowFormat FormatFor(const Source& source, unsigned char options) {
-  const TableFiles files{.format = static_cast<TableFormat>((options & 3) % 3)};
+  const TabularFiles files{.format = static_cast<TabularFormat>((options & 3) % 3)};
   const LabelRule labels{(options & 4) != 0 ? LabelKind::kIgnored : LabelKind::kClass};
-  if ((options & 8) != 0 || files.format == TableFormat::kJsonLines)
+  if ((options & 8) != 0 || files.format == TabularFormat::kJsonLines)
     return LabelledTextFormat({files, "text", "label", labels}, nullptr);
   const ColumnChoices choices{.numbers = (options & 16) != 0 ? ColumnKind::kScaled
                                                              : ColumnKind::kBucketed};
-  const TableRecipe recipe = MakeRecipe(SampleTables(source, files, std::nullopt), choices);
-  return FeatureTableFormat(files, recipe, 1 << 20, labels);
+  const TabularRecipe recipe = MakeRecipe(SampleTabularFiles(source, files, std::nullopt), choices);
+  return TabularFeatureFormat(files, recipe, 1 << 20, labels);
 }
 
 }  // namespace

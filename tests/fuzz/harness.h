@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "ops/engine/error.h"
+#include "ops/base/error.h"
 
 namespace lockstep {
 

@@ -1,4 +1,4 @@
-#include "runtime/checkpoint/safetensors.h"
+#include "runtime/io/safetensors.h"
 
 #include "tests/fuzz/harness.h"
 

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "comm/mpi/mpi_world.h"
+#include "comm/transport/mpi/mpi_world.h"
 #include "tests/support/command.h"
 
 namespace lockstep {

@@ -4,7 +4,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_split.h"
-#include "runtime/train/host.h"
+#include "runtime/world/host.h"
 #include "tests/support/command.h"
 
 namespace lockstep {

@@ -2,5 +2,5 @@ load("//tools/build:tests.bzl", "lockstep_test")
 
 lockstep_test(
     name = "launcher_test",
-    deps = ["//launcher"],
+    deps = ["//launcher/commands"],
 )

@@ -1,4 +1,4 @@
-#include "launcher/job.h"
+#include "runtime/job/job.h"
 
 #include "absl/strings/str_replace.h"
 #include "tests/support/support.h"

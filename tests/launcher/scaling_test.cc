@@ -1,4 +1,4 @@
-#include "launcher/scaling/projection.h"
+#include "launcher/bench/projection.h"
 #include "tests/support/support.h"
 
 namespace lockstep {

@@ -3,8 +3,8 @@
 #include <csignal>
 
 #include "launcher/spawn/hosts.h"
+#include "launcher/spawn/job_status.h"
 #include "launcher/spawn/report.h"
-#include "launcher/spawn/roll_call.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -41,45 +41,45 @@ TEST(ReportTest, CarriesAnyBytesAndIsToldFromMpirunsOwnLines) {
   EXPECT_FALSE(Report::FromLine("prterun noticed that a process exited\n").has_value());
 }
 
-class RollCallTest : public testing::Test {
+class JobStatusTest : public testing::Test {
  protected:
-  RollCallTest() {
-    for (int rank = 0; rank < 3; ++rank) roll_.NoteAlive(rank, rank == 0 ? "a" : "b");
+  JobStatusTest() {
+    for (int rank = 0; rank < 3; ++rank) status_.NoteAlive(rank, rank == 0 ? "a" : "b");
   }
 
   const Launch launch_{.program = RankProgram::kTrainer, .ranks = 3, .timeout_seconds = 10};
-  RollCall roll_{launch_};
+  JobStatus status_{launch_};
 };
 
-TEST_F(RollCallTest, BlamesTheRankThatCrashedAndNotThoseThatNoticed) {
-  roll_.NoteStatus(0, W_EXITCODE(1, 0));
-  roll_.NoteStatus(2, SIGSEGV);
-  const Ending ending = roll_.Conclude(std::nullopt);
+TEST_F(JobStatusTest, BlamesTheRankThatCrashedAndNotThoseThatNoticed) {
+  status_.NoteStatus(0, W_EXITCODE(1, 0));
+  status_.NoteStatus(2, SIGSEGV);
+  const Ending ending = status_.Conclude(std::nullopt);
   EXPECT_EQ(ending.message, "rank 2 was ended by signal 11 (SIGSEGV) on host b");
   EXPECT_TRUE(ending.may_restart);
 }
 
-TEST_F(RollCallTest, AnMpirunThatExitsWithZeroEarlyIsNoSuccess) {
-  roll_.NoteStatus(0, 0);
-  EXPECT_EQ(roll_.Conclude(0).status, 1);
+TEST_F(JobStatusTest, AnMpirunThatExitsWithZeroEarlyIsNoSuccess) {
+  status_.NoteStatus(0, 0);
+  EXPECT_EQ(status_.Conclude(0).status, 1);
 }
 
-TEST_F(RollCallTest, AStoppedTrainerHasSavedOnlyIfItsRanksSaySo) {
-  roll_.NoteStop(SIGTERM);
-  const Ending unsaved = roll_.Conclude(0);
+TEST_F(JobStatusTest, AStoppedTrainerHasSavedOnlyIfItsRanksSaySo) {
+  status_.NoteStop(SIGTERM);
+  const Ending unsaved = status_.Conclude(0);
   EXPECT_EQ(unsaved.status, 1);
   EXPECT_FALSE(unsaved.may_restart);
-  for (int rank = 0; rank < 3; ++rank) roll_.NoteStatus(rank, W_EXITCODE(75, 0));
-  EXPECT_EQ(roll_.Conclude(0).status, 75);
+  for (int rank = 0; rank < 3; ++rank) status_.NoteStatus(rank, W_EXITCODE(75, 0));
+  EXPECT_EQ(status_.Conclude(0).status, 75);
 }
 
-TEST_F(RollCallTest, NamesTheRanksOfASilentHost) {
-  roll_.Pass(12);
-  EXPECT_FALSE(roll_.IsOver());
-  roll_.NoteAlive(0, "a");
-  roll_.Pass(1);
-  EXPECT_TRUE(roll_.IsOver());
-  EXPECT_EQ(roll_.Conclude(std::nullopt).message,
+TEST_F(JobStatusTest, NamesTheRanksOfASilentHost) {
+  status_.Pass(12);
+  EXPECT_FALSE(status_.IsOver());
+  status_.NoteAlive(0, "a");
+  status_.Pass(1);
+  EXPECT_TRUE(status_.IsOver());
+  EXPECT_EQ(status_.Conclude(std::nullopt).message,
             "no word for 10 s from rank 1 on host b and rank 2 on host b");
 }
 

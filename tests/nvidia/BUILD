@@ -10,7 +10,6 @@ cc_test(
     deps = [
         "//ops/conv:cudnn_descriptors",
         "//ops/rnn:cudnn_descriptors",
-        "//ops/rnn:cudnn_limits",
         "//ops/sparse:cusparse_descriptors",
         "@conda//:googletest",
     ],

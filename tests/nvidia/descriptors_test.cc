@@ -9,8 +9,8 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ops/conv/cudnn/convolution_descriptors.h"
-#include "ops/rnn/cudnn/cudnn_limits.h"
 #include "ops/rnn/cudnn/rnn_descriptors.h"
+#include "ops/rnn/cudnn_limits.h"
 #include "ops/sparse/cusparse/sparse_descriptors.h"
 
 namespace lockstep {

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "comm/timing/stopwatch.h"
+#include "ops/base/stopwatch.h"
 #include "tests/recovery/recovery.h"
 
 namespace lockstep {

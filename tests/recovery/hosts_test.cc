@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "comm/mpi/mpi_world.h"
+#include "comm/transport/mpi/mpi_world.h"
 #include "tests/recovery/recovery.h"
 
 namespace lockstep {

@@ -8,9 +8,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "comm/timing/stopwatch.h"
 #include "launcher/spawn/process.h"
-#include "runtime/train/host.h"
+#include "ops/base/stopwatch.h"
+#include "runtime/world/host.h"
 #include "tests/recovery/recovery.h"
 
 namespace lockstep {

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "runtime/train/host.h"
+#include "runtime/world/host.h"
 #include "tests/recovery/recovery.h"
 
 namespace lockstep {

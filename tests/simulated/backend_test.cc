@@ -1,12 +1,12 @@
-#include "ops/engine/backend.h"
+#include "ops/device/backend.h"
 
 #include <dlpack/dlpack.h>
 
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
-#include "comm/channel.h"
-#include "ops/engine/recording.h"
+#include "comm/group/collective_checker.h"
+#include "ops/device/graph.h"
 #include "tests/simulator/simulator.h"
 #include "tests/support/support.h"
 
@@ -47,7 +47,7 @@ TEST_F(BackendTest, HandlesAndGraphsTakeWhatThePoolHoldsUnusedWhenMemoryIsFull) 
 
   const Tensor x = Floats({1});
   leave_only_the_cache();
-  Recording(MakeArena(Device::kCuda), [&] { x.CopyFrom(x + x); }).Replay();
+  Graph(MakeArena(Device::kCuda), [&] { x.CopyFrom(x + x); }).Replay();
   EXPECT_EQ(x.item(), 2);
 }
 
@@ -91,7 +91,7 @@ TEST_F(BackendTest, RanksThatMayShareAGpuAndDoNotUseTheirRealLinks) {
   EXPECT_EQ(std::getenv("NCCL_HOSTID"), nullptr);
   EXPECT_EQ(std::getenv("NCCL_SOCKET_IFNAME"), nullptr);
   EXPECT_STREQ(std::getenv("NCCL_NVLS_ENABLE"), "0");
-  EXPECT_EQ(TestWorld().communicator().channel().TransportFor(Device::kCuda).link(),
+  EXPECT_EQ(TestWorld().communicator().checker().TransportFor(Device::kCuda).link(),
             Interconnect::kNvLink);
 }
 

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <random>
 
-#include "comm/timing/stopwatch.h"
+#include "ops/base/stopwatch.h"
 #include "tests/simulator/simulator.h"
 #include "tests/support/command.h"
 

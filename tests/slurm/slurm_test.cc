@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "runtime/train/host.h"
+#include "runtime/world/host.h"
 #include "tests/support/command.h"
 
 namespace lockstep {

@@ -9,8 +9,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "comm/timing/stopwatch.h"
 #include "launcher/spawn/process.h"
+#include "ops/base/stopwatch.h"
 
 namespace lockstep {
 namespace {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <numeric>
 
-#include "ops/engine/recording.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/device/graph.h"
 #include "ops/ragged/device_lengths.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
@@ -130,13 +130,13 @@ void ExpectReplayWithEagerBits(const OperatorCase& test_case) {
     buffer.CopyFrom(Tensor::Zeros(buffer.shape(), buffer.options()));
   try {
     Inputs replayed;
-    const Recording recording(MakeArena(TestDevice()),
-                              [&] { replayed = OutputAndGradients(test_case, inputs, weights); });
+    const Graph graph(MakeArena(TestDevice()),
+                      [&] { replayed = OutputAndGradients(test_case, inputs, weights); });
     for (size_t i = 0; i < buffers.size(); ++i) buffers[i].CopyFrom(contents[i]);
-    recording.Replay();
+    graph.Replay();
     for (size_t i = 0; i < eager.size(); ++i)
       EXPECT_TRUE(SameBits(replayed[i], eager[i])) << "result " << i;
-  } catch (const NotRecordable& refusal) {
+  } catch (const NotCapturable& refusal) {
     ADD_FAILURE() << "the case must be capturable, and refused: " << refusal.what();
   }
 }
@@ -145,10 +145,10 @@ void ExpectRefusalOfCapture(const OperatorCase& test_case) {
   const Tensor weights = GoldenPart(test_case, "weights", DType::kFloat32);
   const Inputs inputs = InputsForCapture(test_case);
   try {
-    const Recording recording(MakeArena(TestDevice()),
-                              [&] { OutputAndGradients(test_case, inputs, weights); });
+    const Graph graph(MakeArena(TestDevice()),
+                      [&] { OutputAndGradients(test_case, inputs, weights); });
     ADD_FAILURE() << "the case must refuse capture, and was captured";
-  } catch (const NotRecordable& refusal) {
+  } catch (const NotCapturable& refusal) {
     EXPECT_EQ(refusal.what(), test_case.capture.refusal);
   }
 }

@@ -14,7 +14,7 @@ using Inputs = std::vector<Tensor>;
 
 // What a case must do when its forward and backward are captured in a CUDA graph.
 struct Capture {
-  // The cause that NotRecordable must give, or empty if the capture must succeed.
+  // The cause that NotCapturable must give, or empty if the capture must succeed.
   std::string_view refusal;
 };
 inline constexpr Capture kCapturable = {};

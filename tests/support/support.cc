@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "absl/cleanup/cleanup.h"
-#include "ops/engine/cpu_target.h"
+#include "ops/device/cpu_target.h"
 
 namespace lockstep {
 

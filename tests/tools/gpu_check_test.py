@@ -78,10 +78,10 @@ class GpuCheckTest(unittest.TestCase):
 
     def test_nccl_runs_after_the_lone_suites_with_the_gpu_to_itself(self):
         (self.bundle / "distributed-tests").write_text("tests/a/a_test tests/comm/comm_test")
-        for suite in ("a", "comm", "ops/engine"):
+        for suite in ("a", "comm", "ops/tensor"):
             self.add_recorder(suites.program_of(suite), f"{suite} $LOCKSTEP_TEST_BACKEND")
         self.assertEqual(self.check().returncode, 0)
-        self.assertEqual(list(self.parts)[1:5], ["ops/engine", "comm", "a", "comm, NCCL x 2"])
+        self.assertEqual(list(self.parts)[1:5], ["ops/tensor", "comm", "a", "comm, NCCL x 2"])
         running, nccl_runs = 0, 0
         lines = self.runs()
         for line, following in itertools.pairwise(lines):

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/lockstep.h"
-#include "runtime/train/timing/profiler.h"
+#include "runtime/observe/profiler.h"
 
 namespace lockstep {
 namespace {

@@ -102,7 +102,6 @@ toolchain(
         "abseil": [
             "absl_status",
             "absl_cord",
-            "absl_crc32c",
             "absl_strings",
             "absl_str_format_internal",
             "absl_log_internal_check_op",
@@ -110,6 +109,7 @@ toolchain(
             "absl_log_internal_nullguard",
             "absl_raw_logging_internal",
         ],
+        "crc32c": ["crc32c"],
         "googletest": [
             "gmock",
             "gtest",

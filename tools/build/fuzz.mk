@@ -1,7 +1,7 @@
 # For tools/fuzz. The readers are compiled again with sanitizers, and the rest is Bazel's build.
 
-SOURCES := $(wildcard runtime/checkpoint/*.cc runtime/data/*.cc runtime/data/*/*.cc runtime/models/*.cc) \
-	runtime/train/progress.cc launcher/inspect/saved_state.cc ops/engine/shape.cc tests/fuzz/harness.cc
+SOURCES := $(wildcard $(addsuffix /*.cc,runtime/io runtime/checkpoint runtime/job runtime/ingest runtime/ingest/*)) \
+	launcher/inspect/saved_state.cc ops/tensor/shape.cc tests/fuzz/harness.cc
 OBJECTS := $(SOURCES:%.cc=$(OUT)/objects/%.o)
 # Bazel's list of what the command links.
 LINKED := $(shell grep -E '\.(a|o|lo|so)$$|^-l|^-Wl,(-rpath|--allow-shlib)' bazel-bin/launcher/lockstep-2.params | grep -v /main\\.)

@@ -2,7 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-# ops/engine/cpu_target.cc chooses among these at run time.
+# ops/device/cpu_target.cc chooses among these at run time.
 _CPU_TARGETS = {
     "avx2": ["-march=haswell", "-maes", "-mtune=generic"],
     "avx512": ["-march=skylake-avx512", "-maes", "-mtune=generic", "-mprefer-vector-width=512"],
@@ -70,7 +70,7 @@ def cuda_library(name, srcs, deps):
     nvcc_objects(
         name = name + "_objects",
         srcs = srcs,
-        deps = deps + ["//ops/engine/cuda:header"],
+        deps = deps + ["//ops/device/cuda:header"],
         tags = ["manual"],
     )
     cc_library(
@@ -81,7 +81,7 @@ def cuda_library(name, srcs, deps):
         }),
         copts = ["-xc++", "-include", "device_code.h", "-Wno-unknown-pragmas"],
         local_defines = ["LOCKSTEP_TARGET=cuda"],
-        deps = deps + ["//ops/engine/cuda"] + select({
+        deps = deps + ["//ops/device/cuda"] + select({
             "//tools/build:simulated": ["//tests/simulator:device_code"],
             "//conditions:default": [],
         }),
@@ -90,13 +90,12 @@ def cuda_library(name, srcs, deps):
         alwayslink = True,
     )
 
-def kernel_library(name, hdrs = [], deps = []):
+def kernel_library(name, hdrs = []):
     """Kernels for every target, each in a namespace of its own.
 
     Args:
       name: the library's name. NAME.h is its kernel file, written over ops/primitives/kernel.h.
-      hdrs: other headers that it needs.
-      deps: libraries free of Abseil and Tensor.
+      hdrs: other headers that it needs, which must be free of Abseil and Tensor.
     """
     hdrs = hdrs + [name + ".h"]
     srcs = [name + ".cc"]
@@ -105,7 +104,7 @@ def kernel_library(name, hdrs = [], deps = []):
         outs = srcs,
         cmd = """echo '#include "{}/{}.h"' >$@""".format(native.package_name(), name),
     )
-    cc_library(name = name + "_arguments", hdrs = hdrs, deps = deps + ["//ops/primitives:arguments"])
+    cc_library(name = name + "_arguments", hdrs = hdrs, deps = ["//ops/primitives:arguments"])
     kernel_deps = [name + "_arguments", "//ops/primitives:kernel"]
     for target, flags in _CPU_TARGETS.items():
         cc_library(

@@ -9,7 +9,7 @@ from pathlib import Path
 from parts import Outcome, Part
 
 # A fault in one of these would also fail most of the rest, so they come first.
-MOST_TELLING = ("ops/engine", "ops/primitives", "runtime/replay", "comm", "runtime/train")
+MOST_TELLING = ("ops/tensor", "ops/primitives", "runtime/replay", "comm", "runtime/train")
 # These start hundreds of jobs of up to 4 ranks, and on a GPU each takes seconds to start.
 # The tests named are those that a GPU must pass in time.
 COMMAND_SUITES = {

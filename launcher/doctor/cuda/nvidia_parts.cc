@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "launcher/doctor/inventory.h"
-#include "ops/engine/device.h"
+#include "ops/device/device.h"
 
 namespace lockstep {
 namespace {

@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "ops/conv/cudnn/convolution_descriptors.h"
-#include "ops/engine/allocator.h"
-#include "ops/engine/precision_scope.h"
+#include "ops/device/allocator.h"
+#include "ops/device/precision_scope.h"
 #include "ops/primitives/cuda/queue.h"
 
 namespace lockstep::cuda {

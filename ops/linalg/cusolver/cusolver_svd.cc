@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "ops/engine/cuda/library_memory.h"
-#include "ops/engine/launch.h"
+#include "ops/device/cuda/library_memory.h"
 #include "ops/linalg/svd_solver.h"
 #include "ops/shape/shape_ops.h"
+#include "ops/tensor/launch.h"
 
 namespace lockstep {
 namespace {

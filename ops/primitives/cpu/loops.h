@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "ops/engine/stream.h"
+#include "ops/device/stream.h"
 #include "ops/primitives/arguments.h"
 #include "ops/primitives/cpu/highway_pack.h"
 #include "ops/primitives/cpu/team.h"

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <vector>
 
-#include "ops/engine/error.h"
-#include "ops/engine/precision_scope.h"
+#include "ops/base/error.h"
+#include "ops/device/precision_scope.h"
 #include "ops/primitives/cpu/threads.h"
 #include "ops/primitives/primitives.h"
 

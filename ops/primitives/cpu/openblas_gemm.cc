@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "ops/engine/error.h"
+#include "ops/base/error.h"
 #include "ops/primitives/primitives.h"
 
 namespace lockstep::cpu {

@@ -4,7 +4,7 @@
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
-#include "ops/engine/allocator.h"
+#include "ops/device/allocator.h"
 #include "ops/primitives/cuda/queue.h"
 #include "ops/primitives/primitives.h"
 

@@ -3,9 +3,9 @@
 #include <memory>
 #include <type_traits>
 
-#include "ops/engine/cuda/library_memory.h"
-#include "ops/engine/error.h"
-#include "ops/engine/precision_scope.h"
+#include "ops/base/error.h"
+#include "ops/device/cuda/library_memory.h"
+#include "ops/device/precision_scope.h"
 #include "ops/primitives/cuda/queue.h"
 #include "ops/primitives/primitives.h"
 

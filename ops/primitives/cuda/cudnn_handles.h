@@ -6,9 +6,9 @@
 #include <limits>
 #include <memory>
 
-#include "ops/engine/cuda/library_memory.h"
-#include "ops/engine/error.h"
-#include "ops/engine/stream.h"
+#include "ops/base/error.h"
+#include "ops/device/cuda/library_memory.h"
+#include "ops/device/stream.h"
 
 namespace lockstep::cudnn {
 

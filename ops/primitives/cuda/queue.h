@@ -3,8 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "ops/engine/cuda/check.h"
-#include "ops/engine/stream.h"
+#include "ops/device/cuda/check.h"
+#include "ops/device/stream.h"
 
 namespace lockstep::cuda {
 

@@ -1,9 +1,9 @@
-#include "ops/rnn/cudnn/cudnn_layer.h"
+#include "ops/rnn/cudnn_layer.h"
 
 #include <memory>
 
-#include "ops/engine/allocator.h"
-#include "ops/engine/stream.h"
+#include "ops/device/allocator.h"
+#include "ops/device/stream.h"
 #include "ops/rnn/cudnn/rnn_descriptors.h"
 
 namespace lockstep {
@@ -145,7 +145,7 @@ class CudnnLayer {
 
 LayerResult RunCudnnLayer(const Layer& layer, const Tensor& packed,
                           const std::vector<int64_t>& lengths) {
-  return RunRecorded(std::make_shared<CudnnLayer>(layer, packed, lengths), layer, packed);
+  return RunCaptured(std::make_shared<CudnnLayer>(layer, packed, lengths), layer, packed);
 }
 
 }  // namespace lockstep

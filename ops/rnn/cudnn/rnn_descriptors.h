@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "ops/engine/dtype.h"
 #include "ops/primitives/cuda/cudnn_handles.h"
+#include "ops/tensor/dtype.h"
 
 namespace lockstep::cudnn {
 

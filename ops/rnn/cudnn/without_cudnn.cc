@@ -1,4 +1,4 @@
-#include "ops/rnn/cudnn/cudnn_layer.h"
+#include "ops/rnn/cudnn_layer.h"
 
 namespace lockstep {
 

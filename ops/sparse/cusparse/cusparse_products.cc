@@ -1,14 +1,14 @@
-#include "ops/sparse/cusparse/cusparse_products.h"
+#include "ops/sparse/cusparse_products.h"
 
 #include <cusparse.h>
 
-#include "ops/engine/allocator.h"
-#include "ops/engine/cuda/library_memory.h"
-#include "ops/engine/in_place.h"
-#include "ops/engine/launch.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/device/allocator.h"
+#include "ops/device/cuda/library_memory.h"
+#include "ops/pattern/structure.h"
 #include "ops/sparse/cusparse/sparse_descriptors.h"
-#include "ops/sparse/structure.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/engine/error.h"
+#include "ops/base/error.h"
 
 namespace lockstep::cusparse {
 

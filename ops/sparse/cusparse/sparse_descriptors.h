@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "ops/engine/dtype.h"
+#include "ops/tensor/dtype.h"
 
 namespace lockstep::cusparse {
 

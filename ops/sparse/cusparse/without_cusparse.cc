@@ -1,4 +1,4 @@
-#include "ops/sparse/cusparse/cusparse_products.h"
+#include "ops/sparse/cusparse_products.h"
 
 namespace lockstep {
 

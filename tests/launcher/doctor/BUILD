@@ -10,5 +10,5 @@ cc_binary(
 lockstep_test(
     name = "doctor_test",
     data = [":fake_verbs.so"],
-    deps = ["//launcher/doctor:networks"],
+    deps = ["//launcher/doctor"],
 )

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/engine/allocator.h"
+#include "ops/device/allocator.h"
 #include "tests/support/operator_cases.h"
 
 namespace lockstep {

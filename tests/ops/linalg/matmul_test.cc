@@ -1,4 +1,4 @@
-#include "ops/engine/precision_scope.h"
+#include "ops/device/precision_scope.h"
 #include "tests/support/operator_cases.h"
 
 namespace lockstep {

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <random>
 
-#include "ops/primitives/launch_primitive.h"
+#include "ops/tensor/launch_primitive.h"
 #include "tests/support/support.h"
 
 namespace lockstep {

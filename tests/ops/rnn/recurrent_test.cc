@@ -3,8 +3,8 @@
 #include <numeric>
 #include <random>
 
-#include "ops/engine/allocator.h"
-#include "ops/engine/recording.h"
+#include "ops/device/allocator.h"
+#include "ops/device/graph.h"
 #include "ops/rnn/packed_layer.h"
 #include "ops/rnn/sorted_recurrence.h"
 #include "tests/support/operator_cases.h"

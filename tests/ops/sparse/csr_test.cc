@@ -2,7 +2,7 @@
 #include <map>
 #include <random>
 
-#include "ops/engine/allocator.h"
+#include "ops/device/allocator.h"
 #include "tests/support/operator_cases.h"
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 #include <random>
 
-#include "ops/engine/allocator.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/device/allocator.h"
+#include "ops/tensor/tensor_state.h"
 #include "tests/support/operator_cases.h"
 
 namespace lockstep {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "runtime/data/formats/table_format.h"
+#include "runtime/ingest/formats/tabular_format.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -23,9 +23,9 @@ class FeatureTableTest : public testing::Test {
   }
 
   // Returns the summary, or the error.
-  std::string Learn(const Names& contents) {
+  std::string Fit(const Names& contents) {
     const std::string error = ErrorOf([&] {
-      recipe_ = MakeRecipe(SampleTables(Write(contents), files_, choices_.label), choices_);
+      recipe_ = MakeRecipe(SampleTabularFiles(Write(contents), files_, choices_.label), choices_);
     });
     return error == "no error" ? recipe_.Summary() : error;
   }
@@ -34,7 +34,7 @@ class FeatureTableTest : public testing::Test {
   std::string Read(const Names& contents, LabelKind labels = LabelKind::kClass) const {
     Names rows;
     const std::string error = ErrorOf([&] {
-      StreamRows(Write(contents), FeatureTableFormat(files_, recipe_, 1 << 20, {labels}),
+      StreamRows(Write(contents), TabularFeatureFormat(files_, recipe_, 1 << 20, {labels}),
                  [&](const RowBuilder& builder) {
                    for (int64_t i = 0; i < builder.size(); ++i) {
                      const Row row = builder.chunk()[i];
@@ -52,8 +52,8 @@ class FeatureTableTest : public testing::Test {
     return error == "no error" ? absl::StrJoin(rows, "|") : error;
   }
 
-  std::string LearnAndRead(const Names& contents) {
-    const std::string summary = Learn(contents);
+  std::string FitAndRead(const Names& contents) {
+    const std::string summary = Fit(contents);
     return absl::StrContains(summary, ": ") ? summary : Read(contents);
   }
 
@@ -82,9 +82,9 @@ class FeatureTableTest : public testing::Test {
 
   ScratchFolder folder_;
   std::string encoding_;
-  TableFiles files_;
+  TabularFiles files_;
   ColumnChoices choices_{.numbers = ColumnKind::kScaled};
-  TableRecipe recipe_;
+  TabularRecipe recipe_;
 };
 
 // Saved models depend on these. They are from the functions of tools/golden/table_models.py.
@@ -97,7 +97,7 @@ TEST_F(FeatureTableTest, TheHashesNeverChange) {
 }
 
 TEST_F(FeatureTableTest, FilesAsPeopleSaveThemGiveTheRowsOfTheCleanOne) {
-  const std::string expected = LearnAndRead({kClean});
+  const std::string expected = FitAndRead({kClean});
   EXPECT_THAT(expected, testing::MatchesRegex(
                             "1 0:1.5 [0-9]+\\|0 0:2.125 [0-9]+\\|1 [0-9]+\\|0 0:-3 [0-9]+"));
   for (const Names& saved : std::vector<Names>{
@@ -111,32 +111,32 @@ TEST_F(FeatureTableTest, FilesAsPeopleSaveThemGiveTheRowsOfTheCleanOne) {
             "\"\"b\"\"\nc\",0\n2,,Zürich,1\n3,-3.0,,0\n"},
            {"", "price,città,label\n1.5,Roma,1\n",
             "label\tprice\tcittà\n0\t2.125\t\"a, \"\"b\"\"\nc\"\n", ",Zürich,1\n-3,,0\n"}}) {
-    EXPECT_EQ(LearnAndRead(saved), expected) << saved.back();
+    EXPECT_EQ(FitAndRead(saved), expected) << saved.back();
   }
 }
 
 TEST_F(FeatureTableTest, AnotherEncodingIsNamedByAKey) {
-  const std::string expected = LearnAndRead({kClean});
+  const std::string expected = FitAndRead({kClean});
   const std::string latin = absl::StrReplaceAll(kClean, {{"à", "\xE0"}, {"ü", "\xFC"}});
   std::string wide = "\xFF\xFE";
   for (const char c : latin) wide += {c, '\0'};
-  EXPECT_THAT(LearnAndRead({latin}),
+  EXPECT_THAT(FitAndRead({latin}),
               HasSubstr("t0:1: the text is not UTF-8; name its encoding, as in data.encoding"));
-  EXPECT_THAT(LearnAndRead({wide}), HasSubstr("set data.encoding = \"utf-16\""));
+  EXPECT_THAT(FitAndRead({wide}), HasSubstr("set data.encoding = \"utf-16\""));
   encoding_ = "windows-1252";
-  EXPECT_EQ(LearnAndRead({latin}), expected);
+  EXPECT_EQ(FitAndRead({latin}), expected);
   EXPECT_THAT(Read({latin + "1,\x81,0\n"}), HasSubstr("t0:7: the text is not windows-1252"));
   encoding_ = "utf-16";
-  EXPECT_EQ(LearnAndRead({wide}), expected);
+  EXPECT_EQ(FitAndRead({wide}), expected);
 }
 
 TEST_F(FeatureTableTest, ARawLogNeedsNoKeysAndPredictsWithOrWithoutItsLabel) {
   const std::string log = RawLog();
   choices_.numbers = ColumnKind::kBucketed;
-  EXPECT_EQ(Learn({log}), R"(4 categorical, 3 bucketed, label "1")");
+  EXPECT_EQ(Fit({log}), R"(4 categorical, 3 bucketed, label "1")");
   const std::string rows = Read({log});
   EXPECT_EQ(std::ranges::count(rows, '|'), 199);
-  EXPECT_EQ(LearnAndRead({"Clicks of day 1\n\n" + absl::StrReplaceAll(log, {{"\t", ";"}})}), rows);
+  EXPECT_EQ(FitAndRead({"Clicks of day 1\n\n" + absl::StrReplaceAll(log, {{"\t", ";"}})}), rows);
   const std::string unlabelled =
       absl::StrReplaceAll("\n" + log, {{"\n0\t", "\n"}, {"\n1\t", "\n"}});
   EXPECT_EQ(Read({unlabelled}, LabelKind::kIgnored), Read({log}, LabelKind::kIgnored));
@@ -152,7 +152,7 @@ TEST_F(FeatureTableTest, KindsFollowTheCellsAndTheNames) {
                     row % 3, ",", row % 2, "\n");
   }
   const auto kinds = [&] {
-    std::string summary = Learn({csv});
+    std::string summary = Fit({csv});
     if (absl::StrContains(summary, ": ")) return summary;
     return absl::StrJoin(recipe_.columns, " ",
                          [](auto* out, auto& column) { *out += NameOf(column.kind); });
@@ -189,13 +189,13 @@ TEST_F(FeatureTableTest, WhatIsAmbiguousNamesTheKeyThatSettlesIt) {
            {"1 3:1\n0 2:1\n", "t0:1: the table has one column"},
            {"label" + std::string(kMostColumns, ',') + "x\n0,1\n",
             "more than the limit of 100000 columns"}}) {
-    EXPECT_THAT(LearnAndRead({contents}), HasSubstr(message));
+    EXPECT_THAT(FitAndRead({contents}), HasSubstr(message));
   }
   files_.decimal = DecimalMark::kComma;
-  EXPECT_EQ(LearnAndRead({"a;label\n7;0\n1,234;1\n"}), "0 0:7|1 0:1.234");
+  EXPECT_EQ(FitAndRead({"a;label\n7;0\n1,234;1\n"}), "0 0:7|1 0:1.234");
   files_ = {.separator = ' ', .columns = {"a", "label"}};
-  EXPECT_EQ(LearnAndRead({"7 0\n8 1\n"}), "0 0:7|1 0:8");
-  EXPECT_EQ(LearnAndRead({"old names\n7 0\n8 1\n"}), "0 0:7|1 0:8");
+  EXPECT_EQ(FitAndRead({"7 0\n8 1\n"}), "0 0:7|1 0:8");
+  EXPECT_EQ(FitAndRead({"old names\n7 0\n8 1\n"}), "0 0:7|1 0:8");
 }
 
 TEST_F(FeatureTableTest, ARowReadsTheSameWhateverRowsAreBesideIt) {
@@ -204,37 +204,37 @@ TEST_F(FeatureTableTest, ARowReadsTheSameWhateverRowsAreBesideIt) {
     return rows.substr(rows.rfind('?'));
   };
   choices_.label = "3";
-  Learn({"u1;a;yes\nu2;a;no\nu1;b;no\n"});
+  Fit({"u1;a;yes\nu2;a;no\nu1;b;no\n"});
   EXPECT_EQ(last_row("u3;c\n"), last_row("u1;a\nu1;a\nu3;c\n"));
   for (const char* contents : {"u1;a\nu3;c\nu5;d\n", "u1;\nu3;c\nu5;d\n"})
     EXPECT_EQ(std::ranges::count(Read({contents}, LabelKind::kIgnored), '?'), 3) << contents;
 
   choices_.label = "label";
-  Learn({"price;cut;label\n8.831;0,8;1\n900;2;0\n"});
+  Fit({"price;cut;label\n8.831;0,8;1\n900;2;0\n"});
   EXPECT_EQ(last_row("price;cut\n8.500;2\n"), "? 0:8500 1:2");
 }
 
 TEST_F(FeatureTableTest, ASpreadsheetsBooleansAndNegativesAreThoseOfTheCleanFile) {
-  EXPECT_EQ(LearnAndRead({"new,sum,label\nTRUE,(1.5),1\nFALSE,2.5-,0\n"}),
-            LearnAndRead({"new,sum,label\nTrue,-1.5,1\nfalse,-2.5,0\n"}));
+  EXPECT_EQ(FitAndRead({"new,sum,label\nTRUE,(1.5),1\nFALSE,2.5-,0\n"}),
+            FitAndRead({"new,sum,label\nTrue,-1.5,1\nfalse,-2.5,0\n"}));
 }
 
 TEST_F(FeatureTableTest, AClickLogsNumberedCodesAreCategories) {
   choices_.numbers = ColumnKind::kBucketed;
-  EXPECT_EQ(Learn({"click,C14,I1\n0,15706,3\n1,18993,4\n"}),
+  EXPECT_EQ(Fit({"click,C14,I1\n0,15706,3\n1,18993,4\n"}),
             "1 categorical, 1 bucketed, label \"click\"");
 }
 
 TEST_F(FeatureTableTest, AHeaderThatMovesColumnsIsNotReadByPosition) {
   files_.columns = {"age", "income", "score", "label"};
-  Learn({"30,2500,1,0\n40,900,2,1\n"});
+  Fit({"30,2500,1,0\n40,900,2,1\n"});
   EXPECT_EQ(Read({"age,income,points\n30,2500,2\n"}, LabelKind::kIgnored), "? 0:30 1:2500 2:2");
   EXPECT_THAT(Read({"income,age,points\n2500,30,2\n"}, LabelKind::kIgnored),
               HasSubstr("no column is named \"score\""));
 }
 
 TEST_F(FeatureTableTest, NamedColumnsComeInAnyOrderAndAMissingOneIsNamed) {
-  Learn({kClean});
+  Fit({kClean});
   EXPECT_EQ(Read({"note,Città,price\nx,Roma,1.5\n"}, LabelKind::kIgnored),
             Read({"price,città,label\n1.5,Roma,\n"}, LabelKind::kIgnored));
   EXPECT_THAT(Read({"price,label\n1,0\n"}), HasSubstr("t0:1: no column is named \"città\""));
@@ -243,49 +243,49 @@ TEST_F(FeatureTableTest, NamedColumnsComeInAnyOrderAndAMissingOneIsNamed) {
 
 TEST_F(FeatureTableTest, ALastRowIsTotalsOnlyIfItsNumbersAddUp) {
   const std::string table = "fuel,litres,label\nEsso,1000.5,1\nAral,20,0\nAvia,3,1\n";
-  const std::string rows = LearnAndRead({table});
+  const std::string rows = FitAndRead({table});
   for (const char* end : {"Total,1023.5,2\n", ",,\n TOTAL: ,\"1,024\",\n,,\n# by Ann\n\n",
                           "Grand Total,,2", ",1023.5,Sum\n"})
-    EXPECT_EQ(LearnAndRead({table + end}), rows) << end;
+    EXPECT_EQ(FitAndRead({table + end}), rows) << end;
   EXPECT_EQ(
-      LearnAndRead({"fuel;litres;label\nEsso;1.000,5;1\nAral;20;0\nAvia;3;1\nTotal;1.023,5;\n"}),
+      FitAndRead({"fuel;litres;label\nEsso;1.000,5;1\nAral;20;0\nAvia;3;1\nTotal;1.023,5;\n"}),
       rows);
   // The name of a brand.
   for (const char* end :
        {"Total,40,1\n", "Total,1023.5,1\nEsso,1,0\n", "Total,5,0\nTotal,1028.5,1\n"}) {
-    const std::string read = LearnAndRead({table + end});
+    const std::string read = FitAndRead({table + end});
     EXPECT_EQ(std::ranges::count(read, '|'), 2 + std::ranges::count(std::string(end), '\n'))
         << read;
   }
-  EXPECT_THAT(LearnAndRead({table + "Subtotal,1023.5,2\nJet,4,0\nTotal,1027.5,2\n"}),
+  EXPECT_THAT(FitAndRead({table + "Subtotal,1023.5,2\nJet,4,0\nTotal,1027.5,2\n"}),
               HasSubstr("t0:5: the row holds the totals"));
 }
 
 TEST_F(FeatureTableTest, ALineThatStartsWithAHashIsARowIfItHasTheTablesCells) {
-  const std::string rows = LearnAndRead({"colour,label\n\"#fff\",1\nred,0\n"});
+  const std::string rows = FitAndRead({"colour,label\n\"#fff\",1\nred,0\n"});
   EXPECT_EQ(std::ranges::count(rows, '|'), 1);
-  EXPECT_EQ(LearnAndRead({"colour,label\n# light\n#fff,1\n  # a, b, c\nred,0\n#\n"}), rows);
-  EXPECT_EQ(LearnAndRead({"colour,label,\n#fff,1\nred,0\n"}), rows);
+  EXPECT_EQ(FitAndRead({"colour,label\n# light\n#fff,1\n  # a, b, c\nred,0\n#\n"}), rows);
+  EXPECT_EQ(FitAndRead({"colour,label,\n#fff,1\nred,0\n"}), rows);
   // A quote in a comment takes no rows with it, whether or not another closes it.
-  EXPECT_EQ(LearnAndRead({"colour,label\n#fff,1\n# a,b,\"c\nred,0\n"}), rows);
-  EXPECT_EQ(LearnAndRead({"colour,label\n# a,b,\"c\n#fff,1\n# d\"\nred,0\n"}), rows);
+  EXPECT_EQ(FitAndRead({"colour,label\n#fff,1\n# a,b,\"c\nred,0\n"}), rows);
+  EXPECT_EQ(FitAndRead({"colour,label\n# a,b,\"c\n#fff,1\n# d\"\nred,0\n"}), rows);
 }
 
 TEST_F(FeatureTableTest, AGlobOrARangePassesOverPandasIndex) {
   for (const char* pattern : {"*", "1..2"}) {
     choices_.categorical = {pattern};
     for (const std::string name : {"", "Unnamed: 0"}) {
-      EXPECT_THAT(Learn({name + ",size,label\n0,5,1\n1,6,0\n"}),
+      EXPECT_THAT(Fit({name + ",size,label\n0,5,1\n1,6,0\n"}),
                   testing::StartsWith("1 categorical, label \"label\", ignored"));
     }
   }
   choices_.categorical = {"1"};
-  EXPECT_THAT(Learn({",size,label\n0,5,1\n1,6,0\n"}), HasSubstr("column 1 has no name"));
+  EXPECT_THAT(Fit({",size,label\n0,5,1\n1,6,0\n"}), HasSubstr("column 1 has no name"));
 }
 
 TEST_F(FeatureTableTest, SpacesAreTheSeparatorOnlyWhereNoOtherFitsAsWell) {
   const auto separator = [&](const std::string& contents) {
-    return SampleTables(Write({contents}), files_, std::nullopt).layout.separator;
+    return SampleTabularFiles(Write({contents}), files_, std::nullopt).layout.separator;
   };
   EXPECT_EQ(separator("a b label\n0.5 x 1\n# a longer comment\n2 y 0\n"), ' ');
   EXPECT_EQ(separator("0.5 [1;2] 1\n2 [3;4] 0\n3 [5;6] 0\n"), ' ');
@@ -305,9 +305,8 @@ TEST_F(FeatureTableTest, TheWidestTableIsReadAndOneMoreColumnIsRefused) {
     }
     return absl::StrCat(header, "label\n", zeros, "0\n", header, "label\n", zeros, "1\n");
   };
-  EXPECT_EQ(Learn({table(kMostColumns)}), "99999 scaled, label \"label\"");
-  EXPECT_THAT(Learn({table(kMostColumns + 1)}),
-              HasSubstr("t0:1: the table has more than the limit"));
+  EXPECT_EQ(Fit({table(kMostColumns)}), "99999 scaled, label \"label\"");
+  EXPECT_THAT(Fit({table(kMostColumns + 1)}), HasSubstr("t0:1: the table has more than the limit"));
 }
 
 }  // namespace

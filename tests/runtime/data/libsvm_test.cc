@@ -3,7 +3,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "runtime/data/text/line_reader.h"
+#include "runtime/ingest/text/line_reader.h"
 #include "tests/support/support.h"
 
 namespace lockstep {

@@ -1,4 +1,4 @@
-#include "runtime/data/text/numbers.h"
+#include "runtime/ingest/text/numbers.h"
 
 #include <cmath>
 

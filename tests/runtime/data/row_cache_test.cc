@@ -1,15 +1,15 @@
-#include "runtime/data/rows/row_cache.h"
+#include "runtime/ingest/rows/row_cache.h"
 
 #include <atomic>
 #include <fstream>
 #include <random>
 
 #include "absl/strings/str_join.h"
-#include "comm/plain_collectives.h"
-#include "runtime/data/formats/libsvm_format.h"
-#include "runtime/data/formats/text_formats.h"
-#include "runtime/data/rows/row_datasets.h"
-#include "runtime/data/text/csv_reader.h"
+#include "comm/group/plain_collectives.h"
+#include "runtime/ingest/formats/libsvm_format.h"
+#include "runtime/ingest/formats/text_formats.h"
+#include "runtime/ingest/rows/row_datasets.h"
+#include "runtime/ingest/text/csv_reader.h"
 #include "tests/support/support.h"
 
 namespace lockstep {

@@ -1,9 +1,9 @@
 #include <random>
 
 #include "absl/strings/str_join.h"
-#include "runtime/data/rows/row_format.h"
-#include "runtime/data/text/table.h"
-#include "runtime/data/text/tokens.h"
+#include "runtime/ingest/rows/row_format.h"
+#include "runtime/ingest/text/tabular_reader.h"
+#include "runtime/ingest/text/tokens.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -39,14 +39,14 @@ TEST(VocabularyTest, PutsTheCommonestFirstAndBreaksTiesByBytes) {
 }
 
 // The rows as "text=label|...", or the error.
-std::string Read(const std::string& contents, TableFormat format = TableFormat::kCsv,
+std::string Read(const std::string& contents, TabularFormat format = TabularFormat::kCsv,
                  bool needs_label = true) {
   const ScratchFolder folder;
   std::vector<std::string> rows;
   const std::string error = ErrorOf([&] {
     const auto open = [&](LineReader& lines, size_t /*file*/) -> RowParser {
-      const auto reader = std::make_shared<TableReader>(
-          lines, TableOptions{format},
+      const auto reader = std::make_shared<TabularReader>(
+          lines, TabularOptions{format},
           std::vector<Column>{{"text", "data.text_column"},
                               {"label", "data.label_column", needs_label}});
       return [&rows, reader](RowBuilder& builder) {
@@ -73,16 +73,16 @@ TEST(CsvTest, FilesAsPeopleSaveThemReadAsTheCleanOne) {
 
 TEST(CsvTest, QuotesThatDoNotEncloseACellAreText) {
   EXPECT_EQ(Read("text,label\n5\" disk,x\n\"No\" she said,y\n"), "5\" disk=x|\"No\" she said=y");
-  EXPECT_EQ(Read("text\tlabel\n\"open, and\tx\nshut\"\ty\n\"last\tz", TableFormat::kTsv),
+  EXPECT_EQ(Read("text\tlabel\n\"open, and\tx\nshut\"\ty\n\"last\tz", TabularFormat::kTsv),
             "\"open, and=x|shut\"=y|\"last=z");
-  EXPECT_EQ(Read("text\tlabel\n\"a\tx\n\nb\ty\n5\"\tz", TableFormat::kTsv), "\"a=x|b=y|5\"=z");
+  EXPECT_EQ(Read("text\tlabel\n\"a\tx\n\nb\ty\n5\"\tz", TabularFormat::kTsv), "\"a=x|b=y|5\"=z");
 }
 
 TEST(CsvTest, LabelsAreOptionalForPredictionsAndAnEmptyTextKeepsItsPlace) {
-  EXPECT_EQ(Read("Title\ntext\na\n\"\"\ntext\n", TableFormat::kCsv, false), "a=|=|text=");
-  EXPECT_EQ(Read("text\na\n\nb\n\n", TableFormat::kCsv, false), "a=|=|b=");
-  EXPECT_EQ(Read("text,label\na\nb,x\n", TableFormat::kCsv, false), "a=|b=x");
-  EXPECT_THAT(Read("body,type\nhello,text\nbye,text\n", TableFormat::kCsv, false),
+  EXPECT_EQ(Read("Title\ntext\na\n\"\"\ntext\n", TabularFormat::kCsv, false), "a=|=|text=");
+  EXPECT_EQ(Read("text\na\n\nb\n\n", TabularFormat::kCsv, false), "a=|=|b=");
+  EXPECT_EQ(Read("text,label\na\nb,x\n", TabularFormat::kCsv, false), "a=|b=x");
+  EXPECT_THAT(Read("body,type\nhello,text\nbye,text\n", TabularFormat::kCsv, false),
               HasSubstr("t:1: no column is named \"text\""));
 }
 
@@ -131,7 +131,7 @@ TEST(CsvTest, ACellThatASpreadsheetWouldRunStaysText) {
 TEST(JsonLinesTest, ReadsTextsNumbersAndNulls) {
   EXPECT_EQ(Read("{\"Text\": \"caf\\u00e9\\n\", \"label\": 3.0, \"x\": [1]}\r\n\n{\"label\": true, "
                  "\"text\": null}",
-                 TableFormat::kJsonLines),
+                 TabularFormat::kJsonLines),
             "café\n=3|=true");
 }
 
@@ -143,7 +143,7 @@ TEST(JsonLinesTest, ErrorsNameTheLineAndTheCause) {
         {R"({"text": ["a"], "label": 1})", "t:2: \"text\" is a JSON array"},
         {R"({"body": "a", "label": 1})", R"(the columns are "body", "label")"}}) {
     EXPECT_THAT(
-        Read(absl::StrCat("{\"text\": \"\", \"label\": 1}\n", line), TableFormat::kJsonLines),
+        Read(absl::StrCat("{\"text\": \"\", \"label\": 1}\n", line), TabularFormat::kJsonLines),
         HasSubstr(message));
   }
 }

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "ops/engine/in_place.h"
-#include "ops/engine/tensor_state.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/tensor_state.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -27,7 +27,7 @@ class Stepper {
     optimizer_.SetRate(rate_);
     optimizer_.Step(reducer_.Reduce(tape, losses()));
   }
-  UpdateTally Tally() const { return optimizer_.ReadTally(); }
+  StepStats Tally() const { return optimizer_.ReadStats(); }
 
  private:
   GradientReducer reducer_;
@@ -184,8 +184,8 @@ TEST(OptimizerTest, OneNormAndOneUpdateReachEveryElementOfManyParameters) {
     optimizer.Step(gradients);
     for (size_t i = 0; i < weights.size(); ++i)
       EXPECT_EQ(Values(-weights[i]), Values(gradients.sums[i])) << i;
-    EXPECT_NEAR(optimizer.ReadTally().last_gradient_norm, std::sqrt(squares), 1e-4);
-    return optimizer.ReadTally().last_gradient_norm;
+    EXPECT_NEAR(optimizer.ReadStats().last_gradient_norm, std::sqrt(squares), 1e-4);
+    return optimizer.ReadStats().last_gradient_norm;
   };
   const double norm = norm_with_spare_rows(0);
   ForEachCpuSetting([&] { EXPECT_EQ(norm_with_spare_rows(5000), norm); });

@@ -6,5 +6,4 @@ lockstep_test(
         2,
         4,
     ],
-    deps = ["//runtime/models"],
 )

@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "runtime/train/replay/batch_slots.h"
+#include "runtime/train/static_inputs.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -49,15 +49,15 @@ TEST(LengthBoundsTest, BatchesWhoseStepsTakeOtherRowsShareNoSlots) {
   std::vector<int64_t> many_long(64, 0);
   std::fill_n(many_long.begin(), 22, 32);
   ASSERT_EQ(BatchOf(few_long).items, BatchOf(many_long).items);
-  EXPECT_NE(BatchSlots::Describe(BatchOf(few_long), /*padded=*/true),
-            BatchSlots::Describe(BatchOf(many_long), /*padded=*/true));
+  EXPECT_NE(StaticInputs::Describe(BatchOf(few_long), /*padded=*/true),
+            StaticInputs::Describe(BatchOf(many_long), /*padded=*/true));
 }
 
 // Batches of 256 with the text benchmark's lengths, which are log-normal up to 128.
 TEST(LengthBoundsTest, MostRowsThatARecordedLstmMultipliesAreLiveAndRecordingsAreFew) {
   std::mt19937 random(1);
   std::lognormal_distribution<double> draw(std::log(32), 0.7);
-  std::set<std::vector<int64_t>> recordings;
+  std::set<std::vector<int64_t>> graphs;
   int64_t live = 0;
   int64_t multiplied = 0;
   int64_t all = 0;
@@ -66,18 +66,18 @@ TEST(LengthBoundsTest, MostRowsThatARecordedLstmMultipliesAreLiveAndRecordingsAr
     for (int64_t& length : lengths)
       length = std::clamp<int64_t>(static_cast<int64_t>(draw(random)), 1, 128);
     const FlatBatch batch = BatchOf(lengths);
-    recordings.insert(BatchSlots::Describe(batch, /*padded=*/true));
+    graphs.insert(StaticInputs::Describe(batch, /*padded=*/true));
     const LengthBounds bounds =
-        BatchSlots(batch, /*padded=*/true).StandIn().sequences().on_device().bounds;
+        StaticInputs(batch, /*padded=*/true).StandIn().sequences().on_device().bounds;
     for (int64_t step = 0; step < bounds.steps; ++step)
       multiplied += bounds.MostRunningAt(step, 256);
     live += batch.items;
     all += 256 * bounds.steps;
   }
   std::cout << "Of " << all << " rows, " << multiplied << " are multiplied and " << live
-            << " live, in " << recordings.size() << " recordings.\n";
+            << " live, in " << graphs.size() << " recordings.\n";
   EXPECT_GT(100 * live, 75 * multiplied);
-  EXPECT_LE(recordings.size(), 6);
+  EXPECT_LE(graphs.size(), 6);
 }
 
 }  // namespace

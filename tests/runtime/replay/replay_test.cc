@@ -4,7 +4,7 @@
 #include "runtime/data/sampling.h"
 #include "runtime/models/factorization_machine.h"
 #include "runtime/models/residual_network.h"
-#include "runtime/train/replay/step_runner.h"
+#include "runtime/train/step_runner.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -203,7 +203,7 @@ TEST_F(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
 
 // A loss for each token needs their exact number, which varies too much to record every one.
 TEST_F(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
-  std::vector<int64_t> lengths(2 * StepRunner::kMostRecordings);
+  std::vector<int64_t> lengths(2 * StepRunner::kMostGraphs);
   std::iota(lengths.begin(), lengths.end(), 1);
   const int64_t tokens = std::reduce(lengths.begin(), lengths.end());
   const Ragged ids(Tensor::Zeros({tokens}, {DType::kInt64}), Tensor::FromVector(lengths));
@@ -216,7 +216,7 @@ TEST_F(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
     return Fit(model, SequenceDataset(ids, ids), options, LoneWorld());
   };
   const Trained longer = run(5);
-  EXPECT_EQ(longer.loss_calls - run(4).loss_calls, lengths.size() - StepRunner::kMostRecordings);
+  EXPECT_EQ(longer.loss_calls - run(4).loss_calls, lengths.size() - StepRunner::kMostGraphs);
   EXPECT_THAT(longer.log, testing::MatchesRegex("some steps run eagerly[^\n]*exact size\n"));
 }
 

@@ -8,7 +8,6 @@ lockstep_test(
         4,
     ],
     deps = [
-        "//runtime/models",
         "@mpi",
     ],
 )

@@ -1,4 +1,4 @@
-#include "runtime/train/placement.h"
+#include "runtime/world/placement.h"
 
 #include "tests/support/support.h"
 

@@ -1,11 +1,11 @@
-#include "runtime/report/profile.h"
+#include "runtime/observe/profile.h"
 
 #include <unistd.h>
 
 #include <set>
 
 #include "nlohmann/json.hpp"
-#include "ops/engine/stream.h"
+#include "ops/device/stream.h"
 #include "tests/support/support.h"
 
 namespace lockstep {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/engine/activity.h"
+#include "ops/device/activity.h"
 #include "runtime/data/sampling.h"
 #include "runtime/models/factorization_machine.h"
 #include "tests/support/support.h"

@@ -1,0 +1,151 @@
+#include "comm/group/collective_checker.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "comm/group/interruption.h"
+#include "comm/transport/staged_transport.h"
+#include "ops/device/graph.h"
+#include "ops/tensor/launch.h"
+#include "ops/tensor/open_tape.h"
+
+namespace lockstep::internal {
+
+CollectiveSignature CollectiveSignature::On(Kind kind, const Tensor& tensor) {
+  RequireDense("a collective", tensor);
+  RequireNoGradient("a collective", tensor);
+  return {kind, static_cast<int64_t>(tensor.dtype()), static_cast<int64_t>(tensor.device()),
+          tensor.elements()};
+}
+
+bool CollectiveSignature::Matches(const CollectiveSignature& other) const {
+  return kind == other.kind && dtype == other.dtype && device == other.device &&
+         elements == other.elements && root == other.root;
+}
+
+std::string CollectiveSignature::Describe() const {
+  if (kind == kBarrier) return "a barrier or at the end of the program";
+  if (kind == kFailure) return "the report of an error";
+  if (kind == kSparseAllReduce)
+    return absl::StrCat("an all-reduce of ", elements, " sparse matrices");
+  if (kind == kAllToAll)
+    return absl::StrCat("an all-to-all on ", NameOf(static_cast<Device>(device)));
+  constexpr const char* kNames[] = {"an all-reduce of ", "a broadcast of ",
+                                    "an all-gather with rows of "};
+  return absl::StrCat(kNames[kind], elements, " ", NameOf(static_cast<DType>(dtype)), " on ",
+                      NameOf(static_cast<Device>(device)),
+                      kind == kBroadcast ? absl::StrCat(" from rank ", root) : "");
+}
+
+CollectiveChecker::CollectiveChecker(Membership membership,
+                                     std::unique_ptr<Transport> host_transport, Watchdog* watchdog)
+    : membership_(std::move(membership)),
+      host_transport_(std::move(host_transport)),
+      watchdog_(watchdog),
+      own_call_(Tensor::Empty({sizeof(CollectiveSignature) / sizeof(int64_t)}, {DType::kInt64})),
+      all_calls_(
+          Tensor::Empty(own_call_.shape().Inserting(0, membership_.size), own_call_.options())),
+      call_sizes_(membership_.size, sizeof(CollectiveSignature)) {}
+
+void CollectiveChecker::UseGpuTransport(std::unique_ptr<Transport> transport) {
+  if (watchdog_ != nullptr) watchdog_->Watch(transport.get());
+  gpu_transport_ = std::move(transport);
+}
+
+std::string CollectiveChecker::NameOfRank(int rank) const {
+  const std::vector<std::string>& hosts = membership_.host_names;
+  if (std::ranges::adjacent_find(hosts, std::not_equal_to<>()) == hosts.end())
+    return absl::StrCat("rank ", rank);
+  return NameRanks({rank}, hosts);
+}
+
+Transport& CollectiveChecker::TransportFor(Device device) {
+  if (device == Device::kCpu) return *host_transport_;
+  if (!gpu_transport_) gpu_transport_ = MakeStagedTransport(*host_transport_);
+  return *gpu_transport_;
+}
+
+std::span<const CollectiveSignature> CollectiveChecker::GatherCalls(
+    const CollectiveSignature& mine) {
+  RequireNotCapturing("a collective");
+  ++calls_;
+  *BitsOf<CollectiveSignature>(own_call_) = mine;
+  BitsOf<CollectiveSignature>(own_call_)->request = request_;
+  Transfer(mine, Device::kCpu,
+           [&](Transport& transport) { transport.AllGather(own_call_, all_calls_, call_sizes_); });
+  return {BitsOf<CollectiveSignature>(all_calls_), call_sizes_.size()};
+}
+
+std::span<const CollectiveSignature> CollectiveChecker::Verify(const CollectiveSignature& mine) {
+  if (shared_failure_.has_value()) throw Error(*shared_failure_);
+  if (!compares_calls_) {
+    ++calls_;
+    const std::span<CollectiveSignature> calls(BitsOf<CollectiveSignature>(all_calls_),
+                                               call_sizes_.size());
+    std::ranges::fill(calls, mine);
+    return calls;
+  }
+  if (const char* const reason = interruption) throw Error(absl::CancelledError(reason));
+  const std::span<const CollectiveSignature> calls = GatherCalls(mine);
+  if (std::ranges::count(calls, CollectiveSignature::kFailure, &CollectiveSignature::kind) > 0)
+    throw ReceiveFailure(calls, nullptr);
+  requested_ = calls[0].request;
+  for (int other = 1; other < membership_.size; ++other) {
+    requested_ |= calls[other].request;
+    if (!calls[other].Matches(calls[0])) {
+      throw Failure("ranks disagree: ", NameOfRank(0), " is in ", calls[0].Describe(), ", and ",
+                    NameOfRank(other), " is in ", calls[other].Describe());
+    }
+  }
+  return calls;
+}
+
+void CollectiveChecker::WithoutComparing(const std::function<void()>& collectives) {
+  compares_calls_ = false;
+  const absl::Cleanup compare_again = [&] { compares_calls_ = true; };
+  mid_transfer_ = true;
+  collectives();
+  mid_transfer_ = false;
+}
+
+bool CollectiveChecker::HasGpuFailed() {
+  try {
+    if (gpu_transport_) gpu_transport_->IsBusy();
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+Error CollectiveChecker::ReceiveFailure(std::span<const CollectiveSignature> calls,
+                                        const Error* mine) {
+  const auto first =
+      std::ranges::find(calls, CollectiveSignature::kFailure, &CollectiveSignature::kind);
+  const auto origin = static_cast<int>(first - calls.begin());
+  const Tensor text = Tensor::Zeros({first->length / 8 + 1}, {DType::kInt64});
+  if (origin == membership_.rank && mine != nullptr)
+    std::memcpy(text.bytes(), mine->what(), first->length);
+  Transfer(*first, Device::kCpu, [&](Transport& transport) { transport.Broadcast(text, origin); });
+
+  const bool on_all_ranks = std::ranges::count(calls, CollectiveSignature::kFailure,
+                                               &CollectiveSignature::kind) == membership_.size;
+  const std::string message =
+      absl::StrCat(reinterpret_cast<const char*>(text.bytes()),
+                   on_all_ranks ? "" : absl::StrCat(" (on ", NameOfRank(origin), ")"));
+  return shared_failure_.emplace(
+      absl::Status(static_cast<absl::StatusCode>(first->status_code), message));
+}
+
+std::optional<Error> CollectiveChecker::ShareFailure(const Error& error) {
+  if (membership_.size == 1) return error;
+  if (mid_transfer_ || HasGpuFailed()) return std::nullopt;
+  if (shared_failure_.has_value()) return shared_failure_;
+  const CollectiveSignature call{.kind = CollectiveSignature::kFailure,
+                                 .length = static_cast<int64_t>(std::strlen(error.what())),
+                                 .status_code = static_cast<int64_t>(error.status().code())};
+  return ReceiveFailure(GatherCalls(call), &error);
+}
+
+}  // namespace lockstep::internal

@@ -1,0 +1,121 @@
+#ifndef LOCKSTEP_COMM_GROUP_COLLECTIVE_CHECKER_H_
+#define LOCKSTEP_COMM_GROUP_COLLECTIVE_CHECKER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "comm/group/watchdog.h"
+#include "comm/transport/transport.h"
+
+namespace lockstep::internal {
+
+// What one rank is about to do. It travels as int64 words.
+struct CollectiveSignature {
+  // NOLINTNEXTLINE(performance-enum-size)
+  enum Kind : int64_t {
+    kAllReduce,
+    kBroadcast,
+    kAllGather,
+    kAllToAll,
+    kSparseAllReduce,
+    kBarrier,
+    kFailure
+  };
+
+  Kind kind;
+  int64_t dtype = 0;
+  int64_t device = 0;
+  int64_t elements = 0;  // Of one row for an all-gather, and the matrices of a sparse all-reduce.
+  int64_t root = 0;
+  // What ranks need not agree on.
+  // An all-gather's rows, an all-to-all's balance, or the size of a rank's notes or message.
+  int64_t length = 0;
+  int64_t status_code = 0;
+  uint64_t request = 0;
+
+  static CollectiveSignature On(Kind kind, const Tensor& tensor);
+  bool Matches(const CollectiveSignature& other) const;
+  std::string Describe() const;
+};
+
+// Keeps a Communicator's ranks in step. Before each transfer they compare calls, and failures and
+// requests travel the same way.
+class CollectiveChecker {
+ public:
+  // This process alone.
+  CollectiveChecker() = default;
+  CollectiveChecker(Membership membership, std::unique_ptr<Transport> host_transport,
+                    Watchdog* watchdog = nullptr);
+
+  const Membership& membership() const { return membership_; }
+  // For messages: "rank 2", or in a job on several hosts "rank 2 on host b".
+  std::string NameOfRank(int rank) const;
+  // Null if nothing puts a deadline on the calls.
+  Watchdog* watchdog() const { return watchdog_; }
+
+  // Each rank's call, valid until the next. It throws if they differ, or if a rank has failed.
+  std::span<const CollectiveSignature> Verify(const CollectiveSignature& mine);
+  // Calls `send` with the device's transport, under the watchdog's deadline.
+  template <typename Send>
+  void Transfer(const CollectiveSignature& call, Device device, const Send& send) {
+    const Watchdog::Wait wait(watchdog_, [&call] { return call.Describe(); });
+    // Stays set if `send` throws: the other ranks are then somewhere that no message reaches.
+    mid_transfer_ = true;
+    send(TransportFor(device));
+    mid_transfer_ = !compares_calls_;
+  }
+  // Runs collectives that follow from what the ranks have just compared, with no comparison of
+  // their own. Verify then gives this rank's call as every rank's, so an all-gather's parts must be
+  // equal. An error in there counts as one of the transport.
+  void WithoutComparing(const std::function<void()>& collectives);
+  bool compares_calls() const { return compares_calls_; }
+  // The calls so far that reached another rank.
+  int64_t calls() const { return calls_; }
+
+  // Bits that travel with each later call at no cost, by which ranks agree to stop or to save.
+  void Request(uint64_t bits) { request_ = bits; }
+  // Those that any rank had set at the last call.
+  uint64_t requested() const { return membership_.size == 1 ? request_ : requested_; }
+
+  // Gives this rank's error to the others, whose next call throws it. Returns the error that all
+  // ranks then hold: that of the lowest rank that failed. Empty if a transport itself has failed,
+  // or the GPU under it, since the others may then be waiting where no message reaches.
+  std::optional<Error> ShareFailure(const Error& error);
+
+  // GPU tensors go through pinned host memory until this is called.
+  void UseGpuTransport(std::unique_ptr<Transport> transport);
+  // The transport for tensors on this device. Needs more than one rank.
+  Transport& TransportFor(Device device);
+  bool AllowsOtherThreads() const {
+    return !host_transport_ || host_transport_->AllowsOtherThreads();
+  }
+
+ private:
+  std::span<const CollectiveSignature> GatherCalls(const CollectiveSignature& mine);
+  bool HasGpuFailed();
+  Error ReceiveFailure(std::span<const CollectiveSignature> calls, const Error* mine);
+
+  Membership membership_;
+  std::unique_ptr<Transport> host_transport_;
+  std::unique_ptr<Transport> gpu_transport_;
+  Watchdog* watchdog_ = nullptr;
+  std::optional<Error> shared_failure_;
+  uint64_t request_ = 0;
+  uint64_t requested_ = 0;
+  bool mid_transfer_ = false;
+  bool compares_calls_ = true;
+  int64_t calls_ = 0;
+  // Kept, since small collectives would spend much of their time making them.
+  Tensor own_call_;
+  Tensor all_calls_;
+  std::vector<size_t> call_sizes_;
+};
+
+}  // namespace lockstep::internal
+
+#endif  // LOCKSTEP_COMM_GROUP_COLLECTIVE_CHECKER_H_

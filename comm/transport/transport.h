@@ -1,0 +1,57 @@
+#ifndef LOCKSTEP_COMM_TRANSPORT_TRANSPORT_H_
+#define LOCKSTEP_COMM_TRANSPORT_TRANSPORT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "comm/transport/message.h"
+#include "ops/tensor/tensor.h"
+
+namespace lockstep {
+
+struct Membership {
+  int rank = 0;
+  int size = 1;
+  // The lowest rank on this rank's host.
+  int host = 0;
+  // Of each rank, for messages.
+  std::vector<std::string> host_names;
+};
+
+// What carries a transport's bytes, from the fastest to the slowest.
+enum class Interconnect : uint8_t { kNvLink, kRdma, kPcie, kSharedMemory, kTcp };
+
+// Moves dense tensors between ranks, and checks nothing: Communicator has made sure that all ranks
+// agree. For a GPU, the work is ordered on the current stream.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // Sums in place. Every rank gets the same bits.
+  virtual void AllReduce(const Tensor& tensor) = 0;
+  virtual void Broadcast(const Tensor& tensor, int root) = 0;
+  // Fills `all` with each rank's `mine` in rank order. Rank r has `byte_sizes[r]`.
+  virtual void AllGather(const Tensor& mine, const Tensor& all,
+                         const std::vector<size_t>& byte_sizes) = 0;
+  // Messages between two ranks match in their order. None is empty, or to the rank itself.
+  virtual void AllToAll(const std::vector<Message>& sends,
+                        const std::vector<Message>& receives) = 0;
+
+  // The slowest that this rank needs, as far as it can tell.
+  virtual Interconnect link() const = 0;
+
+  // Whether a thread other than the one that made it may call it.
+  virtual bool AllowsOtherThreads() const { return true; }
+
+  // For any thread, where collectives go on after their calls return. Whether the device has begun
+  // one and not finished it. It throws if one has failed, or the device has.
+  virtual bool IsBusy() { return false; }
+  // Stops them, just before the process ends.
+  virtual void Abort() {}
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMM_TRANSPORT_TRANSPORT_H_

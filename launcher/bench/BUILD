@@ -1,0 +1,26 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "bench",
+    hdrs = [
+        "bench.h",
+        "options.h",
+        "results.h",
+    ],
+    deps = [
+        "//comm/group",
+        "//comm/sparse",
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/device",
+        "//ops/tensor",
+        "//runtime:lockstep",
+        "//runtime/data",
+        "//runtime/ingest/text",
+        "//runtime/io",
+        "//runtime/job",
+        "//runtime/observe",
+        "//runtime/train",
+        "//runtime/world",
+    ],
+)

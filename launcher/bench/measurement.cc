@@ -1,0 +1,113 @@
+#include "launcher/bench/measurement.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "comm/group/job_control.h"
+#include "comm/group/plain_collectives.h"
+#include "nlohmann/json.hpp"
+#include "ops/autograd/gradient_slot.h"
+#include "ops/base/stopwatch.h"
+#include "ops/device/stream.h"
+#include "ops/tensor/tensor_state.h"
+#include "runtime/train/time_steps.h"
+#include "runtime/world/placement.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view kLineStart = "measured: ";
+
+double MedianAllReduce(const World& world, int64_t elements, int calls) {
+  const Tensor tensor = Tensor::Zeros({elements}, {.device = world.device()});
+  std::vector<double> seconds(calls);
+  Stopwatch stopwatch;
+  for (double& call : seconds) {
+    world.communicator().AllReduce(tensor);
+    Synchronize(world.device());
+    call = stopwatch.Lap();
+  }
+  std::ranges::sort(seconds);
+  return seconds[calls / 2];
+}
+
+Link MeasureLink(const World& world) {
+  constexpr int64_t kElements = 1 << 20;
+  if (world.size() == 1) return {};
+  const double bytes = 2.0 * sizeof(float) * kElements * (world.size() - 1) / world.size();
+  return {bytes / MedianAllReduce(world, kElements, 7),
+          MedianAllReduce(world, 1, 51) / MessagesInARow(world.size())};
+}
+
+double BucketBytes(const Module& model) {
+  double bytes = 0;
+  for (const auto& [name, tensor] : model.parameters()) {
+    const Tensor& values = internal::ValuesOf(tensor);
+    if (!internal::IsTable(values)) bytes += static_cast<double>(values.byte_size());
+  }
+  return bytes;
+}
+
+void AddPlacement(Communicator& communicator, const WorldOptions& options, Measurement& found) {
+  struct Seat {
+    int64_t cores, shares_core, shares_gpu;
+  };
+  const Placement mine = FindPlacement(communicator, options);
+  found.cores = mine.cores;
+  for (const Seat& seat : AllGatherStructs<Seat>(
+           communicator,
+           {{mine.cores, omp_get_max_threads() > mine.own_cores, mine.seat.turn.has_value()}})) {
+    found.some_have_more_cores = found.some_have_more_cores || seat.cores != mine.cores;
+    found.cores = std::min(found.cores, static_cast<int>(seat.cores));
+    found.shares_core = found.shares_core || seat.shares_core != 0;
+    found.shares_gpu = found.shares_gpu || seat.shares_gpu != 0;
+  }
+}
+
+}  // namespace
+
+double MessagesInARow(int ranks) { return 2 * std::ceil(std::log2(ranks)); }
+
+std::string Measurement::ToLine() const {
+  return absl::StrCat(kLineStart,
+                      nlohmann::ordered_json{profile, cores, shares_core, shares_gpu, bucket_bytes,
+                                             link.bytes_per_s, link.latency, some_have_more_cores}
+                          .dump());
+}
+
+Measurement Measurement::FromOutput(std::string_view output) {
+  const size_t start = output.rfind(kLineStart);
+  if (start == std::string_view::npos) throw Failure("the ranks ended without a measurement");
+  output.remove_prefix(start + kLineStart.size());
+  const auto json = nlohmann::ordered_json::parse(output.substr(0, output.find('\n')));
+  return {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), {json.at(5), json.at(6)},
+          json.at(7)};
+}
+
+void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions& options) {
+  job.world.cores = options.cores;
+  job.valid_files.clear();
+  job.training.output = options.output;
+  const World world(communicator, job.world);
+  const TimeoutScope timeout(communicator, TimeoutPolicy::kLong);
+  ReadyJob ready = PrepareJob(world, job);
+  if (options.weak) {
+    if (ready.options.batch_size > ready.data->size() / world.size()) {
+      throw BadInput("--weak gives each of ", world.size(), " ranks a batch of ",
+                     ready.options.batch_size, ", and there are only ", ready.data->size(),
+                     " samples");
+    }
+    ready.options.batch_size *= world.size();
+  }
+  Measurement found{.profile = internal::TimeSteps(world, ready.module, *ready.data, ready.loss,
+                                                   ready.options, options.seconds),
+                    .bucket_bytes = BucketBytes(ready.module),
+                    .link = MeasureLink(world)};
+  AddPlacement(communicator, job.world, found);
+  world.Print(found.ToLine());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,198 @@
+#include "launcher/commands/commands.h"
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <functional>
+#include <iostream>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "launcher/commands/demo.h"
+#include "launcher/commands/job_templates.h"
+#include "launcher/doctor/doctor.h"
+#include "launcher/inspect/inspect.h"
+#include "launcher/spawn/process.h"
+#include "launcher/spawn/spawn.h"
+#include "runtime/checkpoint/run_folder.h"
+#include "runtime/ingest/text/csv_reader.h"
+#include "runtime/io/output_file.h"
+#include "runtime/job/feeding.h"
+#include "runtime/job/job.h"
+#include "runtime/job/job_file.h"
+#include "runtime/job/model_store.h"
+#include "runtime/observe/run_report.h"
+#include "runtime/world/host.h"
+#include "runtime/world/join.h"
+
+namespace lockstep {
+namespace {
+
+int WithModel(const Invocation& invocation, const std::filesystem::path& given_folder,
+              const std::function<void(const World&, const BuiltInModel&)>& use) {
+  return OnAllRanks(invocation, {.default_ranks = GpusOr(1)}, [&](Communicator& communicator) {
+    // Only results on the host are exchanged, so NCCL would be started for nothing.
+    const World world(communicator, {.backend = CollectiveBackend::kMpi});
+    const std::filesystem::path folder = ModelFolder(given_folder);
+    Settings description = ReadDescription(folder / "model.json");
+    for (const std::string& assignment : invocation.assignments) {
+      if (!absl::StartsWithIgnoreCase(assignment, "data."))
+        throw BadInput("--set ", assignment,
+                       ": only keys of [data] can change for a trained model");
+      Assign(description, assignment);
+    }
+    const std::unique_ptr<BuiltInModel> model = LoadModel(world, folder, std::move(description));
+    if (const std::string& encoding = model->data_options().encoding;
+        !encoding.empty() && invocation.assignments.empty())
+      world.Log(absl::StrCat("reading as ", encoding, ", the model's data.encoding"));
+    use(world, *model);
+  });
+}
+
+std::string AsCsvLine(const Prediction& prediction) {
+  if (prediction.value.has_value()) return absl::StrFormat("%.6g,", *prediction.value);
+  if (!prediction.probability.has_value()) return ",";
+  return absl::StrFormat("%s,%.6g", AsCsvCell(prediction.label), *prediction.probability);
+}
+
+}  // namespace
+
+int DemoCommand(const Invocation& invocation) {
+  const std::filesystem::path folder = "runs/demo";
+  return OnAllRanks(
+      invocation,
+      {.program = RankProgram::kTrainer, .default_ranks = GpusOr(2), .run_folder = folder},
+      [&](Communicator& communicator) {
+        const double best_auc = communicator.rank() == 0 ? WriteDemo(folder) : 0;
+        communicator.Barrier();
+        const bool is_elsewhere = !std::filesystem::exists(folder / "valid.svm");
+        communicator.Barrier();
+        if (is_elsewhere && communicator.rank() == communicator.host()) WriteDemo(folder);
+        communicator.Barrier();
+        Job job = ReadJob(folder / "job.toml", {});
+        job.training.fresh = true;
+        const World world(communicator, job.world);
+        const Metrics valid = RunJob(world, job).valid.value_or(Metrics());
+        world.Print(absl::StrFormat("AUC %.4f on %d held-out rows; the planted model allows %.4f",
+                                    valid.values.at("auc"), valid.samples, best_auc));
+      });
+}
+
+int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh) {
+  // The job is read before ranks join, since its timeout holds for that too. A rank keeps a mistake
+  // in it until they have, so that it is told once.
+  Job job;
+  std::exception_ptr mistake;
+  try {
+    job = ReadJob(job_file, invocation.assignments);
+  } catch (const Error&) {
+    if (!IsStartedAsTask(invocation, RankProgram::kTrainer)) throw;
+    mistake = std::current_exception();
+  }
+  job.training.fresh = fresh;
+  const Needs needs{.program = RankProgram::kTrainer,
+                    .default_ranks = job.world.device == Device::kCpu ? 1 : GpusOr(1),
+                    .timeout_seconds = job.world.timeout_seconds,
+                    .log_folder = job.training.output / "logs",
+                    .run_folder = job.training.output};
+  const auto train = [&](Communicator& communicator) {
+    if (mistake) std::rethrow_exception(mistake);
+    RunJob(World(communicator, job.world), job);
+  };
+  bool has_spawned = false;
+  const int status = OnAllRanks(invocation, needs, train, [&] {
+    RequireRereadable({job_file});
+    has_spawned = true;
+  });
+  // Ranks that were killed have drawn none.
+  if (has_spawned && status == 1 && MayDrawReport(RunPaths{job.training.output}))
+    ExitStatusOf([&] { WriteRunReport(job.training.output); });
+  return status;
+}
+
+int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                const std::filesystem::path& file) {
+  return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
+    world.Print(EvaluateFile(world, model, file).ToJson());
+  });
+}
+
+int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                   const std::filesystem::path& file) {
+  return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
+    std::vector<std::string> lines = {"prediction,probability"};
+    PredictFile(world, model, file, [&](const std::vector<Prediction>& predictions) {
+      if (world.rank() != 0) return;
+      std::ranges::transform(predictions, std::back_inserter(lines), AsCsvLine);
+      if (!lines.empty()) world.Print(absl::StrJoin(std::exchange(lines, {}), "\n"));
+    });
+  });
+}
+
+int InspectCommand(const Invocation& invocation, const std::filesystem::path& path) {
+  return OnThisCpu([&](const World& world) {
+    Settings settings(path.string());
+    for (const std::string& assignment : invocation.assignments) Assign(settings, assignment);
+    world.Print(IsSavedState(path) ? DescribeSavedState(path)
+                                   : DescribeData(world, path, settings));
+  });
+}
+
+int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options) {
+  return RunAlone([&](Communicator& communicator) {
+    const World world(communicator);
+    world.Print(TrainedModel(world, model_folder).Generate(options));
+  });
+}
+
+int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
+                 const BenchOptions& options) {
+  return OnAllRanks(
+      invocation, {.default_ranks = options.world.device == Device::kCpu ? 1 : GpusOr(1)},
+      [&](Communicator& communicator) { bench(World(communicator, options.world), options); });
+}
+
+int InitCommand(const std::string& kind, const std::filesystem::path& job_file) {
+  return OnThisCpu([&](const World& world) {
+    if (job_file == "-") return world.Print(JobTemplate(kind));
+    // An empty one is what `> job.toml` has just made.
+    if (std::filesystem::exists(job_file) && !std::filesystem::is_empty(job_file))
+      throw BadInput(job_file.string(), " exists already; name another file, as in `lockstep init ",
+                     kind, " new.toml`");
+    WriteFile(job_file, JobTemplate(kind) + "\n");
+    world.Log(absl::StrCat("wrote ", job_file.string(),
+                           "; set data.train in it, and run `lockstep train` on it"));
+  });
+}
+
+int ReportCommand(const std::filesystem::path& run_folder) {
+  return OnThisCpu([&](const World& world) { world.Print(WriteRunReport(run_folder).string()); });
+}
+
+int DoctorCommand(const Invocation& invocation) {
+  // In a batch script it checks the whole allocation.
+  const TaskLaunch around = DetectLaunch();
+  const int ranks = around.is_batch_script && around.tasks > 1 ? around.tasks : GpusOr(2);
+  bool has_begun = false;
+  const int status =
+      OnAllRanks(invocation, {.default_ranks = ranks}, [&](Communicator& communicator) {
+        has_begun = true;
+        RunDoctor(communicator);
+      });
+  if (status == 1 && !has_begun && !IsStartedAsTask(invocation)) {
+    std::cout << DescribeThisHost() << "\nall-reduce: failed, for the reason on standard error\n";
+  }
+  return status;
+}
+
+int RunCommand(const Invocation& invocation, const std::vector<std::string>& command) {
+  RequireProgram(command.front());
+  if (IsStartedAsTask(invocation, RankProgram::kAny)) Become(command);
+  Launch launch =
+      PlanLaunch(invocation, {.program = RankProgram::kAny, .default_ranks = GpusOr(1)});
+  launch.command = command;
+  return SpawnRanks(launch);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+// The subcommands. Each returns the exit status, or throws before any rank has started.
+
+#ifndef LOCKSTEP_LAUNCHER_COMMANDS_COMMANDS_H_
+#define LOCKSTEP_LAUNCHER_COMMANDS_COMMANDS_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "launcher/bench/bench.h"
+#include "launcher/commands/invocation.h"
+#include "runtime/job/built_in_model.h"
+
+namespace lockstep {
+
+int DemoCommand(const Invocation& invocation);
+int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh);
+int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                const std::filesystem::path& file);
+int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                   const std::filesystem::path& file);
+int InspectCommand(const Invocation& invocation, const std::filesystem::path& path);
+int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
+int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
+                 const BenchOptions& options);
+int InitCommand(const std::string& kind, const std::filesystem::path& job_file);
+int ReportCommand(const std::filesystem::path& run_folder);
+int DoctorCommand(const Invocation& invocation);
+int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_LAUNCHER_COMMANDS_COMMANDS_H_

@@ -1,0 +1,63 @@
+// From a command line to its ranks.
+
+#ifndef LOCKSTEP_LAUNCHER_COMMANDS_INVOCATION_H_
+#define LOCKSTEP_LAUNCHER_COMMANDS_INVOCATION_H_
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "comm/group/communicator.h"
+#include "launcher/spawn/spawn.h"
+#include "runtime/world/world.h"
+
+namespace lockstep {
+
+struct Invocation {
+  // The arguments after the program's name, with which each rank runs again.
+  std::vector<std::string> arguments;
+  std::optional<int> ranks;
+  std::optional<std::string> hosts;
+  std::optional<std::string> hostfile;
+  std::vector<std::string> variables;
+  int max_restarts = 0;
+  std::string log_folder;
+  // Of --set.
+  std::vector<std::string> assignments;
+};
+
+// What a command wants of its ranks, beside what the user has typed.
+struct Needs {
+  RankProgram program = RankProgram::kLockstep;
+  int default_ranks = 1;
+  std::optional<double> timeout_seconds;
+  std::filesystem::path log_folder;
+  std::filesystem::path run_folder;
+  // For messages.
+  const char* ranks_flag = "-n";
+};
+
+int GpusOr(int otherwise);
+
+// Whether another launcher has started this process as a task. A batch script has not, but a
+// program that may train would waste the allocation there without -n, so joining then explains the
+// choices.
+bool IsStartedAsTask(const Invocation& invocation, RankProgram program = RankProgram::kLockstep);
+
+Launch PlanLaunch(const Invocation& invocation, const Needs& needs);
+
+// Runs `program` on every rank: in the job that started this process, in this process alone, or in
+// new ones. `before_spawning` may check the input.
+int OnAllRanks(
+    const Invocation& invocation, const Needs& needs,
+    const std::function<void(Communicator&)>& program,
+    const std::function<void()>& before_spawning = [] {});
+
+// Runs `program` in this process alone, whatever started it.
+int OnThisCpu(const std::function<void(const World&)>& program);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_LAUNCHER_COMMANDS_INVOCATION_H_

@@ -1,0 +1,157 @@
+#include "launcher/spawn/job_status.h"
+
+#include <sys/wait.h>
+#include <sysexits.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "comm/group/hang_detector.h"
+#include "launcher/spawn/process.h"
+
+namespace lockstep {
+namespace {
+
+// Ranks that fail in good order end together. After a crash the others can only wait.
+constexpr double kSecondsAfterExit = 3;
+constexpr double kSecondsAfterCrash = 0.3;
+// The ranks' own watchdog knows more, and so gets the first word.
+constexpr double kSecondsAfterTimeout = 3;
+
+int CodeOf(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1; }
+
+std::string_view RemedyFor(int wait_status) {
+  const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+  if (signal == SIGXFSZ) return "; raise `ulimit -f`";
+  return signal == SIGBUS ? "; see whether /dev/shm is full there, or a file was cut short" : "";
+}
+
+}  // namespace
+
+JobStatus::JobStatus(const Launch& launch)
+    : launch_(launch), ranks_(launch.ranks), hosts_(launch.ranks) {}
+
+bool JobStatus::NoteAlive(int rank, const std::string& host) {
+  // A keeper goes on reporting for a frozen rank, which no watchdog may be left to notice.
+  if (!ranks_[rank].is_frozen) ranks_[rank].silent_for = 0;
+  return std::exchange(hosts_[rank], host).empty();
+}
+
+void JobStatus::NoteStatus(int rank, int wait_status) {
+  ranks_[rank].is_frozen = WIFSTOPPED(wait_status);
+  if (WIFSTOPPED(wait_status) || WIFCONTINUED(wait_status)) return;
+  ranks_[rank].end = wait_status;
+  if (wait_status != 0) failed_.push_back(rank);
+}
+
+void JobStatus::NoteStop(int signal) {
+  stop_signal_ = signal;
+  was_running_at_stop_ = AllHaveStarted();
+}
+
+void JobStatus::Pass(double seconds) {
+  for (Rank& rank : ranks_) rank.silent_for += seconds;
+  if (HasFailed()) since_failure_ += seconds;
+}
+
+bool JobStatus::AllHaveStarted() const { return std::ranges::count(hosts_, "") == 0; }
+
+bool JobStatus::IsOver() const {
+  if (HasFailed()) {
+    const bool crashed = WIFSIGNALED(ranks_[FirstTrueFailure()].end.value_or(0));
+    return since_failure_ >= (crashed ? kSecondsAfterCrash : kSecondsAfterExit);
+  }
+  // Once all have finished, this bounds the wait for mpirun.
+  const bool all_finished = Unfinished().empty();
+  return std::ranges::any_of(ranks_, [&](const Rank& rank) {
+    return (all_finished || !rank.end.has_value()) &&
+           rank.silent_for >= launch_.timeout_seconds + kSecondsAfterTimeout;
+  });
+}
+
+Ending JobStatus::Conclude(std::optional<int> mpirun_status) const {
+  Ending ending = Explain(mpirun_status);
+  ending.was_stopped = ending.status == EX_TEMPFAIL || (is_stopping() && ending.status == 1);
+  ending.may_restart = ending.may_restart && !is_stopping();
+  ending.first_host = hosts_[0];
+  return ending;
+}
+
+Ending JobStatus::Explain(std::optional<int> mpirun_status) const {
+  if (HasFailed()) return BlameRank(FirstTrueFailure());
+  if (Unfinished().empty() && mpirun_status == 0) return {};
+  // A trainer that was running has saved only if its ranks say so.
+  if (is_stopping() && !(launch_.program == RankProgram::kTrainer && was_running_at_stop_))
+    return Stopped();
+
+  std::string message = "mpirun did not end after its ranks";
+  if (mpirun_status.has_value()) {
+    message = absl::StrCat("mpirun ", DescribeEnd(*mpirun_status), " before the job had finished",
+                           RemedyFor(*mpirun_status));
+  } else if (std::ranges::count(hosts_, "") == std::ssize(hosts_)) {
+    message = absl::StrCat("mpirun started no rank within ", launch_.timeout_seconds, " s");
+  } else if (!Unfinished().empty()) {
+    message = absl::StrCat("no word for ", launch_.timeout_seconds, " s from ",
+                           NameRanks(Unfinished(launch_.timeout_seconds), hosts_));
+  }
+  if (!AllHaveStarted() && !launch_.hosts.empty()) {
+    absl::StrAppend(
+        &message, ". Check that ssh reaches ",
+        absl::StrJoin(launch_.hosts, ", ", [](auto* out, const Host& host) { *out += host.name; }),
+        " with no password, and that each has Lockstep at the same path");
+  }
+  return {1, message, /*may_restart=*/true};
+}
+
+std::vector<int> JobStatus::Unfinished(double silent_for) const {
+  std::vector<int> found;
+  for (int rank = 0; rank < launch_.ranks; ++rank) {
+    if (!ranks_[rank].end.has_value() && ranks_[rank].silent_for >= silent_for)
+      found.push_back(rank);
+  }
+  return found;
+}
+
+int JobStatus::FirstTrueFailure() const {
+  return *std::ranges::min_element(failed_, {}, [&](int rank) {
+    const int status = ranks_[rank].end.value_or(0);
+    if (WIFSIGNALED(status)) return is_stopping() && WTERMSIG(status) == SIGTERM ? 5 : 0;
+    const int code = CodeOf(status);
+    return code == EX_TEMPFAIL ? 4 : code == 1 ? 3 : code == 2 ? 2 : 1;
+  });
+}
+
+Ending JobStatus::BlameRank(int rank) const {
+  const int status = ranks_[rank].end.value_or(0);
+  if (is_stopping() && launch_.program != RankProgram::kTrainer && WIFSIGNALED(status) &&
+      WTERMSIG(status) == SIGTERM)
+    return Stopped();
+  const int code = CodeOf(status);
+  const bool is_final = code == 2 || code == EX_TEMPFAIL;
+  Ending ending{.status = is_final ? code : 1, .may_restart = !is_final};
+
+  std::vector<std::string> parts;
+  if (launch_.program == RankProgram::kAny ? code != EX_TEMPFAIL : code != 1 && !is_final)
+    parts.push_back(absl::StrCat("rank ", rank, " ", DescribeEnd(status), " on host ", hosts_[rank],
+                                 RemedyFor(status)));
+  if (code == 1) {
+    // Lockstep's ranks end together, so any that is left was frozen, cut off or stuck.
+    std::vector<int> left = Unfinished();
+    const auto is_awake = [&](int other) { return !ranks_[other].is_frozen; };
+    if (!std::ranges::all_of(left, is_awake)) std::erase_if(left, is_awake);
+    if (!left.empty()) parts.push_back(NameRanks(left, hosts_) + " had to be ended");
+  }
+  ending.message = absl::StrJoin(parts, ", and ");
+  return ending;
+}
+
+Ending JobStatus::Stopped() const {
+  const std::string stopped = absl::StrCat("stopped by ", NameOfSignal(stop_signal_));
+  if (launch_.program != RankProgram::kTrainer) return {1, stopped};
+  return {EX_TEMPFAIL, stopped + " during start-up"};
+}
+
+}  // namespace lockstep

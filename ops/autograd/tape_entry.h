@@ -1,0 +1,27 @@
+#ifndef LOCKSTEP_OPS_AUTOGRAD_TAPE_ENTRY_H_
+#define LOCKSTEP_OPS_AUTOGRAD_TAPE_ENTRY_H_
+
+#include <memory>
+#include <vector>
+
+#include "ops/autograd/gradient_slot.h"
+#include "ops/autograd/tape.h"
+#include "ops/tensor/open_tape.h"
+
+namespace lockstep::internal {
+
+// One recorded operator.
+struct TapeEntry {
+  struct Input {
+    std::shared_ptr<GradientSlot> slot;  // Null if no gradient is wanted.
+    Shape shape;
+    TensorOptions options;
+  };
+  std::vector<Input> inputs;
+  std::vector<std::shared_ptr<GradientSlot>> results;
+  JointBackward backward;
+};
+
+}  // namespace lockstep::internal
+
+#endif  // LOCKSTEP_OPS_AUTOGRAD_TAPE_ENTRY_H_

@@ -1,0 +1,11 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "base",
+    hdrs = [
+        "error.h",
+        "range.h",
+        "stopwatch.h",
+    ],
+    deps = ["@conda//:abseil"],
+)

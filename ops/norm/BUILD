@@ -1,0 +1,12 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "norm",
+    hdrs = ["batch_norm.h"],
+    deps = [
+        "//ops/autograd",
+        "//ops/broadcast",
+        "//ops/primitives",
+        "//ops/tensor",
+    ],
+)

@@ -1,0 +1,12 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "pattern",
+    hdrs = ["structure.h"],
+    deps = [
+        "//ops/autograd",
+        "//ops/device",
+        "//ops/primitives",
+        "//ops/tensor",
+    ],
+)

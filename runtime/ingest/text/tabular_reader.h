@@ -1,0 +1,71 @@
+#ifndef LOCKSTEP_RUNTIME_INGEST_TEXT_TABULAR_READER_H_
+#define LOCKSTEP_RUNTIME_INGEST_TEXT_TABULAR_READER_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "runtime/ingest/text/csv_reader.h"
+#include "runtime/ingest/text/remark.h"
+#include "runtime/ingest/text/tabular_layout.h"
+
+namespace lockstep {
+
+// Reads chosen columns from CSV, TSV or JSON Lines.
+class TabularReader {
+ public:
+  // Each moves `lines` to the first row.
+  TabularReader(LineReader& lines, const TabularOptions& options, std::vector<Column> columns);
+  // For all of a layout's columns, in order.
+  TabularReader(LineReader& lines, const TabularLayout& layout);
+
+  // Reads the next line, which must exist, and any more of its row. Gives a cell for each column,
+  // valid until the lines are read again, or null if that was no row. A bad one throws BadInput.
+  const Cells* Read() {
+    return Read([](Remark /*remark*/, int64_t /*line*/) {});
+  }
+  // The same, and it tells `remark` of what it skips, other than blank lines.
+  using RemarkSink = absl::FunctionRef<void(Remark, int64_t line)>;
+  const Cells* Read(RemarkSink remark);
+
+  char separator() const { return layout_.separator; }
+
+ private:
+  void Begin(const TabularLayout& layout);
+  const Cells* ReadSeparated(CsvReader& reader, RemarkSink remark);
+  const Cells* ReadEmpty(bool is_blank_line, bool has_quotes, int64_t line, RemarkSink remark);
+  const Cells& PickColumns(const Cells& row);
+  const Cells* ReadObject();
+  bool IsComment(const Cells& row) const;
+  bool IsFilled(std::string_view line) const;
+  // It looks ahead, after which the row last read is no longer valid.
+  bool IsRowBelow();
+
+  LineReader& lines_;
+  bool is_json_ = false;
+  bool keeps_empty_rows_ = false;
+  std::vector<Column> columns_;
+  Positions positions_;
+  std::optional<CsvReader> csv_;
+  TabularLayout layout_{};
+  // The number of columns, less any unnamed ones at the end.
+  size_t named_width_ = 0;
+  // The filled lines above the table, and where its rows start.
+  std::vector<int64_t> title_lines_;
+  int64_t rows_offset_ = 0;
+  // The next filled line, while blank ones are read.
+  int64_t next_filled_line_ = 0;
+  bool is_past_rows_ = false;
+  // For cells that are not views of the lines.
+  Names texts_;
+  Cells copied_row_;
+  Cells cells_;
+};
+
+// Those of the object on a line of JSON Lines that could be columns.
+Names KeysOfScalars(std::string_view line);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_INGEST_TEXT_TABULAR_READER_H_

@@ -1,0 +1,20 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "io",
+    hdrs = [
+        "checksum.h",
+        "json_nesting.h",
+        "named_tensor.h",
+        "output_file.h",
+        "safetensors.h",
+        "safetensors_file.h",
+    ],
+    deps = [
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/sparse",
+        "//ops/tensor",
+        "@conda//:crc32c",
+    ],
+)

@@ -1,0 +1,221 @@
+#include "runtime/job/feature_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "nlohmann/json.hpp"
+#include "ops/sparse/sparse.h"
+#include "runtime/ingest/formats/libsvm.h"
+#include "runtime/ingest/formats/libsvm_format.h"
+#include "runtime/ingest/formats/tabular_format.h"
+#include "runtime/job/model_store.h"
+#include "runtime/job/saved_recipe.h"
+
+namespace lockstep {
+namespace {
+
+constexpr const char* kTableKeys[] = {"data.label_column", "data.categorical", "data.numeric",
+                                      "data.ignore",       "data.numbers",     "data.columns",
+                                      "data.header",       "data.separator",   "data.decimal"};
+
+void RequireTwoLabels(const Source& source, const RowSummary& summary) {
+  if (summary.labels.size() <= 2) return;
+  RequireNoMissingLabel(source, summary);
+  throw BadInput(
+      source.Where(summary.labels[2].first_seen), ": a third label, ",
+      ShowLabel(summary.labels[2].name), ", after ", ShowLabel(summary.labels[0].name), " and ",
+      ShowLabel(summary.labels[1].name),
+      ". fm tells two labels apart; for more, set model.kind = \"mlp\", and to predict a "
+      "number, model.task = \"regression\"");
+}
+
+void SetScalings(const std::vector<RowSummary::Moments>& measured, int reader_version,
+                 TabularRecipe& recipe) {
+  size_t next = 0;
+  for (ColumnRecipe& column : recipe.columns) {
+    if (column.kind != ColumnKind::kScaled) continue;
+    const RowSummary::Moments& moments = measured.at(next++);
+    if (moments.count == 0) continue;
+    const double shift = moments.sum / moments.count;
+    const double variance = moments.squares / moments.count - shift * shift;
+    column.mean = moments.first + shift;
+    column.deviation = variance > 0 ? std::sqrt(variance) : 1;
+    if (reader_version >= 2) column.extremes = {moments.least, moments.most};
+  }
+}
+
+}  // namespace
+
+FeatureModel::FeatureModel(Settings& settings, bool trained, Traits traits)
+    : BuiltInModel(settings, /*reads_tables=*/true),
+      traits_(traits),
+      features_(settings.Integer("model.features", 1, kLargestLibSvmIndex + 1)) {
+  if (!trained) {
+    ReadChoices(settings);
+    std::optional<Settings> warm_start = DescriptionOfWarmStart(settings);
+    // LibSVM's indices mean the same to any model, and two labels are told apart by their order.
+    if (warm_start && (warm_start->Has("model.recipe") || traits_.most_classes > 2))
+      Restore(*warm_start);
+    return;
+  }
+  if (!features_.has_value()) throw settings.Problem("model.features", "is missing");
+  Restore(settings);
+}
+
+void FeatureModel::ReadChoices(Settings& settings) {
+  const auto list = [&](const char* key) { return settings.Words(key).value_or(Names()); };
+  choices_ = {.label = settings.Word("data.label_column"),
+              .categorical = list("data.categorical"),
+              .numeric = list("data.numeric"),
+              .ignored = list("data.ignore"),
+              .numbers = traits_.numbers,
+              .most_classes = traits_.most_classes};
+  if (const auto numbers = settings.Choice("data.numbers", {"bucketed", "scaled"}))
+    choices_.numbers = *numbers == 0 ? ColumnKind::kBucketed : ColumnKind::kScaled;
+
+  if (const std::optional<size_t> format =
+          settings.Choice("data.format", {"libsvm", "csv", "tsv"})) {
+    reads_tables_ = *format > 0;
+    data_.tables.format = *format == 2 ? TabularFormat::kTsv : TabularFormat::kCsv;
+  }
+  for (const char* key : kTableKeys) {
+    if (settings.Has(key) && reads_tables_ == false)
+      throw settings.Problem(key, "is for tables, and data.format is \"libsvm\"");
+    if (settings.Has(key)) reads_tables_ = true;
+  }
+}
+
+void FeatureModel::Restore(Settings& saved) {
+  is_restored_ = true;
+  if (!features_.has_value())
+    features_ = saved.Integer("model.features", 1, kLargestLibSvmIndex + 1);
+  recipe_ = LoadRecipe(saved, features());
+  if (label_kind() != LabelKind::kClass) return;
+  labels_ = saved.Words("model.labels").value_or(labels_);
+  if (labels_.size() < 2 || std::ssize(labels_) > traits_.most_classes || !AreInOrder(labels_)) {
+    throw saved.Problem("model.labels", "must list ", traits_.most_classes > 2 ? "at least " : "",
+                        "two labels, the smaller first");
+  }
+}
+
+bool FeatureModel::IsTable(const Source& source) const {
+  if (reads_tables_.has_value()) return *reads_tables_;
+  // Spark leaves an empty _SUCCESS among its shards.
+  size_t file = 0;
+  while (file + 1 < source.files().size() && source.Open(file)->AtEnd()) ++file;
+  const std::filesystem::path& first = source.files()[file];
+  if (FormatByExtension(first) == TabularFormat::kJsonLines)
+    throw BadInput(first.string(), ": this model reads LibSVM, CSV and TSV, and not JSON Lines");
+  if (FormatByExtension(first).has_value()) return true;
+  return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open(file));
+}
+
+void FeatureModel::SettleRecipe(const Source& source) {
+  const TabularSample sample = SampleTabularFiles(source, data_.tables, choices_.label);
+  data_.tables.KeepSpaceOf(sample.layout);
+  const TabularRecipe& recipe = recipe_.emplace(MakeRecipe(sample, choices_));
+  const int64_t scaled = recipe.CountOf(ColumnKind::kScaled);
+  const int64_t hashed = recipe.CountOfHashed();
+  if (!features_.has_value()) {
+    // A small table gets a small model, with room for few collisions.
+    constexpr int64_t kIdsForEachCell = 16;
+    const auto enough =
+        static_cast<int64_t>(std::bit_ceil<uint64_t>(kIdsForEachCell * hashed * sample.rows()));
+    const int64_t most = traits_.hashed_features;
+    features_ = scaled + (hashed == 0 ? 0 : sample.is_whole ? std::min(enough, most) : most);
+  }
+  if (features() < scaled + std::min<int64_t>(hashed, 1)) {
+    throw BadInput(sample.where, ": model.features is ", features(), ", too few for ", scaled,
+                   " scaled and ", hashed, " hashed columns");
+  }
+}
+
+RowFormat FeatureModel::TrainingFormat(const Source& source) {
+  if (!is_restored_ && IsTable(source)) SettleRecipe(source);
+  RowFormat format = FormatWith(label_kind(), /*is_training=*/true);
+  if (recipe_.has_value() && !is_restored_)
+    format.measured_ids = recipe_->CountOf(ColumnKind::kScaled);
+  format.check = [&source, is_binary = traits_.most_classes == 2](const RowSummary& summary) {
+    (is_binary ? RequireTwoLabels : RequireFewLabels)(source, summary);
+  };
+  return format;
+}
+
+DataSplit FeatureModel::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+                            double valid_fraction, RandomKey key) {
+  const RowSummary& summary = rows->summary();
+  if (!features_.has_value()) features_ = std::max<int64_t>(summary.id_limit, 1);
+  if (recipe_.has_value() && !is_restored_)
+    SetScalings(summary.moments, source.reader_version(), *recipe_);
+  std::optional<Numbering> classes;
+  if (label_kind() == LabelKind::kClass) {
+    // Another kind of model may have built a cache that jobs share.
+    if (traits_.most_classes == 2) RequireTwoLabels(source, summary);
+    classes = FitLabels(source, summary, label_kind(), labels_);
+  }
+  return HoldOut(DatasetOf(rows, classes, /*with_labels=*/true), valid_fraction, key);
+}
+
+std::string FeatureModel::Guesses() const {
+  return recipe_.has_value() ? absl::StrCat("columns: ", recipe_->Summary()) : "";
+}
+
+RowFormat FeatureModel::Format(bool with_labels) const {
+  return FormatWith(with_labels ? label_kind() : LabelKind::kIgnored, /*is_training=*/false);
+}
+
+RowFormat FeatureModel::FormatWith(LabelKind kind, bool is_training) const {
+  const LabelRule labels{kind, labels_};
+  if (!recipe_.has_value())
+    return LibSvmFormat(
+        {.features = features_, .skips_larger_indices = !is_training, .labels = labels});
+  RowFormat format = TabularFeatureFormat(data_.tables, *recipe_, features(), labels);
+  if (is_training && !is_restored_) format.recipe += "\nmeasured";
+  return format;
+}
+
+std::shared_ptr<const Dataset> FeatureModel::Samples(const std::shared_ptr<const Rows>& rows,
+                                                     bool with_labels) const {
+  std::optional<Numbering> classes;
+  if (label_kind() == LabelKind::kClass) classes = {std::ssize(labels_)};
+  return DatasetOf(rows, classes, with_labels);
+}
+
+Tensor FeatureModel::AsInputs(const Tensor& samples) const {
+  if (recipe_.has_value()) return BuiltInModel::AsInputs(samples);
+  if (samples.dtype() != DType::kFloat32 || samples.rank() != 2 || samples.size(1) != features())
+    throw BadInput("Predict: ", samples.Describe(), " is not float32 [rows, ", features(), "]");
+  return ToCsr(samples);
+}
+
+std::shared_ptr<const Dataset> FeatureModel::DatasetOf(const std::shared_ptr<const Rows>& rows,
+                                                       std::optional<Numbering> classes,
+                                                       bool with_labels) const {
+  std::vector<Scaling> scalings;
+  for (size_t i = 0; recipe_.has_value() && i < recipe_->columns.size(); ++i) {
+    const ColumnRecipe& column = recipe_->columns[i];
+    if (column.kind != ColumnKind::kScaled) continue;
+    const auto [least, most] = column.ExtremesOrEstimate();
+    scalings.push_back({column.mean, 1 / column.deviation, least, most});
+  }
+  const RowLabels labels{traits_.label_type, std::move(classes)};
+  return FeatureDataset(rows, features(), std::move(scalings),
+                        with_labels ? std::optional(labels) : std::nullopt);
+}
+
+double FeatureModel::ParametersOfLayers(int64_t inputs, const std::vector<int64_t>& widths) {
+  double count = 0;
+  for (const int64_t width : widths)
+    count += static_cast<double>((std::exchange(inputs, width) + 1) * width);
+  return count;
+}
+
+void FeatureModel::DescribeData(nlohmann::ordered_json& description) const {
+  description["labels"] = DescribeLabels(labels_);
+  description["vocabulary"] = nlohmann::ordered_json::array();
+  if (recipe_.has_value()) SaveRecipe(*recipe_, description);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,167 @@
+#include "runtime/job/feeding.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "comm/group/job_control.h"
+#include "runtime/observe/status_line.h"
+
+namespace lockstep {
+namespace {
+
+// It stays silent for a short load.
+class LoadProgress {
+ public:
+  LoadProgress(const World& world, const Source& source)
+      : speaks_(world.rank() == 0), names_(source.Names()), all_bytes_(source.bytes()) {}
+
+  void Advance(int64_t bytes) {
+    constexpr double kSilentSeconds = 2;
+    // Pieces are read out of order.
+    bytes_ = std::max(bytes_, bytes);
+    if (!speaks_ || since_start_.seconds() < kSilentSeconds || (has_spoken_ && !line_.is_due()))
+      return;
+    has_spoken_ = true;
+    if (bytes_ == 0 || all_bytes_ == 0) return line_.Show(0, absl::StrCat("reading ", names_));
+    const double done =
+        std::min(static_cast<double>(bytes_) / static_cast<double>(all_bytes_), 1.0);
+    line_.Show(done, absl::StrFormat("%.0f%% read  %s  %s", 100 * done,
+                                     TimeLeft(done, since_start_.seconds()), names_));
+  }
+
+  void Erase() { line_.Erase(); }
+
+ private:
+  const bool speaks_;
+  const std::string names_;
+  const int64_t all_bytes_;
+  const Stopwatch since_start_;
+  int64_t bytes_ = 0;
+  bool has_spoken_ = false;
+  StatusLine line_;
+};
+
+Source SourceFor(const World& world, const BuiltInModel& model, const Files& files) {
+  if (world.size() > 1) RequireRereadable(files);
+  const DataOptions& options = model.data_options();
+  return Source(files, options.encoding, options.reader_version.value_or(kReaderVersion));
+}
+
+RowFormat AsTheJobAsks(const BuiltInModel& model, RowFormat format) {
+  format.skips_bad_rows = model.data_options().skips_bad_rows;
+  return format;
+}
+
+void WarnOfSkips(const World& world, const Source& source, const RowFormat& format,
+                 const RowSummary& summary) {
+  for (size_t kind = 0; kind < kRemarkKinds; ++kind) {
+    const auto& [count, first] = summary.remarks[kind];
+    if (count == 0) continue;
+    world.Log(absl::StrCat("note: ", source.Where(first), ": ", kRemarkTexts[kind],
+                           count > 1 ? absl::StrCat(" (and ", count - 1, " more)") : ""));
+  }
+  if (const int64_t count = summary.skipped_rows; count > 0) {
+    world.Log(absl::StrCat("warning: skipped ", count,
+                           count == 1 ? " bad row: " : " bad rows; the first: ",
+                           source.Where(summary.first_skipped), ": ", summary.first_skipped_cause));
+  }
+  if (const int64_t count = summary.skipped_entries; count > 0) {
+    world.Log(absl::StrCat("warning: ", source.Names(), ": skipped ", count,
+                           count == 1 ? " entry " : " entries ", format.skipped_entries));
+  }
+}
+
+std::shared_ptr<const Rows> Load(const World& world, const Source& source, const RowFormat& format,
+                                 CacheOptions cache) {
+  LoadProgress progress(world, source);
+  cache.progress = [&](int64_t bytes) { progress.Advance(bytes); };
+  cache.on_damage = [&](const std::filesystem::path& file) {
+    world.Log(absl::StrCat("warning: the cache ", file.string(), " is damaged; building it again"));
+  };
+  std::shared_ptr<const Rows> rows = LoadRows(world.communicator(), source, format, cache);
+  progress.Erase();
+  WarnOfSkips(world, source, format, rows->summary());
+  return rows;
+}
+
+RowSummary Stream(const World& world, const Source& source, const RowFormat& format,
+                  const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
+  const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
+  LoadProgress progress(world, source);
+  RowSummary summary = StreamRows(
+      source, format, [&](const RowBuilder& rows) { visit(rows, progress); },
+      [&](int64_t bytes) { progress.Advance(bytes); });
+  progress.Erase();
+  WarnOfSkips(world, source, format, summary);
+  return summary;
+}
+
+std::shared_ptr<const Rows> ChunkOf(const RowBuilder& rows) {
+  return std::make_shared<Rows>(rows.chunk(/*with_checksum=*/true));
+}
+
+}  // namespace
+
+DataSplit ReadTrainingData(const World& world, BuiltInModel& model, const Files& files,
+                           const CacheOptions& cache, double valid_fraction, RandomKey key) {
+  const Source source = SourceFor(world, model, files);
+  const RowFormat format = AsTheJobAsks(model, model.TrainingFormat(source));
+  return model.Fit(source, Load(world, source, format, cache), valid_fraction, key);
+}
+
+std::shared_ptr<const Dataset> ReadValidationData(const World& world, const BuiltInModel& model,
+                                                  const Files& files, const CacheOptions& cache) {
+  const RowFormat format = AsTheJobAsks(model, model.Format(/*with_labels=*/true));
+  return model.Samples(Load(world, SourceFor(world, model, files), format, cache),
+                       /*with_labels=*/true);
+}
+
+Metrics Validate(const World& world, const BuiltInModel& model,
+                 const std::shared_ptr<const Dataset>& data) {
+  return model.Evaluate(world, [&](const auto& visit) {
+    // Cut as a stream is, so that `eval` gives the same digits.
+    for (int64_t begin = 0; begin < data->size(); begin += RowBuilder::kChunkRows) {
+      const Range part{begin, std::min(begin + RowBuilder::kChunkRows, data->size())};
+      data->Prefetch(part.begin, part.end);
+      visit(*PartOf(data, part));
+    }
+  });
+}
+
+Metrics EvaluateFile(const World& world, const BuiltInModel& model,
+                     const std::filesystem::path& file) {
+  const RowFormat format = AsTheJobAsks(model, model.Format(/*with_labels=*/true));
+  return model.Evaluate(world, model.LabelledSamples([&](const auto& visit) {
+    StreamFile(world, SourceFor(world, model, {file}), format, [&](const RowBuilder& rows) {
+      if (rows.size() > 0) visit(ChunkOf(rows));
+    });
+  }));
+}
+
+void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+                 const std::function<void(const std::vector<Prediction>&)>& visit) {
+  const auto predict = [&](const RowBuilder& rows, LoadProgress& progress) {
+    std::vector<Prediction> found;
+    if (rows.size() > 0)
+      found = model.Predictions(world, *model.Samples(ChunkOf(rows), /*with_labels=*/false));
+    std::vector<Prediction> with_gaps;
+    auto gap = rows.gaps().begin();
+    for (int64_t row = 0; row <= std::ssize(found); ++row) {
+      for (; gap != rows.gaps().end() && *gap == row; ++gap) with_gaps.emplace_back();
+      if (row < std::ssize(found)) with_gaps.push_back(std::move(found[row]));
+    }
+    progress.Erase();
+    visit(with_gaps);
+  };
+  Stream(world, SourceFor(world, model, {file}),
+         AsTheJobAsks(model, model.Format(/*with_labels=*/false)), predict);
+}
+
+RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
+                      const std::function<void(const RowBuilder&)>& visit) {
+  return Stream(world, source, format,
+                [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,164 @@
+#include "runtime/job/job.h"
+
+#include <array>
+#include <cmath>
+
+#include "comm/group/job_control.h"
+#include "runtime/job/feeding.h"
+#include "runtime/job/job_file.h"
+#include "runtime/job/model_store.h"
+#include "runtime/observe/trace.h"
+#include "runtime/optim/optimizer.h"
+
+namespace lockstep {
+namespace {
+
+OptimizerOptions ReadOptimizer(Settings& settings, OptimizerKind default_kind) {
+  OptimizerOptions options;
+  options.kind = static_cast<OptimizerKind>(
+      settings.Choice("optimizer.kind", {"sgd", "adagrad", "adam", "adamw"})
+          .value_or(static_cast<size_t>(default_kind)));
+  options.learning_rate = settings.Number("optimizer.learning_rate", INFINITY);
+  options.momentum = settings.Number("optimizer.momentum", 1).value_or(options.momentum);
+  options.weight_decay =
+      settings.Number("optimizer.weight_decay", INFINITY).value_or(options.weight_decay);
+  options.clip_norm = settings.Number("optimizer.clip_norm", INFINITY).value_or(options.clip_norm);
+  options.beta1 = settings.Number("optimizer.beta1", 1).value_or(options.beta1);
+  options.beta2 = settings.Number("optimizer.beta2", 1).value_or(options.beta2);
+  options.epsilon = settings.Number("optimizer.epsilon", INFINITY);
+  options.schedule = static_cast<Schedule>(
+      settings.Choice("optimizer.schedule", {"constant", "linear", "cosine"}).value_or(0));
+  options.warmup_steps =
+      settings.Integer("optimizer.warmup_steps", 0).value_or(options.warmup_steps);
+  if (options.momentum != 0 && options.kind != OptimizerKind::kSgd) {
+    throw settings.Problem("optimizer.momentum",
+                           "needs optimizer.kind = \"sgd\"; Adam's counterpart is beta1");
+  }
+  return options;
+}
+
+ExchangeOptions ReadExchange(Settings& settings) {
+  ExchangeOptions options;
+  options.sparse_algorithm = static_cast<SparseAlgorithm>(
+      settings.Choice("train.sparse_algorithm", {"auto", "gather", "owner", "dense"}).value_or(0));
+  options.compression = static_cast<Compression>(
+      settings.Choice("train.compression", {"none", "bfloat16", "topk"}).value_or(0));
+  options.topk_fraction =
+      settings.Number("train.topk_fraction", INFINITY).value_or(options.topk_fraction);
+  if (options.topk_fraction == 0 || options.topk_fraction > 1)
+    throw settings.Problem("train.topk_fraction", "must be above 0 and at most 1");
+  return options;
+}
+
+TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
+                          const BuiltInModel& model) {
+  TrainOptions options{.optimizer = ReadOptimizer(settings, model.default_optimizer())};
+  options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
+  options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
+  options.epochs = settings.Integer("train.epochs", 0);
+  options.max_steps = settings.Integer("train.max_steps", 0);
+  options.seed = settings.Integer("train.seed", 0).value_or(options.seed);
+  options.shuffle = settings.Boolean("train.shuffle").value_or(options.shuffle);
+  options.exchange = ReadExchange(settings);
+  options.init_from = settings.Path("train.init_from").value_or("");
+  options.output =
+      settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
+  options.log_every = settings.Integer("train.log_every", 1).value_or(options.log_every);
+  options.trace_steps = settings.Integer("train.trace_steps", 0, Trace::kMostSteps).value_or(0);
+  options.checkpoint_every = settings.Integer("train.checkpoint_every", 0).value_or(0);
+  options.checkpoint_seconds =
+      settings.Number("train.checkpoint_seconds", INFINITY).value_or(options.checkpoint_seconds);
+  options.keep_checkpoints =
+      settings.Integer("train.keep_checkpoints", 1).value_or(options.keep_checkpoints);
+  options.replay = settings.Boolean("train.replay").value_or(options.replay);
+  options.keep_data_on_gpu =
+      settings.Boolean("train.keep_data_on_gpu").value_or(options.keep_data_on_gpu);
+  options.precision = static_cast<Precision>(
+      settings.Choice("train.precision", {"float32", "tf32", "bfloat16"}).value_or(0));
+  return options;
+}
+
+WorldOptions ReadWorld(Settings& settings) {
+  constexpr std::array<std::optional<Device>, 3> kDevices = {std::nullopt, Device::kCpu,
+                                                             Device::kCuda};
+  constexpr std::array<std::optional<CollectiveBackend>, 3> kBackends = {
+      std::nullopt, CollectiveBackend::kMpi, CollectiveBackend::kNccl};
+  const WorldOptions options{
+      .device = kDevices[settings.Choice("train.device", {"auto", "cpu", "cuda"}).value_or(0)],
+      .backend = kBackends[settings.Choice("train.backend", {"auto", "mpi", "nccl"}).value_or(0)],
+      .timeout_seconds = settings.Number("train.timeout_seconds", INFINITY)};
+  if (options.timeout_seconds == 0)
+    throw settings.Problem("train.timeout_seconds", "must be above 0");
+
+  const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
+  if (wants_nccl && options.device == Device::kCpu) {
+    throw settings.Problem("train.backend",
+                           "is \"nccl\", which needs GPUs, and train.device is \"cpu\"");
+  }
+  if ((wants_nccl || options.device == Device::kCuda) && GpuCount() == 0) {
+    throw settings.Problem(wants_nccl ? "train.backend" : "train.device", "needs a CUDA GPU, and ",
+                           WhyNoGpu());
+  }
+  return options;
+}
+
+}  // namespace
+
+Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments) {
+  Settings settings = ReadJobFile(path, assignments);
+  Job job{.model = MakeModel(settings)};
+  job.training = ReadTraining(settings, path, *job.model);
+  job.world = ReadWorld(settings);
+  job.train_files = settings.Files("data.train").value_or(Files());
+  job.valid_files = settings.Files("data.valid").value_or(Files());
+  job.valid_fraction = settings.Number("data.valid_fraction", 1).value_or(0);
+  job.cache = settings.Path("data.cache").value_or("");
+  // First, because a missing key is most often a misspelt one.
+  settings.RejectUnknownKeys();
+  if (job.model->SyntheticData() != nullptr) {
+    if (!job.train_files.empty())
+      throw settings.Problem("data.train", "is set, and data.format is \"synthetic\"; keep one");
+  } else if (job.train_files.empty()) {
+    throw settings.Problem(
+        "data.train", "is missing; name the training file under [data], as train = \"train.svm\"");
+  }
+  if (job.valid_fraction > 0 && !job.valid_files.empty()) {
+    throw settings.Problem("data.valid_fraction", "and data.valid are both set; keep one");
+  }
+  return job;
+}
+
+ReadyJob PrepareJob(const World& world, const Job& job) {
+  BuiltInModel& model = *job.model;
+  TrainOptions options = job.training;
+  const int copies = 1 + MomentCount(options.optimizer);
+  RequireRoomFor(model, world, copies);
+
+  if (!job.train_files.empty()) model.set_reader_version(ReaderVersionOfRun(world, options));
+  const auto cache_for = [&](const char* name) {
+    return job.cache.empty() ? CacheOptions{options.output / "cache", name}
+                             : CacheOptions{job.cache};
+  };
+  const RandomKey key = RandomKey(options.seed).Fork("valid");
+  DataSplit data = job.train_files.empty()
+                       ? HoldOut(model.SyntheticData(), job.valid_fraction, key)
+                       : ReadTrainingData(world, model, job.train_files, cache_for("train"),
+                                          job.valid_fraction, key);
+  if (!job.valid_files.empty())
+    data.valid = ReadValidationData(world, model, job.valid_files, cache_for("valid"));
+  const Module module = BuildModel(model, world, options.seed, copies);
+
+  if (data.valid)
+    options.validate = [&, valid = data.valid] { return Validate(world, model, valid); };
+  options.model_json = DescribeModel(model);
+  return {module, data.train, [&](const Batch& batch) { return model.Losses(batch); }, options};
+}
+
+TrainResult RunJob(const World& world, const Job& job) {
+  const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
+  const ReadyJob ready = PrepareJob(world, job);
+  if (const std::string guesses = job.model->Guesses(); !guesses.empty()) world.Log(guesses);
+  return Train(world, ready.module, *ready.data, ready.loss, ready.options);
+}
+
+}  // namespace lockstep

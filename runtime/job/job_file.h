@@ -1,0 +1,25 @@
+#ifndef LOCKSTEP_RUNTIME_JOB_JOB_FILE_H_
+#define LOCKSTEP_RUNTIME_JOB_JOB_FILE_H_
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/job/settings.h"
+
+namespace lockstep {
+
+// A TOML job file's keys, overridden by `assignments` of the form "table.key=value".
+Settings ReadJobFile(const std::filesystem::path& path,
+                     const std::vector<std::string>& assignments);
+
+// The same for one.
+void Assign(Settings& settings, std::string_view assignment);
+
+// As TOML, which starts with an empty line and has no line ending at its end.
+std::string AsJobFile(const Settings& settings);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_JOB_JOB_FILE_H_

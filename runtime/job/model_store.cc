@@ -1,0 +1,167 @@
+#include "runtime/job/model_store.h"
+
+#include <array>
+
+#include "absl/strings/str_format.h"
+#include "comm/group/plain_collectives.h"
+#include "nlohmann/json.hpp"
+#include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/run_folder.h"
+#include "runtime/io/checksum.h"
+#include "runtime/io/json_nesting.h"
+#include "runtime/io/safetensors_file.h"
+#include "runtime/job/fm.h"
+#include "runtime/job/lstm_classifier.h"
+#include "runtime/job/lstm_lm.h"
+#include "runtime/job/mlp.h"
+#include "runtime/job/resnet.h"
+#include "runtime/train/run_fingerprint.h"
+#include "runtime/world/host.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kLargestDescription = int64_t{1} << 30;
+
+Settings::Scalar AsScalar(const nlohmann::json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  return {};
+}
+
+void AddMembers(const nlohmann::json& object, const std::string& prefix, const std::string& origin,
+                Settings& settings) {
+  for (const auto& [name, value] : object.items()) {
+    const std::string key = absl::StrCat(prefix, ".", name);
+    Settings::Entry entry{.is_list = value.is_array(), .origin = origin};
+    if (!entry.is_list) entry.items.push_back(AsScalar(value));
+    for (size_t i = 0; entry.is_list && i < value.size(); ++i) {
+      entry.items.push_back(AsScalar(value[i]));
+      if (value[i].is_object()) AddMembers(value[i], absl::StrCat(key, ".", i), origin, settings);
+    }
+    settings.Set(key, std::move(entry));
+  }
+}
+
+nlohmann::json ReadJson(const std::filesystem::path& path) {
+  const std::string text = ReadSmallFile(path, kLargestDescription, "a model's description");
+  try {
+    RequireShallowJson(text);
+    return nlohmann::json::parse(text);
+  } catch (const std::exception& error) {
+    throw BadInput(path.string(), ": ", error.what());
+  }
+}
+
+int64_t ReaderVersionOfCheckpoints(const std::filesystem::path& parent) {
+  for (const std::filesystem::path& checkpoint : ListCheckpoints(parent)) {
+    try {
+      return ReadDescription(checkpoint / "model.json")
+          .Integer("model.reader_version", 1, kReaderVersion)
+          .value_or(1);
+    } catch (const Error&) {
+      // Training tells of a checkpoint that it cannot use, and goes on to the one before it.
+      continue;
+    }
+  }
+  return kReaderVersion;
+}
+
+}  // namespace
+
+std::unique_ptr<BuiltInModel> MakeModel(Settings& settings, bool trained) {
+  constexpr std::array kMakers = {MakeFm, MakeMlp, MakeLstmClassifier, MakeLstmLm, MakeResNet};
+  if (trained) AdoptSavedDataKeys(settings);
+  return kMakers[settings
+                     .Choice("model.kind", {"fm", "mlp", "lstm_classifier", "lstm_lm", "resnet"})
+                     .value_or(0)](settings, trained);
+}
+
+std::string DescribeModel(const BuiltInModel& model) {
+  nlohmann::ordered_json description = {{"format_version", kFormatVersion}};
+  model.Describe(description);
+  model.data_options().Describe(description);
+  return description.dump(2) + "\n";
+}
+
+std::filesystem::path ModelFolder(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  return std::filesystem::exists(folder / "model" / "model.json", ignored) ? folder / "model"
+                                                                           : folder;
+}
+
+Settings ReadDescription(const std::filesystem::path& path) {
+  Settings settings(path.string());
+  AddMembers(ReadJson(path), "model", path.string(), settings);
+  const std::optional<int64_t> version = settings.Integer("model.format_version", 1);
+  if (!version.has_value())
+    throw BadInput(path.string(), ": this is not a Lockstep model: it has no format_version");
+  if (*version > kFormatVersion) {
+    throw BadInput(path.string(), ": format version ", *version,
+                   " needs a newer Lockstep; this one reads up to ", kFormatVersion);
+  }
+  return settings;
+}
+
+std::optional<Settings> DescriptionOfWarmStart(Settings& job) {
+  const std::optional<std::filesystem::path> weights = job.Path("train.init_from");
+  std::error_code ignored;
+  if (!weights.has_value() ||
+      !std::filesystem::exists(weights->parent_path() / "model.json", ignored))
+    return std::nullopt;
+  return ReadDescription(weights->parent_path() / "model.json");
+}
+
+int ReaderVersionOfRun(const World& world, const TrainOptions& options) {
+  const bool may_resume = world.rank() == 0 && !options.fresh && !options.output.empty();
+  const int64_t mine = may_resume
+                           ? ReaderVersionOfCheckpoints(RunPaths{options.output}.checkpoints())
+                           : kReaderVersion;
+  const int64_t version = AllGatherStructs<int64_t>(world.communicator(), {mine}).front();
+  if (version < kReaderVersion) {
+    world.Log(
+        "note: an earlier release began this run, so its files are read as that release read them; "
+        "--fresh starts over with this one's readers");
+  }
+  return static_cast<int>(version);
+}
+
+void RequireRoomFor(const BuiltInModel& model, const World& world, int copies) {
+  const double needed = model.ParameterCount() * sizeof(float) * copies * world.ranks_on_host();
+  const auto usable = static_cast<double>(UsableMemoryBytes());
+  if (world.device() == Device::kCpu && needed > usable) {
+    throw BadInput(absl::StrFormat(
+        "the model's %.0f parameters need %.1f GiB on this host, which has %.1f GiB. Lower "
+        "the sizes under [model]; for LibSVM, model.features is by default the largest index plus "
+        "one",
+        model.ParameterCount(), needed * 0x1p-30, usable * 0x1p-30));
+  }
+}
+
+Module BuildModel(BuiltInModel& model, const World& world, uint64_t seed, int copies) {
+  RequireRoomFor(model, world, copies);
+  Module module({.device = world.device(), .seed = seed});
+  model.Build(module);
+  return module;
+}
+
+std::unique_ptr<BuiltInModel> LoadModel(const World& world, const std::filesystem::path& folder,
+                                        Settings description) {
+  std::unique_ptr<BuiltInModel> model = MakeModel(description, /*trained=*/true);
+  description.RejectUnknownKeys("data.");
+  const Module module = BuildModel(*model, world, /*seed=*/1, /*copies=*/1);
+  if (const auto note = LoadInto(folder / "model.safetensors", module.state())) world.Log(*note);
+  if (world.size() > 1) {
+    Checksum checksum;
+    checksum.Add(DescribeModel(*model));
+    for (const auto& [name, weights] : module.state()) checksum.Add(weights);
+    RequireOnAllRanks(world.communicator(),
+                      {{"the model's checksum", absl::StrCat(checksum.value())}});
+  }
+  return model;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,29 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "observe",
+    hdrs = [
+        "charts.h",
+        "metrics.h",
+        "page.h",
+        "profile.h",
+        "profiler.h",
+        "run_log.h",
+        "run_report.h",
+        "status_line.h",
+        "trace.h",
+    ],
+    deps = [
+        "//comm/group",
+        "//comm/sparse",
+        "//ops/base",
+        "//ops/device",
+        "//ops/elementwise",
+        "//ops/reduce",
+        "//runtime/checkpoint",
+        "//runtime/ingest/text",
+        "//runtime/io",
+        "//runtime/nn",
+        "//runtime/world",
+    ],
+)

@@ -1,0 +1,153 @@
+#include "runtime/observe/run_report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <map>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
+#include "runtime/checkpoint/run_folder.h"
+#include "runtime/ingest/text/line_reader.h"
+#include "runtime/io/json_nesting.h"
+#include "runtime/observe/charts.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+struct History {
+  double step = 0;
+  Points step_losses;
+  Points epoch_losses;
+  Points epoch_speeds;
+  std::map<std::string, Points> valid;
+
+  void Add(const Json& record) {
+    const auto add = [&](const Json& object, const std::string& key, Points& points) {
+      if (object.contains(key) && object[key].is_number()) points.emplace_back(step, object[key]);
+    };
+    step = record["step"];
+    add(record, "loss", step_losses);
+    add(record, "train_loss", epoch_losses);
+    add(record, "samples_per_s", epoch_speeds);
+    if (!record.contains("valid") || !record["valid"].is_object()) return;
+    for (const auto& [name, value] : record["valid"].items()) {
+      if (name != "samples" && value.is_number()) add(record["valid"], name, valid[name]);
+    }
+  }
+};
+
+History ReadHistory(const fs::path& path) {
+  History history;
+  for (LineReader lines(path); const std::optional<std::string_view> line = lines.Next();) {
+    RequireShallowJson(*line);
+    // The job may be writing the last line.
+    const Json record = Json::parse(*line, nullptr, /*allow_exceptions=*/false);
+    if (record.contains("step") && record["step"].is_number()) history.Add(record);
+  }
+  return history;
+}
+
+std::optional<Profile> ReadProfile(const fs::path& path) {
+  if (!fs::exists(path)) return std::nullopt;
+  const std::string text = ReadSmallFile(path, int64_t{1} << 28, "a profile");
+  try {
+    RequireShallowJson(text);
+    return Json::parse(text).get<Profile>();
+  } catch (const std::exception& error) {
+    throw BadInput(path.string(), ": ", error.what());
+  }
+}
+
+void AddLatestFigures(const History& history, const std::optional<Profile>& profile, Page& page) {
+  std::vector<std::pair<std::string, std::string>> fingerprint;
+  const auto add_last = [&](const std::string& name, const Points& points) {
+    if (!points.empty())
+      fingerprint.emplace_back(name, absl::StrFormat("%.4g", points.back().second));
+  };
+  fingerprint.emplace_back("step", absl::StrFormat("%.0f", history.step));
+  add_last("training loss",
+           history.epoch_losses.empty() ? history.step_losses : history.epoch_losses);
+  for (const auto& [name, points] : history.valid) add_last("validation " + name, points);
+  if (profile.has_value())
+    fingerprint.emplace_back("samples/s", ShortNumber(profile->samples_per_s()));
+  page.AddFacts(fingerprint);
+}
+
+void AddLearning(History history, Page& page) {
+  std::vector<Html> charts = {LineChart("Loss", {"step"},
+                                        {{"one step", history.step_losses},
+                                         {"epoch's mean", history.epoch_losses},
+                                         {"validation", history.valid["loss"]}})};
+  history.valid.erase("loss");
+  for (const auto& [name, points] : history.valid)
+    charts.push_back(LineChart("Validation " + name, {"step"}, {{name, points}}));
+  page.AddHeading("Learning");
+  page.AddCharts(charts);
+}
+
+// Of many ranks, the fastest and the slowest.
+Html RankChart(const Profile& profile) {
+  constexpr int kAtEachEnd = 8;
+  std::vector<int> ranks(profile.ranks.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  const bool has_many = std::ssize(ranks) > int64_t{2} * kAtEachEnd;
+  if (has_many) {
+    std::ranges::sort(ranks, {}, [&](int rank) { return profile.ranks[rank].own_work(); });
+    ranks.erase(ranks.begin() + kAtEachEnd, ranks.end() - kAtEachEnd);
+  }
+  std::vector<std::pair<std::string, StepParts>> steps;
+  steps.reserve(ranks.size());
+  for (const int rank : ranks)
+    steps.emplace_back(absl::StrCat("rank ", rank), profile.ranks[rank].Times(profile.PerStep(1)));
+  return StepChart(has_many ? "A step on the fastest and slowest ranks" : "A step on each rank",
+                   steps);
+}
+
+void AddSpeed(const History& history, const Profile& profile, Page& page) {
+  page.AddHeading("Speed");
+  std::string summary = absl::StrFormat("The last %d steps took %.3g s, on %s.", profile.steps,
+                                        profile.seconds, profile.world);
+  if (const std::optional<int> rank = profile.Straggler())
+    absl::StrAppend(&summary, " The others wait for rank ", *rank, ".");
+  page.AddParagraph(summary);
+  std::vector<Html> charts = {
+      LineChart("Samples a second", {.x_name = "step", .y_from_zero = true},
+                {{"recent steps", profile.speeds}, {"epoch's mean", history.epoch_speeds}}),
+      RankChart(profile)};
+  if (profile.ranks.size() > 1) {
+    charts.push_back(BarChart("A rank's traffic in a step", {"bytes"},
+                              {{"this run", {profile.PerStep(profile.bytes)}},
+                               {"dense all-reduce", {profile.PerStep(profile.dense_bytes)}}},
+                              "B"));
+  }
+  page.AddCharts(charts);
+}
+
+}  // namespace
+
+fs::path WriteRunReport(const fs::path& folder) {
+  const RunPaths paths{folder};
+  if (std::error_code ignored; !fs::is_regular_file(paths.metrics(), ignored))
+    throw BadInput(folder.string(), ": this is not a run's folder, since it has no metrics.jsonl");
+  const History history = ReadHistory(paths.metrics());
+  const std::optional<Profile> profile = ReadProfile(paths.profile());
+
+  const fs::path whole = fs::canonical(folder);
+  Page page("Run " + whole.filename().string(), whole.string());
+  AddLatestFigures(history, profile, page);
+  if (history.step > 0) {
+    AddLearning(history, page);
+  } else {
+    page.AddParagraph("No step has been logged yet.");
+  }
+  if (profile.has_value()) AddSpeed(history, *profile, page);
+  page.Write(paths.report());
+  return paths.report();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,106 @@
+#include "runtime/train/data_loader.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "comm/group/job_control.h"
+#include "ops/device/timeline.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<int64_t> VectorOf(const Tensor& numbers) {
+  return {NumbersOf(numbers).begin(), NumbersOf(numbers).end()};
+}
+
+Tensor CopyOf(const Tensor& numbers) { return Tensor::FromVector(VectorOf(numbers)); }
+
+}  // namespace
+
+DataLoader::DataLoader(const World& world, const Dataset& data, const TrainOptions& options,
+                       bool gives_empty)
+    : world_(world),
+      data_(data),
+      key_(options.seed),
+      shuffle_(options.shuffle),
+      batch_size_(std::min(options.batch_size, data.size())),
+      has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()),
+      for_gpu_(world.device() == Device::kCuda),
+      gives_empty_(gives_empty) {
+  if (for_gpu_ && options.keep_data_on_gpu) {
+    const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
+    resident_ = DeviceDataset::IfItFits(data, world.device());
+  }
+  if ((for_gpu_ || world.can_overlap()) && (resident_.has_value() || data.IsThreadSafe()))
+    helper_ = std::make_unique<OverlapQueue>(world.device());
+}
+
+std::optional<FlatBatch> DataLoader::At(int64_t epoch, Range positions) {
+  if (helper_) helper_->Join();
+  const bool is_ready = next_.epoch == epoch && next_.positions == positions;
+  std::optional<FlatBatch> batch =
+      (is_ready ? std::exchange(next_, {}) : Take(epoch, positions)).batch;
+  if (helper_) {
+    const int64_t begin = positions.end % data_.size();
+    TakeAhead(epoch + (begin == 0 ? 1 : 0), {begin, std::min(begin + batch_size_, data_.size())});
+  }
+  if (!batch.has_value()) return std::nullopt;
+  for (Tensor* part : batch->Parts()) *part = part->To(world_.device());
+  if (resident_.has_value()) resident_->Gather(*batch);
+  return batch;
+}
+
+void DataLoader::TakeAhead(int64_t epoch, Range positions) {
+  const auto take = [this, epoch, positions, room = for_gpu_ ? copier_.Reserve() : Tensor()] {
+    omp_set_num_threads(1);
+    next_ = Take(epoch, positions);
+    if (for_gpu_ && next_.batch.has_value()) copier_.Deliver(*next_.batch, room);
+  };
+  helper_->Submit(Timeline::Aside(Task::kData, take));
+}
+
+DataLoader::Taken DataLoader::Take(int64_t epoch, Range positions) {
+  Prefetch(epoch, positions);
+  const Tensor mine = LocalPositions(epoch, positions);
+  if (mine.elements() == 0 && !gives_empty_) return {epoch, positions};
+  const Tensor rows = RowsAt(epoch, mine);
+  FlatBatch batch =
+      resident_.has_value() ? resident_->Plan(rows) : FlatBatch::Of(data_.Take(rows), for_gpu_);
+  batch.noise = {key_.Fork("noise"), CopyOf(mine)};
+  for (int64_t& position : NumbersOf(batch.noise.positions)) position += epoch * data_.size();
+  return {epoch, positions, batch};
+}
+
+// In the files' order, the kernel reads ahead by itself.
+void DataLoader::Prefetch(int64_t epoch, Range positions) {
+  if (!shuffle_ || resident_.has_value()) return;
+  const bool is_first = !std::exchange(has_prefetched_, true) || positions.begin == 0;
+  OrderOf(epoch).ForEachRunAhead(positions, is_first,
+                                 [&](Range rows) { data_.Prefetch(rows.begin, rows.end); });
+}
+
+EpochOrder DataLoader::OrderOf(int64_t epoch) const {
+  return {data_.size(), key_.Fork("shuffle").Fork(epoch)};
+}
+
+Tensor DataLoader::RowsAt(int64_t epoch, const Tensor& positions) const {
+  if (!shuffle_) return positions;
+  const Tensor rows = CopyOf(positions);
+  OrderOf(epoch).Apply(NumbersOf(rows));
+  return rows;
+}
+
+Tensor DataLoader::LocalPositions(int64_t epoch, Range batch) const {
+  if (world_.size() == 1 || !has_lengths_)
+    return NumbersIn(ShardOf(batch, world_.rank(), world_.size()));
+  const Tensor rows = RowsAt(epoch, NumbersIn(batch));
+  const Tensor lengths = resident_.has_value() ? resident_->Lengths(rows) : data_.Lengths(rows);
+  std::vector<int64_t> positions = BalancedShard(VectorOf(lengths), world_.rank(), world_.size());
+  for (int64_t& position : positions) position += batch.begin;
+  return Tensor::FromVector(std::move(positions));
+}
+
+}  // namespace lockstep

@@ -1,3 +1,0 @@
-load("//tools/build:tests.bzl", "lockstep_test")
-
-lockstep_test(name = "engine_test")
