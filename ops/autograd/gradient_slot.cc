@@ -12,7 +12,8 @@ namespace lockstep {
 namespace internal {
 namespace {
 
-// A larger term goes home at once, so that no large gradient is held twice.
+// A first term with more elements than this is copied into the bucket at once, so that no large
+// gradient is held twice.
 constexpr int64_t kLargestWaitingTerm = 1 << 16;
 
 }  // namespace

@@ -8,31 +8,34 @@
 
 namespace lockstep::internal {
 
-// Where the gradient of one tensor adds up. Sparse plus dense is dense.
+// Accumulates the gradient of one tensor, like PyTorch's `.grad`. The sum is dense as soon as one
+// term is dense.
 class GradientSlot {
  public:
-  // For an operator's result.
+  // Makes the slot of an operator's result.
   GradientSlot() = default;
-  // For a leaf, with the storage that it declared.
+  // Makes the slot of a leaf, whose gradient has the storage given to RequireGradient.
   explicit GradientSlot(Storage declared) : is_leaf_(true), declared_(declared) {}
 
   bool is_leaf() const { return is_leaf_; }
   Storage declared() const { return declared_; }
   bool reached() const { return dense_.defined() || !sparse_terms_.empty(); }
 
-  // Makes the sum dense and adds it up in `home`, a view of the reducer's bucket. Undefined undoes
-  // it. A small lone term stays where it is, so that the reducer can copy many in one launch.
+  // Makes the gradient dense and accumulates it in `home`, a view of the reducer's bucket. An
+  // undefined `home` undoes that. A gradient that is one small term is not copied there at once, so
+  // that the reducer can copy many in one launch.
   void KeepIn(Tensor home);
-  // Takes the sum to be at home from now on. Returns it as it was, for the caller to copy there if
-  // it is elsewhere. Undefined unless reached.
+  // Makes the bucket view given to KeepIn the gradient, and returns the gradient as it was, which
+  // the caller must copy into the view if it lies elsewhere. Returns an undefined tensor if no term
+  // was added.
   Tensor MoveHome();
 
   void Add(const Tensor& term);
-  // Undefined unless reached.
+  // The sum of the terms added so far, or an undefined tensor if there are none.
   Tensor Sum();
   void Clear();
 
-  // How many operators of the running backward pass have yet to give their part.
+  // How many operators of the running backward pass have yet to add their term to this gradient.
   int pending_uses = 0;
 
  private:
@@ -42,13 +45,15 @@ class GradientSlot {
   Storage declared_ = Storage::kDense;
   Tensor home_;
   Tensor dense_;
-  // A term may also be another tensor's gradient, so it is copied before anything is added to it.
+  // Whether dense_ may be changed in place. The first term may also be another tensor's gradient,
+  // so it is copied before anything is added to it.
   bool owns_dense_ = false;
-  // Merged only when read, so that a table used k times is sorted once and not k times.
+  // Row-sparse terms are merged only when the sum is read, so that an embedding table that is used
+  // k times is sorted once and not k times.
   std::vector<Tensor> sparse_terms_;
 };
 
-// Whether it has declared a row-sparse gradient.
+// Whether `tensor` is an embedding table, that is, a leaf declared with a row-sparse gradient.
 inline bool IsTable(const Tensor& tensor) {
   const auto& slot = tensor.state().slot;
   return slot && slot->declared() == Storage::kRowSparse;

@@ -14,11 +14,11 @@ struct TapeEntry;
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// While it lives, it records the operators that this thread applies to tensors that require a
-// gradient. With no tape open nothing is recorded, so inference needs no special mode.
+// The autograd tape. While it lives, it records the operators that this thread applies to tensors
+// that require a gradient. With no tape open nothing is recorded, so inference needs no no_grad().
 class Tape {
  public:
-  // Told of each recorded leaf as soon as the pass has nothing more to add to it.
+  // A hook that Backward calls for each recorded leaf, as soon as that leaf's gradient is complete.
   using LeafListener = std::function<void(const internal::GradientSlot&)>;
 
   Tape();
@@ -26,11 +26,11 @@ class Tape {
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
-  // Adds the gradient of the sum of `result`'s elements to every leaf that it depends on. The
-  // recording is freed as it is walked, so the tape ends empty.
+  // Adds the gradient of the sum of `result`'s elements to every leaf that `result` depends on.
+  // Each entry is freed once it has been used, so the tape ends empty.
   void Backward(const Tensor& result, const LeafListener& on_leaf_done = {});
 
-  // Used by Record.
+  // Adds an operator's entry to the tape. Operators call Record instead.
   void Append(internal::TapeEntry entry);
 
  private:
@@ -38,24 +38,26 @@ class Tape {
   Tape* outer_;
 };
 
-// An operator's input, and its gradient as a function of the result's.
+// One input of an operator, and the function that computes its gradient from the result's gradient.
 struct Partial {
   Tensor input;
   std::function<Tensor(const Tensor& result_gradient)> gradient;
 };
 
-// Puts an operator on the open tape, and returns `result`, which must be a new tensor. Only the
-// partials of inputs that require a gradient are kept. Operators that they call are not recorded.
+// Records an operator on the open tape, and returns `result`, which must be a new tensor. Only the
+// partials of inputs that require a gradient are kept. Operators that a partial calls are not
+// recorded.
 Tensor Record(Tensor result, std::vector<Partial> partials);
 
-// The same for several results, or for inputs whose gradients share work. `backward` returns a
-// gradient for each input. In both lists an undefined tensor stands for zero.
-// The gradient of a CSR input or result is here the dense vector for its stored values.
+// The backward function of an operator that has several results, or whose inputs' gradients share
+// work. It maps the results' gradients to one gradient for each input. In both lists an undefined
+// tensor stands for zero, and a CSR matrix's gradient is the dense vector for its stored values.
 using JointBackward = std::function<std::vector<Tensor>(const std::vector<Tensor>& gradients)>;
 void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,
             JointBackward backward);
 
-// Whether Record would keep an operator with these inputs.
+// Whether a tape is open and one of `inputs` requires a gradient, so that Record would keep the
+// operator.
 bool WouldRecord(const std::vector<Tensor>& inputs);
 
 }  // namespace lockstep

@@ -10,7 +10,7 @@
 
 namespace lockstep::internal {
 
-// One recorded operator.
+// What the tape keeps of one recorded operator.
 struct TapeEntry {
   struct Input {
     std::shared_ptr<GradientSlot> slot;  // Null if no gradient is wanted.

@@ -14,7 +14,8 @@
 namespace lockstep {
 namespace {
 
-// Saves the common case the cost of a Record that would keep nothing.
+// Whether the tape would record an operator on `tensor`. Asking first spares the common case the
+// cost of a Record that keeps nothing.
 bool IsFollowed(const Tensor& tensor) {
   return internal::OpenTape() != nullptr && tensor.requires_gradient();
 }

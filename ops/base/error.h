@@ -9,8 +9,8 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// The one exception that Lockstep throws. Its message names the operator and shapes, or the file
-// and line, and what to do.
+// The only exception type that Lockstep throws. Its message names the operator and shapes, or the
+// file and line, and says what to do.
 class Error : public std::exception {
  public:
   explicit Error(absl::Status status);
@@ -18,7 +18,8 @@ class Error : public std::exception {
   const absl::Status& status() const { return status_; }
   const char* what() const noexcept override { return message_.c_str(); }
 
-  // 2 for bad usage or input, 75 for a run that a signal stopped, 1 for anything else.
+  // The process's exit status for this error: 2 for bad usage or input, 75 for a run that a signal
+  // stopped, and 1 for anything else.
   int exit_status() const;
 
  private:
@@ -26,13 +27,13 @@ class Error : public std::exception {
   std::string message_;
 };
 
-// The caller's arguments or files are at fault.
+// An Error for which the caller's arguments or files are at fault (exit status 2).
 template <typename... Parts>
 Error BadInput(const Parts&... parts) {
   return Error(absl::InvalidArgumentError(absl::StrCat(parts...)));
 }
 
-// The machine, a library or the training run is at fault.
+// An Error for which the machine, a library or the training run is at fault (exit status 1).
 template <typename... Parts>
 Error Failure(const Parts&... parts) {
   return Error(absl::InternalError(absl::StrCat(parts...)));

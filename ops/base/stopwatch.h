@@ -11,14 +11,14 @@ class Stopwatch {
  public:
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
-  // Starts again, and returns the seconds until then.
+  // Restarts the stopwatch, and returns the seconds that it had counted.
   double Lap() {
     const Clock::time_point before = std::exchange(start_, Clock::now());
     return std::chrono::duration<double>(start_ - before).count();
   }
 
-  // For a loop that turns several times a second. A long lap means that this process was suspended,
-  // and that time must not count against those that it waits for.
+  // Lap, capped at half a second, for polling loops that measure a timeout. A longer lap means that
+  // this process was suspended, which must not count against the process that it waits for.
   double LapAwake() { return std::min(Lap(), 0.5); }
 
  private:

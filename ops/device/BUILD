@@ -1,7 +1,7 @@
 load("//tools/build:kernels.bzl", "build_choice")
 load("//tools/build:layout.bzl", "folder_library")
 
-# Free of Abseil and Tensor, so that kernels may include them.
+# These headers include neither Abseil nor Tensor, so that kernels may include them.
 cc_library(
     name = "plain_headers",
     hdrs = [

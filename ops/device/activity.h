@@ -5,12 +5,13 @@
 
 namespace lockstep {
 
-// What the host has asked of devices, on all threads. These are what make a GPU wait.
+// Counts of the requests that leave a GPU idle while it waits for the host, summed over all
+// threads.
 struct Activity {
-  // Of kernels, copies and graphs. A kernel of several loops counts once.
+  // Launches of kernels, copies and CUDA graphs. A kernel of several loops counts once.
   int64_t launches = 0;
   int64_t host_reads = 0;
-  // Requests for memory that the pool could not serve.
+  // Requests for memory that the caching allocator had to pass on to the device.
   int64_t allocations = 0;
 
   Activity operator-(const Activity& earlier) const {
@@ -22,8 +23,8 @@ struct Activity {
 void CountOne(int64_t Activity::* kind);
 Activity ActivitySoFar();
 
-// Marks a call that lasts for ever if the GPU hangs: a wait, or a launch into a full queue. CUDA
-// spins meanwhile, so the processor's time cannot tell such a hang from work.
+// Marks the scope of a CUDA call that never returns if the GPU hangs: a wait, or a launch into a
+// full queue. CUDA spins meanwhile, so the hang detector cannot tell that from work by CPU time.
 class GpuCall {
  public:
   GpuCall();
@@ -31,7 +32,7 @@ class GpuCall {
   GpuCall(const GpuCall&) = delete;
   GpuCall& operator=(const GpuCall&) = delete;
 
-  // On all threads.
+  // How many GpuCalls are in progress, and how many have ended, over all threads.
   static int64_t pending();
   static int64_t finished();
 };

@@ -25,14 +25,15 @@ namespace {
 constexpr size_t kSmallestBlock = 256;
 constexpr size_t kLargestStep = size_t{2} << 20;
 
-// Four sizes to each doubling, so that batches of slightly different sizes share blocks. Steps stop
-// growing at 2 MiB, so that a table wastes no more than that.
+// Rounds a request up to one of four sizes in each doubling, so that batches of slightly different
+// sizes share blocks. The rounding is capped at 2 MiB, so that a large tensor wastes no more.
 size_t BlockSize(size_t bytes) {
   const size_t step = std::clamp(std::bit_floor(bytes) / 4, kSmallestBlock, kLargestStep);
   return (std::max<size_t>(bytes, 1) + step - 1) / step * step;
 }
 
-// A memory checker sees an overrun or a use after release only if each tensor is an allocation.
+// LOCKSTEP_MEMORY_POOL=0 gives each tensor an allocation of its own, which a memory checker needs
+// to see an overrun or a use after release.
 bool IsPoolOff() {
   static const char* const setting = std::getenv("LOCKSTEP_MEMORY_POOL");
   return setting != nullptr && std::string_view(setting) == "0";
@@ -45,8 +46,8 @@ struct Block {
 
 class FreeList {
  public:
-  // The block freed last, which is likeliest to be in the processor's cache, among those that fit
-  // with at most a quarter to spare.
+  // Takes a block that fits `size` with at most a quarter to spare. Of equal blocks it takes the
+  // one freed last, which is likeliest to be in the processor's cache.
   std::optional<Block> Take(size_t size) {
     const std::scoped_lock lock(mutex_);
     for (auto it = by_size_.lower_bound(size); it != by_size_.end(); ++it) {
@@ -101,7 +102,8 @@ class Pool {
     if (IsPoolOff()) ReleaseCache();
   }
 
-  // AddressSanitizer would otherwise miss a use of a cached block, or of a block's spare bytes.
+  // Poisons all but the first `bytes` of a block. AddressSanitizer would otherwise miss a use of a
+  // cached block, or of a block's spare bytes.
   void AllowOnly([[maybe_unused]] Block block, [[maybe_unused]] size_t bytes) const {
 #ifdef __SANITIZE_ADDRESS__
     if (device_ != Device::kCpu) return;
@@ -145,7 +147,7 @@ class Pool {
   std::atomic<size_t> bytes_held_ = 0;
 };
 
-// Never destroyed, because static tensors may outlive any destructor.
+// The pools are never destroyed, because static tensors may outlive any destructor.
 Pool& PoolOf(Device device) {
   static auto* const cpu = new Pool(Device::kCpu);
   static auto* const cuda = new Pool(Device::kCuda);

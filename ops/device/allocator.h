@@ -9,23 +9,24 @@
 
 namespace lockstep {
 
-// Uninitialised memory from the device's caching pool, aligned to 64 bytes. It returns to the pool
-// with its last owner, and is reused in the compute stream's order. Thread-safe. With
-// LOCKSTEP_MEMORY_POOL=0 it has its exact size, and goes straight back to the device.
+// Returns uninitialised memory, aligned to 64 bytes, from the device's caching allocator (the
+// pool). The memory goes back to the pool with its last owner, and is reused in the compute
+// stream's order. Thread-safe. LOCKSTEP_MEMORY_POOL=0 turns off caching and the rounding of sizes.
 std::shared_ptr<std::byte> Allocate(Device device, size_t bytes);
 
-// Host memory that `device` copies to and from directly. It is not pooled, so keep it.
+// Returns pinned host memory for copies to and from `device`. It is not cached, so reuse it.
 std::shared_ptr<std::byte> AllocatePinned(Device device, size_t bytes);
 
-// Gives the device back what the pool holds unused.
+// Frees the pool's unused blocks, like torch.cuda.empty_cache().
 void ReleaseCachedMemory(Device device);
 
-// Memory that recordings go on using after their tensors have gone. It reuses its blocks, so
-// recordings that share one must run one at a time, and each may overwrite what another left.
+// A private memory pool for captured graphs, which go on using memory after its tensors have gone.
+// Graphs that share an arena share its blocks, so they must run one at a time, and each may
+// overwrite what another left.
 class Arena;
 std::shared_ptr<Arena> MakeArena(Device device);
 
-// While it lives, this thread's memory on the arena's device comes from there.
+// While an ArenaScope lives, this thread's allocations on the arena's device come from the arena.
 class ArenaScope {
  public:
   explicit ArenaScope(std::shared_ptr<Arena> arena);

@@ -26,14 +26,15 @@ class CpuClock final : public StreamClock {
   std::vector<double> times_;
 };
 
-// Work runs as it is issued, so streams have nothing to do.
+// The CPU's backend. Work runs as it is issued, so the stream methods do nothing.
 class Cpu final : public Backend {
  public:
   void* Allocate(size_t bytes) override {
     const bool huge = bytes >= kHugePage;
     void* memory = nullptr;
     if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
-    // Tables are read at random, and with small pages nearly every row would miss the TLB.
+    // Embedding tables are read at random, and with small pages nearly every row would miss the
+    // TLB.
     if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
     return memory;
   }

@@ -8,12 +8,13 @@ namespace lockstep {
 // The instruction sets that every kernel is compiled for.
 enum class CpuTarget : uint8_t { kBaseline, kAvx2, kAvx512 };
 
-// The best that this processor runs, which is also the default.
+// The widest instruction set that this processor runs. Kernels use it by default.
 CpuTarget BestCpuTarget();
 
 CpuTarget ActiveCpuTarget();
 
-// For tests that compare instruction sets. `target` is at most BestCpuTarget().
+// Makes kernels use `target`, for tests that compare instruction sets. `target` must be at most
+// BestCpuTarget().
 void UseCpuTarget(CpuTarget target);
 
 }  // namespace lockstep

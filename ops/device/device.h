@@ -5,19 +5,19 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// A process uses at most one GPU, so a device needs no number.
+// Where a tensor lives. A process uses at most one GPU, so a device has no index.
 enum class Device : uint8_t { kCpu, kCuda };
 
 constexpr const char* NameOf(Device device) { return device == Device::kCpu ? "cpu" : "cuda"; }
 
-// The GPUs that this process can use: 0 in a CPU build or without a driver.
+// The number of GPUs that this process can use: 0 in a CPU build or without a driver.
 int GpuCount();
 
-// Why GpuCount is 0, to end a message with.
+// The reason why GpuCount is 0, as a clause for the end of an error message.
 const char* WhyNoGpu();
 
-// Makes GPU `index` the one that Device::kCuda means. Call it before any tensor is put there. A
-// process keeps its first choice, since its streams and its pool belong to that GPU.
+// Makes GPU `index` the one that Device::kCuda means. Call it before any tensor is put there. Later
+// calls change nothing, since the process's streams and cached memory belong to the first GPU.
 void SelectGpu(int index);
 
 }  // namespace lockstep

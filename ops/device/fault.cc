@@ -24,7 +24,8 @@ Fault* WordOf() {
   return reinterpret_cast<Fault*>(memory.get());
 }
 
-// The word goes to pinned memory, so that the host does not stop for that copy as well.
+// Copies from the GPU to `host`, and returns the fault word. The word is copied to pinned memory,
+// so that the host waits only once for both copies.
 Fault ReadWithWordOfGpu(void* host, const void* from, size_t bytes) {
   static const auto* const pinned =
       new std::shared_ptr(AllocatePinned(Device::kCuda, sizeof(Fault)));

@@ -8,8 +8,9 @@
 
 namespace lockstep {
 
-// The sticky error word, in device memory. A kernel cannot throw, so one that meets a bad index
-// notes it here and goes on. It blocks optimizer updates, and the next read by the host throws.
+// The fault word: a sticky error flag in device memory. A kernel cannot throw, so one that meets a
+// bad index notes it here and goes on. While the flag is raised, optimizers update nothing, and the
+// host's next read from the device throws.
 struct Fault {
   int32_t raised;
   const char* subject;  // A host string literal, such as "Lookup: id".
@@ -19,8 +20,8 @@ struct Fault {
 
 Fault* FaultWord(Device device);
 
-// For a kernel's arguments. The subject comes from the host, because a literal in device code would
-// have a device address.
+// The argument through which a kernel reports a bad index. `subject` comes from the host, because a
+// string literal in device code would have a device address.
 struct FaultReport {
   Fault* word;
   const char* subject;
@@ -29,8 +30,8 @@ inline FaultReport ReportAs(const char* subject, Device device) {
   return {FaultWord(device), subject};
 }
 
-// Copies `bytes` of the device's memory to the host, with one wait for the current stream. If the
-// device's word is raised by then, clears it and throws.
+// Copies `bytes` of device memory to the host, waiting once for the current stream. If a kernel has
+// raised the device's fault word by then, clears the word and throws.
 void ReadOrThrowFault(void* host, const void* from, Device device, size_t bytes);
 
 }  // namespace lockstep

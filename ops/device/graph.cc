@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kSmallestStep = 16;
 
-struct Recorder {
+struct Capture {
   GpuBackend& backend;
   StreamHandle stream;
   std::vector<std::function<void()>>& parts;
@@ -30,7 +30,7 @@ struct Recorder {
   }
 };
 
-thread_local Recorder* recorder = nullptr;
+thread_local Capture* active_capture = nullptr;
 
 }  // namespace
 
@@ -47,12 +47,12 @@ Graph::Graph(const std::shared_ptr<Arena>& arena, const std::function<void()>& w
   // Other threads go on using the compute stream, and their work must stay out of the graph.
   const Stream own_stream(Device::kCuda);
   const StreamScope on_own_stream(own_stream);
-  Recorder mine{CudaBackend(), CurrentStream(Device::kCuda), parts_};
+  Capture mine{CudaBackend(), CurrentStream(Device::kCuda), parts_};
   const ArenaScope scope(arena);
   mine.backend.BeginCapture(mine.stream);
-  recorder = &mine;
+  active_capture = &mine;
   const absl::Cleanup end = [&] {
-    recorder = nullptr;
+    active_capture = nullptr;
     mine.backend.DropCapture(mine.stream);
   };
   try {
@@ -68,28 +68,29 @@ void Graph::Replay() const {
   for (const std::function<void()>& part : parts_) part();
 }
 
-bool IsCapturing() { return recorder != nullptr; }
+bool IsCapturing() { return active_capture != nullptr; }
 
 void RequireNotCapturing(std::string_view cause, bool is_for_padding) {
-  if (recorder == nullptr) return;
-  if (!recorder->refusal.has_value()) recorder->refusal.emplace(cause, is_for_padding);
+  if (active_capture == nullptr) return;
+  if (!active_capture->refusal.has_value()) active_capture->refusal.emplace(cause, is_for_padding);
   throw NotCapturable(cause, is_for_padding);
 }
 
 void GraphBreak(std::function<void()> action) {
-  if (recorder == nullptr) return action();
-  recorder->EndPart();
-  recorder->parts.push_back(std::move(action));
-  recorder->backend.BeginCapture(recorder->stream);
+  if (active_capture == nullptr) return action();
+  active_capture->EndPart();
+  active_capture->parts.push_back(std::move(action));
+  active_capture->backend.BeginCapture(active_capture->stream);
 }
 
 void SynchronizeGpu() {
-  if (recorder == nullptr) return CudaBackend().SynchronizeDevice();
-  if (!recorder->refusal.has_value())
-    recorder->refusal.emplace("the end of a tensor that DLPack shares", /*is_for_padding=*/false);
-  recorder->backend.DropCapture(recorder->stream);
-  recorder->backend.SynchronizeDevice();
-  recorder->backend.BeginCapture(recorder->stream);
+  if (active_capture == nullptr) return CudaBackend().SynchronizeDevice();
+  if (!active_capture->refusal.has_value())
+    active_capture->refusal.emplace("the end of a tensor that DLPack shares",
+                                    /*is_for_padding=*/false);
+  active_capture->backend.DropCapture(active_capture->stream);
+  active_capture->backend.SynchronizeDevice();
+  active_capture->backend.BeginCapture(active_capture->stream);
 }
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-// Work that is issued to the GPU once and then run many times, as CUDA graphs.
+// Graph capture: work that is issued to the GPU once and then replayed many times, as CUDA graphs.
 
 #ifndef LOCKSTEP_OPS_DEVICE_GRAPH_H_
 #define LOCKSTEP_OPS_DEVICE_GRAPH_H_
@@ -14,18 +14,22 @@
 
 namespace lockstep {
 
-// Rounds a count up to one of a few sizes, so that many batches have the same shapes.
+// Rounds a count up to one of a few sizes, so that many batches have the same shapes and can share
+// a captured graph.
 int64_t CapacityFor(int64_t count, int sizes_per_doubling = 4);
-// At least what CapacityFor, by default, may have added to reach `capacity`.
+// An upper bound on the padding that CapacityFor, with its default sizes, added to reach
+// `capacity`.
 int64_t MostPaddingIn(int64_t capacity);
 
+// A captured piece of work: a series of CUDA graphs, with a host action at each GraphBreak.
 class Graph {
  public:
-  // Calls `work` and keeps what this thread issues to the GPU in it, none of which runs yet. Its
-  // tensors come from `arena`. It throws what `work` throws, or NotCapturable.
+  // Calls `work` and captures, without running it, what this thread issues to the GPU. The tensors
+  // that `work` makes come from `arena`. Throws what `work` throws, or NotCapturable.
   Graph(const std::shared_ptr<Arena>& arena, const std::function<void()>& work);
 
-  // Every tensor that the work read or wrote, and that it did not make, must still be alive.
+  // Runs the captured work. Every tensor from outside that the work read or wrote must still be
+  // alive.
   void Replay() const;
 
  private:
@@ -33,30 +37,31 @@ class Graph {
   std::vector<std::function<void()>> parts_;
 };
 
-// Its message is the cause, such as "Svd".
+// Thrown when work cannot be captured in a Graph. The message is the cause, such as "Svd".
 class NotCapturable : public Error {
  public:
   NotCapturable(std::string_view cause, bool is_for_padding)
       : Error(absl::FailedPreconditionError(cause)), is_for_padding_(is_for_padding) {}
 
-  // Whether it might be recorded on tensors of exact sizes.
+  // Whether padding is the obstacle, so that capture might succeed on tensors of exact sizes.
   bool is_for_padding() const { return is_for_padding_; }
 
  private:
   bool is_for_padding_;
 };
 
-// On this thread.
+// Whether this thread is capturing a Graph.
 bool IsCapturing();
 
-// For work that needs the host each time. The recording fails even if the error is caught.
+// Throws NotCapturable if this thread is capturing a Graph. Work that needs the host on every run
+// calls it. The capture fails even if the error is caught.
 void RequireNotCapturing(std::string_view cause, bool is_for_padding = false);
 
-// Calls `action` now, or if this thread is recording, at this point of each replay.
+// Calls `action` now or, if this thread is capturing a Graph, at this point of each replay.
 void GraphBreak(std::function<void()> action);
 
-// Waits for all of the GPU's streams, before memory that another library shares changes hands.
-// This thread's recording fails, since a replay might use that memory.
+// Waits for all of the GPU's streams, before memory shared with another library changes hands. If
+// this thread is capturing a Graph, the capture fails, since a replay might use that memory.
 void SynchronizeGpu();
 
 }  // namespace lockstep

@@ -5,7 +5,8 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// To what the operands of dense float32 matrix products may be rounded. Sums stay float32.
+// The format to which the operands of dense float32 matrix products may be rounded. The products
+// are still accumulated in float32.
 enum class Precision : uint8_t { kFloat32, kTf32, kBfloat16 };
 
 constexpr const char* NameOf(Precision precision) {

@@ -7,8 +7,8 @@ namespace lockstep::internal {
 
 Precision CurrentPrecision();
 
-// Sets the precision of this thread's matrix products while it lives, so that trainers on other
-// threads keep their own.
+// Sets the precision of matrix products for the scope's lifetime. It affects only this thread, so
+// trainers on other threads keep their own precision.
 class PrecisionScope {
  public:
   explicit PrecisionScope(Precision precision);

@@ -7,25 +7,25 @@
 
 namespace lockstep {
 
-// A cudaStream_t on a GPU; null on the CPU, where work runs as it is issued.
+// A device's stream: a cudaStream_t on a GPU, and null on the CPU, where work runs as it is issued.
 using StreamHandle = void*;
 
-// Where this thread's operators go: the device's compute stream, unless a StreamScope is open.
-// For a GPU, this also readies the thread to launch work there.
+// The stream on which this thread's operators run: the device's compute stream, unless a
+// StreamScope is open. For a GPU, the call also sets this thread's current CUDA device.
 StreamHandle CurrentStream(Device device);
 
 // Waits until the current stream is empty.
 void Synchronize(Device device);
 
-// Copies on the current stream of whichever side is a GPU. On return, the host's side has been
-// written, or may be changed.
+// Copies memory on the current stream of whichever side is a GPU. On return, a host destination has
+// been written, and a host source may be changed.
 void CopyBytes(void* to, Device to_device, const void* from, Device from_device, size_t bytes);
 
 // Sets `bytes` of the device's memory to zero, on its current stream.
 void ZeroBytes(void* memory, Device device, size_t bytes);
 
-// A second stream, for work that overlaps the compute stream's. The allocator reuses memory in the
-// compute stream's order, so tensors used here must outlive that work.
+// A side stream, for work that overlaps the compute stream's. The allocator reuses memory in the
+// compute stream's order, so tensors used on a side stream must outlive its work.
 class Stream {
  public:
   explicit Stream(Device device);
@@ -33,9 +33,9 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
-  // Later work here starts after all that the current stream holds now.
+  // Makes later work on this stream wait for all work now queued on the current stream.
   void FollowCurrent() const;
-  // Later work on the current stream starts after all that this one holds now.
+  // Makes later work on the current stream wait for all work now queued on this stream.
   void JoinCurrent() const;
 
  private:
@@ -44,7 +44,7 @@ class Stream {
   StreamHandle handle_;
 };
 
-// Sends this thread's work to `stream` while it lives.
+// Makes `stream` this thread's current stream for the scope's lifetime.
 class StreamScope {
  public:
   explicit StreamScope(const Stream& stream);

@@ -44,7 +44,7 @@ std::vector<Span> Timeline::Take() {
 void Timeline::Begin(Task task) {
   Timeline* const timeline = open_timeline;
   if (timeline == nullptr) return;
-  // Each mark in a recording costs a launch.
+  // Each mark splits a captured graph, and so costs a launch in every replay.
   const bool is_detail = task == Task::kForward || task == Task::kBackward;
   if (is_detail && !timeline->detailed_ && IsCapturing()) return;
   GraphBreak([timeline, task] { timeline->lanes_[0].Begin(task, timeline->device_); });

@@ -1,4 +1,5 @@
-// What a rank's device is busy with, and when. On a GPU the times are the stream's, not the host's.
+// The profiler's source of times: which phase of a step a rank's device is in, and when. On a GPU
+// the times are the stream's, not the host's.
 
 #ifndef LOCKSTEP_OPS_DEVICE_TIMELINE_H_
 #define LOCKSTEP_OPS_DEVICE_TIMELINE_H_
@@ -35,14 +36,14 @@ constexpr std::array<const char*, 3> kLaneNames = {"step", "buckets", "next batc
 
 struct Span {
   Task task = Task::kIdle;
-  // Among kLaneNames.
+  // The row of the trace that shows this span, as an index into kLaneNames.
   int lane = 0;
-  // By SecondsNow.
+  // The span's start and end on SecondsNow's clock.
   double begin = 0;
   double end = 0;
 };
 
-// While it lives, it keeps the tasks of the thread that made it.
+// Collects the tasks that the thread that made it begins, as timed spans.
 class Timeline {
  public:
   explicit Timeline(Device device);
@@ -50,18 +51,20 @@ class Timeline {
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
 
-  // In detail, it also keeps work on other threads, and tells forward from backward in a replay.
+  // A detailed timeline also collects work on other threads, and separates forward from backward in
+  // a replayed graph.
   void set_detailed(bool detailed) { detailed_ = detailed; }
 
-  // Waits for the device. Gives the spans that have ended since the last call, lane by lane.
+  // Waits for the device, and returns the spans that have ended since the last call, lane by lane.
   std::vector<Span> Take();
 
-  // These act on this thread's timeline, if it has one. A task ends when the next begins. In a
-  // recording, that happens at this point of each replay.
+  // Ends the current task and begins `task` on this thread's timeline, if it has one. During graph
+  // capture, the change takes effect at this point of each replay.
   static void Begin(Task task);
-  // Not for recordings: it goes back to the task before.
+  // Runs `work` as `task`, and then returns to the task before. Not for use during graph capture.
   static void During(Task task, const std::function<void()>& work);
-  // `work`, for the one other thread that does this kind of task.
+  // Wraps `work` so that a background thread can run it as `task`, in a lane of its own on this
+  // thread's timeline. Only one thread may run each kind of task.
   static std::function<void()> Aside(Task task, std::function<void()> work);
 
  private:
@@ -70,7 +73,7 @@ class Timeline {
 
     std::mutex mutex;
     std::unique_ptr<StreamClock> clock;
-    // That which each of the clock's marks began.
+    // The task that began at each of the clock's marks.
     std::vector<Task> tasks;
     Task current = Task::kIdle;
     Span open;

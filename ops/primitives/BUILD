@@ -1,7 +1,7 @@
 load("//tools/build:kernels.bzl", "build_choice", "cuda_library")
 load("//tools/build:layout.bzl", "folder_library", "later_folders")
 
-# What kernels' arguments are made of. Like `kernel`, it is free of Abseil and Tensor.
+# The types that kernels' arguments are made of. They include neither Abseil nor Tensor.
 cc_library(
     name = "arguments",
     hdrs = [

@@ -5,7 +5,8 @@
 
 #include <cstdint>
 
-// Always inlined: a copy compiled for one instruction set must never be linked into another's code.
+// Marks a function that kernels call. It is always inlined, because a copy compiled for one
+// instruction set must never be linked into another's code.
 #ifdef __CUDACC__
 #define LOCKSTEP_INLINE __host__ __device__ __forceinline__
 #else
@@ -14,7 +15,7 @@
 
 namespace lockstep {
 
-// 32- or 64-bit indices, so that one kernel serves both.
+// A pointer to int32 or int64 indices, so that one kernel serves both types.
 struct Indices {
   const void* data;
   bool wide;
@@ -24,7 +25,8 @@ struct Indices {
   }
 };
 
-// A number of items, of which the host may know only a bound.
+// A number of items that may be known only on the device. The host knows an upper bound,
+// `capacity`.
 struct Count {
   int64_t capacity;
   const int64_t* on_device = nullptr;
@@ -34,7 +36,7 @@ struct Count {
   LOCKSTEP_INLINE Count(int64_t bound, const int64_t* actual)
       : capacity(bound), on_device(actual) {}
 
-  // Only inside a loop body.
+  // The actual count. It may read device memory, so call it only inside a kernel's loop body.
   LOCKSTEP_INLINE int64_t get() const { return on_device != nullptr ? *on_device : capacity; }
 };
 

@@ -1,6 +1,6 @@
-// For kernel files: sums over groups of sorted members, of which one may hold most of a batch.
-// Members are cut into chunks at fixed places. The chunks that lie within one group are summed side
-// by side first, so no thread has a long loop, and the order is the same on every target.
+// Segmented sums for kernel files, where one group (segment) may hold most of a batch. The sorted
+// members are cut into chunks at fixed places, and the chunks that lie within one group are summed
+// in parallel first. So no thread has a long loop, and the order is the same on every device.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_GROUP_SUMS_H_
 #define LOCKSTEP_OPS_PRIMITIVES_GROUP_SUMS_H_
@@ -10,7 +10,7 @@
 
 namespace lockstep::LOCKSTEP_TARGET {
 
-// A tile of a row, and two numbers for the whole row.
+// A group's running sum: one tile of a row, and two scalars that belong to the whole row.
 template <typename T, typename V>
 struct GroupSum {
   V row;
@@ -18,7 +18,8 @@ struct GroupSum {
   T second = 0;
 };
 
-// `terms.Add(sum, member, tile)` adds one member, and `terms.Store(sum, group, tile)` ends a group.
+// Sums the members of each group. `terms.Add(sum, member, tile)` adds one member to a GroupSum, and
+// `terms.Store(sum, group, tile)` writes a group's result.
 template <typename T, typename Terms>
 void SumByGroup(Queue queue, const kernels::Groups<T>& groups, int64_t width, const Terms& terms) {
   using kernels::kGroupChunk;

@@ -8,15 +8,18 @@
 namespace lockstep::kernels {
 
 constexpr int64_t kGroupChunk = 64;
-// Two sums, and room to keep rows aligned.
+// The extra columns in a row of Groups::chunk_sums: GroupSum's two scalars, and padding that keeps
+// rows aligned.
 constexpr int64_t kGroupExtras = 4;
 
-// Group g has the members from starts[g] to starts[g + 1] - 1. See group_sums.h.
+// The segments of a segmented sum (see group_sums.h). Group g has the members from starts[g] to
+// starts[g + 1] - 1.
 template <typename T>
 struct Groups {
   const int64_t* starts;
   Count count;
-  // Scratch, [chunks, width + kGroupExtras]. With no chunks, members are added strictly in order.
+  // Scratch memory of shape [chunks, width + kGroupExtras]. If `chunks` is 0, a group's members are
+  // added strictly in order.
   T* chunk_sums = nullptr;
   int64_t chunks = 0;
 };

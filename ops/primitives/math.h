@@ -1,5 +1,5 @@
-// Maths on lanes: V is float, double or a CPU's SIMD Pack, so that one formula serves them all.
-// Lanes also have + - * / and comparisons. Those and Sqrt give the same bits on every target.
+// Maths functions for kernels. V is float, double or a CPU's SIMD Pack, so one formula serves them
+// all. V also has + - * / and comparisons, which, like Sqrt, give the same bits on every target.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_MATH_H_
 #define LOCKSTEP_OPS_PRIMITIVES_MATH_H_
@@ -25,7 +25,7 @@ LOCKSTEP_LANE_FUNCTION(Abs, std::fabs)
 LOCKSTEP_LANE_FUNCTION(Sqrt, std::sqrt)
 LOCKSTEP_LANE_FUNCTION(Exp, std::exp)
 LOCKSTEP_LANE_FUNCTION(Log, std::log)
-// For x from 0 to 1.
+// Log1p is meant only for x from 0 to 1.
 LOCKSTEP_LANE_FUNCTION(Log1p, std::log1p)
 LOCKSTEP_LANE_FUNCTION(Tanh, std::tanh)
 
@@ -40,7 +40,7 @@ LOCKSTEP_INLINE V Sigmoid(V x) {
   }
 }
 
-// `condition ? yes : no` in each lane.
+// `condition ? yes : no`, for a scalar or for each lane of a SIMD Pack.
 template <typename Condition, typename V>
 LOCKSTEP_INLINE V Select(Condition condition, V yes, V no) {
   if constexpr (std::is_arithmetic_v<V>) {
@@ -50,7 +50,7 @@ LOCKSTEP_INLINE V Select(Condition condition, V yes, V no) {
   }
 }
 
-// Both are NaN if either operand is.
+// Max and Min return NaN if either operand is NaN.
 template <typename V>
 LOCKSTEP_INLINE V Max(V a, V b) {
   return Select(a > b, a, Select(a == a, b, a));  // NOLINT(misc-redundant-expression)
@@ -61,7 +61,7 @@ LOCKSTEP_INLINE V Min(V a, V b) {
   return Select(a < b, a, Select(a == a, b, a));  // NOLINT(misc-redundant-expression)
 }
 
-// Ways to combine two lanes in a reduction.
+// Plus, Larger and Smaller are the `combine` functions of a sum, a maximum and a minimum.
 struct Plus {
   template <typename V>
   LOCKSTEP_INLINE V operator()(V a, V b) const {

@@ -1,4 +1,5 @@
-// The algorithms that each device implements in its own way. Start them with LaunchPrimitive.
+// Matrix product, sort and scan, which each device implements in its own way. Start them with
+// LaunchPrimitive.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_PRIMITIVES_H_
 #define LOCKSTEP_OPS_PRIMITIVES_PRIMITIVES_H_
@@ -8,8 +9,8 @@
 namespace lockstep {
 namespace kernels {
 
-// For each of `batch` row-major products, c[m, n] = op(a)[m, k] * op(b)[k, n] + beta * c.
-// m, n and k are positive. A pitch is the distance between a matrix's stored rows.
+// A batch of row-major matrix products, c[m, n] = op(a)[m, k] * op(b)[k, n] + beta * c, where m, n
+// and k are positive. A pitch is the distance between stored rows: BLAS's leading dimension.
 template <typename T>
 struct Gemm {
   const T* a;
@@ -26,27 +27,27 @@ struct Gemm {
   int64_t c_pitch;
   T beta = 0;
 
-  // From one matrix of the batch to the next.
+  // The number of elements from one matrix of the batch to the next.
   int64_t a_stride() const { return (transpose_a ? k : m) * a_pitch; }
   int64_t b_stride() const { return (transpose_b ? n : k) * b_pitch; }
   int64_t c_stride() const { return m * c_pitch; }
 };
 
-// Sorts non-negative keys by their bits [first_bit, last_bit), keeping the order of ties. `keys` is
-// left unspecified.
+// A stable sort of non-negative keys by their bits [first_bit, last_bit) into `sorted`. It may
+// overwrite `keys`.
 struct SortKeys {
   int64_t* keys;
   int64_t* sorted;
   int64_t count;
   int first_bit;
   int last_bit;
-  // If not 0, the keys form at most this many ascending runs, and ties ascend too. A CPU merges
-  // them.
+  // If not 0, a promise that `keys` consists of at most this many ascending runs, and that tied
+  // keys ascend too. A CPU then merges the runs instead of sorting.
   int runs = 0;
 };
 
-// Writes where each run of keys that agree from `first_bit` up begins, and how many there are.
-// `starts` has room for `count` + 1.
+// Finds the runs of keys that are equal from `first_bit` up. It writes where each begins to
+// `starts`, which needs room for `count` + 1, and their number to `runs`.
 struct FindRuns {
   const int64_t* keys;
   int64_t count;

@@ -7,16 +7,17 @@
 
 namespace lockstep {
 
-// A tile of one column. Pointers address the start of a row; the tile adds its own column.
+// A tile (see kernel.h) of one column. Its methods take a pointer to the start of a row, and add
+// the tile's column.
 template <typename T>
 struct ScalarTile {
   int64_t column;
 
   LOCKSTEP_INLINE T Splat(T value) const { return value; }
   LOCKSTEP_INLINE T Load(const T* row) const { return row[column]; }
-  // A stride of 0 repeats the row's first element.
+  // Loads from a row whose elements are `stride` apart. A stride of 0 broadcasts the first.
   LOCKSTEP_INLINE T LoadStrided(const T* row, int64_t stride) const { return row[column * stride]; }
-  // For a row that may end early: columns from `length` on read as `padding`.
+  // Loads from a row of `length` columns. Columns past its end read as `padding`.
   LOCKSTEP_INLINE T LoadPadded(const T* row, int64_t length, T padding) const {
     return column < length ? row[column] : padding;
   }

@@ -7,8 +7,9 @@
 
 namespace lockstep {
 
-// Where two operands keep the element that each element of a contiguous result needs. The result is
-// seen as `rows` of `width`: the innermost axis, after merging all axes that can merge.
+// The strides by which a kernel reads two broadcast or permuted operands for a contiguous result.
+// The result is seen as `rows` rows of `width` elements, where a row is the innermost axis after
+// merging all axes that can merge.
 struct StridedLayout {
   static constexpr int kMaxOuterAxes = 7;
 

@@ -7,7 +7,8 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// Float32 trains, float64 checks gradients, and the integers index.
+// A tensor's element type. Float32 is for training, float64 for checking gradients, and the
+// integers for indices.
 enum class DType : uint8_t { kFloat32, kFloat64, kInt32, kInt64 };
 
 constexpr bool IsFloating(DType type) { return type == DType::kFloat32 || type == DType::kFloat64; }

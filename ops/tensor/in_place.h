@@ -1,4 +1,4 @@
-// Writes to dense tensors that the tape does not see, for the engine's own bookkeeping.
+// In-place writes to dense tensors, for the engine's own use. The autograd tape does not see them.
 
 #ifndef LOCKSTEP_OPS_TENSOR_IN_PLACE_H_
 #define LOCKSTEP_OPS_TENSOR_IN_PLACE_H_
@@ -14,11 +14,11 @@ void Fill(const Tensor& tensor, double value);
 // total += term, for floating tensors of one shape.
 void AddInto(const Tensor& total, const Tensor& term);
 
-// Copies tensors of one device, several to a launch, each into one that is at least as large. What
-// a copy does not fill becomes zero.
+// Copies each of `from` into the matching tensor of `to`, several in one launch. All are on one
+// device. A destination may be larger than its source, and its remainder is then set to zero.
 void CopyAll(std::span<const Tensor> to, std::span<const Tensor> from);
 
-// Each element as a C++ cast converts it.
+// Copies `from` into `to`, converting each element as static_cast does.
 void ConvertInto(const Tensor& to, const Tensor& from);
 Tensor Converted(const Tensor& tensor, DType dtype);
 

@@ -1,5 +1,5 @@
-// How an operator checks its operands and starts a kernel. A kernel is a struct of arguments; its
-// file is compiled once for each target below (see ops/primitives/kernel.h).
+// Helpers with which an operator checks its operands and launches a kernel. A kernel is a struct of
+// arguments, whose file is compiled once for each target below (see ops/primitives/kernel.h).
 
 #ifndef LOCKSTEP_OPS_TENSOR_LAUNCH_H_
 #define LOCKSTEP_OPS_TENSOR_LAUNCH_H_
@@ -30,8 +30,8 @@ template <typename Kernel>
 void Enter(StreamHandle stream, const Kernel& kernel);
 }  // namespace avx512
 
-// Weak, so that one object file serves both builds. A CPU build cannot make a CUDA tensor, and
-// CurrentStream throws there before the call is made.
+// The CUDA entry point is a weak symbol, so that one object file serves the CPU and CUDA builds. A
+// CPU build never calls it: it cannot make a CUDA tensor, and CurrentStream throws first.
 namespace cuda {
 template <typename Kernel>
 [[gnu::weak]] void Enter(StreamHandle stream, const Kernel& kernel);
@@ -78,8 +78,8 @@ void LaunchLike(const Tensor& like, const Make& make) {
                    [&]<typename T>() { Launch(like.device(), make.template operator()<T>()); });
 }
 
-// For kernels that only move elements: T is the floating type as wide as the elements of `like`,
-// whatever they are, and BitsOf<T> gives the pointers.
+// LaunchLike for kernels that only move elements, and so serve integers too. T is the floating type
+// that is as wide as the elements of `like`, and BitsOf<T> gives the pointers.
 template <typename Make>
 void LaunchCopy(const Tensor& like, const Make& make) {
   WithFloatingType(SizeOf(like.dtype()) == 4 ? DType::kFloat32 : DType::kFloat64,
@@ -100,13 +100,13 @@ inline Indices IndicesOf(const Tensor& tensor) {
   return {tensor.bytes(), tensor.dtype() == DType::kInt64};
 }
 
-// Each of these throws an Error that names `op` and describes the operands.
+// Throws an Error that names `op` and describes `tensor`, unless the tensor is dense.
 void RequireDense(std::string_view op, const Tensor& tensor);
-// Dense, and float32 or float64.
+// Throws unless `tensor` is dense, and is float32 or float64.
 void RequireFloating(std::string_view op, const Tensor& tensor);
-// Dense integers, on the device of `like`.
+// Throws unless `indices` is a dense integer tensor on the device of `like`.
 void RequireIndices(std::string_view op, const Tensor& indices, const Tensor& like);
-// The same type and device.
+// Throws unless `a` and `b` have the same type and device.
 void RequireAlike(std::string_view op, const Tensor& a, const Tensor& b);
 
 }  // namespace lockstep

@@ -6,7 +6,8 @@
 
 namespace lockstep {
 
-// As Launch. A primitive has one CPU version, since its library picks the instruction set.
+// Launches one of the algorithms of primitives.h. Unlike a kernel, each has a single CPU version,
+// since its library picks the instruction set.
 template <typename Primitive>
 void LaunchPrimitive(Device device, const Primitive& primitive) {
   Launch<Primitive>(device, primitive, cpu::Run);

@@ -11,10 +11,11 @@ class Tape;
 
 namespace lockstep::internal {
 
-// The tape that is recording this thread's operators, or null.
+// The autograd tape that is recording this thread's operators, or null.
 Tape*& OpenTape();
 
-// For a call that passes no gradient on. It throws if the open tape follows `tensor`.
+// Throws if a tape is open and `tensor` requires a gradient. Calls that have no backward use it, so
+// that they never cut a gradient silently.
 void RequireNoGradient(std::string_view call, const Tensor& tensor);
 
 }  // namespace lockstep::internal

@@ -18,8 +18,8 @@ using internal::RowSet;
 
 int BitsFor(int64_t value) { return std::bit_width(static_cast<uint64_t>(value)); }
 
-// For ids too wide to share a key with their positions: a stable sort by each part that fits, the
-// lowest first. Returns the positions in their order.
+// Returns the positions of `ids` in sorted order, for ids too wide to share a 64-bit key with their
+// positions. It makes a stable sort by each range of bits that fits, the lowest first.
 Tensor SortWideIds(const Tensor& ids, Count count, int64_t limit) {
   const int position_bits = BitsFor(count.capacity);
   Tensor order = Iota(count.capacity, ids.device());

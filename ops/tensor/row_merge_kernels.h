@@ -8,8 +8,9 @@
 
 namespace lockstep::kernels {
 
-// keys[i] = (ids[i] << position_bits) + i. Ids past the count, or outside [0, limit), become
-// `limit`, which sorts last. An id too wide for that gives the bits from `first_id_bit` that fit.
+// Makes sort keys: keys[i] = (ids[i] << position_bits) + i. Ids past the count, or outside [0,
+// limit), become `limit`, which sorts last. An id too wide for a key contributes as many of its
+// bits, from `first_id_bit` up, as fit.
 struct PackKeys {
   Indices ids;
   Count count;
@@ -17,11 +18,11 @@ struct PackKeys {
   int position_bits;
   int64_t* keys;
   int first_id_bit = 0;
-  // If not null, ids are read in this order.
+  // If not null, key i is made from ids[order[i]].
   const int64_t* order = nullptr;
 };
 
-// new_order[i] = order[the position in keys[i]].
+// Permutes `order` as the keys were sorted: new_order[i] = order[the position bits of keys[i]].
 struct FollowKeys {
   const int64_t* keys;
   int64_t count;
@@ -30,7 +31,8 @@ struct FollowKeys {
   int64_t* new_order;
 };
 
-// Turns sorted keys and their runs into IdGroups, dropping the run of `limit`.
+// Turns sorted keys and their runs into the arrays of IdGroups. It drops the run whose id is
+// `limit`, which stands for invalid ids.
 struct UnpackGroups {
   const int64_t* keys;
   int64_t key_count;
@@ -43,7 +45,7 @@ struct UnpackGroups {
   int64_t* members;
 };
 
-// Copies the stored ids, and fills the rest of the capacity with -1.
+// Copies the first `count` ids to `out`, and fills the rest of the capacity with -1.
 struct PadIds {
   const int64_t* ids;
   Count count;
@@ -58,7 +60,7 @@ struct SumGroups {
   const T* in;
   int64_t width;
   T* out;
-  // Rows [patch_begin, patch_end) are read from here instead.
+  // Rows [patch_begin, patch_end) are read from `patch` instead of `in`.
   const T* patch = nullptr;
   int64_t patch_begin = 0;
   int64_t patch_end = 0;

@@ -21,7 +21,7 @@ Tensor FromState(TensorState state) {
 }
 
 Error KeptPastCapture() {
-  return BadInput("a tensor of a recorded step was kept past it; turn replay off to keep one");
+  return BadInput("a tensor of a captured step was kept past it; turn replay off to keep one");
 }
 
 void RequireNoPadding(const TensorState& state) {

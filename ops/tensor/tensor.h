@@ -19,7 +19,8 @@ struct TensorState;
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// Dense is contiguous and row-major. The sparse storages are matrices: see ops/sparse/sparse.h.
+// How a tensor stores its values. A dense tensor is contiguous and row-major. CSR and row-sparse
+// tensors are always matrices: see ops/sparse/sparse.h.
 enum class Storage : uint8_t { kDense, kCsr, kRowSparse };
 
 struct TensorOptions {
@@ -29,11 +30,12 @@ struct TensorOptions {
   bool operator==(const TensorOptions&) const = default;
 };
 
-// A handle: copies share their values and their gradient. Operators are free functions that return
-// new tensors; on a GPU they only queue work, and reading a value waits for it.
+// A handle to a tensor: copies of the handle share the values and the gradient. Operators are free
+// functions that return new tensors. On a GPU they only queue work, and reading a value waits for
+// it.
 class Tensor {
  public:
-  // No tensor at all, as an absent option is. Only defined() may be called on it.
+  // An undefined tensor, which stands for an absent one. Only defined() may be called on it.
   Tensor() = default;
   explicit Tensor(std::shared_ptr<internal::TensorState> state) : state_(std::move(state)) {}
 
@@ -41,7 +43,7 @@ class Tensor {
   static Tensor Zeros(const Shape& shape, TensorOptions options = {});
   static Tensor Full(const Shape& shape, double value, TensorOptions options = {});
 
-  // A CPU tensor that takes over `values` with no copy.
+  // Makes a CPU tensor that takes over the memory of `values`, with no copy.
   template <typename T>
   static Tensor FromVector(std::vector<T> values, const Shape& shape) {
     const auto owner = std::make_shared<std::vector<T>>(std::move(values));
@@ -63,10 +65,10 @@ class Tensor {
   DType dtype() const { return options().dtype; }
   Device device() const { return options().device; }
   Storage storage() const;
-  // For messages, such as "float32 [2, 3] on cpu".
+  // The type, shape and device as text for messages, such as "float32 [2, 3] on cpu".
   std::string Describe() const;
 
-  // A dense tensor's memory, on its device.
+  // The address of a dense tensor's memory, which is on the tensor's device.
   std::byte* bytes() const;
   size_t byte_size() const { return elements() * SizeOf(dtype()); }
   template <typename T>
@@ -75,7 +77,8 @@ class Tensor {
     return reinterpret_cast<T*>(bytes());
   }
 
-  // These wait for the device, and throw if a kernel has met a bad index.
+  // Copies the elements to the host. Waits for the device, and throws if a kernel has met a bad
+  // index.
   template <typename T>
   std::vector<T> ToVector() const {
     RequireDType(DTypeOf<T>());
@@ -83,35 +86,36 @@ class Tensor {
     ReadInto(values.data());
     return values;
   }
-  // The only element, of any type.
+  // The value of a one-element tensor of any type. Like ToVector, it waits for the device.
   double item() const;
 
-  // Gradients flow through the next three.
-
-  // Itself if it is on `device` already, else a copy there.
+  // This tensor on `device`, copied only if it is elsewhere. Gradients flow through it.
   Tensor To(Device device) const;
-  // A copy of a dense or CSR tensor.
+  // A copy of a dense or CSR tensor. Gradients flow through it.
   Tensor Clone() const;
-  // Part of a dense tensor's memory, from element `offset`.
+  // A tensor that shares this dense tensor's memory from element `offset`. Gradients flow through
+  // it.
   Tensor View(const Shape& shape, int64_t offset = 0) const;
 
-  // The same values, through which no gradient flows.
+  // A tensor that shares this one's values, and through which no gradient flows.
   Tensor Detach() const;
-  // Overwrites a dense tensor with one of the same shape and type, from any device. It throws if
-  // the open Tape follows `source`, or an operator whose result it would overwrite.
+  // Overwrites this dense tensor with one of the same shape and type, from any device. Under an
+  // open Tape, it throws if `source` requires a gradient or this tensor is a recorded operator's
+  // result.
   void CopyFrom(const Tensor& source) const;
 
-  // Makes this a leaf of the Tape, and returns it. `storage` says how its gradient travels between
-  // ranks and is applied: kRowSparse for a table, whose untouched rows then cost nothing.
-  // The gradient of a CSR matrix is always CSR, on the same pattern.
+  // Makes this tensor a leaf of the Tape, like requires_grad_(), and returns it. `storage` is the
+  // form in which its gradient is all-reduced and applied: kRowSparse suits an embedding table,
+  // whose untouched rows then cost nothing. A CSR matrix's gradient is always CSR, on the same
+  // pattern.
   Tensor RequireGradient(Storage storage = Storage::kDense) const;
   bool requires_gradient() const;
-  // The sum of what backward passes have given this leaf, which is zero if none has reached it.
+  // The gradient that backward passes have accumulated in this leaf, or zeros if none reached it.
   Tensor gradient() const;
   bool has_gradient() const;
   void ClearGradient() const;
 
-  // For operators.
+  // The tensor's internals, for the code of operators.
   internal::TensorState& state() const;
 
  private:

@@ -1,4 +1,4 @@
-// What a Tensor holds. Operators include this; programs do not.
+// The internals of a Tensor. Operators include this header; users' programs do not.
 
 #ifndef LOCKSTEP_OPS_TENSOR_TENSOR_STATE_H_
 #define LOCKSTEP_OPS_TENSOR_TENSOR_STATE_H_
@@ -14,7 +14,8 @@ namespace lockstep::internal {
 class GradientSlot;
 struct DeviceLengths;
 
-// The rows that a row-sparse tensor stores. Gradients of tables read by the same ids share one.
+// The ids of the rows that a row-sparse tensor stores. The gradients of embedding tables that are
+// read by the same ids share one RowSet.
 struct RowSet {
   Tensor ids;    // int64 [capacity]; the first `count` ascend.
   Tensor count;  // int64 scalar, on the device.
@@ -30,7 +31,7 @@ struct IdGroups {
   Tensor members;  // int64
 };
 
-// A CSR matrix's entries, column by column.
+// A CSR matrix's entries grouped by column, as in its transpose.
 struct ColumnGroups {
   IdGroups groups;
   Tensor member_rows;  // int64: the row of each of `groups.members`.
@@ -39,13 +40,14 @@ struct ColumnGroups {
 struct CsrPattern {
   Tensor offsets;  // int64 [rows + 1]; the last is the number of entries.
   Tensor columns;  // int32 or int64 [entries]; ascending in each row.
-  // Made by the first backward that needs it, so that all tables read by one batch share a sort.
+  // Cached by the first backward pass that needs it, so that all embedding tables that one batch
+  // reads share a single sort.
   mutable std::optional<ColumnGroups> by_column;
 };
 
-// A recording has room for batches of several sizes. Rows of `whole` from `count` on are zeros, and
-// for CSR so are the entries. Only operators that call Unwrap may use such a tensor: any other that
-// asks for its shape or its memory makes the recording fail.
+// A tensor padded to a fixed capacity, so that one captured graph serves batches of several sizes.
+// The rows of `whole` from `count` on (for CSR, the entries) are zeros. Only operators that call
+// Unwrap may use a padded tensor: any other that asks for its shape or memory fails the capture.
 struct Padded {
   Tensor whole;
   Tensor count;  // int64 scalar, on the device. Undefined if nothing is padded.
@@ -63,7 +65,8 @@ struct TensorState {
   std::shared_ptr<GradientSlot> slot;  // Null unless a gradient is wanted, and for CSR.
 
   std::shared_ptr<const Padded> padded;
-  // In a recording, Batch::lengths holds these in place of values.
+  // During graph capture, the tensor Batch::lengths has no values, and holds this on-device form of
+  // the sequence lengths instead.
   std::shared_ptr<const DeviceLengths> lengths;
 };
 
@@ -73,16 +76,18 @@ Tensor Alias(const Tensor& tensor, const Shape& shape, int64_t offset = 0);
 Padded Unwrap(const Tensor& tensor);
 Tensor Wrap(const Padded& padded);
 
-// What carries a tensor's gradient: itself, or a CSR matrix's stored values. So the gradient of CSR
-// is on its own pattern, and the tape, the reducer and the optimizers treat it as a dense vector.
+// The tensor that carries `tensor`'s gradient: itself, or a CSR matrix's stored values. So a CSR
+// gradient keeps its matrix's pattern, and the tape, the reducer and the optimizers treat it as a
+// dense vector.
 inline const Tensor& ValuesOf(const Tensor& tensor) {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it lives as long as `tensor`.
   return tensor.state().csr ? tensor.state().values : tensor;
 }
-// Its inverse: `values`, on the pattern of `like` if that is CSR.
+// The inverse of ValuesOf. If `like` is CSR, returns a matrix with its pattern and `values`, and
+// otherwise returns `values`.
 Tensor WithValues(const Tensor& like, Tensor values);
 
-// These take their parts on trust.
+// MakeCsr and MakeRowSparse build a sparse tensor without checking its parts.
 Tensor MakeCsr(const Shape& shape, Tensor offsets, Tensor columns, Tensor values);
 Tensor MakeRowSparse(const Shape& shape, std::shared_ptr<const RowSet> rows, Tensor values);
 

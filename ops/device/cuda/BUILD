@@ -1,6 +1,6 @@
 load("//tools/build:layout.bzl", "later_folders")
 
-# For nvcc, which finds the toolkit's headers itself.
+# check.h without the toolkit as a dependency, for nvcc, which finds the toolkit's headers itself.
 cc_library(
     name = "header",
     hdrs = ["check.h"],

@@ -23,27 +23,28 @@ using cuda::Check;
 constexpr int kNoGpuYet = -1;
 std::atomic<int> selected_gpu = kNoGpuYet;
 
-// The first choice holds, and a use before any choice takes GPU 0.
+// Selects GPU `index` unless one is selected already, and returns the selected GPU.
 int SelectOnce(int index) {
   int earlier = selected_gpu;
   if (earlier != kNoGpuYet) return earlier;
   return selected_gpu.compare_exchange_strong(earlier, index) ? index : earlier;
 }
 
-// CUDA forbids a wait for the whole device while any stream captures. Captures share this lock.
+// CUDA forbids cudaDeviceSynchronize while any stream captures. Captures hold this lock shared, and
+// SynchronizeDevice holds it exclusively.
 std::shared_mutex capturing;
 thread_local std::shared_lock<std::shared_mutex> own_capture;
 
 cudaStream_t Native(StreamHandle stream) { return static_cast<cudaStream_t>(stream); }
 
-// 0 if there is none.
+// The CUDA version that the driver supports, or 0 if no driver is installed.
 int DriverVersion() {
   int version = 0;
   cudaDriverGetVersion(&version);
   return version;
 }
 
-// A failed allocation is reported by its null result, so CUDA must forget the error.
+// Returns `memory`, or null if the GPU is full. That error is cleared, since the caller handles it.
 void* UnlessOutOfMemory(cudaError_t result, void* memory) {
   if (result == cudaErrorMemoryAllocation) {
     cudaGetLastError();
@@ -134,7 +135,8 @@ class Cuda final : public GpuBackend {
   }
   std::unique_ptr<StreamClock> MakeClock() override { return cuda::MakeEventClock(); }
 
-  // Relaxed, so that the pool may call cudaMalloc, and other threads are not held back.
+  // The capture mode is relaxed, so that the allocator may call cudaMalloc during the capture and
+  // other threads are not held back.
   void BeginCapture(StreamHandle stream) override {
     const Call call;
     std::shared_lock lock(capturing);
@@ -165,12 +167,13 @@ class Cuda final : public GpuBackend {
     cudaGraph_t graph = nullptr;
     if (lock.owns_lock()) cudaStreamEndCapture(Native(stream), &graph);
     if (graph != nullptr) cudaGraphDestroy(graph);
-    // Or a later launch would be blamed for a failed capture.
+    // Clears the error of a failed capture, for which a later launch would otherwise be blamed.
     cudaGetLastError();
   }
 
  private:
-  // Each call starts with one. If the GPU cannot be selected, the call itself fails and says why.
+  // Every method starts with a Call, which sets the thread's CUDA device. If that fails, the
+  // method's own CUDA call fails too and says why.
   struct Call : GpuCall {
     Call() { cudaSetDevice(SelectOnce(0)); }
   };

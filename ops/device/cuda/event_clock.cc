@@ -19,7 +19,8 @@ class EventClock final : public StreamClock {
     Record(stream);
   }
 
-  // Events tell only the time between them, so the host waits for one more and reads its own clock.
+  // CUDA events give only the time between them, so the host waits for one more event and reads its
+  // own clock then.
   std::vector<double> Read(StreamHandle stream) override {
     std::vector<double> times(used_);
     if (times.empty()) return times;

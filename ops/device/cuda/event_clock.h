@@ -7,7 +7,7 @@
 
 namespace lockstep::cuda {
 
-// Each mark is a CUDA event, and the edge of an NVTX range.
+// Makes the GPU's StreamClock. Each mark is a CUDA event and the edge of an NVTX range.
 std::unique_ptr<StreamClock> MakeEventClock();
 
 }  // namespace lockstep::cuda

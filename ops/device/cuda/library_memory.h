@@ -1,4 +1,5 @@
-// For NVIDIA's libraries, which keep device memory of their own outside the pool.
+// Helpers for NVIDIA's libraries, which allocate device memory outside Lockstep's caching
+// allocator.
 
 #ifndef LOCKSTEP_OPS_DEVICE_CUDA_LIBRARY_MEMORY_H_
 #define LOCKSTEP_OPS_DEVICE_CUDA_LIBRARY_MEMORY_H_
@@ -12,8 +13,8 @@
 
 namespace lockstep::cuda {
 
-// Returns the status of `make`, which is 0 for success. If it fails, the pool gives back what it
-// holds unused and it runs once more. Each library reports a full memory in several ways.
+// Calls `make` and returns its status, which is 0 for success. After any failure it frees the
+// cached memory and tries once more, because each library reports a full memory in several ways.
 template <typename Make>
 auto RetryAfterReleasingPool(const Make& make) {
   const auto status = make();
@@ -23,8 +24,8 @@ auto RetryAfterReleasingPool(const Make& make) {
   return make();
 }
 
-// This thread's own `Handle`, since threads that set a handle's stream cannot share it. It starts
-// as zeros. When the thread ends, the next that asks takes it over, so handles do not pile up.
+// This thread's own library handle, since threads that set a handle's stream cannot share it. A new
+// handle is all zeros. A later thread takes over an ended thread's handle, so they do not pile up.
 template <typename Handle>
 Handle& HandleOfThread() {
   static std::mutex mutex;

@@ -16,10 +16,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 using FloatTag = hn::ScalableTag<float>;
 
 constexpr int64_t kVectorLanes = hn::MaxLanes(FloatTag());
-// With AVX2, two vectors make a cache line, so a table's row pays once for its index and prefetch.
+// The SIMD vectors in a Pack. With AVX2 it takes two to fill a cache line, so that a kernel
+// computes an index and prefetches once for each line of an embedding row.
 constexpr int kPackVectors = kVectorLanes == 8 ? 2 : 1;
 
-// SIMD vectors of floats that read like one float. See ops/primitives/math.h.
+// SIMD vectors of floats with the operators of one float, so that the formulas of
+// ops/primitives/math.h serve both.
 class Pack {
  public:
   using Vector = hn::Vec<FloatTag>;
@@ -32,7 +34,7 @@ class Pack {
   LOCKSTEP_INLINE Pack(double value) {
     for (Vector& part : parts_) part = hn::Set(FloatTag(), static_cast<float>(value));
   }
-  // The pack whose vector i is part(i).
+  // Builds a Pack whose vector i is part(i).
   template <typename Part>
   LOCKSTEP_INLINE static Pack Of(const Part& part) {
     Pack pack(0);
@@ -75,7 +77,8 @@ class Pack {
     return Of([&](int i) { return hn::Sqrt(parts_[i]); });
   }
 
-  // Highway's functions are defined on finite ranges only, so these supply IEEE's results beyond.
+  // Highway's Exp, Log and Log1p are defined on finite ranges only, so these wrappers supply IEEE's
+  // results beyond them.
   LOCKSTEP_INLINE Pack Exp() const {
     return KeepingNan(
         Select(*this > 100, kInfinity, Of([&](int i) { return hn::Exp(FloatTag(), parts_[i]); })));
@@ -88,8 +91,8 @@ class Pack {
   LOCKSTEP_INLINE Pack Log1p() const {
     return KeepingNan(Of([&](int i) { return hn::Log1p(FloatTag(), parts_[i]); }));
   }
-  // These two take most of a recurrent cell's time, and need no exponential beyond the finite
-  // range.
+  // Sigmoid and Tanh take most of a recurrent cell's time, so they clamp their argument and use the
+  // cheaper Exponential.
   LOCKSTEP_INLINE Pack Sigmoid() const {
     const auto [power, fraction] =
         Exponential(Select(*this > 87, -87, Select(*this < -88, 88, -*this)));
@@ -109,10 +112,11 @@ class Pack {
   LOCKSTEP_INLINE static Pack MulAdd(Pack a, Pack b, Pack c) {
     return Of([&](int i) { return hn::MulAdd(a[i], b[i], c[i]); });
   }
-  // exp(x) = power * (1 + fraction), with a power of two, for x from -87 to 88. NaN gives NaN.
+  // Returns {power, fraction}, where exp(x) = power * (1 + fraction) and `power` is a power of two.
+  // x must be from -87 to 88, or NaN, which gives NaN.
   LOCKSTEP_INLINE static std::pair<Pack, Pack> Exponential(Pack x) {
-    // Adding this rounds to a whole number, and leaves it in the low bits with a float's exponent
-    // bias.
+    // Adding kRounder rounds a float to a whole number, and leaves that number plus a float's
+    // exponent bias in the low bits.
     constexpr double kRounder = 0x1.8p23 + 127;
     // The first part of ln 2 has few bits, so that its multiples are exact.
     constexpr double kLn2Head = 0x1.62ep-1;
@@ -141,7 +145,7 @@ class Pack {
   Vector parts_[kPackVectors];
 };
 
-// ScalarTile's methods for `count` columns, at most one pack's worth.
+// A tile (see kernel.h) of `count` columns, at most one Pack's worth, with ScalarTile's methods.
 struct PackTile {
   int64_t column;
   int64_t count;
@@ -172,7 +176,7 @@ struct PackTile {
   }
 
  private:
-  // How many of the first `lanes` lanes reach vector `i` or beyond.
+  // How many of a Pack's first `lanes` lanes lie in vector `i` or a later one.
   LOCKSTEP_INLINE static size_t LanesIn(int i, int64_t lanes) {
     return lanes > i * kVectorLanes ? lanes - i * kVectorLanes : 0;
   }

@@ -1,4 +1,4 @@
-// The CPU's side of ops/primitives/kernel.h.
+// The CPU's implementation of the loops in ops/primitives/kernel.h.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_CPU_LOOPS_H_
 #define LOCKSTEP_OPS_PRIMITIVES_CPU_LOOPS_H_
@@ -30,10 +30,11 @@ void Enter(StreamHandle /*stream*/, const Kernel& kernel) {
 LOCKSTEP_INLINE void Prefetch(const void* address) { __builtin_prefetch(address); }
 using cpu::PrefetchToWrite;
 
-// True for the one caller that turns the flag from 0 to 1.
+// Atomically sets `flag` from 0 to 1, and returns true to the one caller that did so.
 LOCKSTEP_INLINE bool Claim(int32_t* flag) { return __sync_bool_compare_and_swap(flag, 0, 1); }
 
-// The loops copy their body, so that the compiler knows that no store changes its captures.
+// RunElements and RunTiles copy the loop's lambda, so that the compiler knows that no store changes
+// its captures.
 template <typename Body>
 [[gnu::flatten]] void RunElements(int64_t begin, int64_t end, const Body& shared_body) {
   const Body body = shared_body;
@@ -80,7 +81,7 @@ void ForEachTile(Queue /*queue*/, Count row_count, int64_t width, const Body& bo
   const int64_t rows = row_count.get();
   const int threads = cpu::ThreadsFor(rows * width * cost);
   const int64_t packs = DivideRoundingUp(width, Pack::kLanes);
-  // Threads share out the rows, or the columns when there are few rows.
+  // Threads divide the rows among them, or the columns when there are few rows.
   const bool by_rows = rows >= packs || rows >= int64_t{8} * threads;
   cpu::ForEachShare(by_rows ? rows : packs, threads, [&](int64_t begin, int64_t end) {
     const int64_t last_column = by_rows || end == packs ? width : end * Pack::kLanes;

@@ -15,7 +15,7 @@ namespace {
 
 void Multiply(const kernels::Gemm<float>& k) {
   std::atomic<dnnl_status_t> failure = dnnl_success;
-  // Threads share out a large batch. Otherwise oneDNN shares out each product.
+  // A large batch is divided among threads here. Otherwise oneDNN parallelizes each product.
   const int threads =
       k.batch >= int64_t{4} * omp_get_max_threads() ? ThreadsFor(k.batch * k.m * k.n * k.k) : 1;
   ForEachShare(k.batch, threads, [&](int64_t begin, int64_t end) {
@@ -32,7 +32,7 @@ void Multiply(const kernels::Gemm<float>& k) {
                   static_cast<int>(failure.load()));
 }
 
-// To the nearest value that has `dropped` bits fewer, with ties to even.
+// Copies a matrix, rounding each value to `dropped` fewer mantissa bits, with ties to even.
 std::vector<float> Rounded(const float* matrix, int64_t rows, int64_t columns, int64_t pitch,
                            int dropped) {
   std::vector<float> rounded(matrix, matrix + (rows - 1) * pitch + columns);
@@ -46,7 +46,8 @@ std::vector<float> Rounded(const float* matrix, int64_t rows, int64_t columns, i
 
 }  // namespace
 
-// A lower precision only costs a CPU time. It shows what the setting would do to a model.
+// On a CPU, a lower precision is emulated by rounding the operands. That is slower than float32,
+// and serves to show what the setting would do to a model.
 void Run(const kernels::Gemm<float>& k) {
   const Precision precision = internal::CurrentPrecision();
   if (precision == Precision::kFloat32) return Multiply(k);

@@ -10,7 +10,8 @@
 namespace lockstep::cpu {
 namespace {
 
-// Up to here a wider digit costs less than another pass, if there are more keys than digits.
+// The widest radix digit. Up to this width, a wider digit costs less than another pass, provided
+// that there are more keys than digit values.
 constexpr int kMaxDigitBits = 13;
 constexpr int kMostMergedRuns = 8;
 constexpr int kKeysInALine = 8;
@@ -102,7 +103,7 @@ void Run(const kernels::FindRuns& k) {
   const kernels::FindRuns local = k;
   int64_t runs = 0;
   int64_t previous = -1;
-  // Without a branch, which would be mispredicted about every other key.
+  // The loop has no branch on the keys, since one would be mispredicted about every other key.
   for (int64_t i = 0; i < local.count; ++i) {
     const int64_t value = local.keys[i] >> local.first_bit;
     local.starts[runs] = i;

@@ -10,7 +10,8 @@
 
 namespace lockstep::LOCKSTEP_TARGET {
 
-// The lanes that share a row in ForEachRow (see kernel.h). One thread plays them all.
+// The lanes that share a row in ForEachRow (see kernel.h). On a CPU, one thread does the work of
+// all lanes, in the GPU's order.
 template <typename T>
 struct Team {
   int lanes;
@@ -38,7 +39,8 @@ struct Team {
   }
 
  private:
-  // Calls visit(tile, place) for `count` columns from `first`. `place` counts them from 0.
+  // Calls visit(tile, place) for `count` columns from `first`. `place` is the same tile with its
+  // columns numbered from 0.
   template <typename Visit>
   LOCKSTEP_INLINE static void ForEachTileIn(int64_t first, int64_t count, const Visit& visit) {
     int64_t at = 0;

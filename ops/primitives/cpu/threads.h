@@ -9,14 +9,16 @@
 
 namespace lockstep::cpu {
 
-// How many threads pay for `work` simple operations. Waking one costs about as much as 16,000.
+// How many threads are worth using for `work` simple operations. Waking a thread costs about as
+// much as 16,000 operations.
 LOCKSTEP_INLINE int ThreadsFor(int64_t work) {
   const int64_t useful = work / 16384;
   const int available = omp_in_parallel() != 0 ? 1 : omp_get_max_threads();
   return useful >= available ? available : static_cast<int>(useful > 1 ? useful : 1);
 }
 
-// Takes the line from other cores' caches ahead of time, which a request to read it would not.
+// Prefetches a cache line for writing. Unlike a plain prefetch, this takes the line from other
+// cores' caches ahead of time.
 LOCKSTEP_INLINE void PrefetchToWrite(const void* address) {
   asm("prefetchw (%0)" : : "r"(address));
 }

@@ -23,17 +23,18 @@ struct CublasHandle {
 };
 
 cublasHandle_t HandleFor(Queue queue) {
-  // Left to itself, cuBLAS would add allocations to a graph. This is its advice for Hopper.
+  // Without a workspace, cuBLAS would add allocations to a captured graph. The size is NVIDIA's
+  // advice for Hopper.
   constexpr size_t kWorkspaceBytes = size_t{32} << 20;
   CublasHandle& own = HandleOfThread<CublasHandle>();
   if (own.workspace == nullptr) {
-    // It lasts as long as the process, so no recording's arena may own it.
+    // The workspace lasts as long as the process, so no graph's arena may own it.
     const ArenaScope outside(nullptr);
     own.workspace = new std::shared_ptr(Allocate(Device::kCuda, kWorkspaceBytes));
   }
   if (own.handle == nullptr)
     CheckCublas(RetryAfterReleasingPool([&] { return cublasCreate(&own.handle); }));
-  // In this order, because setting the stream resets the workspace.
+  // The stream is set first, because setting it resets the workspace.
   CheckCublas(cublasSetStream(own.handle, queue.stream));
   CheckCublas(cublasSetWorkspace(own.handle, own.workspace->get(), kWorkspaceBytes));
   return own.handle;

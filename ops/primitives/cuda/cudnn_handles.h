@@ -16,7 +16,7 @@ inline void Check(cudnnStatus_t status) {
   if (status != CUDNN_STATUS_SUCCESS) throw Failure("cuDNN failed: ", cudnnGetErrorString(status));
 }
 
-// This thread's, on the current stream.
+// This thread's cuDNN handle, set to the current stream.
 inline cudnnHandle_t Handle() {
   const auto stream = static_cast<cudaStream_t>(CurrentStream(Device::kCuda));
   cudnnHandle_t& handle = cuda::HandleOfThread<cudnnHandle_t>();

@@ -1,4 +1,4 @@
-// The GPU's side of ops/primitives/kernel.h.
+// The GPU's implementation of the loops in ops/primitives/kernel.h.
 
 #ifndef LOCKSTEP_OPS_PRIMITIVES_CUDA_LOOPS_H_
 #define LOCKSTEP_OPS_PRIMITIVES_CUDA_LOOPS_H_
@@ -20,16 +20,17 @@ namespace lockstep::cuda {
 
 constexpr bool kIsGpu = true;
 
-// A GPU hides memory latency by switching warps.
+// Prefetching does nothing on a GPU, which hides memory latency by switching warps.
 __device__ inline void Prefetch(const void* /*address*/) {}
 __device__ inline void PrefetchToWrite(const void* /*address*/) {}
 
-// True for the one caller that turns the flag from 0 to 1.
+// Atomically sets `flag` from 0 to 1, and returns true to the one caller that did so.
 __device__ inline bool Claim(int32_t* flag) { return atomicCAS(flag, 0, 1) == 0; }
 
 constexpr int kBlockThreads = kBlockLanes;
 
-// Threads stride over the work, so the grid can be sized by a capacity and capped.
+// The grid size for `elements` items. Kernels use grid-stride loops, so the size can be capped, and
+// `elements` may be an upper bound.
 inline unsigned BlocksFor(int64_t elements) {
   constexpr int64_t kMaxBlocks = 1 << 16;
   const int64_t blocks = DivideRoundingUp(elements, kBlockThreads);
@@ -42,7 +43,8 @@ __device__ inline int64_t FirstElement() {
 
 __device__ inline int64_t GridThreads() { return int64_t{gridDim.x} * kBlockThreads; }
 
-// A body is read where the launch put it, so that its tables are not copied into each thread.
+// Makes a kernel read its lambda from parameter memory, so that the arrays that the lambda captures
+// are not copied into each thread.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
 #define LOCKSTEP_IN_PLACE const
 #else

@@ -31,7 +31,8 @@ LOCKSTEP_QUAD_OPERATOR(/)
 
 __device__ inline void operator+=(Quad& a, Quad b) { a = a + b; }
 
-// Part of ScalarTile's methods. A view may start anywhere, so each access checks its alignment.
+// A tile of four columns, with some of ScalarTile's methods. A view of a tensor may start at any
+// address, so each access checks its alignment.
 struct QuadTile {
   int64_t column;
 

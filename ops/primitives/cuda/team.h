@@ -18,7 +18,7 @@ struct Team {
 
   template <typename Visit>
   __device__ void ForEach(int64_t length, const Visit& visit) const {
-    // So that a thread has several loads on their way at once.
+    // Unrolled, so that a thread has several loads in flight at once.
 #pragma unroll 8
     for (int64_t column = lane(); column < length; column += lanes) visit(ScalarTile<T>{column});
   }
@@ -39,7 +39,7 @@ struct Team {
   }
 
  private:
-  // Gives lane i of each warp the fold of lanes i of all warps.
+  // Reduces across a block's warps: lane i of each warp gets the reduction of lanes i of all warps.
   template <typename Combine>
   __device__ static T AcrossWarps(T mine, const Combine& combine) {
     constexpr int kWarps = kBlockLanes / kWarpLanes;
@@ -50,7 +50,7 @@ struct Team {
 #pragma unroll
     for (int warp = 0; warp < kWarps; ++warp)
       totals[warp] = all[warp * kWarpLanes + threadIdx.x % kWarpLanes];
-    // The next reduction writes there again.
+    // Every thread must finish reading `all` before the next reduction overwrites it.
     __syncthreads();
 #pragma unroll
     for (int half = kWarps / 2; half > 0; half /= 2) {
