@@ -4,6 +4,7 @@ folder_library(
     name = "io",
     hdrs = [
         "checksum.h",
+        "glob.h",
         "json_nesting.h",
         "named_tensor.h",
         "output_file.h",
