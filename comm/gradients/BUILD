@@ -5,6 +5,7 @@ folder_library(
     hdrs = [
         "exchange_options.h",
         "gradient_reducer.h",
+        "parameter.h",
     ],
     deps = [
         "//comm/group",

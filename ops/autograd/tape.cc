@@ -27,7 +27,8 @@ void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& input
   TapeEntry entry{.backward = std::move(backward)};
   for (const Tensor& input : inputs) {
     const Tensor& values = internal::ValuesOf(input);
-    entry.inputs.push_back({values.state().slot, values.shape(), values.options()});
+    entry.inputs.push_back({input.requires_gradient() ? values.state().slot : nullptr,
+                            values.shape(), values.options()});
   }
   for (const Tensor& result : results) {
     entry.results.push_back(internal::ValuesOf(result).state().slot =

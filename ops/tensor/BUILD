@@ -11,8 +11,10 @@ folder_library(
         "open_tape.h",
         "row_merge.h",
         "shape.h",
+        "storage.h",
         "tensor.h",
         "tensor_state.h",
+        "trained_parameters.h",
     ],
     kernel_hdrs = ["dtype.h"],
     deps = [

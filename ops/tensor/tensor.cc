@@ -9,6 +9,7 @@
 #include "ops/device/stream.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/tensor_state.h"
+#include "ops/tensor/trained_parameters.h"
 
 namespace lockstep {
 namespace {
@@ -110,11 +111,15 @@ Tensor Tensor::Detach() const {
     return internal::Wrap({state().padded->whole.Detach(), state().padded->count});
   TensorState alias = state();
   alias.slot = nullptr;
+  alias.is_parameter = false;
   if (alias.csr) alias.values = alias.values.Detach();
   return FromState(std::move(alias));
 }
 
-bool Tensor::requires_gradient() const { return internal::ValuesOf(*this).state().slot != nullptr; }
+bool Tensor::requires_gradient() const {
+  const TensorState& values = internal::ValuesOf(*this).state();
+  return values.slot && !(values.is_parameter && internal::TrainedParameters::Excludes(*this));
+}
 
 namespace internal {
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 
+#include "ops/tensor/storage.h"
 #include "ops/tensor/tensor.h"
 
 namespace lockstep::internal {
@@ -64,6 +65,8 @@ struct TensorState {
 
   std::shared_ptr<GradientSlot> slot;  // Null unless a gradient is wanted, and for CSR.
 
+  // Whether it is a weight of a Module, which TrainedParameters may hide from the tape.
+  bool is_parameter = false;
   std::shared_ptr<const Padded> padded;
   // During graph capture, the tensor Batch::lengths has no values, and holds this on-device form of
   // the sequence lengths instead.
@@ -87,8 +90,7 @@ inline const Tensor& ValuesOf(const Tensor& tensor) {
 // otherwise returns `values`.
 Tensor WithValues(const Tensor& like, Tensor values);
 
-// MakeCsr and MakeRowSparse build a sparse tensor without checking its parts.
-Tensor MakeCsr(const Shape& shape, Tensor offsets, Tensor columns, Tensor values);
+// A row-sparse matrix that shares `rows` with others. Its parts are not checked.
 Tensor MakeRowSparse(const Shape& shape, std::shared_ptr<const RowSet> rows, Tensor values);
 
 }  // namespace lockstep::internal

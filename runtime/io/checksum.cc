@@ -2,7 +2,7 @@
 
 #include <crc32c/crc32c.h>
 
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 
 namespace lockstep {
 
@@ -20,8 +20,9 @@ Checksum& Checksum::Add(std::string_view bytes) {
 
 Checksum& Checksum::Add(const Tensor& tensor) {
   if (!tensor.defined()) return *this;
-  if (const auto& csr = tensor.state().csr) Add(csr->offsets).Add(csr->columns);
-  WriteBytes(internal::ValuesOf(tensor), [this](std::string_view bytes) { Add(bytes); });
+  Add(internal::CsrOffsets(tensor)).Add(internal::CsrColumns(tensor));
+  WriteBytes(tensor.storage() == Storage::kCsr ? internal::StoredValues(tensor) : tensor,
+             [this](std::string_view bytes) { Add(bytes); });
   return *this;
 }
 

@@ -5,9 +5,11 @@ folder_library(
     hdrs = [
         "layers.h",
         "module.h",
+        "parameters.h",
         "weights.h",
     ],
     deps = [
+        "//comm/gradients",
         "//ops/autograd",
         "//ops/conv",
         "//ops/elementwise",

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ops/shape/shape_ops.h"
+#include "ops/tensor/storage.h"
+#include "ops/tensor/trained_parameters.h"
 
 namespace lockstep {
 
@@ -15,17 +17,20 @@ Module Module::Child(std::string_view name) const {
 }
 
 Tensor Module::Zeros(std::string_view name, const Shape& shape, Storage gradient) const {
+  if (options_.shapes_only) return RegisterShape(name, shape, gradient);
   return Register(name, Tensor::Zeros(shape, tensor_options()), gradient);
 }
 
 Tensor Module::Normal(std::string_view name, const Shape& shape, double deviation,
                       Storage gradient) const {
+  if (options_.shapes_only) return RegisterShape(name, shape, gradient);
   return Register(name, RandomNormal(KeyFor(name), shape, 0, deviation, tensor_options()),
                   gradient);
 }
 
 Tensor Module::Uniform(std::string_view name, const Shape& shape, double bound,
                        Storage gradient) const {
+  if (options_.shapes_only) return RegisterShape(name, shape, gradient);
   return Register(name, RandomUniform(KeyFor(name), shape, -bound, bound, tensor_options()),
                   gradient);
 }
@@ -68,8 +73,13 @@ std::string Module::UnusedName(std::string_view name) const {
   return full_name;
 }
 
+Tensor Module::RegisterShape(std::string_view name, const Shape& shape, Storage gradient) const {
+  return Register(name, internal::TensorOver(nullptr, shape, tensor_options()), gradient);
+}
+
 Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gradient) const {
   tree_->parameters.push_back({UnusedName(name), tensor.RequireGradient(gradient)});
+  internal::MarkAsParameter(tensor);
   return tensor;
 }
 

@@ -17,6 +17,9 @@ struct ModuleOptions {
   Device device = Device::kCpu;
   DType dtype = DType::kFloat32;
   uint64_t seed = 1;
+  // Zeros, Normal and Uniform then give tensors that have a shape and no memory, so that a model
+  // can be measured before it is made. Such a model cannot be run.
+  bool shapes_only = false;
 };
 
 // A place in a model's tree of parameters. Copies and children share the tree. A layer is given a
@@ -61,6 +64,7 @@ class Module {
 
   std::vector<NamedTensor> Below(const std::vector<NamedTensor>& all) const;
   std::string UnusedName(std::string_view name) const;
+  Tensor RegisterShape(std::string_view name, const Shape& shape, Storage gradient) const;
   RandomKey KeyFor(std::string_view name) const;
   Tensor Register(std::string_view name, const Tensor& tensor, Storage gradient) const;
 

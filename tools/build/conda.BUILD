@@ -102,6 +102,7 @@ toolchain(
         "abseil": [
             "absl_status",
             "absl_cord",
+            "absl_crc32c",
             "absl_strings",
             "absl_str_format_internal",
             "absl_log_internal_check_op",

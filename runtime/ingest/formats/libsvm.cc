@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 #include "runtime/ingest/formats/libsvm_format.h"
 
 namespace lockstep {

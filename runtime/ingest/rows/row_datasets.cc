@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 
 namespace lockstep {
 namespace {
