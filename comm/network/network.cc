@@ -16,14 +16,14 @@
 namespace lockstep {
 namespace {
 
-// The first value that a name is given stays.
+// Adds a NAME=VALUE line to `settings`, unless the name has a value already.
 void AddAssignment(std::string_view line, NetworkSettings& settings) {
   const size_t equals = line.find('=');
   if (equals == std::string_view::npos) return;
   settings.emplace(line.substr(0, equals), line.substr(equals + 1));
 }
 
-// Keeps the ports that open and that the variable `name` allows.
+// The route over those `ports` that can be opened and that the list in variable `name` allows.
 Route RouteOver(const std::vector<RdmaPort>& ports, const NetworkSettings& settings,
                 const std::string& name, bool (*allows)(std::string_view, const RdmaPort&)) {
   const std::string list = ValueOf(settings, name);
@@ -56,8 +56,8 @@ bool NcclAllows(std::string_view list, const RdmaPort& port) {
   return (entries.empty() || std::ranges::any_of(entries, matches)) != excludes;
 }
 
-// Whether a list of UCX's or Open MPI's lets in one of `names`. It holds patterns, and a leading ^
-// excludes them.
+// Whether a selection list of UCX's or Open MPI's allows one of `names`. The list holds patterns,
+// and a leading ^ excludes them.
 bool ListAllows(std::string_view list, const std::vector<std::string>& names) {
   if (list.empty() || list == "all") return true;
   const bool excludes = absl::ConsumePrefix(&list, "^");
@@ -74,7 +74,7 @@ bool UcxAllows(std::string_view list, const RdmaPort& port) {
 }
 
 bool UcxHasVerbsTransport(std::string_view list) {
-  // Excluding one of the others leaves the rest.
+  // Only ^ib excludes all verbs transports. Excluding a single one leaves the rest.
   if (list.starts_with('^')) return ListAllows(list, {"ib"});
   return ListAllows(list, {"ib", "rc", "rc_v", "rc_verbs", "rc_x", "rc_mlx5", "ud", "ud_v",
                            "ud_verbs", "ud_x", "ud_mlx5", "dc", "dc_x", "dc_mlx5"});
@@ -113,7 +113,7 @@ Route NcclRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& setti
 Route OpenMpiRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& settings,
                    const std::string& ucx_failure) {
   if (ports.empty()) return {};
-  // The launcher sets both for a job on one host, and neither for a job on several.
+  // The launcher sets btl and pml for a job on one host. A job on several would get neither.
   const std::string btl = ValueOf(settings, "OMPI_MCA_btl");
   const bool is_for_one_host = btl == "self,sm" || btl == "self,vader";
   const std::string pml = is_for_one_host ? "" : ValueOf(settings, "OMPI_MCA_pml");

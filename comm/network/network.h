@@ -1,4 +1,4 @@
-// Foretells the network that NCCL and MPI will take between hosts, by the rules that they follow.
+// Predicts which network NCCL and MPI will use between hosts, by applying their own rules.
 #ifndef LOCKSTEP_COMM_NETWORK_NETWORK_H_
 #define LOCKSTEP_COMM_NETWORK_NETWORK_H_
 
@@ -11,26 +11,29 @@
 
 namespace lockstep {
 
-// Variables by name, such as NCCL_IB_HCA.
+// The values of environment variables such as NCCL_IB_HCA, by name.
 using NetworkSettings = std::map<std::string, std::string>;
 
-// Empty if it is not set.
+// The value of variable `name`, or an empty string if it is not set.
 std::string ValueOf(const NetworkSettings& settings, const std::string& name);
 
+// The network that a library will use between hosts.
 struct Route {
-  // With none, it is TCP.
+  // The RDMA ports that the library will use. If there are none, it uses TCP.
   std::vector<RdmaPort> ports;
-  // Why it is TCP although the host has active ports.
+  // Why the library uses TCP although the host has active RDMA ports. Otherwise empty.
   std::string obstacle;
 };
 
-// This process's variables, and below them those of NCCL's files: the user's, then `site_file`.
+// Reads this process's environment, then the user's NCCL configuration file, then `site_file`. The
+// first value found for a name wins.
 NetworkSettings ReadNetworkSettings(const std::filesystem::path& site_file = "/etc/nccl.conf");
 
-// That of NCCL's own transports. A network plug-in may take another.
+// The network that NCCL's built-in transports will use. A network plug-in may use another.
 Route NcclRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& settings);
 
-// That of Open MPI, which reaches the ports through UCX. `ucx_failure` is LoadUcxVerbsModule's.
+// The network that Open MPI will use. It reaches RDMA ports through UCX, and `ucx_failure` is the
+// error that LoadUcxVerbsModule returned.
 Route OpenMpiRoute(const std::vector<RdmaPort>& ports, const NetworkSettings& settings,
                    const std::string& ucx_failure);
 

@@ -24,7 +24,7 @@ std::string FirstLine(const fs::path& file) {
   return line;
 }
 
-// Empty for a folder that is absent.
+// Lists a folder. A folder that does not exist has no entries.
 fs::directory_iterator Entries(const fs::path& folder) {
   std::error_code ignored;
   return {folder, ignored};
@@ -55,7 +55,7 @@ Function* VerbsFunction(void* library, const char* name) {
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
-// For each adapter that the library has a provider for, the errno of opening it, or 0.
+// Tries to open each adapter that libibverbs lists, and returns the errno of each by name, or 0.
 std::map<std::string, int> OpenAdapters(void* library) {
   auto* const list = VerbsFunction<void**(int*)>(library, "ibv_get_device_list");
   auto* const free_list = VerbsFunction<void(void**)>(library, "ibv_free_device_list");

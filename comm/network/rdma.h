@@ -13,11 +13,11 @@ struct RdmaPort {
   // The kernel's name for the adapter, such as mlx5_0.
   std::string device;
   int number = 0;
-  // Whether its link is Ethernet, and not InfiniBand.
+  // Whether the port's link layer is Ethernet (RoCE) and not InfiniBand.
   bool is_roce = false;
   // The kernel's module for the adapter, such as mlx5_core.
   std::string driver;
-  // Why this process cannot use it, with what to do. Empty if it can.
+  // Why this process cannot use the port, and what to do about it. Empty if it can.
   std::string obstacle;
 };
 
@@ -26,8 +26,8 @@ struct RdmaPort {
 std::vector<RdmaPort> FindRdmaPorts(const std::filesystem::path& sysfs = "/sys",
                                     const std::string& verbs_library = "libibverbs.so.1");
 
-// Loads the InfiniBand module of the UCX that MPI is linked to. Gives the loader's complaint, which
-// is empty on success, or nothing if no UCX is linked.
+// Loads the InfiniBand module of the UCX library that MPI is linked to. Returns the loader's error,
+// an empty string on success, or nullopt if MPI is not linked to UCX.
 std::optional<std::string> LoadUcxVerbsModule();
 
 }  // namespace lockstep

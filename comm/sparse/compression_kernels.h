@@ -5,7 +5,7 @@
 
 namespace lockstep::kernels {
 
-// Rounds to nearest, and ties to even.
+// Converts values to bfloat16, rounding to nearest with ties to even.
 template <typename T>
 struct ToBfloat16 {
   const T* in;
@@ -20,7 +20,8 @@ struct FromBfloat16 {
   int64_t count;
 };
 
-// owed += gradient, and keys[i] = (the float32 bits of |owed[i]| << 32) + i.
+// The first half of top-k compression: residual += gradient, and keys[i] = (the float32 bits of
+// |residual[i]| << 32) + i, which sort by magnitude.
 template <typename T>
 struct AddAndRank {
   const T* gradient;
@@ -29,7 +30,8 @@ struct AddAndRank {
   int64_t count;
 };
 
-// Moves the elements that `keys` name out of `owed`, and drops any that stay and are not finite.
+// The second half of top-k compression: moves the elements that `keys` name from `residual` to
+// `ids` and `values`, and zeroes any that stay behind and are not finite.
 template <typename T>
 struct TakeRanked {
   const int64_t* keys;
@@ -62,7 +64,7 @@ template <typename T>
 void Run(Queue queue, const kernels::ToBfloat16<T>& k) {
   ParallelFor(queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) {
     const auto bits = SameBitsAs<uint32_t>(static_cast<float>(k.in[i]));
-    // Rounding could carry a NaN into another number.
+    // NaN is a special case, since rounding could carry its bits into another number.
     const bool is_nan = (bits & kMagnitudeBits) > kInfinityBits;
     k.out[i] = static_cast<uint16_t>(is_nan ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
   });

@@ -8,7 +8,7 @@
 namespace lockstep {
 
 bool OwnerCuts::AreEven() const {
-  // So few rows take less time to merge than a round does.
+  // Merging this many extra rows takes less time than a round of communication.
   constexpr int64_t kSlackRows = 1024;
   std::vector<int64_t> loads(ranks);
   for (int from = 0; from < ranks; ++from) {
@@ -31,7 +31,7 @@ std::vector<int64_t> ChooseOwnerRanges(Communicator& communicator, const Tensor&
           ? Tensor::Zeros({samples}, {DType::kInt64})
           : Pick(ids, Tensor::FromVector(std::move(places)).To(ids.device())).To(Device::kCpu);
 
-  // A sample stands for its rank's share of the rows.
+  // Each sampled id is weighted by the number of rows on its rank.
   std::vector<std::pair<int64_t, int64_t>> weighted;
   for (const int64_t id : communicator.AllGather(own).ToVector<int64_t>())
     weighted.emplace_back(id, counts[weighted.size() / samples]);

@@ -13,17 +13,18 @@ namespace lockstep {
 // Rows [begin, end) of a dense tensor, sharing its memory.
 Tensor RowsOf(const Tensor& tensor, int64_t begin, int64_t end);
 
-// Cuts the rows of dense `tensor` into a slice for each rank, and returns this rank's, summed over
-// the ranks in their order. It holds no more than one more `tensor`, however many ranks there are.
+// Cuts the rows of dense `tensor` into a slice for each rank, and returns this rank's slice, summed
+// over the ranks in rank order. Its buffers total about one more `tensor` at any number of ranks.
 Tensor ReduceScatter(Wire& wire, const Tensor& tensor);
-// Rank r's slice is rows cuts[r] to cuts[r + 1] - 1.
+// Divides `rows` evenly among the ranks: rank r gets the rows from cuts[r] to cuts[r + 1] - 1.
 std::vector<int64_t> EqualCuts(int64_t rows, int ranks);
 
-// Given this rank's slice of each of `tensors`, fills in the others' slices.
+// An in-place all-gather: given this rank's slice of each of `tensors`, fills in the other ranks'.
 void AllGatherSlices(Wire& wire, const std::vector<Tensor>& tensors,
                      const std::vector<int64_t>& cuts);
 
-// A dense all-reduce that sums in the tensor's own type, whatever the wire's.
+// A dense all-reduce over `wire`. It sums in the tensor's own type, even if values travel as
+// bfloat16.
 void AllReduceOver(Wire& wire, const Tensor& tensor);
 
 }  // namespace lockstep

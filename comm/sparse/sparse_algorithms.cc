@@ -57,14 +57,14 @@ class Delivery {
   internal::IdGroups groups_;
 };
 
-// Where each rank's sums begin among all, given how many this rank has. The counts meet on the
-// device, so that the host waits once for all of them.
+// All-gathers each rank's number of summed rows, and returns where each rank's rows begin in the
+// result. The counts are gathered on the device, so that the host waits only once.
 std::vector<int64_t> CutsOfSums(Wire& wire, const Tensor& own_count) {
   return CutsOf(wire.communicator().AllGather(own_count.View({1})).ToVector<int64_t>());
 }
 
-// Joins the ranks' ascending ranges of ids. `write(rows, matrix)` puts this rank's sums in their
-// place.
+// All-gathers the ranks' summed rows, whose ranges of ids ascend with the rank. `write(rows,
+// matrix)` must fill `rows` with this rank's sums for that matrix.
 std::vector<Tensor> ShareSums(Wire& wire, const SharedRows& mine, const std::vector<int64_t>& cuts,
                               const Tensor& own_ids,
                               const std::function<void(const Tensor&, size_t)>& write) {
@@ -117,18 +117,18 @@ std::vector<Tensor> SumByOwner(Wire& wire, const SharedRows& mine, const OwnerCu
 }
 
 std::vector<Tensor> SumByDense(Wire& wire, const SharedRows& mine) {
-  const auto sum_own_slice = [&](const Tensor& values) {
+  const auto reduce_scatter = [&](const Tensor& values) {
     return ReduceScatter(
         wire, ToDense(WithRows(values.shape().With(0, mine.table_rows), mine.ids, values)));
   };
   const Device device = mine.ids.device();
-  const Tensor scan =
-      ScanNonzeroRows(sum_own_slice(Tensor::Full({mine.ids.elements(), 1}, 1, {.device = device})));
+  const Tensor scan = ScanNonzeroRows(
+      reduce_scatter(Tensor::Full({mine.ids.elements(), 1}, 1, {.device = device})));
   const std::vector<int64_t> sum_cuts = CutsOfSums(wire, scan.View({}, scan.size(0) - 1));
   const Tensor stored = ListScannedRows(scan, sum_cuts[wire.rank() + 1] - sum_cuts[wire.rank()]);
   std::vector<Tensor> slices;
   slices.reserve(mine.values.size());
-  for (const Tensor& values : mine.values) slices.push_back(Lookup(sum_own_slice(values), stored));
+  for (const Tensor& values : mine.values) slices.push_back(Lookup(reduce_scatter(values), stored));
   const std::vector<int64_t> cuts = EqualCuts(mine.table_rows, wire.ranks());
   const Tensor slice_ids =
       RowsOf(Iota(cuts[wire.rank() + 1], device), cuts[wire.rank()], cuts[wire.rank() + 1]);

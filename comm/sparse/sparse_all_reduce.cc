@@ -20,7 +20,7 @@ namespace {
 
 using internal::SparseHistory;
 
-// A CSR matrix travels as a column, with a row for each position.
+// A CSR matrix is all-reduced as a row-sparse matrix of one column, with a row for each position.
 Tensor AsRowSparse(const Tensor& matrix) {
   if (matrix.storage() == Storage::kRowSparse) return matrix;
   const Tensor& values = internal::ValuesOf(matrix);
@@ -33,7 +33,7 @@ Tensor InStorageOf(const Tensor& matrix, const Tensor& sum) {
   return CsrOf(matrix.shape(), {positions, values.View(positions.shape())});
 }
 
-// The matrices of each exchange: those that have the same ids on every rank.
+// Groups the matrices into exchanges. Matrices share one if they have the same ids on every rank.
 std::vector<std::vector<size_t>> PlanExchanges(const SparseNotes& notes,
                                                const std::vector<Tensor>& tables) {
   const auto same_ids = [](const SparseNote& a, const SparseNote& b) {
@@ -68,7 +68,8 @@ SharedRows RowsOfExchange(const std::vector<size_t>& members, const std::vector<
   return rows;
 }
 
-// From the notes alone, so that all ranks choose alike whatever they remember.
+// The workload is computed from the exchanged notes alone, so that all ranks choose the same
+// algorithm even if their own histories differ.
 SparseWorkload WorkloadOf(const SharedRows& rows, const std::vector<SparseNote>& notes) {
   const SparseNote& first = notes.front();
   SparseWorkload work{
@@ -86,8 +87,8 @@ SparseWorkload WorkloadOf(const SharedRows& rows, const std::vector<SparseNote>&
   return work;
 }
 
-// Those by the ranges of the last exchange, if all ranks have them and they still spread the rows
-// evenly. Otherwise it chooses new ranges, which takes two more rounds.
+// Cuts the ids by the last exchange's owner ranges, if all ranks have those and they still spread
+// the rows evenly. Otherwise it chooses new ranges, which takes two more rounds.
 OwnerCuts CutsForOwners(Communicator& communicator, const SharedRows& rows,
                         const std::vector<SparseNote>& notes, SparseHistory& history) {
   OwnerCuts cuts{communicator.size()};
@@ -129,7 +130,8 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
   histories_.resize(tables.size());
   const SparseNotes notes = ShareSparseNotes(communicator_, options_, matrices, tables, histories_);
 
-  // The notes settle every message that follows.
+  // The notes determine every message that follows, so the ranks need not compare their calls
+  // again.
   communicator_.checker().WithoutComparing([&] {
     Wire wire(communicator_, matrices.front().device(), options_.bfloat16);
     for (const std::vector<size_t>& members : PlanExchanges(notes, tables)) {
@@ -137,7 +139,8 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
       const SharedRows rows = RowsOfExchange(members, tables, notes, wire.rank());
       SparseWorkload work = WorkloadOf(rows, notes[first]);
       AddVolume(work, volume_);
-      // Rounded sums differ by algorithm, so the choice must not rest on what a resumed run forgot.
+      // In bfloat16 the bits depend on the algorithm, so the choice must not use the history, which
+      // a resumed run lacks.
       if (options_.bfloat16) work.distinct_fraction = 0.5;
       const SparseAlgorithm algorithm = algorithms_.emplace_back(
           options_.algorithm == SparseAlgorithm::kAuto ? ChooseAlgorithm(work)
@@ -155,7 +158,7 @@ std::vector<Tensor> SparseAllReduce::operator()(const std::vector<Tensor>& matri
       for (size_t i = 0; i < members.size(); ++i) {
         tables[members[i]] = merged[i];
         histories_[members[i]] = history;
-        // Only the first matrix of an exchange needs them.
+        // Only the first matrix of an exchange keeps the owner ranges.
         history.ranges = {};
         history.ranges_checksum = 0;
       }

@@ -9,21 +9,23 @@
 
 namespace lockstep::internal {
 
-// Bytes of rows with their ids: those that a rank stores, those that any does, and all rows.
+// The size of a sparse all-reduce, in bytes of rows with their ids: the rows that an average rank
+// stores (`local`), their union over the ranks (`merged`), and all rows of the tables (`whole`).
 struct SparseVolume {
   double local = 0;
   double merged = 0;
   double whole = 0;
 };
 
-// What the last exchange of one matrix left for the next.
+// What the last all-reduce of one matrix learned, from which the next plans its exchange.
 struct SparseHistory {
   int64_t table_rows = 0;
   Device device = Device::kCpu;
-  // The rows of all ranks together, and on the device those of their union.
+  // The sum of the ranks' numbers of stored rows, and the size of their union as a device scalar.
   int64_t total = 0;
   Tensor distinct;
-  // The owners' ranges, on the device. Undefined until `owner` has run.
+  // The first id of each owner's range, on the device. Undefined until the `owner` algorithm has
+  // run.
   Tensor ranges;
   int64_t ranges_checksum = 0;
 };
@@ -32,7 +34,8 @@ struct SparseHistory {
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// All give the same pattern and the same bits, and differ only in speed. See docs/sparse.md.
+// The algorithms of the sparse all-reduce. All give the same pattern and the same bits, and differ
+// only in speed. See docs/sparse.md.
 enum class SparseAlgorithm : uint8_t { kAuto, kGather, kOwner, kDense };
 
 constexpr const char* NameOf(SparseAlgorithm algorithm) {
@@ -42,7 +45,8 @@ constexpr const char* NameOf(SparseAlgorithm algorithm) {
 
 struct SparseOptions {
   SparseAlgorithm algorithm = SparseAlgorithm::kAuto;
-  // Rounds the values that travel. All ranks still get the same bits, but the algorithms differ.
+  // Sends values as bfloat16. All ranks still get the same bits, but those then depend on the
+  // algorithm.
   bool bfloat16 = false;
 };
 
@@ -53,14 +57,15 @@ class SparseAllReduce {
   explicit SparseAllReduce(Communicator& communicator, SparseOptions options = {})
       : communicator_(communicator), options_(options) {}
 
-  // All ranks pass matrices of the same shapes, types and storages, on one device, or all get an
-  // error. Those that share their ids, as the gradients of tables read by one batch do, share one
-  // exchange. `auto` expects the ranks' patterns to overlap as they did in the last call.
+  // Returns each matrix's sum over the ranks. Unless all ranks pass matrices of the same shapes,
+  // types and storages, on one device, all get an error. Matrices that share their ids, like the
+  // gradients of embedding tables read by one batch, share one exchange. kAuto assumes that the
+  // ranks' patterns overlap as much as in the last call.
   std::vector<Tensor> operator()(const std::vector<Tensor>& matrices);
 
   // The algorithm of each exchange of the last call.
   const std::vector<SparseAlgorithm>& algorithms() const { return algorithms_; }
-  // Of the last call, with `merged` as it was expected.
+  // The size of the last call's exchanges. `merged` is the estimate made before they ran.
   const internal::SparseVolume& volume() const { return volume_; }
 
  private:
@@ -71,7 +76,7 @@ class SparseAllReduce {
   internal::SparseVolume volume_;
 };
 
-// The same for one matrix, once.
+// Sums one sparse matrix over the ranks. For repeated sums, keep a SparseAllReduce instead.
 inline Tensor AllReduceSparse(Communicator& communicator, const Tensor& matrix,
                               SparseOptions options = {}) {
   return SparseAllReduce(communicator, options)({matrix}).front();

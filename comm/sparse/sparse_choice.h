@@ -8,23 +8,25 @@
 
 namespace lockstep {
 
-// What all ranks know of an exchange before it starts.
+// What all ranks know about a sparse exchange before it starts, from which they choose its
+// algorithm.
 struct SparseWorkload {
   int ranks;
   int64_t table_rows;
-  // An id, and its values in all matrices.
+  // The bytes of one id and of its row in every matrix of the exchange.
   int64_t row_bytes;
-  // Of all ranks together.
+  // The sum of the ranks' numbers of stored rows.
   int64_t total_rows;
-  // The expected size of the union, as a part of `total_rows`.
+  // The expected number of distinct ids, as a fraction of `total_rows`.
   double distinct_fraction;
-  // Where the rows are merged.
+  // The device on which the rows are merged.
   Device device;
-  // The slowest of any rank's.
+  // The slowest interconnect that any rank uses.
   Interconnect link;
 };
 
-// A pure function, so that all ranks agree.
+// Picks the algorithm that a cost model expects to be fastest. It is a pure function, so all ranks
+// pick the same.
 SparseAlgorithm ChooseAlgorithm(const SparseWorkload& work);
 
 }  // namespace lockstep

@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-// What ranks must agree on.
+// The properties of a matrix and of the options on which all ranks must agree.
 using MatrixKind = std::array<int64_t, 7>;
 
 MatrixKind KindOf(const Tensor& matrix, const SparseOptions& options) {
@@ -39,7 +39,8 @@ size_t FirstAlike(const std::vector<Tensor>& tables, size_t i) {
   return std::ranges::find(tables, rows_of(tables[i]), rows_of) - tables.begin();
 }
 
-// For each table: its count, the size of its last union, and its cuts. Unused places are zeros.
+// Reads from the device, for each table: its number of stored rows, the size of its last union, and
+// its owner cuts. Values that do not apply are zero.
 std::vector<int64_t> ReadCounts(const std::vector<Tensor>& tables,
                                 const std::vector<internal::SparseHistory>& histories, int ranks) {
   const int64_t stride = 3 + ranks;
@@ -62,20 +63,21 @@ std::vector<int64_t> ReadCounts(const std::vector<Tensor>& tables,
   return all.ToVector<int64_t>();
 }
 
-// All ranks' words, one after the other. It throws unless each has as many matrices.
-Tensor GatherWords(internal::CollectiveChecker& channel, std::vector<int64_t> mine,
+// All-gathers every rank's int64 words, in rank order. Throws unless all ranks have the same number
+// of matrices.
+Tensor GatherWords(internal::CollectiveChecker& checker, std::vector<int64_t> mine,
                    int64_t matrices) {
   const internal::CollectiveSignature call{.kind = internal::CollectiveSignature::kSparseAllReduce,
                                            .elements = matrices,
                                            .length = std::ssize(mine)};
   int64_t words = 0;
   std::vector<size_t> byte_sizes;
-  for (const internal::CollectiveSignature& other : channel.Verify(call)) {
+  for (const internal::CollectiveSignature& other : checker.Verify(call)) {
     words += other.length;
     byte_sizes.push_back(other.length * sizeof(int64_t));
   }
   Tensor all;
-  channel.Transfer(call, Device::kCpu, [&](Transport& transport) {
+  checker.Transfer(call, Device::kCpu, [&](Transport& transport) {
     all = Tensor::Empty({words}, {DType::kInt64});
     transport.AllGather(Tensor::FromVector(std::move(mine)), all, byte_sizes);
   });
@@ -98,7 +100,7 @@ SparseNotes ShareSparseNotes(Communicator& communicator, const SparseOptions& op
   const std::vector<int64_t> counts = ReadCounts(tables, histories, ranks);
   const auto link = static_cast<int64_t>(communicator.checker().TransportFor(device).link());
 
-  // For each matrix, its kind and then its note.
+  // The message holds each matrix's MatrixKind, followed by its SparseNote.
   std::vector<int64_t> words;
   for (size_t i = 0; i < tables.size(); ++i) {
     const int64_t* const read = &counts[i * (3 + ranks)];

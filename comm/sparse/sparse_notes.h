@@ -11,26 +11,28 @@
 
 namespace lockstep {
 
-// What one rank says of one matrix.
+// The metadata that one rank sends to all others about one of its matrices.
 struct SparseNote {
-  // Of its stored rows.
+  // The number of rows that the matrix stores on this rank.
   int64_t count;
-  // The first matrix with the same ids.
+  // The index of the first matrix of the call that has the same ids as this one.
   int64_t first_alike;
   int64_t link;
-  // From its SparseHistory.
+  // The next three fields come from the matrix's SparseHistory.
   int64_t last_total;
   int64_t last_distinct;
   int64_t ranges_checksum;
-  // Where those ranges begin among its ids, and then their end. Empty with no ranges.
+  // Where each owner's range begins among this rank's ids, followed by their number. Empty if the
+  // history has no ranges.
   std::vector<int64_t> cuts;
 };
 
 // For each matrix, every rank's note.
 using SparseNotes = std::vector<std::vector<SparseNote>>;
 
-// `tables` are the matrices in row-sparse form. It waits for the device once, and throws on all
-// ranks if they differ. A history whose matrix has changed its rows or its device is cleared.
+// All-gathers the notes of `matrices`, whose row-sparse forms are `tables`. It waits for the device
+// once, and throws on all ranks if their matrices differ in kind. It clears the history of a matrix
+// whose number of rows or device has changed.
 SparseNotes ShareSparseNotes(Communicator& communicator, const SparseOptions& options,
                              const std::vector<Tensor>& matrices, const std::vector<Tensor>& tables,
                              std::vector<internal::SparseHistory>& histories);

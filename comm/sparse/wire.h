@@ -18,13 +18,14 @@ class Wire {
   int rank() const { return communicator_.rank(); }
   int ranks() const { return communicator_.size(); }
 
-  // Both ignore this rank itself, whose data stays where it is.
+  // Send and Receive add a message to the next Flush. Both do nothing if `peer` is this rank.
   void Send(int peer, const Tensor& tensor);
   void Receive(int peer, const Tensor& tensor);
-  // All ranks call it.
+  // Exchanges the collected messages in one all-to-all. All ranks must call it.
   void Flush();
 
-  // What others receive when `tensor` is sent. Replicas agree only if the sender uses that too.
+  // The values that peers receive when `tensor` is sent, after any rounding to bfloat16. The sender
+  // must use these values too, or the replicas would differ.
   Tensor AsReceived(const Tensor& tensor) const;
 
  private:

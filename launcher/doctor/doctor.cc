@@ -76,7 +76,7 @@ std::string DescribeThisHost() {
 }
 
 void RunDoctor(Communicator& communicator) {
-  // The hosts come first, so that they are on the screen if NCCL then fails to start.
+  // The hosts are described first, so that they are on the screen if NCCL then fails to start.
   const World on_cpus(communicator, {.device = Device::kCpu});
   const bool leads_host = communicator.rank() == communicator.host();
   for (const std::string& host :

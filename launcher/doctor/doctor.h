@@ -7,10 +7,10 @@
 
 namespace lockstep {
 
-// A line for each of this host's devices and libraries, and how to mend what is missing.
+// Returns a line for each of this host's devices and libraries, with advice on what is missing.
 std::string DescribeThisHost();
 
-// Prints that for each host, and then checks an all-reduce over all ranks.
+// Runs `lockstep doctor`: describes each host, and then checks an all-reduce over all ranks.
 void RunDoctor(Communicator& communicator);
 
 }  // namespace lockstep

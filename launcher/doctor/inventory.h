@@ -6,18 +6,19 @@
 
 namespace lockstep {
 
+// What `lockstep doctor` found out about one library or device.
 struct Finding {
   std::string name;
-  // A dotted version or a description. Empty if it was not found.
+  // The version or a description of what was found. Empty if nothing was.
   std::string found;
-  // What to do then.
+  // What the user should do if nothing was found.
   std::string advice;
-  // What is amiss although it was found.
+  // A problem with a library or device that was found.
   std::string warning;
 };
 
 std::vector<Finding> FindCpuLibraries();
-// The driver, the libraries and the GPUs. None of it needs a GPU.
+// Looks for NVIDIA's driver, libraries and GPUs. It also works on a host with no GPU.
 std::vector<Finding> FindNvidiaParts();
 
 }  // namespace lockstep

@@ -14,12 +14,12 @@ struct NetworkFacts {
   std::vector<RdmaPort> ports;
   NetworkSettings settings;
   bool has_nccl = false;
-  // LoadUcxVerbsModule's, or nothing unless the MPI is an Open MPI that is linked to UCX.
+  // The result of LoadUcxVerbsModule, or nullopt unless the MPI is an Open MPI linked to UCX.
   std::optional<std::string> ucx_failure;
 };
 
-// The host's active ports, and the network that NCCL and MPI each take between hosts, with a
-// warning if that is TCP although there are such ports.
+// Lists the host's active RDMA ports and the network that NCCL and MPI each use between hosts, with
+// a warning if a library falls back to TCP despite such ports.
 std::vector<Finding> DescribeNetworks(const NetworkFacts& facts);
 
 }  // namespace lockstep

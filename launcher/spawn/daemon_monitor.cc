@@ -24,8 +24,8 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* kMonitorVariable = "LOCKSTEP_DAEMON_KEEPER";
-// Longer than the launcher takes to give up on a start, and to end a job that has failed.
+constexpr const char* kMonitorVariable = "LOCKSTEP_DAEMON_MONITOR";
+// Both waits are longer than the launcher takes to give up on a start, or to end a failed job.
 constexpr double kLingeringSeconds = 5;
 constexpr double kSecondsAfterEnd = 7;
 
@@ -41,7 +41,8 @@ std::string DaemonCommand(const Launch& launch) {
     return absl::StrCat(has_space ? "env -S${LOCKSTEP_PROGRAM}" : OwnExecutable(), " ",
                         kDaemonShieldCommand, " prted");
   }
-  // Other programs' ranks may finish far apart, or leave output that nobody reads yet.
+  // Only a trainer's ranks end together. Another program's may finish far apart, or leave output
+  // that nobody has read yet.
   const bool ends_together = launch.program == RankProgram::kTrainer;
   return absl::StrCat("'", absl::StrReplaceAll(OwnExecutable(), {{"'", "'\\''"}}), "' ",
                       kDaemonMonitorCommand, " ", launch.timeout_seconds + kLingeringSeconds, " ",
@@ -62,7 +63,7 @@ int WaitUntilARankStarts(pid_t monitor, const SignalQueue& signals) {
   return 0;
 }
 
-// ssh ends once `foreground` has, and nothing holds its pipes.
+// Lets the ssh session end, which it does once `foreground` has exited and nothing holds its pipes.
 void LetGoOfSsh(pid_t foreground) {
   const int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere, stream);
@@ -88,10 +89,10 @@ int MonitorDaemon(const std::vector<std::string>& arguments) {
                              SignalFor(RankNews::kFailed)});
   const pid_t foreground = getpid();
   const pid_t monitor = fork();
-  if (monitor < 0) throw Failure("cannot start the daemon's keeper: ", std::strerror(errno));
+  if (monitor < 0) throw Failure("cannot start the daemon monitor: ", std::strerror(errno));
   if (monitor > 0) return WaitUntilARankStarts(monitor, signals);
 
-  // The daemon detaches itself, and this keeps it a child.
+  // The daemon detaches itself, and being a subreaper keeps it a child of this process.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   setenv(kMonitorVariable, absl::StrCat(getpid()).c_str(), 1);
   const Pipe output;
@@ -104,7 +105,8 @@ int MonitorDaemon(const std::vector<std::string>& arguments) {
     int status = 0;
     const pid_t ended = waitpid(-1, &status, WNOHANG);
     std::cerr << output.Read(1 << 16);
-    // The libraries' own clean-up belongs to the process that loaded them.
+    // _Exit skips the libraries' clean-up, which belongs to the process that loaded them, not a
+    // fork.
     if (ended < 0) std::_Exit(exit_status);
     if (ended == first) exit_status = ExitCodeOf(status);
     if (seconds_left <= 0) KillChildren();

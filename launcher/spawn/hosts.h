@@ -17,10 +17,12 @@ struct Host {
   bool operator==(const Host&) const = default;
 };
 
-// From "a:8,b:8". A host with no number gets `default_slots`, and one named again gets the sum.
+// Parses a list such as "a:8,b:8". A host with no number gets `default_slots`, and one that is
+// named twice gets the sum.
 std::vector<Host> ParseHosts(std::string_view list, int default_slots);
 
-// The same from lines of "a slots=8", "a:8" or "a", with # comments.
+// Reads hosts from a file with lines of "a slots=8", "a:8" or "a", and # comments. Slots are
+// counted as in ParseHosts.
 std::vector<Host> ReadHostfile(const std::filesystem::path& path, int default_slots);
 
 int SlotsOf(const std::vector<Host>& hosts);

@@ -15,10 +15,11 @@
 namespace lockstep {
 namespace {
 
-// Ranks that fail in good order end together. After a crash the others can only wait.
+// How long the other ranks get to end after one has failed. Ranks that share an error exit
+// together, but after a crash the others would only wait.
 constexpr double kSecondsAfterExit = 3;
 constexpr double kSecondsAfterCrash = 0.3;
-// The ranks' own watchdog knows more, and so gets the first word.
+// Added to the timeout, so that the ranks' own watchdog, which knows more, reports a hang first.
 constexpr double kSecondsAfterTimeout = 3;
 
 int CodeOf(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1; }
@@ -35,7 +36,8 @@ JobStatus::JobStatus(const Launch& launch)
     : launch_(launch), ranks_(launch.ranks), hosts_(launch.ranks) {}
 
 bool JobStatus::NoteAlive(int rank, const std::string& host) {
-  // A keeper goes on reporting for a frozen rank, which no watchdog may be left to notice.
+  // A frozen rank counts as silent although its monitor goes on reporting, since no watchdog may be
+  // left to notice it.
   if (!ranks_[rank].is_frozen) ranks_[rank].silent_for = 0;
   return std::exchange(hosts_[rank], host).empty();
 }
@@ -64,7 +66,7 @@ bool JobStatus::IsOver() const {
     const bool crashed = WIFSIGNALED(ranks_[FirstTrueFailure()].end.value_or(0));
     return since_failure_ >= (crashed ? kSecondsAfterCrash : kSecondsAfterExit);
   }
-  // Once all have finished, this bounds the wait for mpirun.
+  // Once all ranks have finished, the timeout bounds the wait for mpirun.
   const bool all_finished = Unfinished().empty();
   return std::ranges::any_of(ranks_, [&](const Rank& rank) {
     return (all_finished || !rank.end.has_value()) &&
@@ -83,7 +85,7 @@ Ending JobStatus::Conclude(std::optional<int> mpirun_status) const {
 Ending JobStatus::Explain(std::optional<int> mpirun_status) const {
   if (HasFailed()) return BlameRank(FirstTrueFailure());
   if (Unfinished().empty() && mpirun_status == 0) return {};
-  // A trainer that was running has saved only if its ranks say so.
+  // A trainer that was running counts as stopped, with its work saved, only if its ranks say so.
   if (is_stopping() && !(launch_.program == RankProgram::kTrainer && was_running_at_stop_))
     return Stopped();
 

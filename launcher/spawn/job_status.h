@@ -9,24 +9,25 @@
 
 namespace lockstep {
 
-// How one try at a job ended.
+// How one attempt at a job ended.
 struct Ending {
   int status = 0;
-  // Empty if the ranks have said all there is to say.
+  // What the launcher should tell the user. Empty if the ranks have already explained the end.
   std::string message;
   bool may_restart = false;
-  // Whether a signal asked for the end, whatever came of it.
+  // Whether a stop signal was the reason for the end, even if stopping then failed.
   bool was_stopped = false;
-  // Where rank 0 ran. Empty if it did not start.
+  // The host on which rank 0 ran. Empty if rank 0 did not start.
   std::string first_host;
 };
 
-// What the keepers' reports say of a job, and whose fault its end was. It has no clock of its own.
+// Follows a job through the rank monitors' reports, and decides when it is over and which rank is
+// to blame. It has no clock: the caller reports the passing of time through Pass.
 class JobStatus {
  public:
   explicit JobStatus(const Launch& launch);
 
-  // True the first time for that rank.
+  // Notes a rank monitor's heartbeat. Returns true if it is the first for that rank.
   bool NoteAlive(int rank, const std::string& host);
   void NoteStatus(int rank, int wait_status);
   void NoteStop(int signal);
@@ -35,10 +36,12 @@ class JobStatus {
   bool is_stopping() const { return stop_signal_ != 0; }
   bool AllHaveStarted() const;
   bool HasFailed() const { return !failed_.empty(); }
-  // Whether nothing more is to be gained by waiting.
+  // Whether the launcher should stop waiting, because a rank has failed or been silent for too
+  // long.
   bool IsOver() const;
 
-  // `mpirun_status` is from waitpid, or empty if mpirun had to be ended.
+  // Explains how the job ended. `mpirun_status` is from waitpid, or empty if mpirun had to be
+  // killed.
   Ending Conclude(std::optional<int> mpirun_status) const;
 
  private:
@@ -57,9 +60,9 @@ class JobStatus {
 
   const Launch& launch_;
   std::vector<Rank> ranks_;
-  // Empty until a rank has started.
+  // Each rank's host, which is empty until that rank has started.
   std::vector<std::string> hosts_;
-  // In the order of their reports.
+  // The ranks that failed, in the order of their reports.
   std::vector<int> failed_;
   double since_failure_ = 0;
   int stop_signal_ = 0;

@@ -54,8 +54,8 @@ void RequireRoomForSharedMemory(const Launch& launch) {
   }
 }
 
-// Open MPI names its shared memory and its session's files by mpirun's process id. Jobs in
-// containers or sandboxes can have the same one, and would then overwrite each other's.
+// Makes a private folder for Open MPI's shared memory and session files. Open MPI names them by
+// mpirun's process id, which jobs in different containers can share.
 std::string MakeJobFolder(const Launch& launch) {
   RequireRoomForSharedMemory(launch);
   std::string folder = "/dev/shm/lockstep-XXXXXX";
@@ -71,15 +71,16 @@ void PrepareOneHost(const std::string& job_folder) {
   const std::string shared_memory = is_old ? "vader" : "sm";
   SetDefault(("OMPI_MCA_btl_" + shared_memory + "_backing_directory").c_str(), job_folder);
   SetDefault(is_old ? "OMPI_MCA_orte_tmpdir_base" : "PRTE_MCA_prte_tmpdir_base", job_folder);
-  // Shared memory is all it takes. Probing for networks would cost a second, and UCX's memory hooks
-  // 0.4 s more in every process.
+  // One host needs only shared memory. Probing for networks would cost a second, and UCX's memory
+  // hooks 0.4 s more in every process.
   if (std::getenv("OMPI_MCA_pml") != nullptr) return;
   SetDefault("OMPI_MCA_pml", "ob1");
   SetDefault("OMPI_MCA_btl", "self," + shared_memory);
   SetDefault("UCX_MEM_EVENTS", "no");
 }
 
-// mpirun passes on its own, and otherwise a remote rank has only what ssh gives it.
+// The environment variables to export to remote ranks, which otherwise get only mpirun's own and
+// those that ssh sets.
 std::vector<std::string> VariablesToPassOn(const Launch& launch) {
   constexpr std::string_view kPrefixes[] = {
       "LOCKSTEP_", "CUDA_", "NCCL_", "OMP_", "KMP_", "UCX_", "FI_", "PATH=", "LD_LIBRARY_PATH="};
@@ -106,7 +107,7 @@ std::string HostsInUse(const Launch& launch) {
 std::vector<std::string> OpenMpiOptions(const Launch& launch) {
   // Ranks have threads, and mpirun would bind each to one core.
   std::vector<std::string> words = {"--map-by", "slot:oversubscribe", "--bind-to", "none"};
-  // Otherwise it loses a last line that has no end.
+  // Without raw output, mpirun loses a last line that has no newline.
   if (FamilyOfMpi() == MpiFamily::kOpenMpi5) words.insert(words.end(), {"--output", ":raw"});
   if (!launch.hosts.empty()) {
     words.insert(words.end(), {"--host", HostsInUse(launch)});
@@ -138,16 +139,18 @@ std::vector<std::string> CommandFor(const Launch& launch) {
 Mpirun::Mpirun(const Launch& launch, const std::function<void()>& redirect)
     : job_folder_(IsOnOneHost(launch) ? MakeJobFolder(launch) : "") {
   SetDefault("LOCKSTEP_TERMINAL_COLUMNS", TerminalColumns());
-  // OpenMP would abort on the half-written mark of a killed process that had the same id.
+  // OpenMP would otherwise abort on the half-written file in /dev/shm of a killed process that had
+  // the same id.
   SetDefault("KMP_DUPLICATE_LIB_OK", "TRUE");
   pid_ = StartChild(CommandFor(launch), [&] {
-    // The terminal's signals then reach the launcher alone, which decides what they mean.
+    // In a new session, the terminal's signals reach only the launcher, which decides what they
+    // mean.
     setsid();
     ShieldFromStopSignals();
     redirect();
     if (!job_folder_.empty()) PrepareOneHost(job_folder_);
     if (!IsOnOneHost(launch) && FamilyOfMpi() == MpiFamily::kOpenMpi5) ChooseDaemonCommand(launch);
-    // MPICH's has no option to leave our input unread.
+    // MPICH's mpirun has no option to leave standard input unread.
     if (FamilyOfMpi() == MpiFamily::kMpich && launch.program != RankProgram::kAny)
       dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   });
@@ -156,7 +159,7 @@ Mpirun::Mpirun(const Launch& launch, const std::function<void()>& redirect)
 Mpirun::~Mpirun() {
   Signal(SIGKILL);
   if (!status_.has_value()) waitpid(pid_, nullptr, 0);
-  // Such as an ssh that waits on a dead link.
+  // mpirun may have left processes behind, such as an ssh that waits on a dead link.
   KillSession(pid_);
   std::error_code ignored;
   std::filesystem::remove_all(job_folder_, ignored);

@@ -11,17 +11,18 @@
 
 namespace lockstep {
 
-// An mpirun that starts a launch's keepers. Whatever it leaves on this host ends with this object.
+// A child mpirun that starts one rank monitor for each rank. The destructor kills whatever it has
+// left running on this host.
 class Mpirun {
  public:
-  // `redirect` runs in the child.
+  // Starts mpirun. `redirect` runs in the child process first, to set up its output.
   Mpirun(const Launch& launch, const std::function<void()>& redirect);
   ~Mpirun();
   Mpirun(const Mpirun&) = delete;
   Mpirun& operator=(const Mpirun&) = delete;
 
   void Signal(int signal) const;
-  // From waitpid, once it has ended.
+  // mpirun's status from waitpid, or nullopt while it is running.
   std::optional<int> Status();
 
  private:

@@ -11,7 +11,7 @@ namespace lockstep {
 
 void OutputRelay::Start() {
   std::signal(SIGPIPE, SIG_IGN);
-  // It does not wait for the pipe to close, which a daemon of ssh's may hold open.
+  // The thread does not wait for the pipe to close, since a daemon of ssh's may hold it open.
   thread_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       if (!Copy()) WaitForInput({pipe_.reader()}, 20);

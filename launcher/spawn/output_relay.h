@@ -11,21 +11,21 @@
 
 namespace lockstep {
 
-// Carries a child's standard output to ours. mpirun says nothing when it cannot write, so a full
-// disk would cut results short unnoticed. After a failed write, the rest is dropped.
+// Copies a child's standard output to this process's. mpirun says nothing when it cannot write, so
+// a full disk would cut results short unnoticed. After a failed write, the rest is dropped.
 class OutputRelay {
  public:
-  // If `kept` is not null, the output goes there instead.
+  // If `kept` is not null, the child's output is appended to it instead of being written.
   explicit OutputRelay(std::string* kept) : kept_(kept) {}
 
-  // In the child, before it runs its program.
+  // Connects standard output to the relay. Call it in the child, before the child runs its program.
   void RedirectThisChild() const { pipe_.BecomeWriter(STDOUT_FILENO); }
-  // In the parent, once the child has started.
+  // Starts the copying thread. Call it in the parent, once the child has started.
   void Start();
-  // Whether it is waiting for the reader of our output.
+  // Whether the relay is in a write, which lasts for as long as nobody reads this process's output.
   bool is_blocked() const { return is_blocked_; }
   bool has_failed() const { return write_error_ != 0; }
-  // Once the child has ended.
+  // Copies what is left, and stops the thread. Call it once the child has ended.
   void Finish() { thread_ = {}; }
   // Throws if any output was lost.
   void RequireAllWritten() const;

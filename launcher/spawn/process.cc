@@ -80,7 +80,7 @@ void KillSession(pid_t leader) {
 
 void KillChildren() {
   KillWhere([](pid_t process) {
-    // Only a child can be waited for.
+    // waitid succeeds only for a child of this process.
     siginfo_t ignored{};
     return waitid(P_PID, process, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
   });

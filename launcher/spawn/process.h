@@ -13,31 +13,31 @@
 
 namespace lockstep {
 
-// Replaces this process.
+// Replaces this process with `command`, by execvp.
 [[noreturn]] void Become(std::vector<std::string> command);
 
 // Starts `command` as a child that is killed when this process ends, however it ends. `prepare`
 // runs in the child first.
 pid_t StartChild(const std::vector<std::string>& command, const std::function<void()>& prepare);
 
-// Kills what is left of the session that `leader` began.
+// Kills every remaining process of the session whose leader is `leader`.
 void KillSession(pid_t leader);
 void KillChildren();
 
-// Such as "SIGKILL".
+// A signal's name, such as "SIGKILL".
 std::string NameOfSignal(int signal);
-// Such as "exited with status 1", for a status from waitpid.
+// Puts a status from waitpid into words, such as "exited with status 1".
 std::string DescribeEnd(int wait_status);
 
-// In this thread, and so in the programs that it becomes.
+// Blocks signals in this thread. A program that the thread then executes inherits the mask.
 void BlockSignals(const std::vector<int>& signals);
 
-// Before this process becomes mpirun or its daemon, which would kill their ranks on SIGTERM, SIGINT
-// or SIGHUP. They replace a handler or SIG_IGN, but leave a blocked signal blocked, and unblock all
-// for their children.
+// Blocks SIGTERM, SIGINT and SIGHUP, on which mpirun and its daemon would kill their ranks. Call it
+// before executing either. They replace a handler or SIG_IGN, but leave a blocked signal blocked,
+// and unblock all signals for their children.
 void ShieldFromStopSignals();
 
-// Signals that are blocked, and read in turn.
+// Blocks the given signals, and delivers them one at a time through a signalfd.
 class SignalQueue {
  public:
   explicit SignalQueue(const std::vector<int>& signals);
@@ -46,7 +46,7 @@ class SignalQueue {
   SignalQueue& operator=(const SignalQueue&) = delete;
 
   int descriptor() const { return descriptor_; }
-  // 0 if none comes in time.
+  // The next signal, or 0 if none comes within `milliseconds`.
   int Next(int milliseconds = 0) const { return NextWithSender(milliseconds).first; }
   std::pair<int, pid_t> NextWithSender(int milliseconds = 0) const;
 
@@ -54,7 +54,7 @@ class SignalQueue {
   int descriptor_;
 };
 
-// From a child to this process.
+// A pipe from a child process to this one.
 class Pipe {
  public:
   Pipe();
@@ -62,10 +62,10 @@ class Pipe {
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
 
-  // In the child.
+  // Makes `descriptor` the pipe's writing end. Call it in the child.
   void BecomeWriter(int descriptor) const;
   int reader() const { return ends_[0]; }
-  // What is there now, which may be nothing.
+  // Returns up to `most` bytes without waiting, so the result may be empty.
   std::string Read(size_t most) const;
 
  private:
@@ -74,11 +74,11 @@ class Pipe {
 
 void WaitForInput(const std::vector<int>& descriptors, int milliseconds);
 
-// Writes to standard error. Once `stop_signals` has a signal waiting, or if `is_stopping`, a reader
-// that has stopped reading is given up.
+// Writes to standard error. If `is_stopping`, or once `stop_signals` has a signal waiting, it drops
+// the output rather than wait for a reader that has stopped reading.
 void WriteLog(std::string_view text, const SignalQueue& stop_signals, bool is_stopping);
 
-// Sets a variable of the environment, unless the user has.
+// Sets an environment variable, unless it is set already.
 void SetDefault(const char* name, const absl::AlphaNum& value);
 
 bool IsIgnored(int signal);

@@ -32,7 +32,8 @@ void RankLogs::Note(const std::string& name, std::string_view event) {
                           now, event));
 }
 
-// Opened each time, since a job may have more ranks than a process has descriptors.
+// The file is opened for each write, since a job may have more ranks than a process has
+// descriptors.
 void RankLogs::Append(const std::string& name, std::string_view lines) const {
   if (folder_.empty()) return;
   std::error_code ignored;

@@ -9,19 +9,20 @@
 
 namespace lockstep {
 
-// Appends to NAME.log in a folder. A log that cannot be written is no reason to end a job, so
-// nothing here throws.
+// Appends each rank's output to a file NAME.log in one folder. A log that cannot be written is no
+// reason to end a job, so no method throws.
 class RankLogs {
  public:
-  // An empty `folder` keeps nothing.
+  // If `folder` is empty, no logs are written.
   explicit RankLogs(std::filesystem::path folder) : folder_(std::move(folder)) {}
   ~RankLogs();
   RankLogs(const RankLogs&) = delete;
   RankLogs& operator=(const RankLogs&) = delete;
 
-  // Any piece of output. What a progress bar has erased is left out.
+  // Appends output, which need not end a line, to log `name`. Text that a progress bar erased is
+  // left out.
   void Write(const std::string& name, std::string_view text);
-  // A line of the launcher's own, with the time.
+  // Appends a line of the launcher's own to log `name`, with the time.
   void Note(const std::string& name, std::string_view event);
 
  private:

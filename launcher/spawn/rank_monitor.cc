@@ -36,12 +36,12 @@ class RankMonitor {
   explicit RankMonitor(const std::vector<std::string>& command) {
     std::signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    // In packets, so that mpirun never reads half a report and passes another rank's on in between.
+    // Packet mode keeps mpirun from reading half a report and passing another rank's on in between.
     fcntl(STDERR_FILENO, F_SETFL, O_DIRECT);
     child_ = StartChild(command, [&] {
-      // The signals that mpirun sends to the keeper's group are the keeper's to translate.
+      // The rank gets its own process group, so that mpirun's signals reach only the monitor.
       setpgid(0, 0);
-      // Lockstep unblocks them once it has handlers.
+      // A `lockstep` rank unblocks these signals once it has installed its handlers.
       if (command.front() == OwnExecutable()) BlockSignals({SIGTERM, SIGINT, SIGUSR1});
       output_.BecomeWriter(STDERR_FILENO);
       ShareTheCores();
@@ -63,12 +63,13 @@ class RankMonitor {
       std::error_code ignored;
       std::filesystem::remove_all(folder, ignored);
     }
-    // With any other status, mpirun would bury the rank's message under one of its own.
+    // The monitor exits 0 even if its rank failed, or mpirun would bury the rank's message under
+    // its own.
     return status.has_value() ? 0 : 1;
   }
 
  private:
-  // Empty if the job is being ended.
+  // Returns the rank's status from waitpid, or nullopt if the job is being killed.
   std::optional<int> WaitForRank() {
     for (Stopwatch since_alive; is_heard_;) {
       WaitForInput({signals_.descriptor(), output_.reader()}, 1000);
@@ -77,7 +78,7 @@ class RankMonitor {
       // mpirun's own SIGTERM comes just before its SIGKILL. Anyone else's asks the job to stop.
       if (signal == kKillOrder || (signal == SIGTERM && sender == parent_) || getppid() != parent_)
         break;
-      // Only SIGTERM asks every program to stop.
+      // The rank gets SIGTERM, the only signal that every program takes as a request to stop.
       if (signal == kStopOrder || signal == SIGTERM) kill(-child_, SIGTERM);
       if (signal == kClosedOutputOrder) kill(-child_, SIGPIPE);
       int status = 0;
@@ -105,7 +106,8 @@ class RankMonitor {
 
   const int rank_ = DetectLaunch().rank;
   const pid_t parent_ = getppid();
-  // SIGINT and SIGHUP are only kept from ending the keeper: the launcher says what they mean.
+  // SIGINT and SIGHUP are queued only so that they do not end the monitor. The launcher acts on
+  // them.
   const SignalQueue signals_{
       {SIGCHLD, SIGTERM, SIGINT, SIGHUP, kStopOrder, kKillOrder, kClosedOutputOrder}};
   Pipe output_;
@@ -115,7 +117,8 @@ class RankMonitor {
 
 }  // namespace
 
-// Encoded, since mpirun would take a ":" for its own, and drop an empty word.
+// The words are encoded, since mpirun would take a ":" for its own separator and drop an empty
+// word.
 std::vector<std::string> RankMonitorCommand(const std::vector<std::string>& command) {
   std::vector<std::string> words = {OwnExecutable(), kRankMonitorCommand};
   for (const std::string& word : command) words.push_back("_" + absl::WebSafeBase64Escape(word));

@@ -8,20 +8,22 @@
 namespace lockstep {
 
 // The hidden subcommand that runs MonitorRank.
-constexpr const char* kRankMonitorCommand = "keep-rank";
+constexpr const char* kRankMonitorCommand = "monitor-rank";
 
-// Names mpirun's temporary folder, which keepers remove if the launcher is killed.
+// The environment variable that names mpirun's temporary folder, which the rank monitors remove if
+// the launcher is killed.
 constexpr const char* kJobFolderVariable = "LOCKSTEP_JOB_FOLDER";
 
-// The launcher's orders to keepers, as signals that mpirun passes on.
+// The launcher's orders to the rank monitors, sent as signals that mpirun passes on.
 constexpr int kStopOrder = SIGUSR1;
 constexpr int kKillOrder = SIGUSR2;
 constexpr int kClosedOutputOrder = SIGALRM;
 
-// What mpirun must start so that `command` runs under a keeper.
+// The command line that mpirun must start so that `command` runs under a rank monitor.
 std::vector<std::string> RankMonitorCommand(const std::vector<std::string>& command);
 
-// Given what follows kRankMonitorCommand, runs one rank and reports on it to the launcher.
+// The rank monitor: runs one rank as a child process, and reports its output and its end to the
+// launcher. `arguments` are those after kRankMonitorCommand.
 int MonitorRank(const std::vector<std::string>& arguments);
 
 }  // namespace lockstep

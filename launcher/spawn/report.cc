@@ -10,7 +10,7 @@
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kMark = "@keeper ";
+constexpr std::string_view kMark = "@monitor ";
 
 }  // namespace
 

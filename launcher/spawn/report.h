@@ -7,11 +7,11 @@
 
 namespace lockstep {
 
-// What a keeper tells the launcher. It is one line of the keeper's standard error, which mpirun
-// carries from any host. All that the rank itself writes there is wrapped in one.
+// A message from a rank monitor to the launcher. It travels as one line of the monitor's standard
+// error, which mpirun carries from any host. The rank's own standard error is wrapped in Reports.
 struct Report {
   enum class Kind : char {
-    kAlive = 'a',   // The text is the host's name.
+    kAlive = 'a',   // A heartbeat. The text is the host's name.
     kOutput = 'o',  // The text is a piece of the rank's standard error.
     kStatus = 's'   // The text is a status from waitpid: ended, stopped or continued.
   };
@@ -21,7 +21,7 @@ struct Report {
   std::string text;
 
   std::string ToLine() const;
-  // Empty for a line of mpirun's own.
+  // Parses a line that ToLine wrote. Returns nullopt for any other line, such as mpirun's own.
   static std::optional<Report> FromLine(std::string_view line);
 };
 

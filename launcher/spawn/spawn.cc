@@ -17,7 +17,8 @@
 namespace lockstep {
 namespace {
 
-// Empty if rank 0 ran elsewhere, since this host may not see its disk.
+// Names the newest checkpoint. Returns "" if rank 0 ran on another host, whose disk this one may
+// not see.
 std::string DescribeSavedWork(const Launch& launch, const Ending& ending) {
   const bool is_here =
       ending.first_host.empty() ? launch.hosts.empty() : ending.first_host == HostName();

@@ -1,6 +1,7 @@
-// The launcher starts mpirun, which starts a keeper for each rank, which starts the program. Each
-// is killed when its parent ends, so none outlives the launcher. What became of a job is known from
-// the keepers' reports: mpirun may blame a survivor, or exit 0 after a failure.
+// Starts a job's ranks. The launcher starts mpirun, which starts a rank monitor for each rank,
+// which starts the program. Each process is killed when its parent ends, so none outlives the
+// launcher. The job's outcome is read from the monitors' reports, because mpirun may blame a
+// surviving rank, or exit 0 after a failure.
 
 #ifndef LOCKSTEP_LAUNCHER_SPAWN_SPAWN_H_
 #define LOCKSTEP_LAUNCHER_SPAWN_SPAWN_H_
@@ -14,25 +15,26 @@
 
 namespace lockstep {
 
-// Lockstep's own ranks read no input, and explain their failures themselves. A trainer loses
-// nothing when it is stopped.
+// What the ranks run: `lockstep` training, another `lockstep` command, or any program. The first
+// two read no standard input and explain their own failures. kTrainer saves its work when it is
+// stopped.
 enum class RankProgram : uint8_t { kTrainer, kLockstep, kAny };
 
 struct Launch {
   std::vector<std::string> command;
   RankProgram program = RankProgram::kLockstep;
   int ranks = 1;
-  // Empty for this host alone.
+  // The hosts to run on. If it is empty, all ranks run on this host.
   std::vector<Host> hosts;
-  // To pass on to other hosts, beside the usual ones.
+  // The names of environment variables to pass to other hosts, beside those that always go.
   std::vector<std::string> variables;
   int max_restarts = 0;
   double timeout_seconds = 0;
-  // If not empty, it gets each rank's standard error.
+  // The folder for each rank's log of standard error. If it is empty, no logs are written.
   std::filesystem::path log_folder;
-  // A trainer's output folder, in which a stopped job's checkpoint is looked for.
+  // A training run's output folder, in which the launcher looks for a stopped job's checkpoint.
   std::filesystem::path run_folder;
-  // If not null, it gets their standard output, and ours does not.
+  // If not null, the ranks' standard output is appended to this string instead of being written.
   std::string* output = nullptr;
 };
 

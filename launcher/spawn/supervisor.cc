@@ -41,18 +41,20 @@ class Supervisor {
            !(own_status = mpirun.Status()) && !ends_now_ && !status_.IsOver();) {
         Listen(mpirun);
         if (relay.has_failed() && !std::exchange(has_lost_output_, true)) OnLostOutput(mpirun);
-        // While nobody reads our output, mpirun may be unable to pass reports on.
+        // Time does not count while nobody reads our output, since mpirun may then be unable to
+        // pass reports on.
         const double seconds = stopwatch.LapAwake();
         if (!relay.is_blocked()) status_.Pass(seconds);
       }
       while (ReadReports()) continue;
       ends_now_ = true;
-      // Again and again, since an order misses the keepers that have yet to start.
+      // The order is repeated, since it misses the rank monitors that have yet to start.
       for (const Stopwatch waited; !mpirun.Status() && waited.seconds() < kSecondsUntilKill;) {
         mpirun.Signal(kKillOrder);
         Listen(mpirun);
       }
-      // A signal to every process may have ended a starting mpirun before it came here.
+      // A signal sent to every process may have ended a starting mpirun before the launcher read
+      // it.
       OnSignal(stop_signals_.Next(), mpirun);
     }
     relay.Finish();
@@ -82,10 +84,11 @@ class Supervisor {
     if (!ends_now_) mpirun.Signal(kStopOrder);
   }
 
-  // Another program gets the SIGPIPE that it would get alone, and a trainer goes on after that.
+  // Handles a failed write to standard output. A trainer goes on, and a user's program gets the
+  // SIGPIPE that it would get if it ran alone.
   void OnLostOutput(const Mpirun& mpirun) {
     if (launch_.program == RankProgram::kTrainer) return;
-    // MPICH's mpirun does not pass that order on.
+    // MPICH's mpirun does not pass kClosedOutputOrder on.
     if (launch_.program == RankProgram::kLockstep || FamilyOfMpi() == MpiFamily::kMpich)
       return OnSignal(SIGPIPE, mpirun);
     mpirun.Signal(kClosedOutputOrder);

@@ -7,7 +7,8 @@
 
 namespace lockstep {
 
-// One try at a job: starts it, passes its output and the stop signals on, and ends all of it.
+// Runs one attempt at a job: starts mpirun, passes on the job's output and the stop signals, and
+// ends all of its processes.
 Ending Supervise(const Launch& launch, const SignalQueue& stop_signals);
 
 }  // namespace lockstep

@@ -15,7 +15,8 @@ std::string DescribeOrUndefined(const Tensor& tensor) {
   return tensor.defined() ? tensor.Describe() : "undefined";
 }
 
-// Checks that a step gave tensors like `wanted`. `what` is "state" or "output".
+// Throws unless a step's tensors match `wanted` in number, shape, type, device and storage. `what`
+// is "state" or "output".
 void RequireLike(std::string_view op, int64_t step, std::string_view what,
                  const std::vector<Tensor>& given, const std::vector<Tensor>& wanted,
                  std::string_view source) {
@@ -32,7 +33,7 @@ void RequireLike(std::string_view op, int64_t step, std::string_view what,
   }
 }
 
-// `like` gives the outputs their device and default type.
+// The loop behind WhileLoop and Scan. `like` gives the outputs their device and default type.
 LoopResult RunLoop(std::string_view op, const std::function<Predicate(const LoopState&)>& condition,
                    const std::function<LoopStep(const LoopState&)>& body, LoopState state,
                    int64_t bound, const std::vector<LoopOutput>& outputs, TensorOptions like) {

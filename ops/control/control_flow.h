@@ -1,5 +1,5 @@
-// Differentiable control flow. Bodies run as they are called and the tape records what they do, so
-// they may capture parameters and tables, may nest, and cost only the steps that they take.
+// Differentiable loops and branches. Their bodies run eagerly and the tape records what they do, so
+// a body may use any parameter, loops may nest, and only the steps taken cost time.
 
 #ifndef LOCKSTEP_OPS_CONTROL_CONTROL_FLOW_H_
 #define LOCKSTEP_OPS_CONTROL_CONTROL_FLOW_H_
@@ -15,8 +15,8 @@ namespace [[gnu::visibility("default")]] lockstep {
 
 using LoopState = std::vector<Tensor>;
 
-// A bool, or a tensor with one element that is true unless it is 0. Reading that waits for its
-// device.
+// The condition of a loop or a branch: a bool, or a one-element tensor, which is true unless it is
+// 0. Reading a tensor's value waits for its device.
 class Predicate {
  public:
   Predicate(bool value) : value_(value) {}  // NOLINT(google-explicit-constructor)
@@ -28,22 +28,22 @@ class Predicate {
 };
 
 struct LoopStep {
-  // With the shapes, types, storages and devices of the state that came in.
+  // The next state, whose tensors must keep their shapes, types, storages and devices.
   LoopState state;
   std::vector<Tensor> outputs;
 };
 
-// A tensor that each step emits, on the device of the first state. It is declared so that a loop
-// that takes no step still has it.
+// Declares a tensor that each step of a loop emits, on the device of the first state tensor. With
+// the declaration, a loop that takes no step can still return an empty output.
 struct LoopOutput {
   Shape shape;
-  // By default that of the first state.
+  // The output's type. The default is the type of the first state tensor.
   std::optional<DType> dtype;
 };
 
 struct LoopResult {
   LoopState state;
-  // Each is [steps, its declared shape...].
+  // Each declared output, stacked over the steps as [steps, its declared shape...].
   std::vector<Tensor> outputs;
   int64_t steps = 0;
   // Whether the condition still held when the bound ended the loop.
@@ -61,7 +61,8 @@ LoopResult Scan(
     LoopState state, const std::vector<Tensor>& inputs,
     const std::vector<LoopOutput>& outputs = {});
 
-// Runs one branch only, so the other costs nothing and its NaNs reach no gradient.
+// Calls `then` or `otherwise`, never both, so the other branch costs nothing and its NaNs reach no
+// gradient.
 template <typename Then, typename Otherwise>
 auto Cond(Predicate predicate, const Then& then, const Otherwise& otherwise) {
   return predicate ? then() : otherwise();

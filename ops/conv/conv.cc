@@ -12,7 +12,8 @@ namespace {
 using kernels::ConvolutionPass;
 using kernels::Windows;
 
-// `window` is the height and width of a window, and the channels that it gives.
+// Checks a window against the images `x`, and computes the output's sizes. `window` has the
+// window's height and width, and the number of output channels.
 Windows WindowsOn(std::string_view op, const Tensor& x, kernels::ImageSizes window,
                   Sliding sliding) {
   constexpr int64_t kMostSliding = 1 << 20;
@@ -62,7 +63,7 @@ void RunPass(ConvolutionPass pass, const Windows& w, const Tensor& in, const Ten
 
 Tensor Pool(std::string_view op, const Tensor& x, int64_t size, Sliding sliding,
             bool takes_maximum) {
-  // A float holds a place in a window exactly.
+  // MaxPool stores each maximum's index within its window in a float, which is exact up to 2^24.
   constexpr int64_t kLargestWindow = 1 << 12;
   RequireImages(op, x);
   const Windows w = WindowsOn(op, x, {size, size, x.size(3)}, sliding);

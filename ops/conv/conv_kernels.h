@@ -14,7 +14,8 @@ struct ImageSizes {
   auto operator<=>(const ImageSizes&) const = default;
 };
 
-// Each pixel of `out` comes from a window on `in`.
+// The geometry of a convolution or a pooling: each pixel of `out` comes from a window of height x
+// width on `in`.
 struct Windows {
   int64_t batch;
   ImageSizes in;
@@ -30,8 +31,8 @@ struct Windows {
 // Which of a convolution's three tensors is computed from the other two.
 enum class ConvolutionPass : uint8_t { kOutput, kInputGradient, kWeightGradient };
 
-// Float32 goes to oneDNN or cuDNN, whose weights are [out channels, height, width, channels].
-// Float64, which serves to check gradients, is done in plain loops.
+// One pass of a convolution, whose weight is [out channels, height, width, channels]. Float32 goes
+// to oneDNN or cuDNN. Float64, which serves to check gradients, is done in plain loops.
 template <typename T>
 struct Convolution {
   ConvolutionPass pass;
@@ -46,7 +47,7 @@ struct WindowPool {
   Windows windows;
   const T* in;
   T* out;
-  // Like `out`: each maximum's place in its window. Null for an average.
+  // Receives each maximum's index within its window, in the shape of `out`. Null for an average.
   T* places;
 };
 
@@ -64,13 +65,14 @@ struct WindowPoolGradient {
 
 #include "ops/primitives/kernel.h"
 
-// Every result gathers its terms, so none needs an atomic.
+// In these kernels each result element gathers its own terms, so none needs an atomic.
 namespace lockstep::LOCKSTEP_TARGET {
 
 using kernels::ConvolutionPass;
 using kernels::Windows;
 
-// Pixels are numbered through the batch. This calls visit(pixel of `in`, its place in the window).
+// Calls visit(pixel, place) for each input pixel in the window of output pixel `window`. Pixels are
+// numbered through the whole batch, and `place` is the index within the window.
 template <typename Visit>
 LOCKSTEP_DEVICE void ForEachPixelIn(const Windows& w, int64_t window, const Visit& visit) {
   const int64_t image = window / (w.out.height * w.out.width);
@@ -82,7 +84,8 @@ LOCKSTEP_DEVICE void ForEachPixelIn(const Windows& w, int64_t window, const Visi
   }
 }
 
-// And this, visit(pixel of `out`, the place that `pixel` has in its window).
+// Calls visit(window, place) for each output pixel whose window covers input pixel `pixel`. `place`
+// is the index of `pixel` within that window.
 template <typename Visit>
 LOCKSTEP_DEVICE void ForEachWindowOver(const Windows& w, int64_t pixel, const Visit& visit) {
   const int64_t image = pixel / (w.in.height * w.in.width);

@@ -25,8 +25,8 @@ bool IsA(std::string_view kind, const dnnl::primitive_desc& choice) {
   return std::string_view(choice.impl_info_str()).starts_with(kind);
 }
 
-// In oneDNN 3.13 this kernel gathers strided pixels a vector apart, into room for their channels
-// alone. It then corrupts the heap, hangs or gives a wrong gradient:
+// Whether `choice` is the kernel that, in oneDNN 3.13, gathers strided pixels a vector apart into
+// room for their channels alone. It then corrupts the heap, hangs or gives a wrong gradient:
 // https://github.com/uxlfoundation/oneDNN/issues/6035
 bool OverrunsItsScratch(const dnnl::primitive_desc& choice, ConvolutionPass pass,
                         const kernels::Windows& w) {
@@ -35,8 +35,8 @@ bool OverrunsItsScratch(const dnnl::primitive_desc& choice, ConvolutionPass pass
          w.in.channels < kWidestVector && IsA("jit_1x1", choice);
 }
 
-// A pass for one set of sizes. oneDNN chooses the weights' layout, and they are converted each
-// time.
+// The oneDNN primitive for one pass of a convolution of one set of sizes. oneDNN chooses the
+// weight's layout, so the weight is reordered on every call.
 class Plan {
  public:
   Plan(ConvolutionPass pass, const kernels::Windows& w)
@@ -93,7 +93,7 @@ class Plan {
           CpuEngine(), dnnl::prop_kind::forward_training, kDirect, in_, any, out_, strides, padding,
           padding, options);
     };
-    // It must outlive every call of next_impl.
+    // `hint` must outlive every call of next_impl.
     const auto hint = forward();
     const auto first_choice = [&]() -> dnnl::primitive_desc {
       if (pass == ConvolutionPass::kOutput) return forward();

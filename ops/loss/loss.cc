@@ -11,7 +11,8 @@
 namespace lockstep {
 namespace {
 
-// Broadcasting [n, 1] against [n] would compare every prediction with every target.
+// Requires equal shapes: broadcasting [n, 1] against [n] would compare every prediction with every
+// target.
 void RequirePaired(std::string_view op, const Tensor& predictions, const Tensor& targets) {
   RequireFloating(op, predictions);
   RequireAlike(op, predictions, targets);

@@ -1,5 +1,5 @@
-// Each gives a loss for every sample, not their mean: the trainer divides their sum by the count on
-// all ranks. Predictions and targets have one shape; they never broadcast.
+// Loss functions. Each returns a loss for every sample, like PyTorch's reduction="none", and the
+// trainer divides their sum by the count on all ranks. Predictions and targets never broadcast.
 
 #ifndef LOCKSTEP_OPS_LOSS_LOSS_H_
 #define LOCKSTEP_OPS_LOSS_LOSS_H_
@@ -11,24 +11,24 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// Targets are from 0 to 1.
+// The log loss of sigmoid(logits) against targets from 0 to 1.
 Tensor BinaryCrossEntropyWithLogits(const Tensor& logits, const Tensor& targets);
 
 struct CrossEntropyOptions {
-  // Such as -100, for padding. Its loss and gradient are 0. If a loss function returns a loss for
-  // each label, the trainer divides their sum by the number of other labels on all ranks.
+  // A label whose loss and gradient are 0, like PyTorch's ignore_index. If the program's loss
+  // function returns one loss for each label, the trainer's mean leaves these out on all ranks.
   std::optional<int64_t> ignored_label;
 };
 
-// logits [..., classes] and integer labels [...]. A logit of -infinity masks its class. A label
-// outside the classes throws at the next read, and blocks updates.
+// Softmax cross-entropy of logits [..., classes] and integer labels [...]. A logit of -infinity
+// masks its class. A label out of range blocks updates, and throws at the host's next read.
 Tensor CrossEntropy(const Tensor& logits, const Tensor& labels,
                     const CrossEntropyOptions& options = {});
 
 Tensor SquaredError(const Tensor& predictions, const Tensor& targets);
 Tensor AbsoluteError(const Tensor& predictions, const Tensor& targets);
 
-// Half the squared error up to `delta`, and linear beyond.
+// Half the squared error while the error is at most `delta`, and linear in the error beyond.
 Tensor HuberLoss(const Tensor& predictions, const Tensor& targets, double delta = 1);
 
 }  // namespace lockstep

@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-// While it lives, it learns from this thread's backward pass which of the pass's `losses` belong to
-// ignored labels, so that a mean can leave them out.
+// Counts the losses that do not belong to an ignored label, so that the trainer can divide by that
+// number. Open one around this thread's backward pass, giving the number of losses in the pass.
 class LossCount {
  public:
   explicit LossCount(int64_t losses);
@@ -16,11 +16,13 @@ class LossCount {
   LossCount(const LossCount&) = delete;
   LossCount& operator=(const LossCount&) = delete;
 
-  // For the backward of a loss that ignores labels: 1 for each label that counts, else 0. It tells
-  // of the pass's losses only if there are as many. A place counts if any such loss counts it.
+  // Called by the backward of a loss that ignores labels, with 1 for each label that counts and
+  // else 0. A mask whose size is not the number of losses is disregarded, and several masks are
+  // combined by "or".
   static void Note(const Tensor& counted);
 
-  // How many count, as a scalar on the device. Undefined if all do.
+  // The number of losses that count, as a scalar on the device. Undefined if no mask was noted,
+  // which means that all count.
   Tensor counted() const;
 
  private:

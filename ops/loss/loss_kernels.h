@@ -11,14 +11,15 @@ namespace lockstep::kernels {
 template <typename T>
 struct ClassScores {
   const T* logits;
-  // For each row: its largest logit, and the log of the sum of exp(logit - largest). Their sum
-  // would round the second away when the logits are large. The forward pass writes both.
+  // The forward pass saves each row's largest logit, and the log of the sum of exp(logit -
+  // largest). They stay apart because, for large logits, adding them would round the second away.
   T* largest;
   T* log_sums;
   Indices labels;
   int64_t rows;
   int64_t classes;
-  // Null unless a label is ignored. The forward pass writes 0 for its rows, and 1 for the others.
+  // The forward pass writes 0 here for rows with the ignored label, and 1 for the others. Null if
+  // no label is ignored.
   T* counted;
 };
 
@@ -77,7 +78,7 @@ void Run(Queue queue, const kernels::CrossEntropyGradient<T>& k) {
   ForEachTile<T>(
       queue, s.rows, s.classes,
       [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
-        // Its logits may all be masked, which would give NaN.
+        // An ignored row's logits may all be -infinity, and its softmax would then be NaN.
         if (IsIgnored(s, row)) return tile.Store(k.dx + row * s.classes, tile.Splat(0));
         const auto shifted = tile.Load(s.logits + row * s.classes) - tile.Splat(s.largest[row]);
         const auto softmax = math::Exp(shifted - tile.Splat(s.log_sums[row]));

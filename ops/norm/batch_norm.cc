@@ -37,7 +37,7 @@ void Validate(const Tensor& x, const BatchNormWeights& w, const BatchNormOptions
 
 int64_t RowCount(const Tensor& x) { return x.shape().Product(0, x.rank() - 1); }
 
-// [chunks, count, channels]
+// The shape [chunks, count, channels], which holds `count` sums for each chunk of rows.
 Shape ForEachChunk(const Tensor& x, int64_t count) {
   return {DivideRoundingUp(RowCount(x), kernels::kNormChunkRows), count, x.size(-1)};
 }
@@ -62,7 +62,7 @@ Tensor MomentsOf(const Tensor& x, const SumOverBatch& sum_over_batch) {
 }
 
 struct Backward {
-  // Of x, the weight, the bias and any residual.
+  // Returns the gradients of x, the weight, the bias and the residual, if there is one.
   std::vector<Tensor> operator()(const std::vector<Tensor>& incoming) const {
     const Tensor& dy = incoming.front();
     const int64_t channels = x.size(-1);
@@ -75,7 +75,7 @@ struct Backward {
     LaunchLike(x, [&]<typename T>() {
       return kernels::ChunkGradients<T>{batch.operator()<T>(), by_chunk.data<T>()};
     });
-    // The parameters get this part's sums, since their gradients are summed over the parts later.
+    // The weight and bias get only this rank's sums, since the reducer all-reduces their gradients.
     const Tensor own_sums = Fold(kernels::Folding::kSum, by_chunk, 0, 1);
     const Tensor sums = own_sums.Clone();
     if (sum_over_batch) sum_over_batch(sums);
@@ -93,7 +93,7 @@ struct Backward {
   }
 
   Tensor x;
-  // The result, if it went through ReLU.
+  // The forward result if it went through ReLU, and otherwise undefined.
   Tensor rectified;
   Tensor scaling;
   SumOverBatch sum_over_batch;

@@ -7,26 +7,28 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// Replaces a dense tensor, in place, with its sum over all that hold a part of the same batch.
+// An in-place all-reduce: replaces a dense tensor with its sum over the ranks that share a batch.
 using SumOverBatch = std::function<void(const Tensor&)>;
 
-// The first four are [channels].
+// The parameters and buffers of a batch norm layer. The first four have the shape [channels].
 struct BatchNormWeights {
   Tensor weight;
   Tensor bias;
   Tensor running_mean;
   Tensor running_var;
-  // An int64 scalar, or undefined.
+  // The number of training batches so far, as an int64 scalar. It may be left undefined.
   Tensor num_batches_tracked;
 };
 
 struct BatchNormOptions {
-  // Uses the batch's statistics and updates the running ones, unless they are not finite. Otherwise
-  // it uses the running ones.
+  // If true, normalizes by the batch's statistics and, if they are finite, updates the running
+  // ones. If false, normalizes by the running statistics.
   bool training = false;
-  // If x is one part of the batch, which may be empty. Forward and backward each call it once.
+  // Set this for synchronized batch norm, where x is one rank's possibly empty part of the batch.
+  // Forward and backward each call it once.
   SumOverBatch sum_over_batch;
-  // The result is Relu(normalized + residual), in one pass. Each of the two is optional.
+  // Fused steps after the normalization: `residual` is added if it is defined, and then ReLU is
+  // applied if `relu` is true.
   Tensor residual;
   bool relu = false;
   double momentum = 0.1;

@@ -1,4 +1,5 @@
-// Batch normalisation of x [rows, channels]. Sums down the rows start in chunks.
+// Kernels for batch normalisation of x [rows, channels]. A sum down the rows is first taken over
+// chunks of rows, in parallel.
 
 #ifndef LOCKSTEP_OPS_NORM_BATCH_NORM_KERNELS_H_
 #define LOCKSTEP_OPS_NORM_BATCH_NORM_KERNELS_H_
@@ -9,33 +10,33 @@ namespace lockstep::kernels {
 
 constexpr int64_t kNormChunkRows = 256;
 
-// What a batch sums for each channel, in float64. A variance is a small difference of large sums if
-// the mean is large, and parts of a batch can only be added. So each value is taken as a pivot of
-// 24 bits plus a remainder, and the pivots' squares in two halves. Those three sums are exact
-// wherever the variance is small, and so is their cancellation.
+// The float64 sums from which a channel's mean and variance follow. Ranks can only add their sums,
+// and with a large mean the variance is a small difference of large sums. So each value is split
+// into a pivot of 24 bits plus a remainder, and each pivot's square into a head and a tail. The
+// sums of pivots, heads and tails are exact wherever the variance is small, and so cancel exactly.
 enum Moment : uint8_t {
   kCount,
   kPivots,
   kSquareHeads,
   kSquareTails,
   kRemainders,
-  // Of value² - pivot².
+  // The sum of value² - pivot².
   kSquareRemainders,
   kMoments
 };
 
-// Each is [channels].
+// The factors that normalize each channel. Each pointer is to a vector [channels].
 template <typename T>
 struct ChannelScaling {
   static constexpr int kRows = 5;
 
   T* mean;
-  // What rounding took from the mean.
+  // The rounding error of `mean`: the true mean is mean + mean_tail.
   T* mean_tail;
   T* inverse_deviation;
-  // That times the weight.
+  // inverse_deviation times the channel's weight.
   T* scale;
-  // 1 / rows of the whole batch, or 0 if the statistics are not the batch's.
+  // 1 / the rows of the batch on all ranks, or 0 when the running statistics are used.
   T* share;
 };
 
@@ -50,7 +51,7 @@ struct ChunkMoments {
 
 template <typename T>
 struct FindScaling {
-  // [kMoments, channels] for the whole batch, or null to use the running statistics.
+  // The Moment sums [kMoments, channels] over all ranks, or null to use the running statistics.
   const double* moments;
   int64_t channels;
   const T* weight;
@@ -74,7 +75,7 @@ struct Normalize {
   T* y;
 };
 
-// What both passes of the gradient read.
+// The forward pass's tensors and the incoming gradient, which both backward kernels read.
 template <typename T>
 struct NormalizedBatch {
   const T* x;
@@ -88,14 +89,14 @@ struct NormalizedBatch {
 template <typename T>
 struct ChunkGradients {
   NormalizedBatch<T> batch;
-  // [chunks, 2, channels]: the gradients of the bias and the weight.
+  // Receives each chunk's gradients of the bias and the weight, as [chunks, 2, channels].
   T* sums;
 };
 
 template <typename T>
 struct NormalizeGradient {
   NormalizedBatch<T> batch;
-  // [2, channels]: those for the whole batch.
+  // The gradients of the bias and the weight over all ranks, as [2, channels].
   const T* sums;
   T* dx;
   T* d_residual;  // May be null.
@@ -121,7 +122,7 @@ LOCKSTEP_INLINE double HeadOf(double x) {
   return scaled - (scaled - x);
 }
 
-// A chunk's sums are taken about its first row.
+// Each chunk's first row is subtracted before summing, so that a large mean costs no precision.
 template <typename T>
 void Run(Queue queue, const kernels::ChunkMoments<T>& k) {
   const int64_t chunks = DivideRoundingUp(k.rows, kNormChunkRows);
@@ -148,7 +149,7 @@ void Run(Queue queue, const kernels::ChunkMoments<T>& k) {
     const double first = *x;
     double sum = k.scratch[2 * chunk * channels + channel];
     double squares = k.scratch[(2 * chunk + 1) * channels + channel];
-    // Squares of finite floats may overflow.
+    // The squares of finite floats may overflow. The chunk is then summed again in float64.
     if (squares == INFINITY) {
       sum = squares = 0;
       for (int64_t row = 0; row < EndOfChunk(chunk, k.rows) - chunk * kNormChunkRows; ++row) {
@@ -178,7 +179,7 @@ void Run(Queue queue, const kernels::FindScaling<T>& k) {
     double variance = k.running_var[c];
     const double count = k.moments == nullptr ? 0 : k.moments[c];
     if (count > 0) {
-      // The sums about one pivot for the whole batch.
+      // Shifts the sums to one pivot for the whole batch, and derives the mean and variance.
       const auto moment = [&](kernels::Moment which) { return k.moments[which * k.channels + c]; };
       const double pivot = HeadOf(moment(kernels::kPivots) / count);
       const double head = HeadOf(pivot * pivot);
@@ -195,7 +196,7 @@ void Run(Queue queue, const kernels::FindScaling<T>& k) {
       const auto blend = [&](T& running, double value) {
         running = static_cast<T>(running + k.momentum * (value - running));
       };
-      // A batch that is not finite costs its step, and must not spoil later ones.
+      // A batch that is not finite loses its own step, and must not spoil the running statistics.
       if (count > 1 && static_cast<T>(2 * variance) < INFINITY) {
         blend(k.running_mean[c], mean);
         blend(k.running_var[c], variance * count / (count - 1));

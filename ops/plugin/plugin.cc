@@ -68,7 +68,7 @@ CustomOperator::CustomOperator(const std::string& name, const OperatorAttributes
 
 std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs) const {
   const RegisteredOperator& op = instance_->op;
-  // Its code may keep state on the host, or wait for the device.
+  // A plug-in cannot be captured: its code may keep state on the host, or wait for the device.
   if (IsCapturing())
     RequireNotCapturing(absl::StrCat("the plug-in operator ", op.description->name));
   if (std::ssize(inputs) != op.description->input_count)

@@ -19,21 +19,22 @@ struct OperatorInstance;
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// Makes all of a library's operators known to this process, or throws and makes none known. Loading
-// a library again does nothing.
+// Loads a plug-in and registers its operators in this process. If it throws, none is registered.
+// Loading a library again does nothing.
 void LoadPlugin(const std::filesystem::path& library);
 
-// Each as "name (version)", sorted.
+// The registered plug-in operators, each as "name (version)", sorted.
 std::vector<std::string> LoadedOperators();
 
 using OperatorAttributes = std::map<std::string, std::variant<int64_t, double, std::string>>;
 
-// A loaded operator with its attributes and state, which copies share.
+// A callable plug-in operator with its attributes and state. Copies share the state.
 class CustomOperator {
  public:
   explicit CustomOperator(const std::string& name, const OperatorAttributes& attributes = {});
 
-  // The inputs are on one device. Sparse ones, in or out, wait for it.
+  // Applies the operator to inputs on one device. A sparse input or output makes the host wait for
+  // that device.
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
 
  private:

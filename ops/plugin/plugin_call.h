@@ -16,16 +16,15 @@ namespace lockstep {
 
 struct internal::OperatorInstance {
   RegisteredOperator op;
-  // Owns the attributes' texts.
+  // The attributes as the user gave them. It owns the strings that `attributes` points to.
   OperatorAttributes given;
   std::vector<LockstepAttribute> attributes;
   std::vector<const LockstepAttribute*> attribute_pointers;
   std::shared_ptr<void> state;
 };
 
-// One use of a plug-in's operator: its tensors as C structs, and the engine's side of the
-// callbacks. It keeps its own record of what it allocated, and trusts nothing that the plug-in
-// could overwrite.
+// One call of a plug-in's operator: its tensors as C structs, and the engine's side of the
+// callbacks. It tracks its own allocations, and trusts nothing that the plug-in could overwrite.
 class PluginCall {
  public:
   PluginCall(const internal::OperatorInstance& instance, Device device);
@@ -36,7 +35,8 @@ class PluginCall {
   std::string SaveState();
   void LoadState(std::string_view saved);
   std::vector<Tensor> Forward(const std::vector<Tensor>& inputs);
-  // `d_outputs` is undefined where an output has no gradient. Gradients are as the tape has them.
+  // Returns the inputs' gradients, in JointBackward's form. An element of `d_outputs` is undefined
+  // if that output has no gradient.
   std::vector<Tensor> Backward(const std::vector<Tensor>& inputs,
                                const std::vector<Tensor>& outputs,
                                const std::vector<Tensor>& d_outputs);
@@ -44,7 +44,8 @@ class PluginCall {
  private:
   struct Slot {
     LockstepTensor view;
-    // For one that the plug-in fills: what it must be, and the input if it is a gradient.
+    // Whether the plug-in fills this tensor. If so, the next fields say what it must be, and for a
+    // gradient, `input` is the tensor that it belongs to.
     bool is_result = false;
     Shape shape;
     DType dtype = DType::kFloat32;
@@ -58,7 +59,8 @@ class PluginCall {
     void Publish();
   };
 
-  // Each adds a slot, and its pointer to `pointers_`.
+  // Show adds a slot for a tensor that the plug-in reads, and Expect one for a tensor that it
+  // fills. Both append the slot's pointer to `pointers_`.
   void Show(const Tensor& tensor);
   Slot& Expect();
   void Reserve(size_t slots);
@@ -68,7 +70,8 @@ class PluginCall {
   void ReadInferred(Slot& slot, size_t output) const;
   void Allocate(LockstepTensor* view, int64_t stored);
   Tensor Checked(const Slot& slot, std::string_view what, size_t index) const;
-  // No exception may pass through the plug-in, so a callback's is kept for Call to throw.
+  // Runs a callback's body. No exception may pass through the plug-in, so one that the body throws
+  // is kept for Call to throw.
   template <typename Body>
   static int Guarded(LockstepCall* call, const Body& body) noexcept;
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int32_t kMostOfAnything = 1 << 16;
 
-// When one of these grows, accept the sizes below too, and read only as much as a struct_size says.
+// When one of these structs grows, go on accepting its older size, and read only struct_size bytes.
 static_assert(sizeof(LockstepAttribute) == 48 && sizeof(LockstepPlugin) == 24);
 constexpr size_t kFirstOperatorSize = 88;
 
@@ -81,14 +81,14 @@ LockstepPlugin DescriptionOf(void* handle, const std::string& library) {
 }  // namespace
 
 void LoadPlugin(const std::filesystem::path& library) {
-  // A bare name would be searched for in the system's folders.
+  // The path is made absolute, since dlopen would search the system's folders for a bare name.
   void* const handle =
       dlopen(std::filesystem::absolute("." / library).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw BadInput(library.string(), ": cannot load the plug-in: ", dlerror());
   Registry& registry = TheRegistry();
   const std::scoped_lock lock(registry.mutex);
   if (registry.libraries.contains(handle)) return;
-  // A library that is refused and then rebuilt must be read again.
+  // A refused library is unloaded, so that it is read again after it has been rebuilt.
   absl::Cleanup unload = [handle] { dlclose(handle); };
   const LockstepPlugin plugin = DescriptionOf(handle, library);
   std::map<std::string, RegisteredOperator> all = registry.operators;

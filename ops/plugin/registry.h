@@ -11,7 +11,8 @@ namespace lockstep {
 
 struct RegisteredOperator {
   std::string library;
-  // Checked when it was loaded. Fields that the plug-in's header lacked are zero.
+  // The operator's description, checked at loading. Fields that an older plug-in's header lacked
+  // are zero.
   std::shared_ptr<const LockstepOperator> description;
 
   template <typename... Parts>

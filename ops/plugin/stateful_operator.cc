@@ -13,7 +13,7 @@ namespace {
 
 struct TrackedOperators {
   std::mutex mutex;
-  // In the order in which they were made.
+  // The operators, in the order in which they were made.
   std::vector<std::weak_ptr<internal::OperatorInstance>> instances;
 };
 

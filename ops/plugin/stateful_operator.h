@@ -11,16 +11,16 @@
 
 namespace lockstep {
 
-// A CustomOperator whose calls may change its state, as checkpoints see it.
+// A checkpoint's access to a CustomOperator whose calls may change its state.
 class StatefulOperator {
  public:
-  // Lists the operator in Living for as long as it lives.
+  // Registers an operator, so that Living lists it for as long as it lives.
   static void Track(const std::shared_ptr<internal::OperatorInstance>& instance);
-  // This process's, by names such as `lookup(scale=2)`. Later ones of the same name and attributes
-  // add " #2" and so on. Checkpoints store these names.
+  // This process's stateful operators, by the names that checkpoints store, such as
+  // `lookup(scale=2)`. Later operators of the same name and attributes get " #2" and so on.
   static std::map<std::string, StatefulOperator> Living();
 
-  // Whether the loaded operator of such a name has no state that changes.
+  // Whether `name`, a name as Living gives them, means a loaded operator whose state never changes.
   static bool IsConstant(const std::string& name);
 
   bool can_be_saved() const;

@@ -5,7 +5,8 @@
 
 namespace lockstep::internal {
 
-// For rows that share a position and differ in their int64 `steps`, as a sequence's tokens do.
+// Dropout for the tokens of sequences. Rows may share a sample's position in `noise`, and then
+// differ in their int64 time `steps`.
 Tensor DropoutAtSteps(const Tensor& x, double rate, const Noise& noise, const Tensor& steps);
 }  // namespace lockstep::internal
 

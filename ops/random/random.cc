@@ -9,7 +9,7 @@
 namespace lockstep {
 namespace {
 
-// Forks use counters that no tensor element reaches.
+// Fork uses Philox counters that no tensor element reaches, so a key never repeats a drawn number.
 constexpr uint64_t kForkByNumber = ~uint64_t{0};
 constexpr uint64_t kForkByName = kForkByNumber - 1;
 

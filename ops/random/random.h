@@ -1,4 +1,5 @@
-// Random numbers with no hidden state: each is a function of a key and of its own position.
+// Counter-based random numbers, with no generator state: each number is a function of a key and of
+// the number's index.
 
 #ifndef LOCKSTEP_OPS_RANDOM_RANDOM_H_
 #define LOCKSTEP_OPS_RANDOM_RANDOM_H_
@@ -10,7 +11,8 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// Names a stream of random numbers. Equal keys give equal numbers, so fork one for each use.
+// The key of a stream of random numbers, as in JAX. Equal keys give equal numbers, so Fork a new
+// key for each use.
 class RandomKey {
  public:
   RandomKey() = default;
@@ -30,19 +32,20 @@ Tensor RandomUniform(RandomKey key, const Shape& shape, double low, double high,
 Tensor RandomNormal(RandomKey key, const Shape& shape, double mean, double deviation,
                     TensorOptions options = {});
 
-// The randomness of one batch. It follows each sample's position in the training run, so a sample
-// draws the same numbers whichever rank holds it.
+// The source of one batch's dropout masks. A mask depends on the sample's position in the training
+// run, so a sample draws the same numbers whichever rank holds it.
 struct Noise {
   RandomKey key;
-  // int64 [rows], on the batch's device. Undefined outside training, which turns the noise off.
+  // Each sample's position in the run, as int64 [rows] on the batch's device. It is undefined
+  // outside training, which turns dropout off.
   Tensor positions;
 
   Noise Fork(std::string_view name) const { return {key.Fork(name), positions}; }
   Noise Fork(int64_t number) const { return {key.Fork(number), positions}; }
 };
 
-// Zeroes each element of x [rows, ...] with probability `rate`, and scales the rest by
-// 1 / (1 - rate). Give each use its own fork: Dropout(h, 0.3, batch.noise.Fork("hidden")).
+// Zeroes each element of x [rows, ...] with probability `rate`, and scales the rest by 1 / (1 -
+// rate). Fork `noise` for each use: Dropout(h, 0.3, batch.noise.Fork("hidden")).
 Tensor Dropout(const Tensor& x, double rate, const Noise& noise);
 
 }  // namespace lockstep

@@ -9,7 +9,7 @@ namespace lockstep::kernels {
 
 enum class Distribution : uint8_t { kUniform, kNormal };
 
-// offset + scale * a standard draw.
+// Fills `out` with offset + scale * x, where x is uniform on (0, 1) or standard normal.
 template <typename T>
 struct Draw {
   Distribution distribution;
@@ -24,7 +24,7 @@ template <typename T>
 struct Dropout {
   uint64_t key;
   Indices positions;
-  const int64_t* steps;  // Null for zeros.
+  const int64_t* steps;  // Each row's time step, or null if all are 0.
   double rate;
   const T* x;
   T* y;

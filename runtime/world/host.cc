@@ -32,7 +32,7 @@ bool IsSet(const char* name) { return std::getenv(name) != nullptr; }
 int UsableCores() {
   const cpu_set_t allowed = AllowedCores();
   int64_t cores = CPU_COUNT(&allowed);
-  // "quota period", where a quota of "max" fails to parse and means no limit.
+  // cpu.max holds "quota period". A quota of "max" fails to parse, and means no limit.
   int64_t quota = 0;
   int64_t period = 0;
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)
@@ -49,7 +49,8 @@ int64_t AffinityFingerprint() {
 int64_t UsableMemoryBytes() {
   int64_t usable = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   std::ifstream groups("/proc/self/cgroup");
-  // "number:controllers:path", with no controllers in cgroup v2. Each group above has a limit too.
+  // A line is "number:controllers:path", with no controllers in cgroup v2. The limits of the
+  // cgroup's ancestors apply too.
   for (std::string line; std::getline(groups, line);) {
     const std::vector<std::string> parts = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (parts.size() < 3 || (!parts[1].empty() && parts[1] != "memory")) continue;

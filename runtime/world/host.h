@@ -1,4 +1,5 @@
-// What this machine offers, and how the ranks on it share that.
+// This machine's cores and memory, and what launchers and schedulers tell a process through its
+// environment.
 
 #ifndef LOCKSTEP_RUNTIME_WORLD_HOST_H_
 #define LOCKSTEP_RUNTIME_WORLD_HOST_H_
@@ -9,38 +10,41 @@
 
 namespace lockstep {
 
-// The cores that this process may use, within its affinity mask and its container's quota.
+// The number of cores that this process may use, within its affinity mask and its container's
+// quota.
 int UsableCores();
 
-// Equal for processes that are allowed on the same cores.
+// A hash of the affinity mask, which is equal for processes that may run on the same cores.
 int64_t AffinityFingerprint();
 
-// Within the limits of a container or a scheduler's job.
+// The host's memory, or the limit of the container or the scheduler's job if that is lower.
 int64_t UsableMemoryBytes();
 
 struct TaskLaunch {
-  // What started this process as one of several, as "SLURM_NTASKS=4". Empty if nothing did.
+  // The variable that says how many tasks were started, such as "SLURM_NTASKS=4". Empty if none
+  // does.
   std::string claim;
   int tasks = 1;
   int rank = 0;
-  // Whether that offers MPI a job to join, as mpirun and `srun --mpi=pmix` do.
+  // Whether the launcher set up an MPI job to join, as mpirun and `srun --mpi=pmix` do.
   bool offers_mpi = false;
-  // In a batch script the scheduler's variables describe the allocation, and no tasks have started.
+  // Whether this is a Slurm batch script, whose variables describe the allocation and not tasks
+  // that have started.
   bool is_batch_script = false;
 };
 
 // Reads the environment that launchers and schedulers set.
 TaskLaunch DetectLaunch();
 
-// Which try at a job this process belongs to.
+// Which attempt at a job this process belongs to: the first, a restart or a scheduler's requeue.
 struct Attempt {
   static constexpr const char* kLaunchVariable = "LOCKSTEP_LAUNCH";
   static constexpr const char* kRestartsVariable = "LOCKSTEP_RESTARTS";
 
-  // The same for all tries of one command. Empty under another launcher.
+  // An id that all attempts of one `lockstep` command share. Empty under another launcher.
   std::string launch;
   bool is_restart = false;
-  // The scheduler's name for the job, and whether it may have run that job before.
+  // The scheduler's id for the job, and whether the scheduler may have run that job before.
   std::string job;
   bool is_requeue = false;
 };
@@ -49,7 +53,8 @@ Attempt DetectAttempt();
 
 std::string HostName();
 
-// `given`, or else LOCKSTEP_TIMEOUT_SECONDS, or else five minutes. Throws unless it is above 0.
+// The watchdog's timeout: `given`, or else LOCKSTEP_TIMEOUT_SECONDS, or else 300. Throws unless it
+// is above 0.
 double TimeoutSeconds(std::optional<double> given);
 
 std::optional<int> IntegerFromEnvironment(const char* name);

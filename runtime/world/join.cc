@@ -19,7 +19,8 @@
 namespace lockstep {
 namespace {
 
-// To end a message on memory or threads that have run out. Empty unless addresses are limited.
+// Advice to append to an error about memory or threads running out. Empty unless `ulimit -v` is
+// set.
 std::string AddressLimit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return "";
@@ -40,7 +41,7 @@ std::optional<Error> ErrorFrom(const std::function<void()>& action) {
   } catch (const std::bad_alloc&) {
     return Failure("out of memory", AddressLimit());
   } catch (const std::system_error& error) {
-    // As when a thread cannot start.
+    // std::thread throws this code when it cannot start a thread.
     const bool ran_out = error.code() == std::errc::resource_unavailable_try_again;
     return Failure(error.what(), ran_out ? AddressLimit() : "");
   } catch (const std::exception& error) {
@@ -70,13 +71,14 @@ std::unique_ptr<Communicator> StartMpiUnder(Watchdog& watchdog) {
       mpi.membership, std::move(mpi.transport), &watchdog));
 }
 
-// `if_unshared` gets an error that cannot reach the other ranks, which may then wait for ever.
+// Runs `program`, and returns the error that any rank threw. `if_unshared` is called with an error
+// that could not be sent to the other ranks, which may then wait for ever.
 std::optional<Error> ErrorOfAnyRank(Communicator& communicator,
                                     const std::function<void()>& program,
                                     void (*if_unshared)(const Error&)) {
   const std::optional<Error> error = ErrorFrom([&] {
     program();
-    // A rank that has finished still learns of another's failure.
+    // The barrier lets a rank that has finished still learn of another's failure.
     communicator.Barrier();
   });
   if (!error.has_value()) return std::nullopt;
@@ -90,7 +92,7 @@ std::optional<Error> ErrorOfAnyRank(Communicator& communicator,
 
 int RunTogether(Communicator& communicator, const std::function<void()>& program) {
   const std::optional<Error> error = ErrorOfAnyRank(communicator, program, [](const Error& own) {
-    // Ending MPI would wait for ranks that are stuck. Without it, mpirun ends them.
+    // MPI_Finalize would wait for ranks that are stuck. Exiting without it makes mpirun end them.
     Print(own);
     std::_Exit(1);
   });
@@ -132,7 +134,7 @@ int JoinAndRun(std::optional<double> timeout_seconds,
   if (!launch.offers_mpi) {
     return RunAlone([&](Communicator& alone) {
       if (launch.tasks > 1) throw SeparateTasks(launch);
-      // It has no peer to wait for, but its GPU may hang.
+      // A lone process has no peer to wait for, but needs the watchdog because its GPU may hang.
       const Watchdog watchdog(TimeoutSeconds(timeout_seconds), "rank 0");
       program(alone);
     });

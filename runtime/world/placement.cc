@@ -12,9 +12,8 @@ namespace lockstep {
 
 namespace {
 
-// Gives each rank of the host the least busy of the GPUs that it sees. Those that see the fewest
-// choose first, so that one that could go elsewhere does not take their only GPU. Returns how many
-// GPUs are in use.
+// Gives each rank of the host the least busy of the GPUs that it sees. Ranks that see the fewest
+// GPUs choose first, so that no other takes their only one. Returns how many GPUs are in use.
 size_t ChooseGpu(const std::vector<RankView>& views, int rank, Placement& placement) {
   std::vector<const RankView*> choosers;
   for (const RankView& view : views) {
@@ -59,7 +58,7 @@ Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions
       throw BadInput("the nccl back end carries only GPU tensors, and the device is cpu");
     return placement;
   }
-  // SelectGpu then says why there is none.
+  // With no GPU, SelectGpu later throws an error that says why.
   if (mine.gpus.empty()) return placement;
 
   const size_t gpus_in_use = ChooseGpu(views, rank, placement);

@@ -12,33 +12,36 @@
 
 namespace lockstep {
 
-// What one rank sees.
+// The hardware that one rank can see.
 struct RankView {
   int64_t host;
-  // Their UUIDs. An index means nothing to another rank, which may see the GPUs in another order.
+  // The UUIDs of the rank's GPUs. Indices would not do, as ranks may see GPUs in different orders.
   std::vector<std::string> gpus;
-  // Equal for ranks of a host that may use the same cores.
+  // The rank's AffinityFingerprint, which is equal for ranks of a host that share their cores.
   int64_t core_fingerprint;
   int64_t cores;
 };
 
 struct Placement {
   Device device = Device::kCpu;
-  // Among those that the rank sees.
+  // The index of the rank's GPU among those that it sees.
   int gpu = 0;
   bool uses_nccl = false;
   int ranks_on_host = 1;
   GpuSeat seat;
-  // Those that it is to use, and those that it has to itself, which may be none.
+  // How many cores the rank is to use, and its even share of the host's, which is 0 if there are
+  // more ranks than cores.
   int cores = 1;
   int own_cores = 1;
 };
 
-// Throws BadInput if the options ask for what is not there.
+// Computes the placement of `rank`. Throws BadInput if the options ask for hardware that is
+// missing.
 Placement Place(const std::vector<RankView>& views, int rank, const WorldOptions& options,
                 bool share_gpu);
 
-// Place, for the ranks as they are, which may share GPUs if LOCKSTEP_SHARE_GPU=1. All call it.
+// Gathers every rank's view and calls Place, so all ranks must call it. Ranks may share a GPU under
+// NCCL only if LOCKSTEP_SHARE_GPU=1.
 Placement FindPlacement(Communicator& communicator, const WorldOptions& options);
 
 }  // namespace lockstep

@@ -27,7 +27,8 @@ std::atomic<int> unsaved_work = 0;
 std::atomic<int> training_scopes = 0;
 std::atomic<bool> stop_was_asked = false;
 std::atomic<bool> was_interrupted = false;
-// Only in a job of several ranks. It ends a rank that is too long in reaching a collective.
+// A timer that ends this rank if, after a stop signal, it takes too long to reach a collective.
+// Only a job of several ranks has one.
 std::optional<timer_t> stop_deadline;
 
 [[noreturn]] void End(std::string_view message, int status) {
@@ -56,7 +57,7 @@ void OnStopSignal(int signal) {
   if (signal == SIGINT && was_interrupted.exchange(true))
     End("ended by a second Ctrl-C, without saving", 1);
   const int interrupted_errno = errno;
-  // Schedulers and launchers may each pass the same request on.
+  // A scheduler and a launcher may each pass on the same request, so only the first counts.
   if (!stop_was_asked.exchange(true)) AskToStop();
   errno = interrupted_errno;
 }
@@ -77,7 +78,7 @@ void HandleStopSignals() {
     event.sigev_notify_function = [](sigval /*unused*/) { End(kStoppedEarly, EX_TEMPFAIL); };
     if (timer_t timer{}; timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) stop_deadline = timer;
   }
-  // A handler that does nothing, since a child would inherit SIG_IGN.
+  // These signals get a handler that does nothing, since a child process would inherit SIG_IGN.
   for (const int signal : {SIGPIPE, SIGXFSZ}) {
     if (HandlerOf(signal) == SIG_DFL) std::signal(signal, [](int /*signal*/) {});
   }

@@ -3,13 +3,14 @@
 
 namespace lockstep {
 
-// Takes and unblocks SIGTERM, SIGINT, SIGUSR1 and a SIGHUP that is not ignored, unless the program
-// has handlers of its own. With nothing to save, each ends the job with status 75. A second SIGINT
-// always ends the process at once. A write to a closed pipe, or past `ulimit -f`, then fails
-// instead of killing the process.
+// Handles and unblocks the stop signals: SIGTERM, SIGINT, SIGUSR1 and, unless it is ignored,
+// SIGHUP. The program's own handlers are left in place. Outside an UnsavedWork scope, a stop signal
+// ends the job with status 75, and a second SIGINT always ends the process at once. The call also
+// makes a write to a closed pipe, or past `ulimit -f`, fail instead of killing the process.
 void HandleStopSignals();
 
-// While one of these lives, the stop signals only make StopWasAsked true.
+// While an UnsavedWork lives, a stop signal only makes StopWasAsked true, so that the trainer can
+// write a checkpoint before it exits.
 class UnsavedWork {
  public:
   UnsavedWork();
@@ -20,7 +21,8 @@ class UnsavedWork {
 
 bool StopWasAsked();
 
-// While one of these lives, standard output is a log, whose loss must not end training.
+// While a TrainingScope lives, standard output counts as a log, and a failure to write it does not
+// end the job.
 class TrainingScope {
  public:
   TrainingScope();

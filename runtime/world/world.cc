@@ -31,7 +31,7 @@ World::World(Communicator& communicator, const WorldOptions& options)
                  AllowsOtherThreads(communicator);
   if (device_ == Device::kCuda) {
     SelectGpu(placement.gpu);
-    // A first kernel shows whether the build has code for this GPU.
+    // Launching a kernel now shows at once whether the build has code for this GPU.
     Tensor::Full({}, 1, {.device = device_});
   } else if (!options.device.has_value() && HasOldDriver()) {
     Log(absl::StrCat("warning: running on the CPU, because ", WhyNoGpu()));

@@ -190,7 +190,7 @@ TEST_F(CommandTest, ProgressIsABarOnATerminalAndPlainLinesElsewhere) {
 
 TEST_F(CommandTest, NoProcessSurvivesTheLauncherWheneverItIsStopped) {
   for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
-    // The launcher alone; with mpirun; with a keeper; and with both keepers and both ranks.
+    // The launcher alone; with mpirun; with a rank monitor; and with both monitors and both ranks.
     for (const size_t started : {1, 2, 3, 6}) {
       const pid_t launcher = Start(Words{Binary()} + TrainWith(2, {"train.epochs=1000000000"}));
       EXPECT_TRUE(Eventually([&] { return Processes().size() >= started; }));

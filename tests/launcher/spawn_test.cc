@@ -33,7 +33,7 @@ TEST(HostListTest, RefusesWhatSshWouldTakeForAnOptionOrACommand) {
 }
 
 TEST(ReportTest, CarriesAnyBytesAndIsToldFromMpirunsOwnLines) {
-  const std::string text("@keeper 1 s \n\0\r", 15);
+  const std::string text("@monitor 1 s \n\0\r", 16);
   const Report report = Report::FromLine("[tag] " + Report{3, Report::Kind::kOutput, text}.ToLine())
                             .value_or(Report{});
   EXPECT_EQ(report.rank, 3);

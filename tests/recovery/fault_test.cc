@@ -157,7 +157,8 @@ TEST_F(FaultTest, ARestartUnderFreshKeepsItsOwnWork) {
 }
 
 TEST_F(RecoveryTest, ADetachedDaemonThatStartsNoRankIsEnded) {
-  EXPECT_EQ(Lockstep({"keep-daemon", "0.5", "inf", "sh", "-c", "setsid sleep 1000 &"}).status, 0);
+  EXPECT_EQ(Lockstep({"monitor-daemon", "0.5", "inf", "sh", "-c", "setsid sleep 1000 &"}).status,
+            0);
   EXPECT_THAT(Processes(), testing::IsEmpty());
 }
 

@@ -22,7 +22,7 @@ cc_library(
     deps = ["@cuda//:headers"],
 )
 
-# Takes the place of NVIDIA's libraries in a program.
+# The simulated device, which takes the place of NVIDIA's libraries in a program.
 joined_library(
     name = "device",
     srcs = glob(
@@ -41,7 +41,7 @@ joined_library(
         "@cuda//:headers",
         "@mpi",
     ],
-    # It also takes over calls that MPI's library would serve.
+    # Always linked, because counts.cc also takes over calls that MPI's library would serve.
     alwayslink = True,
 )
 

@@ -41,7 +41,8 @@ Counts CountsSoFar() {
 
 }  // namespace lockstep::simulator
 
-// MPI's profiling interface lets a program define these, and pass them on under their other names.
+// MPI's profiling interface lets a program define these functions, and call the real ones as
+// PMPI_*.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 using lockstep::simulator::CountedCollective;
 

@@ -72,7 +72,7 @@ Executor::Mishap Executor::MishapOf(const Work& work, int device) {
   operations_ += work.operations;
   if (VisibleDevices()[device] == faulty_device) {
     if (operations_ > fault_after) return Mishap::kFault;
-    // A hang inside a collective would be the network's, for all that any rank can tell.
+    // No hang is injected into a collective, where no rank could tell it from a network failure.
     if (operations_ > hang_after && !work.is_ready) return Mishap::kHang;
   }
   return std::exchange(injected_, Mishap::kNone);
@@ -136,7 +136,8 @@ void Executor::Loop() {
       due = Clock::now() + kLateness;
     }
     RunSome(lock);
-    // Before any waiter goes on, so that it faults on what it has waited for too.
+    // Device memory is protected before any waiter goes on, so that a host access still faults
+    // then.
     AllowDeviceAccess(false);
     if (ReleaseWaiters() || queues_.empty()) continue;
     const bool awaits_peer =

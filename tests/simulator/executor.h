@@ -17,17 +17,18 @@
 
 namespace lockstep::simulator {
 
-// The thread that runs the work of all devices. Work starts when the host waits, or else some
-// milliseconds late. Each time, streams take their turns in a new seeded order.
+// The thread that runs the work of all simulated devices. Work starts when the host waits, or else
+// some milliseconds late. Each time, the streams run in a new seeded random order.
 class Executor {
  public:
-  // Never destroyed, since static tensors may outlive any destructor.
+  // The process's Executor. It is never destroyed, since static tensors may outlive any destructor.
   static Executor& Get();
 
-  // `stream` is any number that names one. This blocks while its queue is full, as CUDA does.
+  // Queues work on the stream that the number `stream` names. It blocks while the queue is full, as
+  // CUDA does.
   void Enqueue(int stream, int device, std::span<const std::shared_ptr<const Work>> works);
 
-  // These return the sticky error, if there is one by then.
+  // Each of the waits returns the device's sticky error, if there is one by then.
   cudaError_t WaitUntil(const std::function<bool()>& is_done);
   cudaError_t WaitForStream(int stream);
   cudaError_t WaitForDevice(int device);
@@ -35,7 +36,7 @@ class Executor {
   cudaError_t sticky_error() const { return sticky_error_; }
 
   enum class Mishap : uint8_t { kNone, kFault, kHang };
-  // Befalls the next operation that is queued.
+  // Makes the next operation that is queued fault or hang.
   void Inject(Mishap mishap);
 
  private:
@@ -52,10 +53,10 @@ class Executor {
 
   Executor();
   Mishap MishapOf(const Work& work, int device);
-  // Whether any queued work with a number up to `last` passes `is_awaited`.
+  // Whether any queued work with a sequence number up to `last` passes `is_awaited`.
   bool HasQueued(int64_t last, const std::function<bool(int stream, int device)>& is_awaited) const;
   void Loop();
-  // Returns when a waiter may go, or nothing more can run.
+  // Runs queued work until a waiter may go on, or nothing more can run.
   void RunSome(std::unique_lock<std::mutex>& lock);
   void RunFront(std::deque<Queued>& queue, std::unique_lock<std::mutex>& lock);
   bool ReleaseWaiters();
@@ -63,12 +64,13 @@ class Executor {
   std::mutex mutex_;
   std::condition_variable has_news_;
   std::condition_variable has_released_;
-  // Only streams that hold work.
+  // The queue of each stream that has work.
   std::map<int, std::deque<Queued>> queues_;
   std::vector<Waiter*> waiters_;
   std::mt19937_64 random_;
   std::atomic<int64_t> last_queued_ = 0;
-  // Work up to this number is late enough to run with no waiter.
+  // Work up to this sequence number has been queued long enough to run although nobody waits for
+  // it.
   int64_t last_due_ = 0;
   int64_t operations_ = 0;
   Mishap injected_ = Mishap::kNone;

@@ -20,8 +20,8 @@ uint3 blockIdx;
 dim3 blockDim;
 dim3 gridDim;
 
-// Keeps the stack pointer in `from`, and goes on where the stack `to` was left. glibc's swapcontext
-// would make a system call for every thread at every barrier.
+// Saves the stack pointer in `from`, and resumes the stack `to`. glibc's swapcontext would make a
+// system call for every thread at every barrier.
 extern "C" void LockstepSwitchStack(void** from, void* to);
 asm(R"(
   .pushsection .text
@@ -88,12 +88,12 @@ class Block {
     }
   }
 
-  // Returns the barrier's round.
+  // Waits at `barrier` until `threads` threads have arrived, and returns the barrier's round.
   unsigned Meet(Barrier& barrier, unsigned threads) {
     const unsigned round = barrier.round;
     has_moved_ = true;
     if (++barrier.arrived == threads) barrier = {.round = round + 1};
-    // The last to arrive steps aside too, or it would always be the first to go on.
+    // The last thread to arrive yields too, or it would always be the first to go on.
     do {
       const unsigned me = threadIdx.x;
       LockstepSwitchStack(&current_->stack_pointer, scheduler_);
@@ -104,7 +104,7 @@ class Block {
 
   static inline Block* running = nullptr;
   Barrier whole;
-  // By the first thread of those that meet there.
+  // The barriers of warp shuffles, indexed by the first of the threads that take part.
   std::array<Barrier, kMostThreads> of_lanes;
 
  private:
@@ -129,7 +129,8 @@ class Block {
     static auto* const fibers = new std::vector<std::unique_ptr<Fiber>>;
     if (number == fibers->size()) fibers->push_back(std::make_unique_for_overwrite<Fiber>());
     Fiber& fiber = *(*fibers)[number];
-    // Six registers to pop, and then a return into FiberMain with the alignment of a call.
+    // The new stack holds six registers to pop, and then a return into FiberMain, aligned as for a
+    // call.
     void** const top = fiber.stack.data() + fiber.stack.size();
     top[-1] = nullptr;
     top[-2] = reinterpret_cast<void*>(&FiberMain);
@@ -138,7 +139,7 @@ class Block {
     return &fiber;
   }
 
-  // Returns whether it has ended.
+  // Runs `fiber` until it waits or ends, and returns whether it has ended.
   bool Resume(Fiber& fiber) {
     current_ = &fiber;
     LockstepSwitchStack(&scheduler_, fiber.stack_pointer);

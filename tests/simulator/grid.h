@@ -1,5 +1,5 @@
-// Runs a kernel's threads one at a time, blocks and threads in a shuffled order. A thread that
-// meets a barrier is set aside on its own stack until the others have come.
+// Runs a kernel's threads one at a time, with blocks and threads in a shuffled order. A thread that
+// reaches a barrier is suspended on its own stack until the others have arrived.
 
 #ifndef LOCKSTEP_TESTS_SIMULATOR_GRID_H_
 #define LOCKSTEP_TESTS_SIMULATOR_GRID_H_
@@ -18,12 +18,13 @@ extern dim3 gridDim;
 
 namespace lockstep::simulator {
 
-// Each thread calls `thread` on a copy of the `size` bytes at `arguments`, taken now.
+// Queues a kernel. Each of its threads calls `thread` on a copy of the `size` bytes at `arguments`,
+// which is taken now.
 cudaError_t LaunchGrid(const cudaLaunchConfig_t& config, void (*thread)(const void*),
                        const void* arguments, size_t size);
 
-// For a kernel's threads. The second gives `value` to the lanes in `mask`, which must all call it,
-// and returns that of lane `source`.
+// The simulated __syncthreads and warp shuffle. ExchangeInWarp offers `value` to the lanes in
+// `mask`, which must all call it, and returns the value of lane `source`.
 void SynchronizeBlock();
 uint64_t ExchangeInWarp(unsigned mask, uint64_t value, unsigned source);
 

@@ -23,7 +23,7 @@ constexpr size_t kPage = 4096;
 
 size_t InWholePages(size_t bytes) { return (bytes + kPage - 1) / kPage * kPage; }
 
-// Addresses that are handed out once each, from the start.
+// A range of addresses that are handed out in order, and never reused.
 struct Region {
   static constexpr size_t kBytes = size_t{1} << 40;
 
@@ -31,13 +31,13 @@ struct Region {
       : start(static_cast<std::byte*>(
             mmap(nullptr, kBytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
     ABSL_CHECK(start != MAP_FAILED) << "the simulated GPU cannot reserve its addresses";
-    // Changing the protection then visits far fewer entries of the page table.
+    // With huge pages, changing the protection visits far fewer entries of the page table.
     madvise(start, kBytes, MADV_HUGEPAGE);
   }
 
   bool Holds(const void* address) const { return address >= start && address < start + kBytes; }
 
-  // With a gap after it, so that one allocation's end is not the start of the next.
+  // Leaves a gap after each allocation, so that its end is not the start of the next.
   std::byte* Take(size_t bytes) {
     std::byte* const memory = start + used;
     used += InWholePages(bytes + 1);
@@ -66,7 +66,7 @@ struct AddressSpace {
   bool is_open = false;
   std::map<const std::byte*, Allocation> allocations;
   std::map<int, size_t> bytes_taken;
-  // The part of those that another process is taken to hold.
+  // For each device, the bytes that LeaveFreeMemory pretends another process holds.
   std::map<int, size_t> bytes_withheld;
   std::set<const void*> literals;
 };
@@ -78,7 +78,7 @@ void OnSegmentationFault(int signal, siginfo_t* about, void* /*context*/) {
   constexpr std::string_view kMessage = "simulated GPU: the host touched device memory\n";
   if (Space().devices.Holds(about->si_addr))
     std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  // The instruction runs again, and meets the handler that the process had before.
+  // On return the faulting instruction runs again, and reaches the process's earlier handler.
   sigaction(signal, &earlier_handler, nullptr);
 }
 

@@ -9,21 +9,21 @@
 
 namespace lockstep::simulator {
 
-// The owner of pinned memory, in place of a device's number.
+// The `owner` of pinned host memory, in place of a device's number.
 constexpr int kHost = -1;
 
-// Null if the device is full. The memory holds garbage.
+// Allocates memory filled with garbage on device `owner`. Returns null if the device is full.
 void* AllocateOn(int owner, size_t bytes);
-// False unless `memory` is the start of a live allocation.
+// Frees an allocation. Returns false unless `memory` is the start of a live one.
 bool Release(void* memory);
-// Writes what reads as NaN, or as an index far out of range.
+// Fills memory with bytes that read as NaN, or as an index far out of range.
 void FillWithGarbage(void* memory, size_t bytes);
 
 size_t FreeBytes(int device);
 size_t TotalBytes();
 void SetFreeBytes(int device, size_t bytes);
 
-// For the executor, around its work.
+// Makes all device memory accessible or not. The executor calls it before and after device work.
 void AllowDeviceAccess(bool allowed);
 
 enum class Place : uint8_t { kPageable, kPinned, kDevice };

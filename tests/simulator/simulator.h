@@ -14,9 +14,9 @@ struct Counts {
   int64_t operations = 0;
   // Calls in which the host waits for work that it has not waited for before.
   int64_t waits = 0;
-  // NCCL's, where a group counts once.
+  // NCCL's collectives. A group of calls counts once.
   int64_t gpu_collectives = 0;
-  // MPI's, where a batch of messages counts once.
+  // MPI's collectives. A batch of point-to-point messages counts once.
   int64_t host_collectives = 0;
 
   Counts operator-(const Counts& earlier) const {
@@ -25,10 +25,11 @@ struct Counts {
   }
 };
 
-// Of this process, on all threads.
+// This process's counts since it started, over all threads.
 Counts CountsSoFar();
 
-// The next operation that is issued meets an illegal address, or never ends. Neither can be undone.
+// Makes the next operation hit an illegal address (InjectFault) or never end (InjectHang). Neither
+// can be undone.
 void InjectFault();
 void InjectHang();
 

@@ -17,7 +17,8 @@ struct Skipped {
 constexpr Skipped kSkipped[] = {
     {"Conv/OperatorTest.*/Convolve*", "cuDNN"},
     {"ConvolveTest.@(StridedPointwiseFilters|TheLibraryAgrees)*", "cuDNN"},
-    // A refusal of capture comes before any call of the library, here and for cuSPARSE.
+    // The Replays tests of cuDNN and cuSPARSE still run: they refuse capture before calling the
+    // library.
     {"Cudnn/OperatorTest.!(Replays*)", "cuDNN"},
     {"Cells/RecurrentTest.*/*WithCudnn", "cuDNN"},
     {"LstmTest.Cudnns*", "cuDNN"},

@@ -1,4 +1,4 @@
-// How the stand-in for a library puts its work on a stream.
+// How a simulated library queues its work on a stream.
 
 #ifndef LOCKSTEP_TESTS_SIMULATOR_WORK_H_
 #define LOCKSTEP_TESTS_SIMULATOR_WORK_H_
@@ -17,21 +17,22 @@ struct Bytes {
 };
 
 struct Work {
-  // For messages, such as "a kernel".
+  // The work's name in error messages, such as "a kernel".
   const char* name;
-  // Both are called on the executor's thread. Only `run` may touch device memory.
+  // `run` and `is_ready` are called on the executor's thread. Only `run` may touch device memory.
   std::function<void()> run;
   std::function<bool()> is_ready;
-  // Checked just before it runs.
+  // The memory that the work uses, which is checked just before it runs.
   std::vector<Bytes> touches;
-  // How many a GPU would need for it.
+  // How many kernels, copies and fills a real GPU would need for this work.
   int operations = 1;
 };
 
-// Queues or captures it. It fails unless the stream belongs to this thread's device.
+// Queues `work`, or captures it if the stream is capturing. Fails unless the stream belongs to this
+// thread's device.
 cudaError_t Submit(cudaStream_t stream, Work work);
 
-// For `run`, when the work breaks a rule. It is a sticky error.
+// What Work::run throws when the work breaks a rule. It becomes the device's sticky error.
 struct DeviceError {
   cudaError_t code;
   const char* cause;

@@ -128,7 +128,7 @@ std::vector<pid_t> CommandTest::Processes() const {
 std::map<int, pid_t> CommandTest::RankProcesses() const {
   std::map<int, pid_t> ranks;
   for (const pid_t process : Processes()) {
-    // A keeper sets the first for its rank.
+    // A rank monitor sets this variable for its rank, and does not have it itself.
     if (!VariableOf(process, "OMPI_MCA_mpi_yield_when_idle").empty())
       ranks[std::stoi("0" + VariableOf(process, "OMPI_COMM_WORLD_RANK"))] = process;
   }

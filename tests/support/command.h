@@ -51,7 +51,7 @@ class CommandTest : public testing::Test {
 
   // Those that Start began, and their descendants, if they still live.
   std::vector<pid_t> Processes() const;
-  // Without their keepers.
+  // The process of each rank's program, by rank. The rank monitors are left out.
   std::map<int, pid_t> RankProcesses() const;
   bool AllProcessesEnd() const {
     return Eventually([&] { return Processes().empty(); }, 10);

@@ -1,5 +1,5 @@
-// Times a checkpoint of 570 MB beside a plain synced write of as many bytes, in turns, in the
-// folder that is its argument.
+// Times a checkpoint of 570 MB and a plain synced write of as many bytes, alternately, in the
+// folder that its argument names.
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
     const ls::Embedding table(model, 1 << 22, 17);
     const ls::Tensor half = table.weight.Detach().To(ls::Device::kCpu);
 
-    // A step on one id takes no time, so all between two of them is the checkpoint's.
+    // A step on one id takes almost no time, so the time between two steps is the checkpoint's.
     std::vector<double> saves;
     std::vector<double> writes;
     Clock::time_point step_start;

@@ -1,4 +1,4 @@
-"""Times Lockstep and PyTorch DDP on the same work, in turns, and prints Markdown tables."""
+"""Times Lockstep and PyTorch DDP on the same work, alternately, and prints Markdown tables."""
 
 import argparse
 import json
@@ -21,7 +21,7 @@ BUILT = HERE.parent.parent / "bazel-bin"
 
 
 def cases(workload: str, device: str) -> dict[str, Workload]:
-    """The first is the one that PyTorch runs too."""
+    """The variants of a workload. PyTorch runs only the first."""
     if workload == "click":
         large = replace(CLICK[device], features=16 * CLICK[device].features)
         return {"click": CLICK[device], "spread": replace(large, spacing=16), "redrawn": large}

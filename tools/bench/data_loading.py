@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.datasets import load_svmlight_file
 from workloads import CLICK, popular_ids
 
-# Files repeat a drawn block, which no reader can take advantage of.
+# Each file repeats one block of random rows, which no reader can take advantage of.
 BLOCK_ROWS = 2**17
 CAP_BYTES = 256 << 20
 
@@ -81,7 +81,7 @@ class Job:
 
 
 def start_only(lockstep: Path, data: Path) -> Job:
-    """The whole command, up to a small model's first step."""
+    """A job that loads the data and stops before a small model's first step."""
     kind = (
         ["model.kind=mlp", "model.hidden=[]"] if data.name == "numbers.csv" else ["model.factors=0"]
     )
@@ -140,7 +140,7 @@ def print_sharing(job: Job) -> None:
 
 @contextlib.contextmanager
 def memory_cap() -> Iterator[Callable[[], object]]:
-    """Gives what puts a process in a new cgroup below this one's. It needs root or delegation."""
+    """Gives a hook that puts a process in a new child cgroup. It needs root or delegation."""
     groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
     controller = "memory" if "memory" in groups else ""
     group = Path(f"/sys/fs/cgroup/{controller}{groups[controller]}", f"lockstep-{os.getpid()}")

@@ -1,4 +1,4 @@
-// What timing a step costs with tracing off: the profiler's work, around steps that do nothing.
+// Measures the profiler's cost for each step with tracing off, by timing steps that do nothing.
 
 #include "absl/strings/str_format.h"
 #include "runtime/lockstep.h"

@@ -38,7 +38,7 @@ class Setup:
         return [str(self.lockstep), "train", str(job), "--fresh", *keys]
 
     def lockstep_speed(self, job: Path) -> float:
-        """The median over the epochs after the first."""
+        """Lockstep's median samples per second, over the epochs after the first."""
         self.run([*self.train_command(job), "-n", str(self.ranks)])
         speeds: list[float] = [epoch["samples_per_s"] for epoch in records(job, "epoch")]
         return statistics.median(speeds[1:])

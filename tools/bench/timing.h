@@ -13,7 +13,8 @@ inline double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// Each one's median in milliseconds. They take turns.
+// Returns each operation's median time in milliseconds. The runs are interleaved, so that drift
+// affects all operations equally.
 inline std::vector<double> Time(const std::vector<std::function<void()>>& operations) {
   constexpr int kTurns = 21;
   std::vector<std::vector<double>> times(operations.size());

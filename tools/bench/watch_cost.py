@@ -45,6 +45,6 @@ def print_watch_cost(lockstep: Path) -> None:
         last = [r for r in map(json.loads, metrics.open()) if r["event"] == "epoch"][-1]
     step_ms = 1000 * CLICK["cpu"].batch / last["samples_per_s"]
     print(
-        f"A step takes {step_ms:.1f} ms. Beside training, the watchdog, the launcher, the keepers"
+        f"A step takes {step_ms:.1f} ms. Beside training, the watchdog, the launcher, the monitors"
     )
     print(f"and mpirun use {sum(used[:-RANKS]) / sum(used):.2%} of the processor time.")

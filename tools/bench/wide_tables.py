@@ -1,4 +1,4 @@
-"""How the time of inspect and of train grows with a table's columns."""
+"""How the time of inspect and of train grows with the columns of a CSV file."""
 
 import random
 import statistics

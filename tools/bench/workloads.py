@@ -26,7 +26,7 @@ class Click:
     factors: int
     hidden: tuple[int, ...]
     fields: int = 39
-    # The ids in use lie this far apart in the table.
+    # The distance between neighbouring ids that the data uses, which spreads them over the table.
     spacing: int = 1
     learning_rate: float = 0.02
 

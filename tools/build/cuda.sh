@@ -16,8 +16,8 @@ cuda_of_driver() {
   [[ -z $driver ]] || echo $((${driver%%.*} >= 580 ? 13 : ${driver%%.*} >= 525 ? 12 : 11))
 }
 
-# Each of these prints what keeps a toolkit from serving, or nothing.
-# They know NVIDIA's layout and conda's.
+# Each of the next functions prints why a toolkit is unusable, or nothing. They know NVIDIA's layout
+# and conda's.
 missing_header() {
   local header
   for header in cuda_runtime_api.h nvtx3/nvToolsExt.h cublas_v2.h cusolverDn.h cusparse.h cudnn.h nccl.h; do

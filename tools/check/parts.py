@@ -17,7 +17,7 @@ GRACE_SECONDS = 5
 
 @dataclass(frozen=True)
 class Part:
-    # Parts with one name share a line of the table.
+    # Parts with the same name share a line of the report's table.
     name: str
     command: list[str]
     variables: dict[str, str] = field(default_factory=dict)
@@ -36,10 +36,10 @@ class Outcome:
 class Runner:
     folder: Path
     logs: Path
-    # Both are in seconds, and the deadline is by time.monotonic().
+    # The limit for one part and the deadline are in seconds, the latter by time.monotonic().
     part_limit: float
     deadline: float
-    # Whether a part that the deadline cuts short is skipped, and has not failed.
+    # If true, a part that the deadline cuts short counts as skipped, not as failed.
     may_run_out: bool = False
 
     def run(self, part: Part) -> Outcome:
@@ -51,7 +51,7 @@ class Runner:
             )
         title = " ".join([part.name, part.variables.get("GTEST_SHARD_INDEX", "")]).strip()
         log = self.logs / (re.sub(r"\W+", "-", title) + ".log")
-        # A pipe would stay open for as long as any descendant lives.
+        # The output goes to a file, since a pipe would stay open while any descendant lives.
         with log.open("w") as file:
             problem = self._problem_with(part, file.fileno(), limit)
         output = log.read_text(errors="replace")

@@ -1,4 +1,4 @@
-"""Click and text on one device beside PyTorch, and the targets that they are held to."""
+"""Times the click and text workloads on one device beside PyTorch, and checks their targets."""
 
 import importlib.util
 import json
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from parts import Outcome, Part, Runner
 
-# The least ratio to DDP, on an H100.
+# The least speed on an H100 that each workload aims for, as a multiple of PyTorch DDP's.
 TARGETS = {"click": 8, "text": 5}
 MOST_LAUNCHES = 10
 Figures = dict[str, float]
@@ -60,7 +60,7 @@ def measure(runner: Runner, scratch: Path) -> tuple[list[Outcome], dict[str, Fig
 
 
 def judge(workload: str, figures: Figures) -> list[Outcome]:
-    """A miss is no failure, because the targets are for one kind of GPU with nothing else on it."""
+    """A missed target is no failure, since the targets are for an otherwise idle H100."""
     outcomes = []
 
     def add(what: str, met: bool, detail: str) -> None:

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from parts import Outcome, Part
 
-# A fault in one of these would also fail most of the rest, so they come first.
+# A fault in one of these suites would also fail most of the rest, so they run first.
 MOST_TELLING = ("ops/tensor", "ops/primitives", "runtime/replay", "comm", "runtime/train")
-# These start hundreds of jobs of up to 4 ranks, and on a GPU each takes seconds to start.
-# The tests named are those that a GPU must pass in time.
+# These suites start hundreds of jobs of up to 4 ranks, each of which takes seconds on a GPU. Only
+# the tests named here must finish within the time limit.
 COMMAND_SUITES = {
     "integration": "*.FmReplays:*.LstmClassifierReplays:*.OutOfMemoryEndsAllRanks*",
     "recovery": "*.FmEndsWithTheBitsOfAnUnbrokenRun:*.AFrozenRankEndsTheJob*",
 }
 MOST_RANKS_OF_A_COMMAND = 4
 COMMAND_SHARDS = 16
-# On a shared GPU a collective takes 5 ms on 2 ranks and 27 ms on 4, so only these must fit.
+# On a shared GPU a collective takes 5 ms on 2 ranks and 27 ms on 4, so only these tests must finish
+# within the time limit.
 ON_A_SHARED_GPU = {
     2: {
         "comm": "*",
@@ -56,7 +57,7 @@ class Stage:
 @dataclass(frozen=True)
 class Plan:
     stages: list[Stage]
-    # They run one at a time, for as long as there is time left.
+    # Optional parts, which run one at a time for as long as there is time left.
     further: list[Part]
 
 
@@ -65,7 +66,7 @@ def program_of(suite: str) -> str:
 
 
 def in_order(programs: list[str]) -> list[str]:
-    """The programs' suites, the most telling first."""
+    """The test programs' suites, with those of MOST_TELLING first."""
     suites = sorted(str(Path(program).parent.relative_to("tests")) for program in programs)
     return [s for s in MOST_TELLING if s in suites] + [s for s in suites if s not in MOST_TELLING]
 
@@ -94,7 +95,7 @@ def shards(part: Part, count: int) -> list[Part]:
 
 
 def split(part: Part, chosen: str | None) -> tuple[list[Part], list[Part]]:
-    """The part's chosen tests, and the rest. Either may be no part."""
+    """Splits a part into its chosen tests and the rest. Either list may be empty."""
     if chosen is None:
         return [], [part]
     if chosen == "*":
@@ -118,7 +119,7 @@ def sanitized() -> list[Part]:
         Part(
             f"{suite}, {tool}",
             [*sanitizer, f"--tool={tool}", program_of(suite), f"--gtest_filter={chosen}"],
-            # The pool would hide an overrun, or a use after release.
+            # The caching allocator would hide an overrun, or a use after release.
             {"LOCKSTEP_MEMORY_POOL": "0"} if tool == "memcheck" else {},
         )
         for tool, suites in SANITIZED.items()
@@ -127,7 +128,7 @@ def sanitized() -> list[Part]:
 
 
 def plan(bundle: Path, gpus: int, at_once: int) -> Plan:
-    """With no GPUs, the plan for the CPU."""
+    """Plans the tests for the GPUs, or for the CPU if there are none."""
     suites = in_order([str(path.relative_to(bundle)) for path in bundle.glob("tests/**/*_test")])
     distributed = in_order((bundle / "distributed-tests").read_text().split())
     alone = [Part(s, [program_of(s)]) for s in suites if s not in COMMAND_SUITES]

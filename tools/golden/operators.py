@@ -28,7 +28,7 @@ def both_signs(draw: Draw) -> Draw:
 
 
 def normal(*shape: int, scale: float = 1.0) -> Draw:
-    """Float32 holds these exactly, so that both precisions start from the same inputs."""
+    """Draws values that float32 holds exactly, so that both precisions get the same inputs."""
     return both_signs(lambda: (scale * torch.randn(shape)).double().requires_grad_())
 
 
@@ -38,7 +38,7 @@ def uniform(*shape: int, low: float, high: float) -> Draw:
 
 
 def away_from_zero(*shape: int, least: float) -> Draw:
-    """For a divisor."""
+    """Draws values that stay away from zero, for a divisor."""
 
     def draw() -> Tensor:
         values = torch.randn(shape)
@@ -118,7 +118,7 @@ def convolution(weight: tuple[int, int, int, int], stride: int, padding: int) ->
 
 
 def batch_norm(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Tensor:
-    """With no running statistics, it takes the batch's."""
+    """Batch norm by the running statistics, or by the batch's if none are given."""
     mean, variance = running or (None, None)
     rows = x.flatten(0, -2)
     return functional.batch_norm(rows, mean, variance, weight, bias, not running).view_as(x)

@@ -41,7 +41,7 @@ def golden_tensors() -> dict[str, Tensor]:
             tensors[f"{matrix}/{name}/weights"] = weights
             tensors[f"{matrix}/{name}/gradient"] = torch.autograd.grad(output, a, weights)[0]
 
-    # Whole numbers, so that its rank is 2 in float32 too.
+    # The factors are whole numbers, so that the matrix has rank 2 in float32 too.
     a = (torch.randint(-2, 3, (5, 2)) @ torch.randint(-2, 3, (2, 4))).double().requires_grad_()
     values = torch.from_numpy(linalg.svdvals(a.detach().numpy()))
     weights = torch.randn(4, 5).double()

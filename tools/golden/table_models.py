@@ -1,4 +1,4 @@
-"""Predictions of the stored table models, from docs/tables.md and PyTorch alone."""
+"""Predictions of the stored tabular models, from docs/tables.md and PyTorch alone."""
 
 import csv
 import json

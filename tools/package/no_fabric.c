@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stddef.h>
 
-// The callers' arguments are of no use here, and x86-64 lets a function leave them unread.
+// These functions declare no parameters, since x86-64 lets a function leave its arguments unread.
 int lockstep_fi_getinfo(void) { return -ENODATA; }
 int lockstep_fi_fabric(void) { return -ENOSYS; }
 int lockstep_fi_open(void) { return -ENOSYS; }
@@ -12,5 +12,5 @@ void* lockstep_fi_dupinfo(void) { return NULL; }
 void lockstep_fi_freeinfo(void) {}
 const char* lockstep_fi_strerror(void) { return "this Open MPI has no libfabric"; }
 const char* lockstep_fi_tostr(void) { return ""; }
-// 2.0, as major << 16 | minor.
+// Version 2.0, as major << 16 | minor.
 unsigned lockstep_fi_version(void) { return 2U << 16; }

@@ -3,7 +3,7 @@
 
 : "${root:?}" "${cache:?}"
 
-# copy_mpirun TREE: with a wrapper that tells Open MPI where it now is.
+# copy_mpirun TREE: copies mpirun into TREE, with a wrapper that tells Open MPI where it now is.
 copy_mpirun() {
   local tree=$1
   mkdir -p "$tree"/{bin,etc,share}
@@ -20,7 +20,7 @@ copy_mpirun() {
   copy_libraries "$tree" "$LOCKSTEP_MPI"/bin/{mpirun,prte,prted}
 }
 
-# copy_cudnn_parts TREE: what conda's cuDNN loads on first use, and ldd therefore does not show.
+# copy_cudnn_parts TREE: copies the libraries that cuDNN loads on first use, which ldd omits.
 copy_cudnn_parts() {
   local library
   realpath "$CUDA_HOME"/lib/lib{cudnn_*,nvrtc,nvrtc-builtins}.so.* | sort -u |
@@ -32,8 +32,8 @@ copy_cudnn_parts() {
 # where it is names it in `left_in_place`.
 is_private() { [[ $1 == "$cache"/env-* && (-z ${left_in_place:-} || $1 != "$left_in_place"/*) ]]; }
 
-# copy_libraries TREE PROGRAM...: those that they load from the environments. rdma-core must be the
-# system's, or else the system's providers do not load, and NCCL takes TCP in silence.
+# copy_libraries TREE PROGRAM...: copies the libraries that the programs load from the environments.
+# rdma-core must stay the system's, or its providers do not load and NCCL silently uses TCP.
 copy_libraries() {
   local tree=$1 library
   ldd "${@:2}" | awk -F ' => | \\(0x' 'NF == 3 { print $2 }' | sort -u |
@@ -66,8 +66,8 @@ leave_rdma_to_system() {
   LC_ALL=C sed -i -E 's|/env-([0-9a-f]{12}/lib/ucx)|/not-\1|g' "$tree/lib/libucs.so.0"
 }
 
-# relocate TREE PROGRAM...: for stripped copies inside TREE. Of the folders that they search for
-# libraries, those of a site's MPI and CUDA stay.
+# relocate TREE PROGRAM...: makes stripped copies of programs in TREE find their libraries there.
+# The folders of a site's MPI and CUDA stay on their search path.
 relocate() {
   local tree=$1 program folder kept
   copy_libraries "$tree" "${@:2}"

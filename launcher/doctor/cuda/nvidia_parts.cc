@@ -13,7 +13,7 @@
 namespace lockstep {
 namespace {
 
-// Each library has such a call, which needs no handle, and returns 0 for success.
+// Reads a library's version through its GetProperty call, which needs no handle.
 template <typename Status>
 std::string VersionFrom(Status (*get_property)(libraryPropertyType, int*)) {
   std::vector<int> parts;
@@ -27,7 +27,7 @@ std::string CudaVersion(int number) {
   return number == 0 ? "" : absl::StrFormat("%d.%d", number / 1000, number % 1000 / 10);
 }
 
-// Any driver of the runtime's major version serves, or a later one.
+// A driver serves if it supports the runtime's major version of CUDA, or a later one.
 Finding FindDriver(int version) {
   constexpr int kMajor = CUDART_VERSION / 1000;
   const std::string install =
@@ -47,7 +47,7 @@ std::vector<Finding> FindNvidiaParts() {
   int runtime = 0;
   int nccl = 0;
   cudaDriverGetVersion(&driver);
-  // Without a driver the runtime does not answer, but its major version is the header's.
+  // Without a driver cudaRuntimeGetVersion fails, but the header has the same major version.
   if (cudaRuntimeGetVersion(&runtime) != cudaSuccess) runtime = CUDART_VERSION;
   ncclGetVersion(&nccl);
   std::vector<Finding> parts = {

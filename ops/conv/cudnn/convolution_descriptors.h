@@ -6,7 +6,7 @@
 
 namespace lockstep::cudnn {
 
-// A float32 convolution, as cuDNN is told of it. Making them needs no GPU.
+// cuDNN's descriptors of a float32 convolution. Making them needs no GPU.
 struct ConvolutionDescriptors {
   explicit ConvolutionDescriptors(const kernels::Windows& windows);
 

@@ -15,7 +15,7 @@ namespace {
 using cudnn::Handle;
 using kernels::ConvolutionPass;
 
-// A pass for one set of sizes.
+// The descriptors and chosen algorithm for one pass of a convolution of one set of sizes.
 class Plan {
  public:
   Plan(ConvolutionPass pass, const kernels::Windows& w, bool keeps_float32)
@@ -60,8 +60,9 @@ class Plan {
   }
 
  private:
-  // Of those that repeat their bits, the first in cuDNN's own ranking that needs little memory, or
-  // else the one that needs least. Timing them could choose another in each run.
+  // Chooses among the deterministic algorithms: the first in cuDNN's ranking that needs at most 1
+  // GiB of workspace, or else the one that needs least. A choice by timing could differ in each
+  // run.
   template <typename Candidate>
   void Choose(auto rank, auto measure, auto first, auto second, auto result) {
     constexpr size_t kFewWorkBytes = size_t{1} << 30;
@@ -87,7 +88,7 @@ class Plan {
     work_bytes_ = best->memory;
   }
 
-  // cuDNN ranks pairs of an algorithm and a math type. All but one of those may round to TF32.
+  // cuDNN ranks pairs of an algorithm and a math type. Only CUDNN_FMA_MATH never rounds to TF32.
   void UseMathOf(cudnnMathType_t ranked) {
     cudnn::Check(cudnnSetConvolutionMathType(layout_.sliding.get(),
                                              keeps_float32_ ? CUDNN_FMA_MATH : ranked));

@@ -24,30 +24,32 @@ enum { LOCKSTEP_DENSE, LOCKSTEP_CSR, LOCKSTEP_ROW_SPARSE };
 enum { LOCKSTEP_CPU = 1, LOCKSTEP_CUDA = 2 };
 enum { LOCKSTEP_INTEGER, LOCKSTEP_NUMBER, LOCKSTEP_TEXT };
 
-// Its pointers are to the call's device, and are valid during the call. Sparse tensors are floating
-// matrices, and their indices ascend without repeats: in each row, for CSR.
+// A tensor as a plug-in sees it. Its pointers are to memory on the call's device, and are valid
+// during the call. A sparse tensor is a floating matrix whose indices ascend without repeats (for
+// CSR, within each row).
 typedef struct LockstepTensor {
   size_t struct_size;
   int32_t dtype;
   int32_t storage;
   int64_t rank;
   int64_t shape[LOCKSTEP_MAX_RANK];
-  // Dense: the elements. CSR: the entries. Row-sparse: the rows.
+  // The number of stored elements (dense), entries (CSR) or rows (row-sparse).
   int64_t stored;
-  // Dense: row-major. CSR: [stored]. Row-sparse: [stored, shape[1]].
+  // The values: row-major if dense, [stored] if CSR, and [stored, shape[1]] if row-sparse.
   void* values;
-  // CSR: each entry's column. Row-sparse: each row's id.
+  // The column of each CSR entry, or the id of each stored row of a row-sparse tensor.
   int64_t* indices;
-  // CSR: row r has entries offsets[r] to offsets[r + 1] - 1.
+  // For CSR only: row r has the entries from offsets[r] to offsets[r + 1] - 1.
   int64_t* offsets;
 } LockstepTensor;
 
-// In an operator it declares an attribute and its default, and in a call it gives the value.
+// A named setting of an operator. In a LockstepOperator it holds the default, and in a LockstepCall
+// the value in use.
 typedef struct LockstepAttribute {
   size_t struct_size;
   const char* name;
   int32_t kind;
-  // If not 0, there is no default.
+  // If not 0, the attribute has no default and the user must give a value.
   int32_t required;
   int64_t integer;
   double number;
@@ -59,39 +61,41 @@ typedef struct LockstepCall {
   int32_t device;
   // The cudaStream_t on which to queue all work, or null on the CPU.
   void* stream;
-  // In the order declared.
+  // The attributes' values, in the order in which the operator declared them.
   const LockstepAttribute* const* attributes;
-  // What create_state stored here.
+  // The operator's state: the pointer that create_state stored here.
   void* state;
-  // Never written to.
+  // The operator's inputs, which the plug-in must not write to.
   const LockstepTensor* const* inputs;
   LockstepTensor* const* outputs;
-  // For backward. Null for an integer output. That of CSR has the output's pattern.
+  // In backward, the gradient of each output, or null for an integer output. A CSR output's
+  // gradient has that output's pattern.
   const LockstepTensor* const* output_gradients;
-  // For backward. Null if not wanted, and zero unless allocated. That of CSR has the input's
-  // pattern. That of a dense matrix may be made row-sparse, by setting its storage before
-  // allocating it.
+  // In backward, the gradient to compute for each input, or null if it is not wanted. One that the
+  // plug-in does not allocate counts as zero. A CSR input's gradient has that input's pattern. To
+  // give a dense matrix a row-sparse gradient, set its storage before allocating it.
   LockstepTensor* const* input_gradients;
 
-  // Gives zeroed memory to a sparse output or to an input's gradient. `stored` counts only for a
-  // sparse output or a row-sparse gradient. Returns 0, or else the plug-in returns what it did.
+  // Allocates zeroed memory for a sparse output or an input's gradient. `stored` matters only for a
+  // sparse output or a row-sparse gradient. Returns 0, or an error code that the plug-in must
+  // return.
   int (*allocate)(struct LockstepCall* call, LockstepTensor* tensor, int64_t stored);
-  // Memory on the device for this call's work, or null, and then the plug-in returns 1.
+  // Returns temporary device memory that lasts for this call. On null, the plug-in must return 1.
   void* (*scratch)(struct LockstepCall* call, size_t bytes);
-  // Copies the message for the user, and returns 1.
+  // Reports an error: copies `message` for the user, and returns 1 for the plug-in to return.
   int (*fail)(struct LockstepCall* call, const char* message);
   void* engine;
 } LockstepCall;
 
-// Returns 0 for success.
+// A function that a plug-in's operator implements. It returns 0 for success.
 typedef int (*LockstepFunction)(LockstepCall* call);
 
 typedef struct LockstepOperator {
   size_t struct_size;
   const char* name;
-  // Ranks compare it at start-up, so raise it when the results change.
+  // The operator's version. Ranks compare it at start-up, so raise it when the results change.
   int32_t version;
-  // LOCKSTEP_CPU, LOCKSTEP_CUDA, or their sum.
+  // The devices that the operator runs on: LOCKSTEP_CPU, LOCKSTEP_CUDA, or their sum.
   int32_t devices;
   int32_t input_count;
   int32_t output_count;
@@ -99,17 +103,19 @@ typedef struct LockstepOperator {
   const LockstepAttribute* const* attributes;
   // Checks the inputs, and sets each output's dtype, storage, rank and shape.
   LockstepFunction infer;
-  // Writes all of the dense outputs, which have memory, and allocates and writes the sparse ones.
+  // Computes the outputs. It must write every element of the dense ones, which the engine has
+  // allocated, and must allocate the sparse ones itself.
   LockstepFunction forward;
-  // The rest may be null.
+  // Computes the inputs' gradients. This function and all later ones may be null.
   LockstepFunction backward;
   // Sets call->state, once for each CustomOperator. It sees the attributes, and no tensors.
   LockstepFunction create_state;
   void (*destroy_state)(void* state);
-  // An operator with a state needs this flag or both functions, or a run that uses it cannot
-  // resume. Not 0 if calls never change the state.
+  // Not 0 if calls never change the state. An operator with a state needs this flag, or both
+  // save_state and load_state, or else a run that uses it cannot resume.
   int32_t state_is_constant;
-  // Gives the state's bytes to `write`, in any number of pieces. Both see no tensors.
+  // Passes the state's bytes to `write`, in any number of pieces. Like load_state, it sees no
+  // tensors.
   int (*save_state)(LockstepCall* call,
                     void (*write)(LockstepCall* call, const void* bytes, size_t size));
   // Replaces the contents of call->state with what save_state gave.
@@ -123,7 +129,8 @@ typedef struct LockstepPlugin {
   const LockstepOperator* const* operators;
 } LockstepPlugin;
 
-// All that it points to lives as long as the process.
+// The entry point that a plug-in defines. All that the result points to must live as long as the
+// process.
 __attribute__((visibility("default"))) const LockstepPlugin* lockstep_plugin(void);
 
 // NOLINTEND

@@ -12,7 +12,7 @@
 //   LOCKSTEP_PLUGIN(Scale)
 //
 // A class with no members, or whose Infer, Forward and Backward are const, has no state to save.
-// What they throw becomes the user's error.
+// The message of an exception that a method throws becomes the user's error.
 
 #ifndef LOCKSTEP_PLUGIN_CPP_H_
 #define LOCKSTEP_PLUGIN_CPP_H_
@@ -35,7 +35,7 @@ inline void Require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
-// Throws unless the tensor holds T.
+// The tensor's values as an array of T. Throws unless the tensor holds that type.
 template <typename T>
 T* Values(const LockstepTensor& tensor) {
   constexpr int kFloating = sizeof(T) == 4 ? LOCKSTEP_FLOAT32 : LOCKSTEP_FLOAT64;
@@ -68,7 +68,7 @@ class Call {
   const LockstepTensor& input(int i) const { return *call_->inputs[i]; }
   LockstepTensor& output(int i) const { return *call_->outputs[i]; }
   const LockstepTensor& output_gradient(int i) const { return *call_->output_gradients[i]; }
-  // Null if not wanted.
+  // The gradient to compute for input i, or null if it is not wanted.
   LockstepTensor* input_gradient(int i) const { return call_->input_gradients[i]; }
 
   void SetOutput(int i, int32_t dtype, std::initializer_list<int64_t> shape,
@@ -96,7 +96,7 @@ class Call {
   LockstepCall* call_;
 };
 
-// The defaults, which an operator may hide with its own.
+// The base class of operators. An operator changes one of these defaults by declaring its own.
 struct Operator {
   using Call = lockstep_plugin_cpp::Call;
   static constexpr int32_t kVersion = 1;
@@ -120,7 +120,8 @@ int Guarded(LockstepCall* call, const Body& body) noexcept {
   }
 }
 
-// Not one template over member pointers, which nvcc takes for device code.
+// CallInfer, CallForward and CallBackward are not one template over member pointers, because nvcc
+// would take that for device code.
 template <typename Op>
 int CallInfer(LockstepCall* call) {
   return Guarded(call, [&] { static_cast<Op*>(call->state)->Infer(Call(call)); });

@@ -1,4 +1,4 @@
-// What the stand-ins for the CUDA runtime's calls share.
+// Helpers shared by the simulated CUDA runtime's functions.
 
 #ifndef LOCKSTEP_TESTS_SIMULATOR_CUDA_CALLS_H_
 #define LOCKSTEP_TESTS_SIMULATOR_CUDA_CALLS_H_
@@ -9,20 +9,21 @@
 
 namespace lockstep::simulator {
 
-// This thread's, which is 0 until it selects another.
+// This thread's current device, which is 0 until the thread selects another.
 int CurrentDevice();
 
 // Keeps a failure for cudaGetLastError, and returns `result`.
 cudaError_t Report(cudaError_t result);
-// The same for a misuse, which is also explained.
+// Reports a misuse of CUDA as error `code`, and prints its cause.
 cudaError_t Refuse(cudaError_t code, std::string_view cause);
-// What a call that needs a working device fails with, or success.
+// The error with which a call that needs a working device must fail, or cudaSuccess.
 cudaError_t DeviceState();
 
 bool IsCapturing(cudaStream_t stream);
-// For calls that a capture forbids unless it is relaxed, such as cudaMalloc.
+// Fails during a graph capture whose mode is not relaxed. Calls such as cudaMalloc start with it.
 cudaError_t RequireRelaxedCaptures();
-// For a call that holds the host up. It counts unless the host has waited for all of that work.
+// Counts a call in which the host waits for `stream`, unless it has already waited for all of that
+// stream's work.
 void CountWaitFor(cudaStream_t stream);
 
 }  // namespace lockstep::simulator

@@ -1,4 +1,4 @@
-// The CUDA runtime's calls on memory.
+// The simulated CUDA runtime's functions that allocate, copy and fill memory.
 
 #include <cstring>
 #include <vector>
@@ -11,7 +11,7 @@
 namespace lockstep::simulator {
 namespace {
 
-// A larger copy from pageable memory may wait for its stream.
+// A copy from pageable memory that is larger than this may wait for its stream.
 constexpr size_t kLargestStagedCopy = 64 << 10;
 
 cudaError_t AllocateFor(int owner, void** memory, size_t bytes) {
@@ -92,7 +92,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   }
   if (!to_pageable) copy.touches.push_back({to, bytes});
   if (const cudaError_t error = Submit(stream, std::move(copy))) return error;
-  // CUDA may block in these, but need not, so they count as waits and the data still comes late.
+  // CUDA may block in these copies but need not, so they count as waits and the data still arrives
+  // late.
   if (to_pageable || (from_pageable && bytes > kLargestStagedCopy)) CountWaitFor(stream);
   return cudaSuccess;
 }

@@ -1,4 +1,4 @@
-// cuBLAS's matrix product, by OpenBLAS. Every precision keeps all the bits of its operands.
+// Simulates cuBLAS's matrix product with OpenBLAS. Operands are never rounded to TF32 or bfloat16.
 
 #include <cblas.h>
 #include <cublas_v2.h>
@@ -70,7 +70,7 @@ cublasStatus_t RefuseProduct(std::string_view cause) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-// A handle takes some of the device's memory, and so may find none.
+// A handle takes some of the device's memory, so creating one fails on a full device.
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   if (DeviceState() != cudaSuccess) return CUBLAS_STATUS_NOT_INITIALIZED;
   if (AllocateOn(CurrentDevice(), 64 << 10) == nullptr) return CUBLAS_STATUS_ALLOC_FAILED;

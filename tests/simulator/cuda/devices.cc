@@ -1,4 +1,4 @@
-// The CUDA runtime's calls on devices and errors.
+// The simulated CUDA runtime's functions for devices and errors.
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-// The CUDA runtime's calls on streams, events and graphs.
+// The simulated CUDA runtime's functions for streams, events and graphs.
 
 #include <algorithm>
 #include <atomic>
@@ -29,7 +29,8 @@ struct Capture {
   Works works;
 };
 
-// One recording of an event. Waits keep it, so they do not follow a later one.
+// The point that one cudaEventRecord marks. A wait keeps its Marker, so recording the event again
+// does not move the wait.
 struct Marker {
   std::atomic<bool> is_reached = false;
   std::chrono::steady_clock::time_point time;
@@ -93,7 +94,7 @@ cudaError_t RequireUsable(cudaStream_t stream) {
   return RequireOwnDevice("a stream", stream->device);
 }
 
-// Fails, and spoils the captures, if any stream that `is_affected` is capturing.
+// Fails, and invalidates the captures, if any stream for which `is_affected` holds is capturing.
 cudaError_t ForbidInCapture(const char* call,
                             const std::function<bool(cudaStream_t)>& is_affected) {
   const std::scoped_lock lock(StreamsMutex());
@@ -165,7 +166,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return cudaSuccess;
 }
 
-// Its work still runs.
+// As in CUDA, work that is queued on a destroyed stream still runs.
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   if (const cudaError_t error = RequireNotCapturing("the end of a stream", stream)) return error;
   const std::scoped_lock lock(StreamsMutex());
@@ -268,7 +269,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
   return cudaSuccess;
 }
 
-// A graph takes some of the device's memory, and so may find none.
+// A graph takes some of the device's memory, so instantiating one fails on a full device.
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
   if (const cudaError_t error = DeviceState()) return error;

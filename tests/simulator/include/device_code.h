@@ -4,7 +4,8 @@
 #ifndef LOCKSTEP_TESTS_SIMULATOR_INCLUDE_DEVICE_CODE_H_
 #define LOCKSTEP_TESTS_SIMULATOR_INCLUDE_DEVICE_CODE_H_
 
-// Before __CUDACC__ is defined, so that __device__ and __global__ expand to nothing.
+// CUDA's header comes before __CUDACC__ is defined, so that __device__ and __global__ expand to
+// nothing.
 #include <cuda_runtime_api.h>
 #include <vector_functions.h>
 
@@ -16,7 +17,7 @@
 
 #define __CUDACC__ 1
 #define __launch_bounds__(...)
-// One block runs at a time.
+// Shared memory can be static, because only one block runs at a time.
 #undef __shared__
 #define __shared__ static
 
@@ -28,7 +29,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   static_assert(std::is_trivially_copyable_v<Thread>, "a launch copies its arguments as bytes");
   static_assert(sizeof(Thread) <= 4096, "a kernel takes at most 4 KiB of arguments");
 #ifndef __clang__
-  // What was left in the padding might look like an address.
+  // The simulator scans a kernel's arguments for addresses, and stale padding might look like one.
   __builtin_clear_padding(&thread);
 #endif
   return lockstep::simulator::LaunchGrid(

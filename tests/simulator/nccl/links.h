@@ -9,20 +9,21 @@
 
 namespace lockstep::simulator {
 
-// Messages between the processes of one NCCL communicator. They go by Unix sockets with abstract
-// names, which stay on this host and leave nothing behind.
+// Carries messages between the processes of one simulated NCCL communicator. They go by Unix
+// sockets with abstract names, which stay on this host and leave no file behind.
 class Links {
  public:
-  // Blocks until all ranks of the group with this name have come.
+  // Connects to the other ranks of `group`, and blocks until all of them have joined.
   Links(std::string_view group, int rank, int ranks);
   ~Links();
   Links(const Links&) = delete;
   Links& operator=(const Links&) = delete;
 
-  // One thread calls these three, and none of them waits.
+  // Send, Receive and Flush never wait, and only one thread may call them.
   void Send(int peer, std::string_view message);
   std::optional<std::string> Receive(int peer);
-  // Moves what bytes it can, and returns whether all that was sent has left.
+  // Transfers as many bytes as it can without waiting, and returns whether every sent message has
+  // left.
   bool Flush();
 
   // Whether a peer ended while a message from it was wanted.

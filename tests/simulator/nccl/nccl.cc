@@ -1,5 +1,5 @@
-// NCCL's non-blocking communicators. A call reaches its stream only when the caller polls, and the
-// stream then stands still until all peers of the call have reached it too.
+// Simulates NCCL's non-blocking communicators. A call reaches its stream only when the caller
+// polls, and the stream then stands still until all peers of the call have reached it too.
 
 #include <nccl.h>
 #include <unistd.h>
@@ -41,14 +41,14 @@ struct NcclCall {
     return count * (type == ncclUint8 ? 1 : type == ncclFloat32 || type == ncclInt32 ? 4 : 8);
   }
   bool Involves(int rank) const { return kind == kAllReduce || kind == kBroadcast || rank == peer; }
-  // What two ranks must agree on.
+  // A description of the call, on which the two ranks of a message must agree.
   std::string Label() const {
     return absl::StrCat(std::min(kind, kSend), " ", count, " ", type, " ",
                         kind == kBroadcast ? peer : 0, ":");
   }
 };
 
-// What the executor's work shares with a communicator, and may keep longer.
+// The state that a communicator shares with its queued work, which may outlive it.
 struct NcclRank {
   NcclRank(std::string_view group, int rank, int ranks)
       : rank(rank), ranks(ranks), links(group, rank, ranks) {}
@@ -71,8 +71,8 @@ void AddAs(const NcclCall& call, std::span<const std::string_view> terms) {
   std::ranges::copy(sums, static_cast<T*>(call.out));
 }
 
-// The calls of one group on their way. Each sends a message to every peer that it involves, even an
-// empty one, so that it cannot end before they have all begun.
+// The calls of one NCCL group while they run. Each sends a message, even an empty one, to every
+// peer that it involves, so that it cannot end before they have all begun.
 class NcclGroup {
  public:
   NcclGroup(std::shared_ptr<NcclRank> self, std::vector<NcclCall> calls)
@@ -116,7 +116,8 @@ class NcclGroup {
     return {static_cast<const char*>(call.in), call.bytes()};
   }
 
-  // Sends match receives in their order, however the two are mixed. So calls of kind `first` lead.
+  // The calls that involve `peer`, with those of kind `first` in front. Sends must match receives
+  // in their order, however the caller interleaved the two.
   std::vector<const NcclCall*> InOrderFor(int peer, NcclCall::Kind first) const {
     std::vector<const NcclCall*> calls;
     for (const NcclCall& call : calls_) {
@@ -150,7 +151,7 @@ class NcclGroup {
       std::memmove(call.out, data[call.peer].data(), call.bytes());
       return;
     }
-    // NCCL promises no order, so nothing may rest on that of the ranks.
+    // NCCL promises no order of summation, so the simulator avoids rank order.
     std::ranges::reverse(data);
     if (call.type == ncclFloat32) AddAs<float>(call, data);
     if (call.type == ncclFloat64) AddAs<double>(call, data);
@@ -171,7 +172,7 @@ struct ncclComm {
   std::shared_ptr<lockstep::simulator::NcclRank> self;
   int device;
   ncclResult_t error = ncclSuccess;
-  // What the last call has left for the next poll.
+  // The rest of the last non-blocking call, which the next poll runs.
   std::function<ncclResult_t()> in_progress;
   int64_t groups_issued = 0;
 };
@@ -305,7 +306,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
   return ncclSuccess;
 }
 
-// It waits for every group that was issued, even one that can never end.
+// Finalizing waits for every group that was issued, even one that can never end.
 ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   comm->in_progress = [comm] {
     while (comm->self->groups_done < comm->groups_issued) usleep(1000);

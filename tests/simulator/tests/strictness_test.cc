@@ -60,7 +60,7 @@ class SimulatorTest : public testing::Test {
     return executable;
   }
 
-  // A sticky error lasts for the rest of its process, so each is met in a child.
+  // A sticky error lasts for the rest of its process, so `work` runs in a child process.
   void ExpectSticky(cudaError_t error, const char* cause, const std::function<void()>& work) const {
     const auto child = [&] {
       work();
@@ -136,7 +136,7 @@ TEST_F(SimulatorTest, CatchesTheWrongDevice) {
     on_device_1 = NewInts();
     EXPECT_EQ(Launch(of_device_1, 1, Put, on_device_1, 1), cudaSuccess);
   }).join();
-  // That thread's choice was its own.
+  // The other thread's choice of device did not change this thread's.
   EXPECT_EQ(Launch(of_device_1, 1, Put, on_device_1, 1), cudaErrorInvalidResourceHandle);
   ExpectSticky(cudaErrorIllegalAddress, "another device's memory",
                [&] { Launch(stream_, 1, Put, on_device_1, 1); });

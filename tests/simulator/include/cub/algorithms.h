@@ -1,5 +1,5 @@
-// The algorithms of CUB that Lockstep calls. Each counts the operations that CUB issues for a large
-// input on a recent GPU.
+// Simulates the CUB algorithms that Lockstep calls. Each counts as the number of operations that
+// CUB issues for a large input on a recent GPU.
 
 #ifndef LOCKSTEP_TESTS_SIMULATOR_INCLUDE_CUB_ALGORITHMS_H_
 #define LOCKSTEP_TESTS_SIMULATOR_INCLUDE_CUB_ALGORITHMS_H_
@@ -14,7 +14,8 @@
 
 namespace cub {
 
-// With null scratch, a call only says how much it needs. Otherwise it spoils all of it.
+// Follows CUB's convention: with null `scratch`, it only sets `bytes`. Otherwise it queues `work`,
+// and fills the scratch memory with garbage.
 inline cudaError_t SubmitWithScratch(void* scratch, size_t& bytes, size_t needed,
                                      cudaStream_t stream, lockstep::simulator::Work work) {
   if (scratch == nullptr) {
@@ -44,7 +45,8 @@ struct DeviceRadixSort {
       std::ranges::stable_sort(sorted, sorted + count, {}, digits);
     };
     const size_t size = count * sizeof(uint64_t);
-    // Two fills, a histogram and a scan, and then a fill and a sweep for every 8 bits.
+    // CUB's sort issues two fills, a histogram and a scan, and then a fill and a sweep for every 8
+    // bits.
     return SubmitWithScratch(scratch, bytes, size + 1024, stream,
                              {.name = "CUB's sort",
                               .run = sort,
