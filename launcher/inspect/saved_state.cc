@@ -72,7 +72,7 @@ void AddCheckpoint(const fs::path& folder, Names& lines) {
   lines.push_back(absl::StrCat("step: ", progress.step));
   lines.push_back(absl::StrCat("epoch: ", progress.epoch.number + 1, ", after ",
                                progress.epoch.samples, " samples"));
-  lines.push_back(absl::StrCat("loss: ", progress.tally.last_loss));
+  lines.push_back(absl::StrCat("loss: ", progress.stats.last_loss));
   lines.push_back(absl::StrCat("ranks: ", record.ranks));
   for (const auto& [name, value] : record.job) {
     if (name == "data" || name.starts_with("optimizer.") || name.starts_with("train."))

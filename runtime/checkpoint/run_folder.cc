@@ -78,14 +78,14 @@ bool MayDrawReport(const RunPaths& paths) {
          (!fs::exists(paths.report()) || BeginsWith(paths.report(), kReportStart));
 }
 
-RunFolder::RunFolder(fs::path path, double policy) : RunPaths{std::move(path)} {
+RunFolder::RunFolder(fs::path path, double wait_seconds) : RunPaths{std::move(path)} {
   CreateFolder(folder);
   lock_ = open((folder / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock_ < 0) throw WriteError(folder);
   // Any other error means a file system without locks, which must not stop a run.
   for (double waited = 0; flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;) {
     waited += 0.05;
-    if (waited > policy) {
+    if (waited > wait_seconds) {
       close(lock_);
       throw BadInput(folder.string(),
                      ": another job is running in this folder; wait for it, or choose another "

@@ -39,8 +39,8 @@ struct RunOwner {
 // moves none of them.
 class RunFolder : public RunPaths {
  public:
-  // Waits `patience` seconds for a job that is ending, and then throws BadInput.
-  RunFolder(std::filesystem::path path, double policy);
+  // Waits `wait_seconds` for a job that is ending, and then throws BadInput.
+  RunFolder(std::filesystem::path path, double wait_seconds);
   ~RunFolder();
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;

@@ -85,8 +85,8 @@ std::shared_ptr<const Rows> Load(const World& world, const Source& source, const
   return rows;
 }
 
-RowSummary Stream(const World& world, const Source& source, const RowFormat& format,
-                  const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
+RowSummary StreamRows(const World& world, const Source& source, const RowFormat& format,
+                      const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
   const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
   LoadProgress progress(world, source);
   RowSummary summary = StreamRows(
@@ -154,14 +154,14 @@ void PredictFile(const World& world, const BuiltInModel& model, const std::files
     progress.Erase();
     visit(with_gaps);
   };
-  Stream(world, SourceFor(world, model, {file}),
-         AsTheJobAsks(model, model.Format(/*with_labels=*/false)), predict);
+  StreamRows(world, SourceFor(world, model, {file}),
+             AsTheJobAsks(model, model.Format(/*with_labels=*/false)), predict);
 }
 
 RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit) {
-  return Stream(world, source, format,
-                [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
+  return StreamRows(world, source, format,
+                    [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
 }
 
 }  // namespace lockstep

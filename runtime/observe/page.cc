@@ -21,7 +21,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 0 auto;
 h1 { font-size: 1.5em; margin-bottom: 0 }
 h2 { font-size: 1.15em; margin: 1.6em 0 .5em }
 p { color: var(--muted); margin: .4em 0; max-width: 50em }
-.fingerprint { display: flex; flex-wrap: wrap; gap: 10px 32px; margin: 18px 0 }
+.figures { display: flex; flex-wrap: wrap; gap: 10px 32px; margin: 18px 0 }
 dt, .legend, .bars { font-size: 13px }
 dt { color: var(--muted) }
 dd { margin: 0; font-size: 1.35em; font-weight: 600 }
@@ -76,9 +76,9 @@ void Page::AddHeading(std::string_view text) { AddText("h2", text); }
 
 void Page::AddParagraph(std::string_view text) { AddText("p", text); }
 
-void Page::AddFacts(const std::vector<std::pair<std::string, std::string>>& fingerprint) {
+void Page::AddFacts(const std::vector<std::pair<std::string, std::string>>& figures) {
   markup_ += "<dl class=\"facts\">";
-  for (const auto& [name, value] : fingerprint) {
+  for (const auto& [name, value] : figures) {
     markup_ += "<div>";
     AddText("dt", name);
     AddText("dd", value);

@@ -30,7 +30,7 @@ class Page {
   void AddHeading(std::string_view text);
   void AddParagraph(std::string_view text);
   // Names, each with a value in large type.
-  void AddFacts(const std::vector<std::pair<std::string, std::string>>& fingerprint);
+  void AddFacts(const std::vector<std::pair<std::string, std::string>>& figures);
   void AddTable(const TextTable& table);
   // Side by side where there is room.
   void AddCharts(const std::vector<Html>& charts);

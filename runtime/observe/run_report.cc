@@ -64,18 +64,16 @@ std::optional<Profile> ReadProfile(const fs::path& path) {
 }
 
 void AddLatestFigures(const History& history, const std::optional<Profile>& profile, Page& page) {
-  std::vector<std::pair<std::string, std::string>> fingerprint;
+  std::vector<std::pair<std::string, std::string>> figures;
   const auto add_last = [&](const std::string& name, const Points& points) {
-    if (!points.empty())
-      fingerprint.emplace_back(name, absl::StrFormat("%.4g", points.back().second));
+    if (!points.empty()) figures.emplace_back(name, absl::StrFormat("%.4g", points.back().second));
   };
-  fingerprint.emplace_back("step", absl::StrFormat("%.0f", history.step));
+  figures.emplace_back("step", absl::StrFormat("%.0f", history.step));
   add_last("training loss",
            history.epoch_losses.empty() ? history.step_losses : history.epoch_losses);
   for (const auto& [name, points] : history.valid) add_last("validation " + name, points);
-  if (profile.has_value())
-    fingerprint.emplace_back("samples/s", ShortNumber(profile->samples_per_s()));
-  page.AddFacts(fingerprint);
+  if (profile.has_value()) figures.emplace_back("samples/s", ShortNumber(profile->samples_per_s()));
+  page.AddFacts(figures);
 }
 
 void AddLearning(History history, Page& page) {
