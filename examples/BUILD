@@ -27,6 +27,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "own_loop",
+    srcs = ["own_loop.cc"],
+    deps = ["//:lockstep"],
+)
+
+cc_binary(
     name = "own_model",
     srcs = ["own_model.cc"],
     deps = ["//:lockstep"],

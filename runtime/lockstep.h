@@ -46,6 +46,9 @@
 #include "runtime/train/evaluate.h"
 #include "runtime/train/train.h"
 #include "runtime/world/world.h"
+#include "runtime/data/batch.h"
+#include "runtime/train/options.h"
+#include "runtime/train/trainer.h"
 // IWYU pragma: end_exports
 
 #endif  // LOCKSTEP_RUNTIME_LOCKSTEP_H_

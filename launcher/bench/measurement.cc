@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <cmath>
 #include <vector>
+#include <limits>
 
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
-#include "ops/autograd/gradient_slot.h"
 #include "ops/base/stopwatch.h"
 #include "ops/device/stream.h"
-#include "ops/tensor/tensor_state.h"
-#include "runtime/train/time_steps.h"
 #include "runtime/world/placement.h"
+#include "runtime/nn/parameters.h"
+#include "runtime/train/trainer.h"
 
 namespace lockstep {
 namespace {
@@ -42,13 +42,48 @@ Link MeasureLink(const World& world) {
           MedianAllReduce(world, 1, 51) / MessagesInARow(world.size())};
 }
 
-double BucketBytes(const Module& model) {
+double BucketBytes(const ReadyJob& job) {
   double bytes = 0;
-  for (const auto& [name, tensor] : model.parameters()) {
-    const Tensor& values = internal::ValuesOf(tensor);
-    if (!internal::IsTable(values)) bytes += static_cast<double>(values.byte_size());
+  for (const Parameter& parameter : ParametersOf(job.module, job.options.freeze)) {
+    if (!parameter.is_table && !parameter.frozen) bytes += static_cast<double>(parameter.values().byte_size());
   }
   return bytes;
+}
+
+// Trains for half of `seconds` to warm up, and then times as many steps as fit. It writes nothing.
+Profile TimeSteps(const World& world, const ReadyJob& job, double seconds) {
+  TrainOptions options = job.options;
+  options.epochs.reset();
+  options.max_steps = std::numeric_limits<int64_t>::max();
+  options.validate = nullptr;
+  options.output.clear();
+  options.show_progress = false;
+  options.trace_steps = 0;
+
+  constexpr int64_t kFewestSteps = 3;
+  Trainer trainer(world, job.module, options);
+  bool is_warm = false;
+  int64_t begin = 0;
+  int64_t next_look = kFewestSteps;
+  Stopwatch stopwatch;
+  for (const Batch& batch : trainer.Batches(*job.data)) {
+    const int64_t step = trainer.Step(batch, job.loss).number;
+    if (step < next_look) continue;
+    // All ranks follow rank 0's clock. Sharing it is a collective, so they do that only a few times.
+    const double spent = AllGatherStructs<double>(world.communicator(), {stopwatch.seconds()})[0];
+    const double limit = is_warm ? seconds : seconds / 2;
+    if (spent < limit) {
+      const double more = static_cast<double>(step - begin) * std::min(limit / spent - 1, 3.0);
+      next_look = step + 1 + static_cast<int64_t>(more);
+      continue;
+    }
+    Profile profile = trainer.TakeProfile();
+    if (std::exchange(is_warm, true)) return profile;
+    begin = step;
+    next_look = step + kFewestSteps;
+    stopwatch.Lap();
+  }
+  return trainer.TakeProfile();
 }
 
 void AddPlacement(Communicator& communicator, const WorldOptions& options, Measurement& found) {
@@ -102,9 +137,8 @@ void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions&
     }
     ready.options.batch_size *= world.size();
   }
-  Measurement found{.profile = internal::TimeSteps(world, ready.module, *ready.data, ready.loss,
-                                                   ready.options, options.seconds),
-                    .bucket_bytes = BucketBytes(ready.module),
+  Measurement found{.profile = TimeSteps(world, ready, options.seconds),
+                    .bucket_bytes = BucketBytes(ready),
                     .link = MeasureLink(world)};
   AddPlacement(communicator, job.world, found);
   world.Print(found.ToLine());

@@ -10,7 +10,7 @@
 #include "runtime/io/safetensors_file.h"
 #include "runtime/job/feature_model.h"
 #include "runtime/job/model_store.h"
-#include "runtime/train/progress.h"
+#include "runtime/checkpoint/progress.h"
 
 namespace lockstep {
 namespace {

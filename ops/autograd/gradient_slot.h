@@ -59,6 +59,9 @@ inline bool IsTable(const Tensor& tensor) {
   return slot && slot->declared() == Storage::kRowSparse;
 }
 
+// The slot in which a leaf's gradient adds up.
+inline GradientSlot& SlotOf(const Tensor& leaf) { return *ValuesOf(leaf).state().slot; }
+
 }  // namespace lockstep::internal
 
 #endif  // LOCKSTEP_OPS_AUTOGRAD_GRADIENT_SLOT_H_

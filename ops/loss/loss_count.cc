@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "ops/elementwise/elementwise.h"
-#include "ops/reduce/reduce.h"
 #include "ops/tensor/in_place.h"
 
 namespace lockstep {
@@ -23,7 +22,5 @@ void LossCount::Note(const Tensor& counted) {
   Tensor& so_far = open_count->counted_;
   so_far = so_far.defined() ? Maximum(so_far, Converted(flat, so_far.dtype())) : flat;
 }
-
-Tensor LossCount::counted() const { return counted_.defined() ? Sum(counted_) : Tensor(); }
 
 }  // namespace lockstep

@@ -21,9 +21,8 @@ class LossCount {
   // combined by "or".
   static void Note(const Tensor& counted);
 
-  // The number of losses that count, as a scalar on the device. Undefined if no mask was noted,
-  // which means that all count.
-  Tensor counted() const;
+  // A vector with 1 for each loss that counts and 0 for each that is ignored. Undefined if all count.
+  const Tensor& counted() const { return counted_; }
 
  private:
   const int64_t losses_;

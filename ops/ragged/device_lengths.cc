@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/primitives/arguments.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep::internal {
 
@@ -35,6 +36,12 @@ int64_t LengthBounds::MostRunningAt(int64_t step, int64_t sequences) const {
       DivideRoundingUp(sequences * (2 * half_life - falling_for % half_life), 2 * half_life);
   const int64_t halvings = std::min<int64_t>(falling_for / half_life, 48);
   return std::min(sequences, DivideRoundingUp(on_line, kRowsAtOnce << halvings) * kRowsAtOnce);
+}
+
+Tensor LengthsStandIn(const Tensor& lengths, DeviceLengths on_device) {
+  const Tensor stand_in = lengths.Detach();
+  stand_in.state().lengths = std::make_shared<DeviceLengths>(std::move(on_device));
+  return stand_in;
 }
 
 }  // namespace lockstep::internal

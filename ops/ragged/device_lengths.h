@@ -33,6 +33,10 @@ struct DeviceLengths {
   LengthBounds bounds;
 };
 
+// For graph capture: a stand-in for the CPU vector `lengths` that only a Ragged can use, and that
+// gives operators `on_device` in place of its values.
+Tensor LengthsStandIn(const Tensor& lengths, DeviceLengths on_device);
+
 }  // namespace lockstep::internal
 
 #endif  // LOCKSTEP_OPS_RAGGED_DEVICE_LENGTHS_H_

@@ -10,6 +10,7 @@
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/tensor_state.h"
 #include "ops/tensor/trained_parameters.h"
+#include "ops/device/host_constants.h"
 
 namespace lockstep {
 namespace {
@@ -45,6 +46,7 @@ Tensor Tensor::Zeros(const Shape& shape, TensorOptions options) { return Full(sh
 
 Tensor Tensor::Full(const Shape& shape, double value, TensorOptions options) {
   const Tensor tensor = Empty(shape, options);
+  HostConstants::Note(value);
   Fill(tensor, value);
   return tensor;
 }

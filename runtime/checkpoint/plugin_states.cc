@@ -78,7 +78,7 @@ void RestorePluginStates(const World& world, const std::string& saved) {
   for (const auto& [name, state] : states.items()) {
     // One that could not save may since have declared that it has nothing to save.
     if (living.contains(name) || (state.is_null() && StatefulOperator::IsConstant(name))) continue;
-    throw LostState(name, "had a state in the checkpoint. Make it before calling Train");
+    throw LostState(name, "had a state in the checkpoint. Make it before training begins");
   }
 }
 

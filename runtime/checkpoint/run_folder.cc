@@ -31,6 +31,8 @@ constexpr const char* kRunRecord = ".run.json";
 // How the files that a run writes begin.
 constexpr std::string_view kStepStart = R"({"event":"step","step":)";
 constexpr std::string_view kEpochStart = R"({"event":"epoch","epoch":)";
+constexpr std::string_view kValuesStart = R"({"event":"values","step":)";
+constexpr std::string_view kValidationStart = R"({"event":"validation","step":)";
 constexpr std::string_view kProfileStart = R"({"world":")";
 constexpr std::string_view kTraceStart = "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n";
 constexpr std::string_view kReportStart = R"(<!doctype html>
@@ -54,7 +56,7 @@ bool BeginsWith(const fs::path& path, std::string_view start) {
 
 // A kill may have left it empty, or cut its first line short.
 bool IsMetricsLog(const fs::path& path) {
-  return std::ranges::any_of(std::array{kStepStart, kEpochStart}, [&](std::string_view start) {
+  return std::ranges::any_of(std::array{kStepStart, kEpochStart, kValuesStart, kValidationStart}, [&](std::string_view start) {
     const std::optional<std::string> found = StartOf(path, start.size());
     return found.has_value() && start.starts_with(*found);
   });

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <utility>
+#include <cmath>
 
 #include "ops/sparse/sparse.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 #include "runtime/io/checksum.h"
+#include "ops/shape/shape_ops.h"
 
 namespace lockstep {
 namespace {
@@ -14,9 +16,20 @@ bool IsOnHost(const Tensor& tensor) { return !tensor.defined() || tensor.device(
 
 int64_t BytesIn(const Tensor& tensor) {
   if (!tensor.defined()) return 0;
-  const auto& csr = tensor.state().csr;
-  return csr ? BytesIn(csr->columns) + BytesIn(tensor.state().values)
-             : static_cast<int64_t>(tensor.byte_size());
+  return BytesIn(internal::CsrColumns(tensor)) + static_cast<int64_t>(internal::StoredValues(tensor).byte_size());
+}
+
+Tensor TakeIfDefined(const Tensor& all, const Tensor& rows) {
+  return all.defined() ? TakeRows(all, rows.To(all.device())) : Tensor();
+}
+
+void RequireSampleWeights(const Tensor& weights) {
+  if (weights.storage() != Storage::kDense || weights.rank() != 1)
+    throw BadInput("FeatureDataset: the weights must be a dense vector, not ", weights.Describe());
+  const std::vector<double> all = Cast(weights, DType::kFloat64).ToVector<double>();
+  const auto bad = std::ranges::find_if(all, [](double one) { return !std::isfinite(one) || one < 0; });
+  if (bad != all.end())
+    throw BadInput("FeatureDataset: sample ", bad - all.begin(), " has the weight ", *bad, "; a weight is a finite number of 0 or more");
 }
 
 }  // namespace
@@ -31,8 +44,7 @@ TensorDataset::TensorDataset(Tensor inputs, Tensor labels)
 }
 
 Batch TensorDataset::Take(const Tensor& rows) const {
-  const auto take = [&](const Tensor& all) { return TakeRows(all, rows.To(all.device())); };
-  return {.inputs = take(inputs_), .labels = labels_.defined() ? take(labels_) : Tensor()};
+  return {.inputs = TakeIfDefined(inputs_, rows), .labels = TakeIfDefined(labels_, rows)};
 }
 
 uint32_t TensorDataset::Fingerprint() const { return Checksum().Add(inputs_).Add(labels_).value(); }
@@ -60,11 +72,7 @@ SequenceDataset::SequenceDataset(Ragged inputs, const Ragged& labels)
 Batch SequenceDataset::Take(const Tensor& rows) const {
   const Ragged inputs = TakeRows(inputs_, rows);
   Batch batch{.inputs = inputs.values(), .lengths = inputs.lengths()};
-  if (labels_each_token_) {
-    batch.labels = TakeRows(inputs_.With(labels_), rows).values();
-  } else if (labels_.defined()) {
-    batch.labels = TakeRows(labels_, rows.To(labels_.device()));
-  }
+  batch.labels = labels_each_token_ ? TakeRows(inputs_.With(labels_), rows).values() : TakeIfDefined(labels_, rows);
   return batch;
 }
 
@@ -82,6 +90,65 @@ std::optional<int64_t> SequenceDataset::BytesToCopy() const {
 
 uint32_t SequenceDataset::Fingerprint() const {
   return Checksum().Add(inputs_.values()).Add(inputs_.lengths()).Add(labels_).value();
+}
+
+FeatureDataset::FeatureDataset(Features features, Tensor labels, Tensor weights)
+    : features_(std::move(features)), labels_(std::move(labels)), weights_(std::move(weights)) {
+  if (features_.empty()) throw BadInput("FeatureDataset: needs at least one feature");
+  const auto rows_of = [](const Feature& feature) -> const Tensor& {
+    return feature.lengths.defined() ? feature.lengths : feature.values;
+  };
+  const Feature& first = *features_.begin();
+  const auto require_a_row_each = [&](std::string_view what, const Tensor& tensor) {
+    if (!tensor.defined()) return;
+    if (tensor.rank() == 0) throw BadInput("FeatureDataset: ", what, " is a scalar, with no rows");
+    if (tensor.size(0) == rows_of(first).size(0)) return;
+    throw BadInput("FeatureDataset: ", what, " has ", tensor.size(0), " rows, and \"", first.name, "\" has ", rows_of(first).size(0));
+  };
+  for (const Feature& feature : features_) require_a_row_each(absl::StrCat("\"", feature.name, "\""), rows_of(feature));
+  require_a_row_each("`labels`", labels_);
+  require_a_row_each("`weights`", weights_);
+  if (weights_.defined()) RequireSampleWeights(weights_);
+  size_ = rows_of(first).size(0);
+
+  for (const Feature& feature : features_) {
+    if (!feature.lengths.defined()) continue;
+    const Tensor& lengths = sequences_.emplace(feature.name, features_.sequences(feature.name)).first->second.lengths();
+    if (!tokens_.defined()) tokens_ = Tensor::Zeros({size_}, {DType::kInt64});
+    for (int64_t i = 0; i < size_; ++i) tokens_.data<int64_t>()[i] += lengths.data<int64_t>()[i];
+  }
+}
+
+Batch FeatureDataset::Take(const Tensor& rows) const {
+  Batch batch{.labels = TakeIfDefined(labels_, rows), .weights = TakeIfDefined(weights_, rows)};
+  for (const auto& [name, values, lengths] : features_) {
+    batch.features.Set(lengths.defined() ? Feature(name, TakeRows(sequences_.at(name), rows))
+                                         : Feature(name, TakeIfDefined(values, rows)));
+  }
+  return batch;
+}
+
+Tensor FeatureDataset::Lengths(const Tensor& rows) const { return TakeIfDefined(tokens_, rows); }
+
+std::vector<Tensor> FeatureDataset::AllTensors() const {
+  std::vector<Tensor> all = {labels_, weights_};
+  for (const Feature& feature : features_) all.insert(all.end(), {feature.values, feature.lengths});
+  return all;
+}
+
+uint32_t FeatureDataset::Fingerprint() const {
+  Checksum checksum;
+  for (const Feature& feature : features_) checksum.Add(feature.name);
+  for (const Tensor& tensor : AllTensors()) checksum.Add(tensor);
+  return checksum.value();
+}
+
+bool FeatureDataset::IsThreadSafe() const { return std::ranges::all_of(AllTensors(), IsOnHost); }
+
+std::optional<int64_t> FeatureDataset::BytesToCopy() const {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : AllTensors()) bytes += BytesIn(tensor);
+  return bytes;
 }
 
 }  // namespace lockstep

@@ -3,29 +3,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <map>
+#include <string>
+#include <vector>
 
-#include "ops/norm/batch_norm.h"
-#include "ops/ragged/ragged.h"
-#include "ops/random/random.h"
-#include "ops/tensor/tensor.h"
+#include "runtime/data/batch.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
-
-// One rank's part of a global batch, on the rank's device.
-struct Batch {
-  Tensor inputs;
-  // Undefined if the data has none.
-  Tensor labels;
-  // For Dropout. It is off outside training.
-  Noise noise;
-  // For sequences, the int64 number of tokens in each, on the CPU. `inputs` then has a row a token.
-  Tensor lengths;
-  // For BatchNorm, and null outside training. So that all ranks call it, a model with buffers is
-  // also given the batches of which its rank has no sample.
-  SumOverBatch sum_over_ranks;
-
-  Ragged sequences() const { return {inputs, lengths}; }
-};
 
 // Numbered samples. Every rank holds the same data set, and takes its own rows from it.
 class Dataset {
@@ -35,17 +19,19 @@ class Dataset {
   virtual int64_t size() const = 0;
   // The samples that the CPU int64 vector `rows` names, in that order, on any device.
   virtual Batch Take(const Tensor& rows) const = 0;
-  // For sequences, the Batch::lengths of those samples, by which ranks get equal shares of the
-  // work.
+  // For sequences, the int64 number of tokens in each of those samples, by which ranks get equal
+  // shares of the work. Otherwise undefined.
   virtual Tensor Lengths(const Tensor& /*rows*/) const { return {}; }
-  // A checksum of the samples, which ranks and resumed runs compare. With none, only sizes are.
+  // A checksum of the samples, which ranks and resumed runs compare. If it is 0, ranks compare only
+  // the size, and a run reads the samples once to find their checksum.
   virtual uint32_t Fingerprint() const { return 0; }
   // A hint that the samples from `begin` to `end` will soon be taken, for data on a disk.
   virtual void Prefetch(int64_t /*begin*/, int64_t /*end*/) const {}
-  // Whether threads may call it at once. The trainer can then take a batch during the step before.
+  // Whether several threads may use the data set at once. The trainer can then take the next batch
+  // during a step.
   virtual bool IsThreadSafe() const { return false; }
-  // About the size of all samples as tensors, if Take only ever picks among fixed ones. The trainer
-  // may then keep a copy on the GPU, and put its batches together there.
+  // The approximate size of all samples as tensors, if Take always gives the same sample for a row.
+  // The trainer may then keep a copy on the GPU, and put its batches together there.
   virtual std::optional<int64_t> BytesToCopy() const { return std::nullopt; }
 };
 
@@ -68,6 +54,7 @@ class TensorDataset final : public Dataset {
   Tensor labels_;
 };
 
+// Samples that are sequences of any lengths.
 class SequenceDataset final : public Dataset {
  public:
   // With a row of `labels` for each sequence, or undefined labels.
@@ -89,6 +76,36 @@ class SequenceDataset final : public Dataset {
   Ragged inputs_;
   Tensor labels_;
   bool labels_each_token_ = false;
+};
+
+// Samples with several named inputs, which a batch has in `features`.
+class FeatureDataset final : public Dataset {
+ public:
+  // Each feature has a row or a sequence for each sample. `labels`, if defined, has a row for each,
+  // and `weights` a finite number of 0 or more for each.
+  explicit FeatureDataset(Features features, Tensor labels = {}, Tensor weights = {});
+
+  int64_t size() const override { return size_; }
+  Batch Take(const Tensor& rows) const override;
+  Tensor Lengths(const Tensor& rows) const override;
+  uint32_t Fingerprint() const override;
+  bool IsThreadSafe() const override;
+  std::optional<int64_t> BytesToCopy() const override;
+
+  const Features& features() const { return features_; }
+  const Tensor& labels() const { return labels_; }
+  const Tensor& weights() const { return weights_; }
+
+ private:
+  std::vector<Tensor> AllTensors() const;
+
+  Features features_;
+  Tensor labels_;
+  Tensor weights_;
+  int64_t size_ = 0;
+  // The features that hold sequences, by name, and each sample's tokens in all of them.
+  std::map<std::string, Ragged> sequences_;
+  Tensor tokens_;
 };
 
 }  // namespace lockstep

@@ -5,18 +5,19 @@
 
 namespace lockstep::kernels {
 
-// Copies all tensors of a batch out of those of a data set. The host has checked every index.
+// Copies one feature of a batch, and perhaps its labels and weights, out of a data set's.
+// The host has checked every index.
 struct GatherBatch {
   // A tensor with a row for each sample, or for each item: an entry of CSR, or a token.
   struct Part {
     const void* from;
     void* to;
-    int64_t elements;  // Of `to`. Zero for a tensor that the batch lacks.
+    int64_t elements;  // The size of `to`, or 0 for a tensor that the batch lacks.
     int64_t width;
     bool has_8_byte_elements;
     bool is_by_item;
   };
-  Part parts[3];
+  Part parts[4];
   int64_t most_elements;
 
   int64_t samples;

@@ -8,12 +8,12 @@
 #include "ops/device/graph.h"
 #include "ops/device/stream.h"
 #include "ops/primitives/arguments.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 
 namespace lockstep {
 namespace {
 
-// As the pool's own tensors are aligned, because cuBLAS chooses its kernels by that.
+// Each part is aligned as the pool's own tensors are, because cuBLAS chooses its kernels by that.
 int64_t RoomFor(const Tensor& part) {
   constexpr int64_t kAlignment = 256;
   return DivideRoundingUp(static_cast<int64_t>(part.byte_size()), kAlignment) * kAlignment;
@@ -49,9 +49,7 @@ void PinnedCopier::Deliver(FlatBatch& batch, const Tensor& room) {
   int64_t offset = 0;
   for (Tensor* part : parts) {
     std::copy_n(part->bytes(), part->byte_size(), buffer.pinned.get() + offset);
-    *part = Tensor(std::make_shared<internal::TensorState>(
-        part->shape(), TensorOptions{part->dtype(), Device::kCuda},
-        std::shared_ptr<std::byte>(room.state().memory, room.bytes() + offset)));
+    *part = internal::TensorInside(room, offset, part->shape(), part->dtype());
     offset += RoomFor(*part);
   }
   if (bytes == 0) return;

@@ -11,15 +11,15 @@
 
 namespace lockstep {
 
-// Takes a batch to the GPU in one copy, through pinned memory.
+// Sends all tensors of a batch to the GPU in one copy, through pinned memory.
 class PinnedCopier {
  public:
-  // Room for the next delivery. The thread of the compute stream calls it, since the pool reuses
-  // memory in that stream's order.
+  // Allocates the GPU memory for the next batch. Call it on the compute stream's thread, since the
+  // pool reuses memory in that stream's order.
   Tensor Reserve();
 
-  // Queues the copy on the current stream. A batch that outgrows `room` stays on the host, and
-  // later room is larger.
+  // Queues the copy into `room` on the current stream. A batch that does not fit stays on the host,
+  // and Reserve then gives more room.
   void Deliver(FlatBatch& batch, const Tensor& room);
 
  private:
@@ -34,7 +34,7 @@ class PinnedCopier {
 
   int64_t wanted_bytes_ = 0;
   int64_t buffer_bytes_ = 0;
-  // One is filled while the other is copied, so the host runs at most two batches ahead of the GPU.
+  // One buffer is filled while the other is copied, so the host runs at most two batches ahead of the GPU.
   std::array<Buffer, 2> buffers_;
 };
 

@@ -145,13 +145,6 @@ Tensor NumbersIn(Range range) {
   return numbers;
 }
 
-Batch MoveBatch(Batch batch, Device device) {
-  batch.inputs = batch.inputs.To(device);
-  if (batch.labels.defined()) batch.labels = batch.labels.To(device);
-  if (batch.noise.positions.defined()) batch.noise.positions = batch.noise.positions.To(device);
-  return batch;
-}
-
 std::shared_ptr<const Dataset> PartOf(std::shared_ptr<const Dataset> data, Range range) {
   return std::make_shared<Subset>(
       std::move(data), range.size(), [range](int64_t row) { return range.begin + row; },

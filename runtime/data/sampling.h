@@ -1,4 +1,5 @@
-// Which samples go where. Nothing here has state, so any rank can work out any batch.
+// The order of samples in an epoch, and how ranks share them. Nothing here has state, so any rank
+// can work out any batch.
 
 #ifndef LOCKSTEP_RUNTIME_DATA_SAMPLING_H_
 #define LOCKSTEP_RUNTIME_DATA_SAMPLING_H_
@@ -35,7 +36,7 @@ class Permutation {
   int high_bits_;
 };
 
-// An epoch's order, which suits a disk. Blocks of neighbouring rows are shuffled, and then the rows
+// A shuffled order of an epoch's samples that is quick to read from a disk. Blocks of neighbouring rows are shuffled, and then the rows
 // in each window of blocks, so only a window or two need be in memory. Up to one window, that is a
 // plain shuffle.
 class EpochOrder {
@@ -47,21 +48,21 @@ class EpochOrder {
 
   // Replaces each position with its row.
   void Apply(std::span<int64_t> positions) const;
-  // Visits runs of rows. Those for `positions` and all before them cover the windows that hold
-  // them.
+  // Visits the runs of neighbouring rows that must be read ahead for `positions`, about a window
+  // before they are needed. With `is_first`, that includes the window that holds them.
   void ForEachRunAhead(Range positions, bool is_first,
                        const std::function<void(Range)>& visit) const;
 
  private:
   int64_t WindowOf(int64_t position) const { return position / window_rows_; }
-  // For a place in the order of blocks.
+  // The row at `place`, once the blocks are shuffled and before the rows in a window are.
   int64_t RowAt(int64_t place) const;
 
   int64_t size_;
   RandomKey key_;
   int64_t window_rows_;
   Permutation blocks_;
-  // So that blocks have other bounds in each epoch.
+  // An offset added to all rows, so that blocks have other bounds in each epoch.
   int64_t rotation_;
 };
 
@@ -75,15 +76,12 @@ std::vector<int64_t> BalancedShard(const std::vector<int64_t>& lengths, int rank
 // The CPU int64 vector of the numbers in `range`.
 Tensor NumbersIn(Range range);
 
-// The elements of such a vector.
+// The elements of a CPU int64 vector.
 inline std::span<int64_t> NumbersOf(const Tensor& vector) {
   return {vector.data<int64_t>(), static_cast<size_t>(vector.elements())};
 }
 
-// Its lengths stay on the CPU.
-Batch MoveBatch(Batch batch, Device device);
-
-// The samples in `range`.
+// A data set of the samples of `data` in `range`.
 std::shared_ptr<const Dataset> PartOf(std::shared_ptr<const Dataset> data, Range range);
 
 struct DataSplit {

@@ -15,7 +15,7 @@
 #include "runtime/job/lstm_lm.h"
 #include "runtime/job/mlp.h"
 #include "runtime/job/resnet.h"
-#include "runtime/train/run_fingerprint.h"
+#include "runtime/checkpoint/run_fingerprint.h"
 #include "runtime/world/host.h"
 
 namespace lockstep {

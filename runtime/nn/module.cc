@@ -5,6 +5,7 @@
 #include "ops/shape/shape_ops.h"
 #include "ops/tensor/storage.h"
 #include "ops/tensor/trained_parameters.h"
+#include "ops/elementwise/elementwise.h"
 
 namespace lockstep {
 
@@ -81,6 +82,25 @@ Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gra
   tree_->parameters.push_back({UnusedName(name), tensor.RequireGradient(gradient)});
   internal::MarkAsParameter(tensor);
   return tensor;
+}
+
+void AverageInto(const Module& average, const Module& model, double decay) {
+  if (!(decay >= 0 && decay <= 1)) throw BadInput("AverageInto: the decay must be from 0 to 1, not ", decay);
+  const std::vector<NamedTensor> to = average.state();
+  const std::vector<NamedTensor> from = model.state();
+  const auto describe = [](const NamedTensor& one) { return absl::StrCat(one.name, " as ", one.tensor.Describe()); };
+  const auto [mine, theirs] = std::ranges::mismatch(to, from, {}, describe, describe);
+  if (mine != to.end() || theirs != from.end()) {
+    throw BadInput("AverageInto: the average has ", mine == to.end() ? "nothing" : describe(*mine),
+                   " where the model has ", theirs == from.end() ? "nothing" : describe(*theirs));
+  }
+  const size_t parameters = model.parameters().size();
+  for (size_t i = 0; i < to.size(); ++i) {
+    const Tensor old = internal::StoredValues(to[i].tensor).Detach();
+    const Tensor now = internal::StoredValues(from[i].tensor).Detach();
+    // In this form a weight that never changes keeps its bits, as does any with a decay of 0.
+    old.CopyFrom(i < parameters ? now + (old - now) * decay : now);
+  }
 }
 
 }  // namespace lockstep

@@ -18,10 +18,10 @@ constexpr int64_t kStepsBetweenSettling = 100;
 constexpr double kSecondsBetweenWrites = 10;
 constexpr size_t kMostSpeeds = 500;
 
-double RingBytes(const Module& model, int ranks) {
+double RingBytes(const std::vector<Parameter>& parameters, int ranks) {
   double bytes = 0;
-  for (const auto& [name, tensor] : model.parameters())
-    bytes += static_cast<double>(tensor.byte_size());
+  for (const Parameter& parameter : parameters)
+    bytes += static_cast<double>(parameter.tensor.byte_size());
   return 2 * bytes * (ranks - 1) / ranks;
 }
 
@@ -34,9 +34,9 @@ double StepParts::* PartOf(Task task) {
 
 }  // namespace
 
-Profiler::Profiler(const World& world, const Module& model, int64_t trace_steps)
+Profiler::Profiler(const World& world, const std::vector<Parameter>& parameters, int64_t trace_steps)
     : world_(world),
-      dense_bytes_a_step_(RingBytes(model, world.size())),
+      dense_bytes_a_step_(RingBytes(parameters, world.size())),
       trace_steps_(trace_steps),
       timeline_(world.device()) {
   if (trace_steps > 0) trace_.emplace(world.communicator());

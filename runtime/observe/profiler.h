@@ -8,7 +8,7 @@
 
 #include "ops/base/stopwatch.h"
 #include "ops/device/timeline.h"
-#include "runtime/nn/module.h"
+#include "comm/gradients/parameter.h"
 #include "runtime/observe/profile.h"
 #include "runtime/observe/trace.h"
 #include "runtime/world/world.h"
@@ -19,7 +19,7 @@ namespace lockstep {
 // Every rank makes the same calls.
 class Profiler {
  public:
-  Profiler(const World& world, const Module& model, int64_t trace_steps);
+  Profiler(const World& world, const std::vector<Parameter>& parameters, int64_t trace_steps);
 
   // Where profile.json and trace.json go. Until then, and on other ranks, nothing is written.
   void WriteTo(std::filesystem::path folder);

@@ -18,6 +18,18 @@ OrderedJson AsJson(const Metrics& metrics) {
   return json;
 }
 
+std::string DescribeValidation(const Metrics& metrics) {
+  std::string text = "  valid:";
+  for (const auto& [name, value] : metrics.values) absl::StrAppendFormat(&text, " %s %.4f", name, value);
+  return text;
+}
+
+std::map<std::string, double> UnderPrefix(const std::string& prefix, const std::map<std::string, double>& values) {
+  std::map<std::string, double> named;
+  for (const auto& [name, value] : values) named[prefix + name] = value;
+  return named;
+}
+
 void AddTraffic(OrderedJson& json, const Traffic& traffic) {
   json["bytes"] = traffic.bytes;
   if (traffic.exchanges.empty()) return;
@@ -29,7 +41,8 @@ void AddTraffic(OrderedJson& json, const Traffic& traffic) {
     json["sparse_exchanges"][NameOf(algorithm)] = count;
 }
 
-// The record of an epoch that ended at `step` goes too, because its checkpoint came first.
+// Drops the records that a run will write again when it resumes at `step`. Those include the record
+// of an epoch that ended there, because the checkpoint came before it.
 void KeepRecordsUpTo(const std::filesystem::path& path, int64_t step) {
   std::ifstream old(path);
   OutputFile kept(path);
@@ -37,18 +50,13 @@ void KeepRecordsUpTo(const std::filesystem::path& path, int64_t step) {
     const OrderedJson record = OrderedJson::parse(line, nullptr, /*allow_exceptions=*/false);
     // A kill or a full disk may have cut the last line short.
     if (!record.contains("step") || !record.contains("event")) continue;
-    if (record["step"] < step || (record["step"] == step && record["event"] == "step"))
+    if (record["step"] < step || (record["step"] == step && record["event"] != "epoch"))
       kept.Write(line + "\n");
   }
   kept.Commit();
 }
 
 }  // namespace
-
-void Traffic::Add(const Traffic& other) {
-  bytes += other.bytes;
-  for (const auto& [algorithm, count] : other.exchanges) exchanges[algorithm] += count;
-}
 
 std::string Metrics::ToJson() const { return AsJson(*this).dump(); }
 
@@ -113,14 +121,22 @@ void RunLog::RecordEpoch(const EpochRecord& record) {
                                            {"epoch/samples_per_s", speed}};
   if (record.valid.has_value()) {
     json["valid"] = AsJson(*record.valid);
-    line += "  valid:";
-    for (const auto& [name, value] : record.valid->values) {
-      absl::StrAppendFormat(&line, " %s %.4f", name, value);
-      scalars["valid/" + name] = value;
-    }
+    line += DescribeValidation(*record.valid);
+    scalars.merge(UnderPrefix("valid/", record.valid->values));
   }
   Append(json.dump(), record.step, scalars);
   if (show_progress_) Note(line);
+}
+
+void RunLog::RecordValidation(int64_t step, const Metrics& metrics) {
+  const OrderedJson json = {{"event", "validation"}, {"step", step}, {"valid", AsJson(metrics)}};
+  Append(json.dump(), step, UnderPrefix("valid/", metrics.values));
+  if (show_progress_) Note(absl::StrCat("step ", step, DescribeValidation(metrics)));
+}
+
+void RunLog::RecordValues(int64_t step, const std::map<std::string, double>& values) {
+  const OrderedJson json = {{"event", "values"}, {"step", step}, {"values", values}};
+  Append(json.dump(), step, UnderPrefix("values/", values));
 }
 
 void RunLog::DrawReport() {

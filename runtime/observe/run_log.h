@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "comm/sparse/sparse_all_reduce.h"
+#include "runtime/checkpoint/progress.h"
 #include "ops/base/range.h"
 #include "ops/device/activity.h"
 #include "ops/device/backend.h"
@@ -19,15 +19,6 @@
 #include "runtime/observe/tensorboard.h"
 
 namespace lockstep {
-
-struct Traffic {
-  // Received by this rank.
-  int64_t bytes = 0;
-  // How many sparse exchanges each algorithm ran.
-  std::map<SparseAlgorithm, int64_t> exchanges;
-
-  void Add(const Traffic& other);
-};
 
 struct GpuRecord {
   bool replayed;
@@ -54,22 +45,25 @@ struct EpochRecord {
   Traffic traffic;
 };
 
-// What a run tells: records in metrics.jsonl and for TensorBoard, a report, and progress on
+// Reports on a run: records in metrics.jsonl and for TensorBoard, a report, and progress on
 // standard error, as a bar on a terminal and as plain lines elsewhere.
 class RunLog {
  public:
-  // Tells nothing, as on every rank but the first.
+  // A log that writes nothing, for every rank but the first.
   RunLog() = default;
-  // For a run that has `steps` ahead. The files keep their records from before them, and an
-  // empty `folder` gets none.
+  // The log of a run that has `steps` ahead. Records of earlier steps stay in the files. With an
+  // empty `folder`, no file is written.
   RunLog(const std::filesystem::path& folder, bool show_progress, Range steps);
 
   // Called after every step, with the latest loss that is known.
   void Advance(int64_t step, int64_t samples, std::optional<double> loss);
   void RecordStep(const StepRecord& record);
   void RecordEpoch(const EpochRecord& record);
+  // For a validation, and for values of the program's own, after `step` steps.
+  void RecordValidation(int64_t step, const Metrics& metrics);
+  void RecordValues(int64_t step, const std::map<std::string, double>& values);
   void Note(std::string_view line) { status_.Note(line); }
-  // A failure is only a warning, since the page can be drawn again.
+  // Writes report.html. A failure is only a warning, since the page can be drawn again.
   void DrawReport();
 
  private:

@@ -25,6 +25,8 @@ struct History {
   Points epoch_losses;
   Points epoch_speeds;
   std::map<std::string, Points> valid;
+  // What the program has logged with Trainer::Log.
+  std::map<std::string, Points> values;
 
   void Add(const Json& record) {
     const auto add = [&](const Json& object, const std::string& key, Points& points) {
@@ -34,10 +36,13 @@ struct History {
     add(record, "loss", step_losses);
     add(record, "train_loss", epoch_losses);
     add(record, "samples_per_s", epoch_speeds);
-    if (!record.contains("valid") || !record["valid"].is_object()) return;
-    for (const auto& [name, value] : record["valid"].items()) {
-      if (name != "samples" && value.is_number()) add(record["valid"], name, valid[name]);
+    for (const auto& [key, series] : {std::pair("valid", &valid), {"values", &values}}) {
+      if (!record.contains(key) || !record[key].is_object()) continue;
+      for (const auto& [name, value] : record[key].items()) {
+        if (value.is_number()) add(record[key], name, (*series)[name]);
+      }
     }
+    valid.erase("samples");
   }
 };
 
@@ -84,6 +89,7 @@ void AddLearning(History history, Page& page) {
   history.valid.erase("loss");
   for (const auto& [name, points] : history.valid)
     charts.push_back(LineChart("Validation " + name, {"step"}, {{name, points}}));
+  for (const auto& [name, points] : history.values) charts.push_back(LineChart(name, {"step"}, {{name, points}}));
   page.AddHeading("Learning");
   page.AddCharts(charts);
 }

@@ -11,12 +11,12 @@
 #include "ops/primitives/row_lanes.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/launch.h"
-#include "ops/tensor/row_merge.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 
 namespace lockstep {
 namespace {
 
+using kernels::GroupControl;
 using kernels::ParameterControl;
 
 bool IsAdam(const OptimizerOptions& options) {
@@ -34,20 +34,6 @@ bool HasSecondMoment(const OptimizerOptions& options) {
 void RequireBelow(std::string_view name, double value, double limit) {
   if (!(value >= 0 && value < limit)) {
     throw BadInput("the optimizer's ", name, " must be in [0, ", limit, "), not ", value);
-  }
-}
-
-void Validate(const OptimizerOptions& options) {
-  RequireBelow("learning_rate", options.learning_rate.value_or(0), INFINITY);
-  RequireBelow("momentum", options.momentum, 1);
-  RequireBelow("weight_decay", options.weight_decay, INFINITY);
-  RequireBelow("clip_norm", options.clip_norm, INFINITY);
-  RequireBelow("beta1", options.beta1, 1);
-  RequireBelow("beta2", options.beta2, 1);
-  RequireBelow("epsilon", options.epsilon.value_or(0), INFINITY);
-  RequireBelow("warmup_steps", static_cast<double>(options.warmup_steps), INFINITY);
-  if (options.momentum != 0 && options.kind != OptimizerKind::kSgd) {
-    throw BadInput("momentum is for SGD; Adam's counterpart is beta1");
   }
 }
 
@@ -71,18 +57,18 @@ Tensor SquaresByBlock(std::vector<Tensor> gradients) {
   std::vector<kernels::SumSquares<T>> launches;
   int64_t blocks = 0;
   for (size_t i = 0; i < gradients.size(); ++i) {
-    const auto& rows = gradients[i].state().rows;
-    const Tensor& values = rows ? gradients[i].state().values : gradients[i];
+    const Tensor rows = internal::RowCount(gradients[i]);
+    const Tensor& values = internal::StoredValues(gradients[i]);
     // A CPU's threads take equal parts of a launch, so there each table has a launch of its own.
     if (launches.empty() || launches.back().gradients.count == kernels::kMostTensors ||
-        (rows && device == Device::kCpu))
+        (rows.defined() && device == Device::kCpu))
       launches.emplace_back();
     const int64_t first = std::exchange(blocks, blocks + BlocksIn(values));
     if (i + 1 < gradients.size() && !IsDense(gradients[i + 1]))
       blocks = DivideRoundingUp(blocks, kWarpLanes) * kWarpLanes;
     launches.back().gradients.Append(
-        {values.data<T>(), rows ? rows->count.data<int64_t>() : nullptr,
-         rows ? values.size(1) : values.elements()},
+        {values.data<T>(), DataOrNull<int64_t>(rows),
+         rows.defined() ? values.size(1) : values.elements()},
         blocks - first);
   }
   const Tensor sums = Tensor::Empty({blocks}, {DType::kFloat64, device});
@@ -120,31 +106,55 @@ int MomentCount(const OptimizerOptions& options) {
   return static_cast<int>(HasFirstMoment(options)) + static_cast<int>(HasSecondMoment(options));
 }
 
-Optimizer::Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptions& options)
-    : options_(options) {
-  Validate(options);
-  if (parameters.empty()) throw BadInput("the model has no parameters to train");
-  const Device device = parameters.front().device();
-  learning_rate_ = Tensor::Empty({}, {DType::kFloat64, device});
-  stats_ = ZeroedStructs<StepStats>(1, device);
-  parameter_controls_ = ZeroedStructs<ParameterControl>(std::ssize(parameters), device);
-  for (const Tensor& weights : parameters) {
-    Slot& slot = slots_.emplace_back(internal::ValuesOf(weights));
-    const auto zeros = [&] { return Tensor::Zeros(slot.weights.shape(), slot.weights.options()); };
-    if (HasFirstMoment(options)) slot.first_moment = zeros();
-    if (HasSecondMoment(options)) slot.second_moment = zeros();
+void RequireValid(const OptimizerOptions& options) {
+  RequireBelow("learning_rate", options.learning_rate.value_or(0), INFINITY);
+  RequireBelow("momentum", options.momentum, 1);
+  RequireBelow("weight_decay", options.weight_decay, INFINITY);
+  RequireBelow("clip_norm", options.clip_norm, INFINITY);
+  RequireBelow("beta1", options.beta1, 1);
+  RequireBelow("beta2", options.beta2, 1);
+  RequireBelow("epsilon", options.epsilon.value_or(0), INFINITY);
+  RequireBelow("warmup_steps", static_cast<double>(options.warmup_steps), INFINITY);
+  if (options.momentum != 0 && options.kind != OptimizerKind::kSgd) {
+    throw BadInput("momentum is for SGD; Adam's counterpart is beta1");
   }
 }
 
-void Optimizer::SetRate(double learning_rate) {
-  if (std::exchange(last_rate_, learning_rate) != learning_rate)
-    Fill(learning_rate_, learning_rate);
+Optimizer::Optimizer(const std::vector<Parameter>& parameters, std::vector<OptimizerOptions> groups)
+    : groups_(std::move(groups)), last_rates_(groups_.size()) {
+  const Device device = parameters.at(0).tensor.device();
+  const Tensor controls = ZeroedStructs<GroupControl>(std::ssize(groups_), Device::kCpu);
+  GroupControl* control = BitsOf<GroupControl>(controls);
+  for (const OptimizerOptions& options : groups_) {
+    RequireValid(options);
+    *control++ = {.weight_decay = options.weight_decay,
+                  .beta1 = IsAdam(options) ? options.beta1 : 0,
+                  .beta2 = IsAdam(options) ? options.beta2 : 0};
+  }
+  std::vector<int64_t> group_of;
+  for (const Parameter& parameter : parameters) {
+    Slot& slot = slots_.emplace_back(parameter.group, parameter.values());
+    const auto zeros = [&] { return Tensor::Zeros(slot.weights.shape(), slot.weights.options()); };
+    if (HasFirstMoment(groups_.at(slot.group))) slot.first_moment = zeros();
+    if (HasSecondMoment(groups_[slot.group])) slot.second_moment = zeros();
+    group_of.push_back(static_cast<int64_t>(slot.group));
+  }
+  stats_ = ZeroedStructs<StepStats>(1, device);
+  group_of_ = Tensor::FromVector(std::move(group_of)).To(device);
+  group_controls_ = controls.To(device);
+  parameter_controls_ = ZeroedStructs<ParameterControl>(std::ssize(parameters), device);
+}
+
+void Optimizer::SetRate(size_t group, double learning_rate) {
+  static_assert(offsetof(GroupControl, learning_rate) == 0);
+  if (std::exchange(last_rates_[group], learning_rate) != learning_rate)
+    Fill(group_controls_.View({}, static_cast<int64_t>(group) * group_controls_.size(1)), learning_rate);
 }
 
 void Optimizer::Step(const ReducedGradients& gradients) {
   WithFloatingType(gradients.loss_sum.dtype(), [&]<typename T>() {
     Decide<T>(gradients);
-    Update<T>(gradients.sums);
+    for (size_t group = 0; group < groups_.size(); ++group) Update<T>(group, gradients.sums);
   });
 }
 
@@ -158,39 +168,39 @@ void Optimizer::Decide(const ReducedGradients& gradients) {
                                 .loss_count = gradients.loss_count.data<T>(),
                                 .reached = gradients.reached.data<T>(),
                                 .parameter_count = std::ssize(slots_),
-                                .learning_rate = learning_rate_.data<double>(),
-                                .weight_decay = options_.weight_decay,
-                                .clip_norm = options_.clip_norm,
-                                .beta1 = IsAdam(options_) ? options_.beta1 : 0,
-                                .beta2 = IsAdam(options_) ? options_.beta2 : 0,
+                                .group_of = group_of_.data<int64_t>(),
+                                .groups = BitsOf<GroupControl>(group_controls_),
+                                .clip_norm = groups_.front().clip_norm,
                                 .fault = FaultWord(squares.device()),
                                 .stats = BitsOf<StepStats>(stats_),
                                 .parameters = BitsOf<ParameterControl>(parameter_controls_)});
 }
 
 template <typename T>
-void Optimizer::Update(const std::vector<Tensor>& gradients) {
-  const Device device = learning_rate_.device();
-  const kernels::UpdateRule<T> rule{.kind = options_.kind,
-                                    .momentum = static_cast<T>(options_.momentum),
-                                    .weight_decay = static_cast<T>(options_.weight_decay),
-                                    .beta1 = options_.beta1,
-                                    .beta2 = options_.beta2,
-                                    .epsilon = EpsilonOf(options_)};
+void Optimizer::Update(size_t group, const std::vector<Tensor>& gradients) {
+  const Device device = stats_.device();
+  const OptimizerOptions& options = groups_[group];
+  const kernels::UpdateRule<T> rule{.kind = options.kind,
+                                    .momentum = static_cast<T>(options.momentum),
+                                    .weight_decay = static_cast<T>(options.weight_decay),
+                                    .beta1 = options.beta1,
+                                    .beta2 = options.beta2,
+                                    .epsilon = EpsilonOf(options)};
   kernels::UpdateDense<T> dense{rule};
   for (size_t i = 0; i < slots_.size(); ++i) {
-    const auto& rows = gradients[i].state().rows;
-    const Tensor& values = rows ? gradients[i].state().values : gradients[i];
+    if (slots_[i].group != group) continue;
+    const Tensor ids = internal::RowIds(gradients[i]);
+    const Tensor& values = internal::StoredValues(gradients[i]);
     const kernels::UpdateTarget<T> target{
         .control = BitsOf<ParameterControl>(parameter_controls_) + i,
         .gradient = values.data<T>(),
         .weights = slots_[i].weights.data<T>(),
         .first_moment = DataOrNull<T>(slots_[i].first_moment),
         .second_moment = DataOrNull<T>(slots_[i].second_moment),
-        .width = rows ? values.size(1) : values.elements()};
-    if (rows) {
-      Launch(device,
-             kernels::UpdateTable<T>{rule, target, rows->ids.data<int64_t>(), CountOf(*rows)});
+        .width = ids.defined() ? values.size(1) : values.elements()};
+    if (ids.defined()) {
+      const Count rows{ids.size(0), internal::RowCount(gradients[i]).data<int64_t>()};
+      Launch(device, kernels::UpdateTable<T>{rule, target, ids.data<int64_t>(), rows});
       continue;
     }
     if (dense.targets.count == kernels::kMostTensors) Launch(device, std::exchange(dense, {rule}));

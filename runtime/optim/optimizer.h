@@ -14,40 +14,45 @@
 
 namespace lockstep {
 
-// With the defaults filled in.
+// The learning rate and the epsilon of `options`, or their defaults where they are not set.
 double BaseRate(const OptimizerOptions& options);
 double EpsilonOf(const OptimizerOptions& options);
 
 // The learning rate of step number `step`, counted from 0, in a run of `total_steps`.
 double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps);
 
-// How many tensors like its weights the optimizer keeps for a parameter.
+// How many tensors as large as a parameter the optimizer keeps for it.
 int MomentCount(const OptimizerOptions& options);
 
-// Updates parameters in place. One with a row-sparse gradient is updated lazily: only the stored
-// rows and their moments change. Every decision is made on the device, so a step reads nothing
-// back.
+// Throws BadInput if a setting is out of its range.
+void RequireValid(const OptimizerOptions& options);
+
+// Updates parameters in place. A table is updated lazily: only the rows that its gradient stores,
+// and their moments, change. Every decision is made on the device, so a step reads nothing back.
 class Optimizer {
  public:
-  Optimizer(const std::vector<Tensor>& parameters, const OptimizerOptions& options);
+  // Each parameter follows `groups[parameter.group]`. All gradients are clipped together, by the
+  // first group's `clip_norm`.
+  Optimizer(const std::vector<Parameter>& parameters, std::vector<OptimizerOptions> groups);
 
-  // For later steps, recorded ones included.
-  void SetRate(double learning_rate);
-
+  // Sets a group's learning rate for later steps, replayed ones included.
+  void SetRate(size_t group, double learning_rate);
   // Applies the clipped mean gradient to the parameters that some rank reached. It changes nothing
   // if a gradient is not finite or a kernel has met a bad index.
   void Step(const ReducedGradients& gradients);
 
-  // These two wait for the device. The first lists the parameters that no step has changed.
+  // The indices of the parameters that no step has changed. It waits for the device.
   std::vector<size_t> NeverUpdated() const;
+  // The counts and sums over all steps so far. Reading them waits for the device.
   StepStats ReadStats() const;
   void WriteStats(const StepStats& stats);
 
-  // With the tally, all that later steps of a parameter depend on. Writing to them restores it.
+  // The tensors that hold a parameter's optimizer state, by name. Writing to them restores it.
   std::map<std::string, Tensor> StateOf(size_t parameter) const;
 
  private:
   struct Slot {
+    size_t group;
     Tensor weights;
     Tensor first_moment;
     Tensor second_moment;
@@ -56,13 +61,15 @@ class Optimizer {
   template <typename T>
   void Decide(const ReducedGradients& gradients);
   template <typename T>
-  void Update(const std::vector<Tensor>& gradients);
+  void Update(size_t group, const std::vector<Tensor>& gradients);
 
-  OptimizerOptions options_;
+  std::vector<OptimizerOptions> groups_;
+  std::vector<std::optional<double>> last_rates_;
   std::vector<Slot> slots_;
-  Tensor learning_rate_;
-  std::optional<double> last_rate_;
+  // These four are on the device.
   Tensor stats_;
+  Tensor group_of_;
+  Tensor group_controls_;
   Tensor parameter_controls_;
 };
 

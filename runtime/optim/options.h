@@ -8,15 +8,16 @@ namespace [[gnu::visibility("default")]] lockstep {
 
 enum class OptimizerKind : uint8_t { kSgd, kAdagrad, kAdam, kAdamW };
 
-// After the warm-up, the rate stays, or falls towards zero at the end of training.
+// What the learning rate does after the warm-up: it stays, or falls to zero at the end of training.
 enum class Schedule : uint8_t { kConstant, kLinear, kCosine };
 
-// PyTorch's formulas and defaults, except that AdamW too has no weight decay unless it is set.
+// An optimizer's settings. The formulas and defaults are PyTorch's, except that AdamW too has no
+// weight decay unless it is set.
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::kAdam;
-  // 0.01 for Adagrad and 0.001 for the others.
+  // By default 0.01 for Adagrad and 0.001 for the others.
   std::optional<double> learning_rate;
-  // SGD only.
+  // Only SGD takes a momentum.
   double momentum = 0;
   // A table's row decays only on the steps that touch it.
   double weight_decay = 0;
@@ -24,10 +25,10 @@ struct OptimizerOptions {
   double clip_norm = 0;
   double beta1 = 0.9;
   double beta2 = 0.999;
-  // 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
+  // By default 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
   std::optional<double> epsilon;
   Schedule schedule = Schedule::kConstant;
-  // Step s, counted from 1, has s / warmup_steps of the rate until that reaches all of it.
+  // The learning rate rises linearly over this many steps: step s, from 1, has s / warmup_steps of it.
   int64_t warmup_steps = 0;
 };
 

@@ -9,12 +9,12 @@
 
 namespace lockstep {
 
-// What the updates so far came to. It lives on the device.
+// Counts and sums over the steps so far. They live on the device, so that no step waits to read them.
 struct StepStats {
-  // Over the steps that were applied.
+  // The sum and the number of the losses in the steps that were applied.
   double loss_sum;
   double loss_count;
-  // Of the latest step, before clipping.
+  // The latest step's mean loss, and the norm of its gradient before clipping.
   double last_loss;
   double last_gradient_norm;
 
@@ -45,8 +45,18 @@ struct TensorList {
   }
 };
 
-// The elements that one team takes.
+// How many elements one warp or block of a GPU, or one task of a CPU, takes.
 constexpr int64_t kOptimizerBlock = 4096;
+
+// The settings of one parameter group. They are in device memory, so that a replayed step sees a new
+// learning rate.
+struct GroupControl {
+  double learning_rate;
+  double weight_decay;
+  // Both 0 for rules other than Adam's.
+  double beta1;
+  double beta2;
+};
 
 // What a step does to one parameter. It is device memory, so no launch depends on the step's
 // number.
@@ -60,7 +70,7 @@ struct ParameterControl {
   double step_size;
   // PyTorch's Adam adds epsilon after the second correction, and its SparseAdam before.
   double dense_epsilon_factor;
-  // AdamW's decay.
+  // The factor by which AdamW's weight decay shrinks the weights.
   double shrink;
 };
 
@@ -86,11 +96,9 @@ struct DecideStep {
   const T* loss_count;
   const T* reached;
   int64_t parameter_count;
-  const double* learning_rate;
-  double weight_decay;
+  const int64_t* group_of;  // For each parameter, its index in `groups`.
+  const GroupControl* groups;
   double clip_norm;
-  double beta1;
-  double beta2;
   const Fault* fault;
   StepStats* stats;
   ParameterControl* parameters;
@@ -111,10 +119,10 @@ struct UpdateTarget {
   const ParameterControl* control;
   const T* gradient;
   T* weights;
-  // Like the weights, or null where the rule has no use for one.
+  // The optimizer's moments, shaped like the weights. Each is null if the rule has no use for it.
   T* first_moment;
   T* second_moment;
-  // Of a row. A dense parameter is one row.
+  // The elements in a row. A dense parameter is one row.
   int64_t width;
 };
 
@@ -124,7 +132,7 @@ struct UpdateDense {
   TensorList<UpdateTarget<T>> targets;
 };
 
-// Gradient row i belongs to row ids[i].
+// Updates the rows of a table that a step touched. Gradient row i belongs to row ids[i].
 template <typename T>
 struct UpdateTable {
   UpdateRule<T> rule;
@@ -197,7 +205,7 @@ void Run(Queue queue, const kernels::DecideStep<T>& k) {
     const double squares =
         team.Reduce(k.blocks, 0, math::Plus(), [&](auto tile) { return tile.Load(k.block_sums); });
     const double count = *k.loss_count;
-    const double norm = math::Sqrt(squares) / math::Max(count, 1.0);
+    const double norm = math::Sqrt(squares) / (count > 0 ? count : 1.0);
     const double clip = k.clip_norm > 0 ? math::Min(1.0, k.clip_norm / (norm + 1e-6)) : 1.0;
     // The moments hold the gradient's squares, so after clipping those must be finite as well.
     const bool finite = static_cast<T>(squares * clip * clip) < INFINITY;
@@ -210,13 +218,14 @@ void Run(Queue queue, const kernels::DecideStep<T>& k) {
       kernels::ParameterControl& parameter = k.parameters[tile.column];
       parameter.applies = applies && k.reached[tile.column] > 0;
       if (parameter.applies == 0) return;
-      parameter.correction1 = 1 - k.beta1 * (1 - parameter.correction1);
-      parameter.correction2 = 1 - k.beta2 * (1 - parameter.correction2);
+      const kernels::GroupControl& group = k.groups[k.group_of[tile.column]];
+      parameter.correction1 = 1 - group.beta1 * (1 - parameter.correction1);
+      parameter.correction2 = 1 - group.beta2 * (1 - parameter.correction2);
       parameter.scale = clip / count;
       parameter.dense_epsilon_factor = math::Sqrt(parameter.correction2);
       parameter.step_size =
-          *k.learning_rate * parameter.dense_epsilon_factor / parameter.correction1;
-      parameter.shrink = 1 - *k.learning_rate * k.weight_decay;
+          group.learning_rate * parameter.dense_epsilon_factor / parameter.correction1;
+      parameter.shrink = 1 - group.learning_rate * group.weight_decay;
     });
   });
 }

@@ -3,20 +3,17 @@
 #include <memory>
 
 #include "ops/tensor/in_place.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 
 namespace lockstep {
 namespace {
 
-// A half more at the least, which bounds the number of recordings by the table's size.
+// Growing by at least a half bounds the number of captures by the logarithm of the table's size.
 Tensor WithRoomToGrow(const Tensor& sum) {
-  const internal::RowSet& rows = *sum.state().rows;
-  const int64_t capacity = std::min(CapacityFor(rows.capacity() * 3 / 2), sum.size(0));
-  return internal::MakeRowSparse(
-      sum.shape(),
-      std::make_shared<internal::RowSet>(Tensor::Empty({capacity}, rows.ids.options()),
-                                         Tensor::Empty({}, rows.ids.options())),
-      Tensor::Empty({capacity, sum.size(1)}, sum.options()));
+  const Tensor ids = internal::RowIds(sum);
+  const int64_t capacity = std::min(CapacityFor(ids.size(0) * 3 / 2), sum.size(0));
+  return internal::MakeRowSparse(sum.shape(), Tensor::Empty({capacity}, ids.options()), Tensor::Empty({}, ids.options()),
+                                 Tensor::Empty({capacity, sum.size(1)}, sum.options()));
 }
 
 }  // namespace
@@ -27,17 +24,16 @@ void CapturedUpdate::Run(ReducedGradients gradients) {
   std::vector<Tensor> from;
   for (size_t i = 0; i < kept_.size(); ++i) {
     Tensor& sum = gradients.sums[i];
-    const auto rows = sum.state().rows;
-    if (!rows) continue;
-    if (!kept_[i].defined() || kept_[i].state().rows->capacity() < rows->capacity()) {
+    const Tensor ids = internal::RowIds(sum);
+    if (!ids.defined()) continue;
+    Tensor& kept = kept_[i];
+    if (!kept.defined() || internal::RowIds(kept).size(0) < ids.size(0)) {
       graph_.reset();
-      kept_[i] = WithRoomToGrow(sum);
+      kept = WithRoomToGrow(sum);
     }
-    const internal::TensorState& kept = kept_[i].state();
-    const Tensor& values = sum.state().values;
-    to.insert(to.end(), {kept.rows->count, kept.rows->ids.View(rows->ids.shape()),
-                         kept.values.View(values.shape())});
-    from.insert(from.end(), {rows->count, rows->ids, values});
+    const Tensor values = internal::StoredValues(sum);
+    to.insert(to.end(), {internal::RowCount(kept), internal::RowIds(kept).View(ids.shape()), internal::StoredValues(kept).View(values.shape())});
+    from.insert(from.end(), {internal::RowCount(sum), ids, values});
     sum = kept_[i];
   }
   CopyAll(to, from);

@@ -9,8 +9,9 @@
 
 namespace lockstep {
 
-// The optimizer's step after an exchange, which leaves the tables' sums in new memory each time.
-// They are copied to where the recording reads them, and if they outgrow that, it is made again.
+// The optimizer's step as a graph of its own, for a job of several ranks. An exchange leaves the
+// tables' sums in new memory each time, so they are copied to where the graph reads them. If they
+// outgrow that memory, the graph is captured again.
 class CapturedUpdate {
  public:
   explicit CapturedUpdate(Optimizer& optimizer) : optimizer_(optimizer) {}
@@ -19,7 +20,7 @@ class CapturedUpdate {
 
  private:
   Optimizer& optimizer_;
-  // For each parameter that is a table.
+  // For each parameter that is a table, the memory from which the graph reads its gradient.
   std::vector<Tensor> kept_;
   std::optional<Graph> graph_;
 };

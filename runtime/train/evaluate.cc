@@ -8,7 +8,8 @@
 #include "ops/shape/shape_ops.h"
 #include "runtime/data/sampling.h"
 #include "runtime/train/metric_sums.h"
-#include "runtime/train/run_fingerprint.h"
+#include "runtime/checkpoint/run_fingerprint.h"
+#include "runtime/data/flat_batch.h"
 
 namespace lockstep {
 namespace {

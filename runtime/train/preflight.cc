@@ -4,7 +4,14 @@
 #include "comm/group/plain_collectives.h"
 #include "ops/plugin/plugin.h"
 #include "runtime/observe/trace.h"
-#include "runtime/train/sample_checksums.h"
+#include "runtime/checkpoint/sample_checksums.h"
+#include "nlohmann/json.hpp"
+#include "runtime/nn/parameters.h"
+#include "runtime/optim/optimizer.h"
+#include "ops/primitives/arguments.h"
+
+#include <limits>
+#include <algorithm>
 
 namespace lockstep {
 namespace {
@@ -38,6 +45,15 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
   if (options.trace_steps > Trace::kMostSteps)
     throw BadInput("trace_steps must be at most ", Trace::kMostSteps, ", not ",
                    options.trace_steps);
+  if (const double fraction = options.exchange.topk_fraction; !(fraction > 0 && fraction <= 1))
+    throw BadInput("topk_fraction must be above 0 and at most 1, not ", fraction);
+  for (const auto& [glob, optimizer] : options.groups) {
+    if (optimizer.clip_norm == 0 || optimizer.clip_norm == options.optimizer.clip_norm) continue;
+    throw BadInput("the parameter group \"", glob, "\" has a clip_norm of its own. All gradients are clipped together, so set it in TrainOptions::optimizer");
+  }
+  if (options.drop_last && data.size() < options.batch_size) {
+    throw BadInput("drop_last leaves no batch, since batch_size is ", options.batch_size, " and there are only ", data.size(), " samples");
+  }
   RequireAtLeast("the number of training samples", data.size(), 1);
   if (model.tensor_options().device != world.device()) {
     throw BadInput("the model is on ", NameOf(model.tensor_options().device),
@@ -46,12 +62,70 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
   }
 }
 
-// Adds what may change when a run resumes, but not between its ranks.
+int64_t SaturatingProduct(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? std::numeric_limits<int64_t>::max() : product;
+}
+
+void CountSteps(int64_t samples, const TrainOptions& options, RunPlan& plan) {
+  plan.batch_size = std::min(options.batch_size, samples);
+  plan.epoch_size = samples - (options.drop_last ? samples % plan.batch_size : 0);
+  plan.step_size = std::min(SaturatingProduct(plan.batch_size, options.accumulate), plan.epoch_size);
+  const int64_t by_epochs = SaturatingProduct(options.epochs.value_or(1), DivideRoundingUp(plan.epoch_size, plan.step_size));
+  const int64_t most = options.max_steps.value_or(by_epochs);
+  plan.total_steps = options.epochs.has_value() ? std::min(by_epochs, most) : most;
+}
+
+void AddSettings(const std::string& prefix, const nlohmann::json& settings, RunFingerprint& fingerprint) {
+  for (const auto& [key, value] : settings.items()) fingerprint[prefix + key] = Brief(value);
+}
+
+nlohmann::json SettingsOf(const OptimizerOptions& optimizer) {
+  constexpr const char* kKinds[] = {"sgd", "adagrad", "adam", "adamw"};
+  constexpr const char* kSchedules[] = {"constant", "linear", "cosine"};
+  return {{"kind", kKinds[static_cast<int>(optimizer.kind)]},
+          {"learning_rate", BaseRate(optimizer)},
+          {"momentum", optimizer.momentum},
+          {"weight_decay", optimizer.weight_decay},
+          {"clip_norm", optimizer.clip_norm},
+          {"beta1", optimizer.beta1},
+          {"beta2", optimizer.beta2},
+          {"epsilon", EpsilonOf(optimizer)},
+          {"schedule", kSchedules[static_cast<int>(optimizer.schedule)]},
+          {"warmup_steps", optimizer.warmup_steps}};
+}
+
+// The options that decide what a run's steps do, apart from how many steps there are.
+RunFingerprint FingerprintOfOptions(const TrainOptions& options) {
+  namespace fs = std::filesystem;
+  constexpr const char* kCompressions[] = {"none", "bfloat16", "topk"};
+  // The path is taken from the output folder, so that a job may be started from anywhere, or moved.
+  const fs::path init_from = options.init_from.empty() ? "" : fs::proximate(fs::absolute(options.init_from), fs::absolute(options.output / "."));
+  RunFingerprint fingerprint;
+  AddSettings("train.", {{"batch_size", options.batch_size},
+                         {"accumulate", options.accumulate},
+                         {"seed", options.seed},
+                         {"shuffle", options.shuffle},
+                         {"drop_last", options.drop_last},
+                         {"compression", kCompressions[static_cast<int>(options.exchange.compression)]},
+                         {"topk_fraction", options.exchange.topk_fraction},
+                         {"init_from", init_from}}, fingerprint);
+  AddSettings("optimizer.", SettingsOf(options.optimizer), fingerprint);
+  std::vector<std::string> globs;
+  for (const auto& [glob, optimizer] : options.groups) {
+    AddSettings(absl::StrCat("optimizer[", Brief(glob), "]."), SettingsOf(optimizer), fingerprint);
+    globs.push_back(glob);
+  }
+  fingerprint["the list of parameter groups"] = Brief(globs);
+  return fingerprint;
+}
+
+// Adds the options that may change when a run resumes, but not between its ranks.
 RunFingerprint FingerprintOfRank(RunFingerprint fingerprint, const TrainOptions& options) {
   const auto text = [](std::optional<int64_t> limit) {
     return limit.has_value() ? absl::StrCat(*limit) : "not set";
   };
-  // Only rank 0 reads it.
+  // Only rank 0 reads the initial weights.
   fingerprint.erase("train.init_from");
   fingerprint.insert({{"train.epochs", text(options.epochs)},
                       {"train.max_steps", text(options.max_steps)},
@@ -63,16 +137,33 @@ RunFingerprint FingerprintOfRank(RunFingerprint fingerprint, const TrainOptions&
 
 }  // namespace
 
-RunFingerprint CheckRun(const World& world, const Module& model, const Dataset& data,
-                        const TrainOptions& options) {
+RunPlan PlanRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
+                const std::vector<NamedTensor>& extra_state) {
   RequireTrainable(world, model, data, options);
-  RunFingerprint fingerprint = FingerprintOfRun(model, data, options);
+  RunPlan plan{.groups = {options.optimizer}};
+  CountSteps(data.size(), options, plan);
+  std::vector<std::string> globs;
+  for (const auto& [glob, optimizer] : options.groups) {
+    globs.push_back(glob);
+    plan.groups.push_back(optimizer);
+  }
+  const std::vector<Parameter> parameters = ParametersOf(model, options.freeze, globs);
+  std::ranges::remove_copy_if(parameters, std::back_inserter(plan.trained), &Parameter::frozen);
+  if (plan.trained.empty())
+    throw BadInput("the model has no parameters to train", parameters.empty() ? "" : ", since all are frozen");
+
+  RunFingerprint& fingerprint = plan.fingerprint = FingerprintOfOptions(options);
+  fingerprint.merge(FingerprintOfData(data));
+  fingerprint.merge(FingerprintOfModel(parameters, options.model_json));
+  std::vector<std::string> extra_names;
+  std::ranges::transform(extra_state, std::back_inserter(extra_names), &NamedTensor::name);
+  fingerprint["the list of extra state"] = Brief(extra_names);
   RequireOnAllRanks(world.communicator(), FingerprintOfRank(fingerprint, options));
   // Rank 0's output folder is the one that counts.
   if (!IsBuiltIn(fingerprint) && data.Fingerprint() == 0 &&
       !BroadcastText(world.communicator(), options.output.string()).empty())
     fingerprint.merge(FingerprintOfSamples(world, data));
-  return fingerprint;
+  return plan;
 }
 
 }  // namespace lockstep

@@ -1,15 +1,33 @@
 #ifndef LOCKSTEP_RUNTIME_TRAIN_PREFLIGHT_H_
 #define LOCKSTEP_RUNTIME_TRAIN_PREFLIGHT_H_
 
-#include "runtime/train/run_fingerprint.h"
-#include "runtime/train/train.h"
+#include <cstdint>
+#include <vector>
+
+#include "runtime/checkpoint/run_fingerprint.h"
+#include "runtime/train/options.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 
-// Throws on all ranks unless the options are sound, and the same on all. Returns what a resumed run
-// must keep.
-RunFingerprint CheckRun(const World& world, const Module& model, const Dataset& data,
-                        const TrainOptions& options);
+// What follows from a run's model, data and options.
+struct RunPlan {
+  // The parameters that are not frozen.
+  std::vector<Parameter> trained;
+  // The optimizer of each Parameter::group.
+  std::vector<OptimizerOptions> groups;
+  // The samples of all ranks in an epoch, a batch and a step.
+  int64_t epoch_size = 0;
+  int64_t batch_size = 0;
+  int64_t step_size = 0;
+  int64_t total_steps = 0;
+  // What must stay the same for the run to resume.
+  RunFingerprint fingerprint;
+};
+
+// Throws on all ranks unless the options are sound, and all ranks have the same model, data and options.
+RunPlan PlanRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
+                const std::vector<NamedTensor>& extra_state);
 
 }  // namespace lockstep
 

@@ -1,25 +1,27 @@
 #include "runtime/train/static_inputs.h"
 
-#include <memory>
+#include <functional>
 #include <utility>
 
 #include "ops/device/graph.h"
 #include "ops/tensor/in_place.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 
 namespace lockstep {
 namespace {
 
 Shape ShapeOfSlot(const FlatBatch& batch, const Tensor* part, bool padded) {
-  const bool has_items =
-      batch.starts.defined() && (part == &batch.values || part == &batch.columns);
-  return padded && has_items ? part->shape().With(0, CapacityFor(batch.items)) : part->shape();
+  for (const FlatFeature& feature : batch.features) {
+    if (padded && feature.starts.defined() && (part == &feature.values || part == &feature.columns))
+      return part->shape().With(0, CapacityFor(feature.items));
+  }
+  return part->shape();
 }
 
-// The longest of a batch varies more than its sum, and so has fewer sizes. Steps past it change no
-// bits, but a product's rows do, so the half-life stays that of an eager step.
-internal::LengthBounds BoundsOfSlots(const FlatBatch& batch) {
-  return {.steps = CapacityFor(batch.bounds.steps, 2), .half_life = batch.bounds.half_life};
+// A batch's longest length varies more than its total, and so is rounded to fewer sizes. Steps past it
+// change no bits, but a product's row count does, so the half-life stays that of an eager step.
+internal::LengthBounds BoundsOfSlots(const FlatFeature& feature) {
+  return {.steps = CapacityFor(feature.bounds.steps, 2), .half_life = feature.bounds.half_life};
 }
 
 std::vector<Tensor> TensorsOf(FlatBatch& batch) {
@@ -31,8 +33,11 @@ std::vector<Tensor> TensorsOf(FlatBatch& batch) {
 }  // namespace
 
 std::vector<int64_t> StaticInputs::Describe(FlatBatch batch, bool padded) {
-  const auto [steps, half_life] = BoundsOfSlots(batch);
-  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.csr_columns, steps, half_life};
+  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.labels.defined() ? 1 : 0, static_cast<int64_t>(batch.noise.key.bits())};
+  for (const FlatFeature& feature : batch.features) {
+    const auto [steps, half_life] = BoundsOfSlots(feature);
+    sizes.insert(sizes.end(), {static_cast<int64_t>(std::hash<std::string>()(feature.name)), feature.csr_columns, steps, half_life});
+  }
   for (const Tensor* part : batch.Parts()) {
     sizes.insert(sizes.end(), {static_cast<int64_t>(part->dtype()), part->rank()});
     const Shape shape = ShapeOfSlot(batch, part, padded);
@@ -41,23 +46,27 @@ std::vector<int64_t> StaticInputs::Describe(FlatBatch batch, bool padded) {
   return sizes;
 }
 
-StaticInputs::StaticInputs(FlatBatch like, bool padded)
-    : slots_(std::move(like)), padded_(padded && slots_.starts.defined()) {
-  for (Tensor* part : slots_.Parts())
-    *part = Tensor::Empty(ShapeOfSlot(slots_, part, padded), part->options());
-  if (!slots_.lengths.defined()) return;
-  slots_.lengths = slots_.lengths.Detach();
-  slots_.lengths.state().lengths =
-      std::make_shared<internal::DeviceLengths>(slots_.starts, BoundsOfSlots(slots_));
+StaticInputs::StaticInputs(FlatBatch like, bool padded) : slots_(std::move(like)), padded_(padded) {
+  for (Tensor* part : slots_.Parts()) *part = Tensor::Empty(ShapeOfSlot(slots_, part, padded), part->options());
+  for (FlatFeature& feature : slots_.features) {
+    if (feature.lengths.defined())
+      feature.lengths = internal::LengthsStandIn(feature.lengths, {feature.starts, BoundsOfSlots(feature)});
+  }
 }
 
 void StaticInputs::Fill(FlatBatch batch) { CopyAll(TensorsOf(slots_), TensorsOf(batch)); }
 
 Batch StaticInputs::StandIn() const {
   Batch batch = slots_.Whole();
-  if (padded_)
-    batch.inputs =
-        internal::Wrap({batch.inputs, slots_.starts.View({}, slots_.starts.size(0) - 1)});
+  for (const FlatFeature& feature : slots_.features) {
+    if (!padded_ || !feature.starts.defined()) continue;
+    const Tensor items = feature.starts.View({}, feature.starts.size(0) - 1);
+    if (feature.name.empty()) {
+      batch.inputs = internal::WithPadding(batch.inputs, items);
+    } else {
+      batch.features.Set({feature.name, internal::WithPadding(batch.features[feature.name], items), feature.lengths});
+    }
+  }
   return batch;
 }
 

@@ -8,17 +8,18 @@
 
 namespace lockstep {
 
-// The memory from which a recording reads its batch. With `padded`, it has room for a range of
-// numbers of entries or tokens; otherwise only sequences' lengths may differ among batches.
+// The fixed memory from which a captured graph reads its batch. With `padded`, it has room for a range
+// of numbers of CSR entries or tokens. Otherwise, batches may differ only in their sequences' lengths.
 class StaticInputs {
  public:
-  // Batches with the same description fit the same slots.
+  // Batches with the same description fit the same StaticInputs.
   static std::vector<int64_t> Describe(FlatBatch batch, bool padded);
 
   StaticInputs(FlatBatch like, bool padded);
 
+  // Copies a batch in, for the next replay.
   void Fill(FlatBatch batch);
-  // For the loss function, while it is recorded.
+  // The batch to give the loss function during the capture.
   Batch StandIn() const;
 
  private:

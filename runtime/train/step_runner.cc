@@ -1,141 +1,178 @@
 #include "runtime/train/step_runner.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "comm/gradients/gradient_accumulator.h"
 #include "ops/device/fault.h"
 #include "ops/device/timeline.h"
 
 namespace lockstep {
+namespace {
 
-StepRunner::StepRunner(const World& world, const LossFunction& loss, GradientReducer& reducer,
-                       Optimizer& optimizer, bool replay,
-                       std::function<void(const std::string&)> note)
-    : world_(world),
-      loss_(loss),
-      reducer_(reducer),
+constexpr std::string_view kChangingNumber = "a number of the host's that changes between steps";
+
+std::vector<Tensor> TensorsOf(const std::vector<Parameter>& parameters) {
+  std::vector<Tensor> tensors;
+  std::ranges::transform(parameters, std::back_inserter(tensors), &Parameter::tensor);
+  return tensors;
+}
+
+// A loop may take turns with several loss functions, which must not replay each other's graphs.
+std::vector<int64_t> IdentityOf(const LossFunction& loss) {
+  const auto* const function = loss.target<Tensor (*)(const Batch&)>();
+  return {static_cast<int64_t>(loss.target_type().hash_code()), std::bit_cast<int64_t>(&loss),
+          function != nullptr ? std::bit_cast<int64_t>(*function) : 0};
+}
+
+}  // namespace
+
+StepRunner::StepRunner(const World& world, GradientReducer& reducer, Optimizer& optimizer, Options options)
+    : reducer_(reducer),
       optimizer_(optimizer),
-      note_(std::move(note)),
-      replays_(replay && world.device() == Device::kCuda),
+      trained_(TensorsOf(reducer.parameters())),
+      collectives_(world.communicator(), reducer, options.runs_empty_batches),
+      note_(std::move(options.note)),
+      replays_(options.replay && world.device() == Device::kCuda),
       arena_(MakeArena(world.device())) {
-  // It is made on first use, which must not be in a recording.
+  // The fault word is allocated on its first use, which must not be during a capture.
   FaultWord(world.device());
   if (replays_ && world.size() > 1) update_.emplace(optimizer);
 }
 
-bool StepRunner::Run(int64_t batch_count, const BatchSource& source) {
-  const auto whole = [](const std::optional<FlatBatch>& batch) {
-    return batch.has_value() ? std::optional(batch->Whole()) : std::nullopt;
-  };
-  if (replays_ && batch_count > kMostBatches)
-    GiveUp(absl::StrCat("a step of more than ", kMostBatches, " batches"));
+bool StepRunner::Run(const LossFunction& loss, int64_t batch_count, const BatchSource& source) {
+  if (replays_ && batch_count > kMostBatches) GiveUp(absl::StrCat("a step of more than ", kMostBatches, " batches"));
   if (!replays_) {
-    Compute(batch_count, [&](int64_t i) {
+    Compute(loss, batch_count, [&](int64_t i) {
       Timeline::Begin(Task::kData);
-      return whole(source(i));
+      const BatchShard shard = source(i);
+      return std::pair(shard, shard.batch.Whole());
     });
     return false;
   }
-  StepBatches batches(batch_count);
-  for (int64_t i = 0; i < batch_count; ++i) batches[i] = source(i);
-  Captured* const captured = GraphFor(batches);
-  if (captured == nullptr) {
-    Compute(batch_count, [&](int64_t i) { return whole(batches[i]); });
-    return false;
+
+  std::vector<BatchShard> shards(batch_count);
+  for (int64_t i = 0; i < batch_count; ++i) shards[i] = source(i);
+  const Key key = KeyOf(loss, shards);
+  const auto found = graphs_.find(key);
+  if (found == graphs_.end()) return RunWithoutGraph(loss, key, shards);
+  Captured& captured = found->second;
+  if (++captured.uses % kReplaysBetweenChecks != 0) {
+    Replay(captured, shards);
+    return true;
   }
-  for (int64_t i = 0; i < batch_count; ++i) {
-    std::optional<StaticInputs>& slots = captured->slots[i];
-    const std::optional<FlatBatch>& batch = batches[i];
-    if (slots.has_value() && batch.has_value()) slots->Fill(*batch);
+  if (ComputeEagerly(loss, shards) != captured.constants) {
+    note_(absl::StrCat("warning: a number that the loss function reads from the host has changed, and up to ", kReplaysBetweenChecks,
+                       " replayed steps have used its old value. Pass it as a tensor, or turn replay off"));
+    GiveUp(kChangingNumber);
   }
-  Timeline::Begin(Task::kForward);
-  captured->graph->Replay();
-  return true;
+  return false;
 }
 
-void StepRunner::Compute(int64_t batch_count,
-                         const std::function<std::optional<Batch>(int64_t)>& batch_at) {
+HostConstants::Set StepRunner::Compute(const LossFunction& loss, int64_t batch_count, const BatchAt& batch_at) {
+  const internal::TrainedParameters::Scope freeze_the_rest(trained_);
+  GradientAccumulator accumulator(reducer_);
+  HostConstants::Set constants;
+  std::vector<Tensor> tables;
   Tape tape;
-  for (int64_t i = 0; i + 1 < batch_count; ++i) reducer_.Accumulate(tape, LossesOf(batch_at(i)));
-  std::vector<Tensor> tables = reducer_.Finish(tape, LossesOf(batch_at(batch_count - 1)));
+  for (int64_t i = 0; i < batch_count; ++i) {
+    const auto [shard, batch] = batch_at(i);
+    Timeline::Begin(Task::kForward);
+    std::optional<HostConstants> watch;
+    if (replays_) watch.emplace(constants);
+    const Tensor losses = collectives_.CallLoss(loss, batch, shard);
+    watch.reset();
+    if (i + 1 < batch_count) {
+      accumulator.Accumulate(tape, losses, batch.weights);
+    } else {
+      tables = accumulator.Finish(tape, losses, batch.weights);
+    }
+  }
   const auto exchange = [this, tables = std::move(tables)] {
     ReducedGradients gradients = reducer_.Exchange(tables);
     Timeline::Begin(Task::kUpdate);
     return gradients;
   };
-  if (!update_.has_value()) return optimizer_.Step(exchange());
-  // Collectives stay outside the recording, so the update has one of its own.
-  GraphBreak([this, exchange] { update_->Run(exchange()); });
-}
-
-Tensor StepRunner::LossesOf(std::optional<Batch> batch) const {
-  Timeline::Begin(Task::kForward);
-  if (!batch.has_value()) return {};
-  batch->sum_over_ranks = [this](const Tensor& tensor) { reducer_.SumOverRanks(tensor); };
-  Tensor losses = loss_(*batch);
-  if (losses.rank() == 0) {
-    throw BadInput(
-        "the loss function returned a scalar. Return a loss for each sample, and the "
-        "trainer takes the mean over all ranks");
+  if (update_.has_value()) {
+    // Collectives stay outside the step's graph, so the update that follows them has one of its own.
+    GraphBreak([this, exchange] { update_->Run(exchange()); });
+  } else {
+    optimizer_.Step(exchange());
   }
-  return losses;
+  return constants;
 }
 
-StepRunner::Captured* StepRunner::GraphFor(StepBatches& batches) {
-  Sizes sizes;
-  for (std::optional<FlatBatch>& batch : batches) {
-    if (batch.has_value() && !batch->IsDense()) {
+HostConstants::Set StepRunner::ComputeEagerly(const LossFunction& loss, const std::vector<BatchShard>& shards) {
+  return Compute(loss, std::ssize(shards), [&](int64_t i) { return std::pair(shards[i], shards[i].batch.Whole()); });
+}
+
+StepRunner::Key StepRunner::KeyOf(const LossFunction& loss, std::vector<BatchShard>& shards) {
+  Key key = IdentityOf(loss);
+  for (BatchShard& shard : shards) {
+    if (collectives_.MustAsk(shard)) return {};
+    if (!shard.batch.IsDense()) {
       GiveUp("a batch with sparse labels or row-sparse inputs");
-      return nullptr;
+      return {};
     }
-    std::ranges::copy(batch.has_value() ? StaticInputs::Describe(*batch, pads_) : Sizes{0},
-                      std::back_inserter(sizes));
+    key.insert(key.end(), {shard.samples, shard.global_samples});
+    std::ranges::copy(StaticInputs::Describe(shard.batch, pads_), std::back_inserter(key));
   }
-  if (const auto found = graphs_.find(sizes); found != graphs_.end()) return &found->second;
+  return key;
+}
 
+bool StepRunner::RunWithoutGraph(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards) {
   constexpr size_t kMostSeen = 4 * kMostGraphs;
-  if (graphs_.size() == kMostGraphs || seen_.size() == kMostSeen) {
-    if (!std::exchange(has_too_many_sizes_, true))
-      note_(absl::StrCat("some steps run eagerly: batches have more than the ", kMostGraphs,
-                         " sizes that are recorded",
+  if (key.empty()) {
+    // This step cannot be captured, but others may.
+  } else if (graphs_.size() == kMostGraphs || seen_.size() == kMostSeen) {
+    if (!std::exchange(has_too_many_sizes_, true)) {
+      note_(absl::StrCat("some steps run eagerly: batches have more than the ", kMostGraphs, " sizes that are captured",
                          pads_ ? "" : ", since an operator needs their exact size"));
+    }
     seen_.clear();
-    return nullptr;
+  } else if (!seen_.contains(key)) {
+    // An eager run first checks the model, and lets libraries allocate what they keep.
+    seen_[key] = ComputeEagerly(loss, shards);
+    return false;
+  } else if (Captured* const captured = Capture(loss, key, shards)) {
+    Replay(*captured, shards);
+    return true;
   }
-  // The eager run checks the model, and lets libraries make what they keep.
-  if (seen_.insert(sizes).second) return nullptr;
+  ComputeEagerly(loss, shards);
+  return false;
+}
+
+StepRunner::Captured* StepRunner::Capture(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards) {
   try {
-    return &graphs_.emplace(sizes, Record(batches)).first->second;
+    Captured captured;
+    for (const BatchShard& shard : shards) captured.inputs.emplace_back(shard.batch, pads_);
+    captured.graph = std::make_unique<Graph>(arena_, [&] {
+      captured.constants = Compute(loss, std::ssize(shards), [&](int64_t i) { return std::pair(shards[i], captured.inputs[i].StandIn()); });
+    });
+    if (captured.constants == seen_.at(key)) return &graphs_.emplace(key, std::move(captured)).first->second;
+    GiveUp(kChangingNumber);
   } catch (const NotCapturable& refusal) {
     if (!pads_ || !refusal.is_for_padding()) GiveUp(refusal.what());
     pads_ = false;
     graphs_.clear();
     seen_.clear();
   } catch (const std::exception& error) {
-    // If the model is at fault, the eager run throws it again.
+    // If the model is at fault, the eager run throws the error again.
     GiveUp(absl::StrCat("a step that fails with \"", error.what(), "\""));
   }
-  reducer_.Forget();
+  reducer_.Reset();
   return nullptr;
 }
 
-StepRunner::Captured StepRunner::Record(const StepBatches& batches) {
-  Captured captured;
-  for (const std::optional<FlatBatch>& batch : batches) {
-    auto& slots = captured.slots.emplace_back();
-    if (batch.has_value()) slots.emplace(*batch, pads_);
-  }
-  captured.graph = std::make_unique<Graph>(arena_, [&] {
-    Compute(std::ssize(batches), [&](int64_t i) {
-      const auto& slots = captured.slots[i];
-      return slots.has_value() ? std::optional(slots->StandIn()) : std::nullopt;
-    });
-  });
-  return captured;
+void StepRunner::Replay(Captured& captured, const std::vector<BatchShard>& shards) {
+  for (size_t i = 0; i < shards.size(); ++i) captured.inputs[i].Fill(shards[i].batch);
+  Timeline::Begin(Task::kForward);
+  captured.graph->Replay();
 }
 
 void StepRunner::GiveUp(std::string_view cause) {
-  note_(absl::StrCat("steps run eagerly, because ", cause, " cannot be recorded"));
+  note_(absl::StrCat("steps run eagerly, because ", cause, " cannot be captured"));
   replays_ = false;
   graphs_.clear();
   arena_ = nullptr;

@@ -6,62 +6,82 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "comm/gradients/gradient_reducer.h"
+#include "ops/device/host_constants.h"
+#include "ops/tensor/trained_parameters.h"
+#include "runtime/train/batch_collectives.h"
 #include "runtime/train/captured_update.h"
 #include "runtime/train/static_inputs.h"
-#include "runtime/train/train.h"
 
 namespace lockstep {
 
 // Runs forward, backward, the exchange and the update. On a GPU, a step whose sizes have come up
-// before is recorded, and later ones of those sizes replay it, with the same bits. Collectives stay
-// outside the recordings, so ranks need not agree on what they record.
+// before is captured as a graph, and later steps of those sizes replay it, with the same bits.
+// Collectives stay outside the graphs, so ranks need not agree on what they capture.
 class StepRunner {
  public:
   static constexpr size_t kMostGraphs = 32;
-  // A recording holds all of its step's batches at once.
+  // A graph holds all of its step's batches at once, so a step of more runs eagerly.
   static constexpr int64_t kMostBatches = 16;
+  // A graph is checked this often for numbers of the host's that have changed, by an eager step.
+  static constexpr int64_t kReplaysBetweenChecks = 500;
 
-  // Gives this rank's part of a step's batch, which may be nothing. It is called in order.
-  using BatchSource = std::function<std::optional<FlatBatch>(int64_t number)>;
+  // Gives this rank's part of each of a step's batches. It is called in order.
+  using BatchSource = std::function<BatchShard(int64_t number)>;
 
-  // `note` is told why steps run eagerly.
-  StepRunner(const World& world, const LossFunction& loss, GradientReducer& reducer,
-             Optimizer& optimizer, bool replay, std::function<void(const std::string&)> note);
-
-  // Returns whether it was replayed.
-  bool Run(int64_t batch_count, const BatchSource& source);
-
- private:
-  using Sizes = std::vector<int64_t>;
-  using StepBatches = std::vector<std::optional<FlatBatch>>;
-  struct Captured {
-    std::vector<std::optional<StaticInputs>> slots;
-    std::unique_ptr<Graph> graph;
+  struct Options {
+    bool replay;
+    // Whether the loss function also runs on a rank with no sample, as a model with buffers needs.
+    bool runs_empty_batches;
+    // Is given a line for the log when steps must run eagerly.
+    std::function<void(const std::string&)> note;
   };
 
-  void Compute(int64_t batch_count, const std::function<std::optional<Batch>(int64_t)>& batch_at);
-  Tensor LossesOf(std::optional<Batch> batch) const;
-  // Null if the step must run eagerly.
-  Captured* GraphFor(StepBatches& batches);
-  Captured Record(const StepBatches& batches);
+  StepRunner(const World& world, GradientReducer& reducer, Optimizer& optimizer, Options options);
+
+  // Returns whether the step was replayed.
+  bool Run(const LossFunction& loss, int64_t batch_count, const BatchSource& source);
+
+ private:
+  // The loss function and the batches' sizes. Steps with the same key can share a graph.
+  using Key = std::vector<int64_t>;
+  struct Captured {
+    std::vector<StaticInputs> inputs;
+    std::unique_ptr<Graph> graph;
+    HostConstants::Set constants;
+    int64_t uses = 0;
+  };
+  // Gives a step's batch with this number, and the tensors that the loss function is to see of it.
+  using BatchAt = std::function<std::pair<BatchShard, Batch>(int64_t number)>;
+
+  // Issues the step's work, and returns the numbers that the loss function turned into tensors.
+  HostConstants::Set Compute(const LossFunction& loss, int64_t batch_count, const BatchAt& batch_at);
+  HostConstants::Set ComputeEagerly(const LossFunction& loss, const std::vector<BatchShard>& shards);
+  // Empty if the step cannot be captured.
+  Key KeyOf(const LossFunction& loss, std::vector<BatchShard>& shards);
+  // Runs a step that has no graph yet, and returns whether it was captured and replayed.
+  bool RunWithoutGraph(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards);
+  // Null if the step must run eagerly after all.
+  Captured* Capture(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards);
+  static void Replay(Captured& captured, const std::vector<BatchShard>& shards);
   void GiveUp(std::string_view cause);
 
-  const World& world_;
-  const LossFunction& loss_;
   GradientReducer& reducer_;
   Optimizer& optimizer_;
+  const internal::TrainedParameters trained_;
+  BatchCollectives collectives_;
   std::function<void(const std::string&)> note_;
   bool replays_;
   bool has_too_many_sizes_ = false;
-  // Until an operator needs exact sizes.
+  // Whether a graph serves a range of numbers of entries or tokens. An operator may need exact sizes.
   bool pads_ = true;
-  std::set<Sizes> seen_;
+  // The keys of steps that have run once, with the host's numbers that they used.
+  std::map<Key, HostConstants::Set> seen_;
   std::shared_ptr<Arena> arena_;
-  std::map<Sizes, Captured> graphs_;
+  std::map<Key, Captured> graphs_;
   std::optional<CapturedUpdate> update_;
 };
 

@@ -6,13 +6,13 @@
 #include "comm/group/overlap_queue.h"
 #include "ops/device/timeline.h"
 #include "tests/support/support.h"
+#include "comm/gradients/gradient_accumulator.h"
 
 namespace lockstep {
 namespace {
 
 using testing::Each;
 using testing::ElementsAre;
-using testing::HasSubstr;
 using Member = BucketPlan::Member;
 
 TEST(BucketPlanTest, FillsBucketsFromTheLastParameterAndLeavesTablesOut) {
@@ -29,11 +29,27 @@ Tensor Ones(const Shape& shape, Storage storage = Storage::kDense) {
   return Tensor::Full(shape, 1, {.device = TestDevice()}).RequireGradient(storage);
 }
 
+class StepReducer {
+ public:
+  StepReducer(const std::vector<Tensor>& leaves, ReducerOptions options)
+      : reducer_(TestWorld().communicator(), AsParameters(leaves), options) {}
+
+  void Accumulate(Tape& tape, const Tensor& losses) { accumulator_.Accumulate(tape, losses); }
+  ReducedGradients Reduce(Tape& tape, const Tensor& losses) { return reducer_.Exchange(accumulator_.Finish(tape, losses)); }
+  void SumOverRanks(const Tensor& tensor) {
+    reducer_.RunBetweenBuckets([&] { TestWorld().communicator().AllReduce(tensor); });
+  }
+
+ private:
+  GradientReducer reducer_;
+  GradientAccumulator accumulator_{reducer_};
+};
+
 // With one bucket, and with one for each parameter, in turn and overlapped.
 class GradientReducerTest : public testing::TestWithParam<ReducerOptions> {
  protected:
-  static GradientReducer Reducer(const std::vector<Tensor>& parameters) {
-    return {TestWorld().communicator(), parameters, GetParam()};
+  static StepReducer Reducer(const std::vector<Tensor>& parameters) {
+    return {parameters, GetParam()};
   }
   Tape tape_;
 };
@@ -51,7 +67,7 @@ Tensor OnTheWayBack(const Tensor& x, const std::function<void()>& action) {
 
 TEST(OverlapTest, APassesOwnSumsKeepTheirPlaceAmongBucketsWhicheverRanksOverlap) {
   const std::vector<Tensor> p = {Ones({1}), Ones({1}), Ones({1})};
-  GradientReducer reducer(TestWorld().communicator(), p,
+  StepReducer reducer(p,
                           {.bucket_bytes = 1, .overlap = Rank() % 2 == 0});
   const Tensor count = Floats({1, 1, 1});
   const auto sum = [&] { reducer.SumOverRanks(count); };
@@ -67,7 +83,7 @@ TEST(OverlapTest, TheTimelineShowsABucketDuringBackward) {
   Timeline timeline(TestDevice());
   timeline.set_detailed(true);
   const std::vector<Tensor> p = {Ones({1}), Ones({1})};
-  GradientReducer reducer(TestWorld().communicator(), p, {.bucket_bytes = 1, .overlap = true});
+  StepReducer reducer(p, {.bucket_bytes = 1, .overlap = true});
   std::vector<Span> spans;
   const auto wait_for_a_bucket = [&] {
     while (std::ranges::count(spans, Task::kBucket, &Span::task) == 0)
@@ -85,7 +101,7 @@ TEST(OverlapTest, TheTimelineShowsABucketDuringBackward) {
 
 TEST_P(GradientReducerTest, SumsOverRanksAndStartsEachStepAfresh) {
   const std::vector<Tensor> p = {Ones({2}), Ones({2}), Ones({2})};
-  GradientReducer reducer = Reducer(p);
+  StepReducer reducer = Reducer(p);
   for (int step = 1; step <= 3; ++step) {
     // Ranks finish the parameters in different orders.
     Tensor losses = Floats({1, 1}) * step;
@@ -100,7 +116,7 @@ TEST_P(GradientReducerTest, SumsOverRanksAndStartsEachStepAfresh) {
 TEST_P(GradientReducerTest, RanksMayLoopThroughALayerDifferentNumbersOfTimes) {
   const Tensor looped = Ones({1});
   const Tensor always = Ones({1});
-  GradientReducer reducer = Reducer({always, looped});
+  StepReducer reducer = Reducer({always, looped});
   for (int step = 0; step < 2; ++step) {
     // Each rank's turn to loop 0 times comes after a step that left a gradient in the bucket.
     Tensor x = always * 1;
@@ -115,7 +131,7 @@ TEST_P(GradientReducerTest, TablesThatOneRankOrNoRankUsedAndEmptyGradientsAreVal
   const std::vector<Tensor> tables = {Ones({4, 1}, Storage::kRowSparse),
                                       Ones({4, 1}, Storage::kRowSparse),
                                       Ones({4, 1}, Storage::kRowSparse)};
-  GradientReducer reducer = Reducer(tables);
+  StepReducer reducer = Reducer(tables);
   Tensor losses = Lookup(tables[2], Ids({}));
   if (Rank() == Ranks() - 1) losses = Concatenate({losses, Lookup(tables[0], Ids({2}))});
   const ReducedGradients reduced = reducer.Reduce(tape_, losses);
@@ -128,7 +144,7 @@ TEST_P(GradientReducerTest, TablesThatOneRankOrNoRankUsedAndEmptyGradientsAreVal
 TEST_P(GradientReducerTest, ATableUsedWholeOnOneRankGetsTheDenseSumWhateverItDeclared) {
   for (const Storage declared : {Storage::kDense, Storage::kRowSparse}) {
     const Tensor table = Ones({3, 1}, declared);
-    GradientReducer reducer = Reducer({table});
+    StepReducer reducer = Reducer({table});
     Tensor losses = Lookup(table, Ids({1}));
     if (Rank() == 0) losses = losses + Sum(table) * 10;
     const Tensor sum = reducer.Reduce(tape_, losses).sums[0];
@@ -139,7 +155,7 @@ TEST_P(GradientReducerTest, ATableUsedWholeOnOneRankGetsTheDenseSumWhateverItDec
 
 TEST_P(GradientReducerTest, CountsTokensOverRanksAndAccumulatedBatches) {
   const Tensor weight = Ones({1});
-  GradientReducer reducer = Reducer({weight});
+  StepReducer reducer = Reducer({weight});
   const auto tokens_on = [&](int rank, int64_t count) {
     return Rank() == rank ? Tensor::Full({count}, 2, weight.options()) * weight : Tensor();
   };
@@ -149,16 +165,10 @@ TEST_P(GradientReducerTest, CountsTokensOverRanksAndAccumulatedBatches) {
   EXPECT_EQ(reduced.sums[0].item(), 200);
 }
 
-TEST_P(GradientReducerTest, DifferentModelsAreRefusedAtStartUp) {
-  if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
-  EXPECT_THAT(ErrorOf([] { Reducer({Ones({2}), Ones({Rank() == 1 ? 4 : 3})}); }),
-              HasSubstr("parameter number 1 differs in shape or storage between ranks 0 and 1"));
-}
-
 TEST(OverlapTest, ABucketArrivesWhileBackwardIsStillRunning) {
   const Tensor early_layer = Ones({1});
   const Tensor late_layer = Ones({1});
-  GradientReducer reducer(TestWorld().communicator(), {early_layer, late_layer},
+  StepReducer reducer({early_layer, late_layer},
                           {.bucket_bytes = 1, .overlap = true});
   // The early layer's backward goes on only once the late layer's sum has come in.
   const auto wait_for_late_layer = [&](const Tensor& dy) {

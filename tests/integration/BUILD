@@ -9,6 +9,7 @@ lockstep_test(
         "//examples:jobs",
         "//examples:learned_solver",
         "//examples:matrix_completion",
+        "//examples:own_loop",
         "//examples:own_model",
         "//examples:pruned_layer",
         "//launcher:lockstep",

@@ -228,7 +228,7 @@ TEST_F(TableCommandTest, InspectPrintsWhatItUnderstoodAndAJobThatTrains) {
   folder_.Write("texts.jsonl", R"({"body": "it is very good", "stars": 5}
 {"body": "bad", "stars": 1})");
   folder_.Write("story", "Once upon a time, there was\na fox.\nIt ran.\n");
-  for (const auto& [file, fingerprint] : std::vector<std::pair<std::string, Words>>{
+  for (const auto& [file, facts] : std::vector<std::pair<std::string, Words>>{
            {"a \"log\".txt",
             {"TSV", "no header", "rows: 300", "2 labels", "kind = \"fm\"", "numeric, bucketed"}},
            {"plants.csv", {"header on line 1", "3 labels", "kind = \"mlp\"", "categorical"}},
@@ -238,7 +238,7 @@ TEST_F(TableCommandTest, InspectPrintsWhatItUnderstoodAndAJobThatTrains) {
             {"text_column = \"body\"", "label_column = \"stars\"", "lstm_classifier"}},
            {"story", {"plain text", "lstm_lm"}}}) {
     const std::string job = Succeed({"inspect", file});
-    for (const std::string& fact : fingerprint) EXPECT_THAT(job, HasSubstr(fact));
+    for (const std::string& fact : facts) EXPECT_THAT(job, HasSubstr(fact));
     folder_.Write("elsewhere/job.toml", job);
     Succeed({"train", "elsewhere/job.toml", "-n", "1", "--fresh", "--set", "train.max_steps=1"});
   }

@@ -48,6 +48,13 @@ bool SameBits(const Tensor& a, const Tensor& b) {
           std::memcmp(first.bytes(), second.bytes(), first.byte_size()) == 0);
 }
 
+std::vector<Parameter> AsParameters(const std::vector<Tensor>& leaves) {
+  std::vector<Parameter> parameters;
+  parameters.reserve(leaves.size());
+  for (const Tensor& leaf : leaves) parameters.push_back(Parameter::Replicated("", leaf));
+  return parameters;
+}
+
 std::string ErrorOf(const std::function<void()>& action) {
   try {
     action();

@@ -10,6 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "runtime/lockstep.h"
+#include "comm/gradients/parameter.h"
 
 namespace lockstep {
 
@@ -33,6 +34,9 @@ std::vector<double> Values(const Tensor& tensor);
 // NaN if either has one.
 double LargestDifference(const Tensor& a, const Tensor& b);
 bool SameBits(const Tensor& a, const Tensor& b);
+
+// The parameters of these leaves, for a reducer or an optimizer.
+std::vector<Parameter> AsParameters(const std::vector<Tensor>& leaves);
 
 // The message of the Error that `action` throws, or "no error".
 std::string ErrorOf(const std::function<void()>& action);

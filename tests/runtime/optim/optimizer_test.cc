@@ -5,6 +5,7 @@
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/tensor_state.h"
 #include "tests/support/support.h"
+#include "comm/gradients/gradient_accumulator.h"
 
 namespace lockstep {
 namespace {
@@ -18,14 +19,14 @@ using enum OptimizerKind;
 class Stepper {
  public:
   Stepper(const std::vector<Tensor>& parameters, const OptimizerOptions& options)
-      : reducer_(TestWorld().communicator(), parameters),
-        optimizer_(parameters, options),
+      : reducer_(TestWorld().communicator(), AsParameters(parameters)),
+        optimizer_(AsParameters(parameters), {options}),
         rate_(ScheduledRate(options, 0, 1)) {}
 
   void Step(const std::function<Tensor()>& losses) {
     Tape tape;
-    optimizer_.SetRate(rate_);
-    optimizer_.Step(reducer_.Reduce(tape, losses()));
+    optimizer_.SetRate(0, rate_);
+    optimizer_.Step(reducer_.Exchange(GradientAccumulator(reducer_).Finish(tape, losses())));
   }
   StepStats Tally() const { return optimizer_.ReadStats(); }
 
@@ -154,7 +155,7 @@ TEST(OptimizerTest, ClippingAndUpdatesHaveTheSameBitsOnEveryInstructionSetAndThr
 
 TEST(OptimizerTest, RefusesOptionsThatMakeNoSense) {
   const auto error_for = [](const OptimizerOptions& options) {
-    return ErrorOf([&] { const Optimizer optimizer({Table({1})}, options); });
+    return ErrorOf([&] { const Optimizer optimizer(AsParameters({Table({1})}), {options}); });
   };
   EXPECT_THAT(error_for({.learning_rate = -1}), HasSubstr("learning_rate"));
   EXPECT_THAT(error_for({.clip_norm = NAN}), HasSubstr("clip_norm"));
@@ -179,8 +180,8 @@ TEST(OptimizerTest, OneNormAndOneUpdateReachEveryElementOfManyParameters) {
       gradients.sums.back() = internal::MakeRowSparse({rows, 3}, stored, values);
     }
     gradients.reached = Tensor::Full({150}, 1, {.device = TestDevice()});
-    Optimizer optimizer(weights, {.kind = OptimizerKind::kSgd});
-    optimizer.SetRate(1);
+    Optimizer optimizer(AsParameters(weights), {{.kind = OptimizerKind::kSgd}});
+    optimizer.SetRate(0, 1);
     optimizer.Step(gradients);
     for (size_t i = 0; i < weights.size(); ++i)
       EXPECT_EQ(Values(-weights[i]), Values(gradients.sums[i])) << i;

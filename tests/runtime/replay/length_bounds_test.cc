@@ -48,13 +48,13 @@ TEST(LengthBoundsTest, BatchesWhoseStepsTakeOtherRowsShareNoSlots) {
   std::fill_n(few_long.begin(), 8, 32);
   std::vector<int64_t> many_long(64, 0);
   std::fill_n(many_long.begin(), 22, 32);
-  ASSERT_EQ(BatchOf(few_long).items, BatchOf(many_long).items);
+  ASSERT_EQ(BatchOf(few_long).features[0].items, BatchOf(many_long).features[0].items);
   EXPECT_NE(StaticInputs::Describe(BatchOf(few_long), /*padded=*/true),
             StaticInputs::Describe(BatchOf(many_long), /*padded=*/true));
 }
 
 // Batches of 256 with the text benchmark's lengths, which are log-normal up to 128.
-TEST(LengthBoundsTest, MostRowsThatARecordedLstmMultipliesAreLiveAndRecordingsAreFew) {
+TEST(LengthBoundsTest, MostRowsThatACapturedLstmMultipliesAreLiveAndGraphsAreFew) {
   std::mt19937 random(1);
   std::lognormal_distribution<double> draw(std::log(32), 0.7);
   std::set<std::vector<int64_t>> graphs;
@@ -71,11 +71,11 @@ TEST(LengthBoundsTest, MostRowsThatARecordedLstmMultipliesAreLiveAndRecordingsAr
         StaticInputs(batch, /*padded=*/true).StandIn().sequences().on_device().bounds;
     for (int64_t step = 0; step < bounds.steps; ++step)
       multiplied += bounds.MostRunningAt(step, 256);
-    live += batch.items;
+    live += batch.features[0].items;
     all += 256 * bounds.steps;
   }
   std::cout << "Of " << all << " rows, " << multiplied << " are multiplied and " << live
-            << " live, in " << graphs.size() << " recordings.\n";
+            << " live, in " << graphs.size() << " graphs.\n";
   EXPECT_GT(100 * live, 75 * multiplied);
   EXPECT_LE(graphs.size(), 6);
 }

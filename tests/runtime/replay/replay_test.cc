@@ -69,7 +69,7 @@ void ExpectReplayWithTheEagerBits(const Model& model, const Dataset& data,
 }
 
 void ExpectEagerBecauseOf(const std::string& cause, const Model& model, const Dataset& data) {
-  const std::string line = "steps run eagerly, because " + cause + " cannot be recorded\n";
+  const std::string line = "steps run eagerly, because " + cause + " cannot be captured\n";
   EXPECT_EQ(ExpectTheEagerBits(model, data, Steps(20)).log, Rank() == 0 ? line : "");
 }
 
@@ -202,7 +202,7 @@ TEST_F(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
 }
 
 // A loss for each token needs their exact number, which varies too much to record every one.
-TEST_F(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
+TEST_F(ReplayTest, GraphsAreBoundedAndTheLogSaysSoOnce) {
   std::vector<int64_t> lengths(2 * StepRunner::kMostGraphs);
   std::iota(lengths.begin(), lengths.end(), 1);
   const int64_t tokens = std::reduce(lengths.begin(), lengths.end());
@@ -220,12 +220,67 @@ TEST_F(ReplayTest, RecordingsAreBoundedAndTheLogSaysSoOnce) {
   EXPECT_THAT(longer.log, testing::MatchesRegex("some steps run eagerly[^\n]*exact size\n"));
 }
 
+TEST_F(ReplayTest, NamedFeaturesOfEachKindWithWeightsAndInBatchNegatives) {
+  const FeatureDataset data({{"numbers", Numbers().inputs()}, {"clicks", Clicks().inputs()}, {"text", Texts()}}, {}, Labels() + 0.5);
+  const Model model = [](const Module& module) -> LossFunction {
+    const Linear numbers(module.Child("numbers"), 3, 4);
+    const Embedding clicks(module.Child("clicks"), kIds, 4);
+    const Embedding words(module.Child("words"), kIds, 4);
+    return [=](const Batch& batch) {
+      const Ragged text = batch.features.sequences("text");
+      const auto [all, own] = batch.AllGather(clicks(batch.features["clicks"]) + MeanOverTime(text.With(words(text.values()))));
+      return CrossEntropy(MatMul(numbers(batch.features["numbers"]), Transpose(all)), own);
+    };
+  };
+  TrainOptions options = Steps(160);
+  options.shuffle = false;
+  ExpectReplayWithTheEagerBits(model, data, options);
+}
+
+TEST_F(ReplayTest, ANumberThatChangesOnTheHostIsNeverReplayedStale) {
+  const Model model = [](const Module& module) -> LossFunction {
+    return [layer = Linear(module, 3, 2), scale = std::make_shared<double>(1)](const Batch& batch) {
+      return Square(layer(batch.inputs)) * (*scale *= 0.99);
+    };
+  };
+  ExpectEagerBecauseOf("a number of the host's that changes between steps", model, Numbers());
+}
+
+TEST_F(ReplayTest, ANumberThatChangesLateIsReported) {
+  const Module module({.device = TestDevice()});
+  const Linear layer(module, 3, 2);
+  const TensorDataset data = Numbers();
+  Trainer trainer(LoneWorld(), module, {.max_steps = StepRunner::kReplaysBetweenChecks + 10, .show_progress = false});
+  testing::internal::CaptureStderr();
+  for (const Batch& batch : trainer.Batches(data))
+    trainer.Step(batch, [&](const Batch& same) { return Square(layer(same.inputs)) * (trainer.steps() < 9 ? 1 : 2); });
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("replayed steps have used its old value"));
+}
+
+TEST_F(ReplayTest, TwoLossesInTurnEachReplayTheirOwnGraph) {
+  const auto train = [](bool replay) {
+    const Module module({.device = TestDevice()});
+    const Linear layer(module, 3, 2);
+    const TensorDataset data = Numbers();
+    int calls = 0;
+    const auto through = [&](Tensor (*function)(const Tensor&)) -> LossFunction {
+      return [&, function](const Batch& batch) { return ++calls, function(layer(batch.inputs)); };
+    };
+    const LossFunction losses[] = {through(Tanh), through(Square)};
+    Trainer trainer(TestWorld(), module, {.max_steps = 20, .show_progress = false, .replay = replay});
+    for (const Batch& batch : trainer.Batches(data)) trainer.Step(batch, losses[trainer.steps() % 2]);
+    EXPECT_EQ(calls, replay ? 4 : 20);
+    return layer.weight;
+  };
+  EXPECT_TRUE(SameBits(train(true), train(false)));
+}
+
 TEST_F(ReplayTest, AnSvdRunsEagerly) {
   ExpectEagerBecauseOf("NuclearNorm",
                        LayerAnd([](const Tensor& y) { return y * NuclearNorm(y) / 9; }), Numbers());
 }
 
-TEST_F(ReplayTest, TheLogNamesWhatCannotBeRecordedOnce) {
+TEST_F(ReplayTest, TheLogNamesWhatCannotBeCapturedOnce) {
   ExpectEagerBecauseOf("a read by the host, as in item() or ToVector()",
                        LayerAnd([](const Tensor& y) { return y - Mean(y).item(); }), Numbers());
   const auto branch = [](const Tensor& y) {

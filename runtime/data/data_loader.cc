@@ -1,4 +1,4 @@
-#include "runtime/train/data_loader.h"
+#include "runtime/data/data_loader.h"
 
 #include <omp.h>
 
@@ -20,16 +20,9 @@ Tensor CopyOf(const Tensor& numbers) { return Tensor::FromVector(VectorOf(number
 
 }  // namespace
 
-DataLoader::DataLoader(const World& world, const Dataset& data, const TrainOptions& options,
-                       bool gives_empty)
-    : world_(world),
-      data_(data),
-      key_(options.seed),
-      shuffle_(options.shuffle),
-      batch_size_(std::min(options.batch_size, data.size())),
-      has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()),
-      for_gpu_(world.device() == Device::kCuda),
-      gives_empty_(gives_empty) {
+DataLoader::DataLoader(const World& world, const Dataset& data, const LoaderOptions& options)
+    : world_(world), data_(data), options_(options), key_(options.seed),
+      has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()), for_gpu_(world.device() == Device::kCuda) {
   if (for_gpu_ && options.keep_data_on_gpu) {
     const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
     resident_ = DeviceDataset::IfItFits(data, world.device());
@@ -38,26 +31,24 @@ DataLoader::DataLoader(const World& world, const Dataset& data, const TrainOptio
     helper_ = std::make_unique<OverlapQueue>(world.device());
 }
 
-std::optional<FlatBatch> DataLoader::At(int64_t epoch, Range positions) {
+BatchShard DataLoader::At(int64_t epoch, Range positions) {
   if (helper_) helper_->Join();
   const bool is_ready = next_.epoch == epoch && next_.positions == positions;
-  std::optional<FlatBatch> batch =
-      (is_ready ? std::exchange(next_, {}) : Take(epoch, positions)).batch;
+  BatchShard shard = (is_ready ? std::exchange(next_, {}) : Take(epoch, positions)).shard;
   if (helper_) {
-    const int64_t begin = positions.end % data_.size();
-    TakeAhead(epoch + (begin == 0 ? 1 : 0), {begin, std::min(begin + batch_size_, data_.size())});
+    const int64_t begin = positions.end % options_.epoch_size;
+    TakeAhead(epoch + (begin == 0 ? 1 : 0), {begin, std::min(begin + options_.batch_size, options_.epoch_size)});
   }
-  if (!batch.has_value()) return std::nullopt;
-  for (Tensor* part : batch->Parts()) *part = part->To(world_.device());
-  if (resident_.has_value()) resident_->Gather(*batch);
-  return batch;
+  shard.batch.MoveTo(world_.device());
+  if (resident_.has_value()) resident_->Gather(shard.batch);
+  return shard;
 }
 
 void DataLoader::TakeAhead(int64_t epoch, Range positions) {
   const auto take = [this, epoch, positions, room = for_gpu_ ? copier_.Reserve() : Tensor()] {
     omp_set_num_threads(1);
     next_ = Take(epoch, positions);
-    if (for_gpu_ && next_.batch.has_value()) copier_.Deliver(*next_.batch, room);
+    if (for_gpu_) copier_.Deliver(next_.shard.batch, room);
   };
   helper_->Submit(Timeline::Aside(Task::kData, take));
 }
@@ -65,18 +56,20 @@ void DataLoader::TakeAhead(int64_t epoch, Range positions) {
 DataLoader::Taken DataLoader::Take(int64_t epoch, Range positions) {
   Prefetch(epoch, positions);
   const Tensor mine = LocalPositions(epoch, positions);
-  if (mine.elements() == 0 && !gives_empty_) return {epoch, positions};
   const Tensor rows = RowsAt(epoch, mine);
-  FlatBatch batch =
-      resident_.has_value() ? resident_->Plan(rows) : FlatBatch::Of(data_.Take(rows), for_gpu_);
+  // A program's own Dataset need not be able to take no rows.
+  const auto take = [&] {
+    return rows.elements() > 0 ? data_.Take(rows) : WithNoSamples(data_.Take(NumbersIn({0, 1})));
+  };
+  FlatBatch batch = resident_.has_value() ? resident_->Plan(rows) : FlatBatch::Of(take(), for_gpu_);
   batch.noise = {key_.Fork("noise"), CopyOf(mine)};
   for (int64_t& position : NumbersOf(batch.noise.positions)) position += epoch * data_.size();
-  return {epoch, positions, batch};
+  return {epoch, positions, {std::move(batch), mine.elements(), positions.size()}};
 }
 
-// In the files' order, the kernel reads ahead by itself.
+// Without shuffling, the operating system reads ahead by itself.
 void DataLoader::Prefetch(int64_t epoch, Range positions) {
-  if (!shuffle_ || resident_.has_value()) return;
+  if (!options_.shuffle || resident_.has_value()) return;
   const bool is_first = !std::exchange(has_prefetched_, true) || positions.begin == 0;
   OrderOf(epoch).ForEachRunAhead(positions, is_first,
                                  [&](Range rows) { data_.Prefetch(rows.begin, rows.end); });
@@ -87,7 +80,7 @@ EpochOrder DataLoader::OrderOf(int64_t epoch) const {
 }
 
 Tensor DataLoader::RowsAt(int64_t epoch, const Tensor& positions) const {
-  if (!shuffle_) return positions;
+  if (!options_.shuffle) return positions;
   const Tensor rows = CopyOf(positions);
   OrderOf(epoch).Apply(NumbersOf(rows));
   return rows;

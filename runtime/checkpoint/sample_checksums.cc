@@ -1,4 +1,4 @@
-#include "runtime/train/sample_checksums.h"
+#include "runtime/checkpoint/sample_checksums.h"
 
 #include <algorithm>
 #include <vector>
@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 #include "runtime/data/sampling.h"
 #include "runtime/io/checksum.h"
 
@@ -25,12 +25,14 @@ struct BlockChecksums {
 };
 
 BlockChecksums ChecksumsOf(const Batch& batch) {
-  return {Checksum().Add(batch.inputs).Add(batch.lengths).value(),
-          Checksum().Add(batch.labels).value()};
+  Checksum inputs;
+  inputs.Add(batch.inputs).Add(batch.lengths);
+  for (const auto& [name, values, lengths] : batch.features) inputs.Add(name).Add(values).Add(lengths);
+  return {inputs.value(), Checksum().Add(batch.labels).Add(batch.weights).value()};
 }
 
 int64_t StoredBytes(const Tensor& tensor) {
-  return tensor.defined() ? static_cast<int64_t>(internal::ValuesOf(tensor).byte_size()) : 0;
+  return tensor.defined() ? static_cast<int64_t>(internal::StoredValues(tensor).byte_size()) : 0;
 }
 
 }  // namespace
@@ -40,9 +42,9 @@ RunFingerprint FingerprintOfSamples(const World& world, const Dataset& data) {
   const TimeoutScope timeout(communicator, TimeoutPolicy::kLong);
   // Augmentation may change a sample's size, so rank 0's holds for all.
   const Batch first = data.Take(NumbersIn({0, 1}));
-  const int64_t sample_bytes = AllGatherStructs<int64_t>(
-      communicator,
-      {std::max<int64_t>(StoredBytes(first.inputs) + StoredBytes(first.labels), 1)})[0];
+  int64_t first_bytes = StoredBytes(first.inputs) + StoredBytes(first.labels);
+  for (const Feature& feature : first.features) first_bytes += StoredBytes(feature.values);
+  const int64_t sample_bytes = AllGatherStructs<int64_t>(communicator, {std::max<int64_t>(first_bytes, 1)})[0];
   const int64_t block_size = std::clamp<int64_t>(kBlockBytes / sample_bytes, 1, kMostBlockSamples);
   const int64_t blocks = DivideRoundingUp(data.size(), block_size);
   const int64_t most_read =

@@ -1,4 +1,4 @@
-#include "runtime/train/progress.h"
+#include "runtime/checkpoint/progress.h"
 
 #include <string>
 #include <utility>
@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-// The names are the checkpoint format's.
+// These names are part of the checkpoint format.
 template <typename Visit>
 void ForEachField(Progress& progress, const Visit& visit) {
   visit("step", progress.step);
@@ -36,12 +36,12 @@ void ForEachField(Progress& progress, const Visit& visit) {
 }
 
 Json Stored(int64_t count) { return count; }
-// As text, which keeps every bit, and what is not finite.
+// A double is stored as text, which keeps every bit, and also NaN and infinity.
 Json Stored(double number) { return absl::StrFormat("%.17g", number); }
 
 bool Load(const Json& json, int64_t& count) {
   if (json.is_number_integer()) count = json;
-  // Far from overflow, since training goes on counting.
+  // A count must be far from overflow, since training goes on counting.
   return json.is_number_integer() && count >= 0 && count < int64_t{1} << 62;
 }
 bool Load(const Json& json, double& number) {
@@ -50,10 +50,19 @@ bool Load(const Json& json, double& number) {
 
 }  // namespace
 
+void Traffic::Add(const Traffic& other) {
+  bytes += other.bytes;
+  for (const auto& [algorithm, count] : other.exchanges) exchanges[algorithm] += count;
+}
+
 Json Progress::ToJson() const {
   Json json;
   Progress copy = *this;
   ForEachField(copy, [&](const std::string& name, auto value) { json[name] = Stored(value); });
+  Json rates = Json::array();
+  for (const std::optional<double> rate : choices.learning_rates) rates.push_back(rate.has_value() ? Json(*rate) : Json());
+  json["choices"] = {{"learning_rates", rates}, {"rate_factor", choices.rate_factor},
+                     {"stopped_early", choices.stopped_early}, {"saved_model", choices.saved_model}};
   return json;
 }
 
@@ -65,6 +74,12 @@ Progress Progress::FromJson(const Json& json) {
   });
   std::erase_if(progress.epoch.traffic.exchanges, [](auto entry) { return entry.second == 0; });
   progress.stats.steps = progress.step;
+  // The first release's checkpoints have none.
+  if (!json.contains("choices")) return progress;
+  const Json& choices = json["choices"];
+  progress.choices = {.rate_factor = choices.at("rate_factor"), .stopped_early = choices.at("stopped_early"), .saved_model = choices.at("saved_model")};
+  for (const Json& rate : choices.at("learning_rates"))
+    progress.choices.learning_rates.push_back(rate.is_null() ? std::nullopt : std::optional(rate.get<double>()));
   return progress;
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/train/run_fingerprint.h"
+#include "runtime/checkpoint/run_fingerprint.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,10 +12,8 @@
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
-#include "ops/autograd/gradient_slot.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 #include "runtime/io/checksum.h"
-#include "runtime/optim/optimizer.h"
 
 namespace lockstep {
 namespace {
@@ -26,6 +24,12 @@ std::string WithChecksum(std::string_view what, uint32_t checksum) {
   return absl::StrFormat("%s (checksum %08x)", what, checksum);
 }
 
+}  // namespace
+
+RunFingerprint FingerprintOfData(const Dataset& data) {
+  return {{"data", WithChecksum(absl::StrCat(data.size(), " samples"), data.Fingerprint())}};
+}
+
 std::string Brief(const Json& value) {
   std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
   if (text.size() <= 80) return text;
@@ -33,7 +37,8 @@ std::string Brief(const Json& value) {
                       Checksum().Add(text).value());
 }
 
-void AddModel(const Module& model, const std::string& model_json, RunFingerprint& fingerprint) {
+RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters, const std::string& model_json) {
+  RunFingerprint fingerprint;
   const Json description = Json::parse(model_json, nullptr, /*allow_exceptions=*/false);
   if (description.is_object()) {
     for (const auto& [key, value] : description.items()) {
@@ -41,61 +46,22 @@ void AddModel(const Module& model, const std::string& model_json, RunFingerprint
     }
   }
   std::vector<std::string> names;
-  for (const auto& [name, tensor] : model.parameters()) {
-    names.push_back(absl::Utf8SafeCEscape(name));
-    std::string& fact = fingerprint["parameter " + names.back()];
-    fact = absl::StrCat(NameOf(tensor.dtype()), " ", tensor.shape());
-    if (const auto& csr = tensor.state().csr) {
-      fact = WithChecksum(absl::StrCat(fact, " in a CSR pattern"),
-                          Checksum().Add(csr->offsets).Add(csr->columns).value());
-    } else if (internal::IsTable(tensor)) {
-      fact += " table";
+  std::vector<std::string> frozen;
+  for (const Parameter& parameter : parameters) {
+    const Tensor& tensor = parameter.tensor;
+    names.push_back(absl::Utf8SafeCEscape(parameter.name));
+    if (parameter.frozen) frozen.push_back(names.back());
+    std::string& text = fingerprint["parameter " + names.back()];
+    text = absl::StrCat(NameOf(tensor.dtype()), " ", parameter.shape);
+    if (tensor.storage() == Storage::kCsr) {
+      text = WithChecksum(absl::StrCat(text, " in a CSR pattern"),
+                          Checksum().Add(internal::CsrOffsets(tensor)).Add(internal::CsrColumns(tensor)).value());
+    } else if (parameter.is_table) {
+      text += " table";
     }
   }
   fingerprint["the list of parameters"] = Brief(names);
-}
-
-Json SettingsOf(const TrainOptions& options) {
-  constexpr const char* kKinds[] = {"sgd", "adagrad", "adam", "adamw"};
-  constexpr const char* kSchedules[] = {"constant", "linear", "cosine"};
-  constexpr const char* kCompressions[] = {"none", "bfloat16", "topk"};
-  const OptimizerOptions& optimizer = options.optimizer;
-  // From the output folder, so that the same job may be started from anywhere, or moved.
-  const std::filesystem::path init_from =
-      options.init_from.empty()
-          ? ""
-          : std::filesystem::proximate(options.init_from, options.output / ".");
-  return {{"optimizer.kind", kKinds[static_cast<int>(optimizer.kind)]},
-          {"optimizer.learning_rate", BaseRate(optimizer)},
-          {"optimizer.momentum", optimizer.momentum},
-          {"optimizer.weight_decay", optimizer.weight_decay},
-          {"optimizer.clip_norm", optimizer.clip_norm},
-          {"optimizer.beta1", optimizer.beta1},
-          {"optimizer.beta2", optimizer.beta2},
-          {"optimizer.epsilon", EpsilonOf(optimizer)},
-          {"optimizer.schedule", kSchedules[static_cast<int>(optimizer.schedule)]},
-          {"optimizer.warmup_steps", optimizer.warmup_steps},
-          {"train.batch_size", options.batch_size},
-          {"train.accumulate", options.accumulate},
-          {"train.seed", options.seed},
-          {"train.shuffle", options.shuffle},
-          {"train.compression", kCompressions[static_cast<int>(options.exchange.compression)]},
-          {"train.topk_fraction", options.exchange.topk_fraction},
-          {"train.init_from", init_from}};
-}
-
-}  // namespace
-
-RunFingerprint FingerprintOfData(const Dataset& data) {
-  return {{"data", WithChecksum(absl::StrCat(data.size(), " samples"), data.Fingerprint())}};
-}
-
-RunFingerprint FingerprintOfRun(const Module& model, const Dataset& data,
-                                const TrainOptions& options) {
-  RunFingerprint fingerprint = FingerprintOfData(data);
-  AddModel(model, options.model_json, fingerprint);
-  for (const Json settings = SettingsOf(options); const auto& [key, value] : settings.items())
-    fingerprint[key] = Brief(value);
+  fingerprint["the list of frozen parameters"] = Brief(frozen);
   return fingerprint;
 }
 
@@ -113,7 +79,7 @@ RunFingerprint SketchWeights(const Module& model) {
         squares += weight * weight;
       }
     };
-    ForEachPiece(internal::ValuesOf(tensor).Detach(), [&](const Tensor& piece) {
+    ForEachPiece(internal::StoredValues(tensor).Detach(), [&](const Tensor& piece) {
       piece.dtype() == DType::kFloat32 ? add(piece.ToVector<float>())
                                        : add(piece.ToVector<double>());
     });

@@ -1,5 +1,5 @@
-#ifndef LOCKSTEP_RUNTIME_TRAIN_CHECKPOINTER_H_
-#define LOCKSTEP_RUNTIME_TRAIN_CHECKPOINTER_H_
+#ifndef LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINTER_H_
+#define LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINTER_H_
 
 #include <filesystem>
 #include <optional>
@@ -7,19 +7,34 @@
 #include <vector>
 
 #include "runtime/checkpoint/run_folder.h"
-#include "runtime/train/progress.h"
-#include "runtime/train/run_fingerprint.h"
-#include "runtime/train/train.h"
+#include "runtime/checkpoint/progress.h"
+#include "runtime/checkpoint/run_fingerprint.h"
+#include "runtime/io/load_options.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 
-// The tensors that steps change.
+// The tensors that a checkpoint holds.
 struct TrainingState {
-  // These two are the same on all ranks.
+  // The weights and the optimizer's state are the same on all ranks.
   std::vector<NamedTensor> weights;
   std::vector<NamedTensor> optimizer;
-  // Each rank's own error feedback.
-  std::vector<NamedTensor> residual;
+  // Each rank's own residuals of top-k compression.
+  std::vector<NamedTensor> residuals;
+  // What the program has added with Trainer::AddState. Rank 0's is saved.
+  std::vector<NamedTensor> extra;
+};
+
+// The members of TrainOptions that concern the output folder.
+struct CheckpointOptions {
+  std::filesystem::path output;
+  std::filesystem::path init_from;
+  LoadOptions load;
+  std::string model_json;
+  int64_t keep_checkpoints = 1;
+  bool fresh = false;
+  bool writes_trace = false;
+  bool show_progress = false;
 };
 
 // Keeps a run's state in its output folder. All ranks make every call. Only rank 0 touches files,
@@ -27,22 +42,23 @@ struct TrainingState {
 class Checkpointer {
  public:
   Checkpointer(const World& world, const Module& model, TrainingState state,
-               RunFingerprint fingerprint, const TrainOptions& options);
+               RunFingerprint fingerprint, CheckpointOptions options);
 
   // Whether there is an output folder.
   bool saves() const { return saves_; }
-  // Empty on other ranks, and with no output folder.
+  // The output folder on rank 0. On other ranks, the path is empty.
   std::filesystem::path folder() const { return folder_ ? folder_->folder : ""; }
 
-  // Of the checkpoint that was last written or resumed.
+  // The step of the checkpoint that was last written or resumed.
   std::optional<int64_t> saved_step() const { return saved_step_; }
-  // Such as "the same command resumes".
+  // Words for a message, such as "the same command resumes".
   std::string_view HowToResume() const;
 
   // Gives all ranks the state to go on from: the newest intact checkpoint's, or the initial one.
   Progress Begin();
   void Save(const Progress& progress);
-  void SaveModel();
+  // Replaces the model in the output folder with these weights.
+  void SaveModel(const std::vector<NamedTensor>& weights);
 
  private:
   struct Found {
@@ -50,7 +66,7 @@ class Checkpointer {
     RunRecord record;
   };
 
-  // These run on rank 0 alone.
+  // The next five functions run on rank 0 alone.
   Found Load();
   void LoadInitialWeights(const std::filesystem::path& path);
   std::optional<Found> FindCheckpoint() const;
@@ -67,7 +83,7 @@ class Checkpointer {
   const TrainingState state_;
   RunFingerprint fingerprint_;
   RunFingerprint initial_weights_;
-  const TrainOptions& options_;
+  const CheckpointOptions options_;
   bool saves_ = false;
   bool began_from_moved_weights_ = false;
   std::optional<int64_t> saved_step_;
@@ -76,4 +92,4 @@ class Checkpointer {
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_RUNTIME_TRAIN_CHECKPOINTER_H_
+#endif  // LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINTER_H_

@@ -1,4 +1,4 @@
-#include "runtime/train/checkpointer.h"
+#include "runtime/checkpoint/checkpointer.h"
 
 #include <fstream>
 #include <sstream>
@@ -9,12 +9,11 @@
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "ops/tensor/in_place.h"
-#include "ops/tensor/tensor_state.h"
+#include "ops/tensor/storage.h"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/plugin_states.h"
 #include "runtime/io/output_file.h"
 #include "runtime/io/safetensors_file.h"
-#include "runtime/nn/weights.h"
 #include "runtime/world/host.h"
 
 namespace lockstep {
@@ -26,6 +25,7 @@ using Json = nlohmann::json;
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kDescription = "model.json";
 constexpr const char* kOptimizer = "optimizer.safetensors";
+constexpr const char* kExtraState = "extra.safetensors";
 constexpr const char* kPluginStates = "plugins.cbor";
 constexpr const char* kInitFromFact = "the content of train.init_from";
 constexpr std::string_view kHowToStartOver =
@@ -47,6 +47,14 @@ bool IsLaterTryBy(const Attempt& attempt, const RunOwner& owner) {
          (attempt.is_requeue && attempt.job == owner.job);
 }
 
+// The first release's checkpoints do not name the settings that came later.
+RunFingerprint SettingsThatTheFirstReleaseImplies() {
+  return {{"train.drop_last", "false"},
+          {"the list of frozen parameters", "[]"},
+          {"the list of parameter groups", "[]"},
+          {"the list of extra state", "[]"}};
+}
+
 void KeepAsDamaged(const fs::path& folder) {
   const fs::path aside = folder.parent_path() / ("damaged-" + folder.filename().string());
   fs::remove_all(aside);
@@ -56,12 +64,12 @@ void KeepAsDamaged(const fs::path& folder) {
 }  // namespace
 
 Checkpointer::Checkpointer(const World& world, const Module& model, TrainingState state,
-                           RunFingerprint fingerprint, const TrainOptions& options)
+                           RunFingerprint fingerprint, CheckpointOptions options)
     : world_(world),
       model_(model),
       state_(std::move(state)),
       fingerprint_(std::move(fingerprint)),
-      options_(options) {}
+      options_(std::move(options)) {}
 
 Progress Checkpointer::Begin() {
   Communicator& communicator = world_.communicator();
@@ -79,13 +87,16 @@ Progress Checkpointer::Begin() {
 
   const auto broadcast = [&](const std::vector<NamedTensor>& tensors) {
     for (const auto& [name, tensor] : tensors) {
-      ForEachPiece(internal::ValuesOf(tensor),
+      ForEachPiece(internal::StoredValues(tensor),
                    [&](const Tensor& piece) { communicator.Broadcast(piece); });
     }
   };
-  // Initial weights too, since maths libraries may round random draws differently.
+  // Initial weights are broadcast too, since maths libraries may round random draws differently.
   broadcast(state_.weights);
-  if (found.record.ranks > 0) broadcast(state_.optimizer);
+  if (found.record.ranks > 0) {
+    broadcast(state_.optimizer);
+    broadcast(state_.extra);
+  }
   ShareResiduals(found);
   if (saves_) SharePluginStates(found);
   return progress;
@@ -109,7 +120,7 @@ Checkpointer::Found Checkpointer::Load() {
   bool starts_over = options_.fresh && !IsLaterTryBy(attempt, folder.owner());
   std::vector<std::string> model_files = {kWeights};
   if (!options_.model_json.empty()) model_files.emplace_back(kDescription);
-  folder.RequireNothingInTheWay(model_files, options_.trace_steps > 0, starts_over);
+  folder.RequireNothingInTheWay(model_files, options_.writes_trace, starts_over);
 
   // A run that has a checkpoint needs its initial weights only to compare them.
   const fs::path init_from = folder.Locate(options_.init_from, starts_over);
@@ -142,7 +153,7 @@ Checkpointer::Found Checkpointer::Load() {
 
 void Checkpointer::LoadInitialWeights(const fs::path& path) {
   if (path.empty()) return;
-  if (const auto note = LoadInto(path, model_.state())) world_.Log(*note);
+  if (const auto note = LoadInto(path, state_.weights, options_.load)) world_.Log(*note);
   if (!folder_) return;
   Checksum checksum;
   for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);
@@ -159,8 +170,9 @@ bool Checkpointer::CanResume() const {
 }
 
 void Checkpointer::Resume(const Found& found) {
-  LoadWeights(found.folder / kWeights, model_);
+  LoadInto(found.folder / kWeights, state_.weights);
   LoadInto(found.folder / kOptimizer, state_.optimizer);
+  if (!state_.extra.empty()) LoadInto(found.folder / kExtraState, state_.extra);
   // A program may also go on with the model that its last call of Train left.
   const std::string other = FirstOtherWeights(initial_weights_, found.record.initial_weights);
   if (!other.empty() && !FirstOtherWeights(initial_weights_, SketchWeights(model_)).empty()) {
@@ -187,6 +199,7 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
       damaged.push_back(folder);
       continue;
     }
+    record.job.merge(SettingsThatTheFirstReleaseImplies());
     const std::string changes = Differences(fingerprint_, "now", record.job, "in the checkpoint");
     if (!changes.empty()) throw AnotherJob(folder, changes);
     for (const fs::path& newer : damaged) KeepAsDamaged(newer);
@@ -201,7 +214,7 @@ void Checkpointer::Save(const Progress& progress) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   std::optional<CheckpointWriter> writer;
   if (folder_) writer.emplace(folder_->checkpoints(), progress.step);
-  // The other ranks go through the same bytes, and only sum them.
+  // The other ranks go through the same bytes, and only take their checksum.
   const auto add = [&](const std::string& name, const FileContents& contents) -> uint64_t {
     if (writer) return writer->Add(name, contents);
     Checksum checksum;
@@ -212,7 +225,7 @@ void Checkpointer::Save(const Progress& progress) {
   const uint64_t of_optimizer = add(kOptimizer, Holding(state_.optimizer));
   RequireSameReplicas(world_.communicator(), of_weights << 32 | of_optimizer, progress.step);
 
-  for (int rank = 0; !state_.residual.empty() && rank < world_.size(); ++rank) {
+  for (int rank = 0; !state_.residuals.empty() && rank < world_.size(); ++rank) {
     const std::vector<NamedTensor> residual = HostCopyOfResiduals();
     Send(residual, rank, 0);
     if (writer) writer->Add(ResidualFile(rank), Holding(residual));
@@ -221,6 +234,7 @@ void Checkpointer::Save(const Progress& progress) {
   if (folder_ && writer) {
     if (!options_.model_json.empty())
       writer->Add(kDescription, [&](const ByteSink& sink) { sink(options_.model_json); });
+    if (!state_.extra.empty()) writer->Add(kExtraState, Holding(state_.extra));
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
     if (!plugin_states.empty())
       writer->Add(kPluginStates, [&](const ByteSink& sink) { sink(plugin_states); });
@@ -231,12 +245,12 @@ void Checkpointer::Save(const Progress& progress) {
   saved_step_ = progress.step;
 }
 
-void Checkpointer::SaveModel() {
+void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
   if (folder_) {
-    std::map<std::string, FileContents> files = {{kWeights, Holding(state_.weights)}};
+    std::map<std::string, FileContents> files = {{kWeights, Holding(weights)}};
     if (!options_.model_json.empty())
       files[kDescription] = [&](const ByteSink& sink) { sink(options_.model_json); };
     folder_->WriteModel(files);
@@ -254,20 +268,20 @@ void Checkpointer::SharePluginStates(const Found& found) const {
   RestorePluginStates(world_, BroadcastText(world_.communicator(), saved.str()));
 }
 
-// On fewer ranks, some take over what several owed.
+// When a run resumes on fewer ranks, some ranks take over the residuals of several.
 void Checkpointer::ShareResiduals(const Found& found) const {
-  for (int old_rank = 0; !state_.residual.empty() && old_rank < found.record.ranks; ++old_rank) {
+  for (int old_rank = 0; !state_.residuals.empty() && old_rank < found.record.ranks; ++old_rank) {
     const int heir = old_rank % world_.size();
     const std::vector<NamedTensor> residual = HostCopyOfResiduals();
     if (world_.rank() == 0) LoadInto(found.folder / ResidualFile(old_rank), residual);
     Send(residual, 0, heir);
     for (size_t i = 0; world_.rank() == heir && i < residual.size(); ++i)
-      AddInto(state_.residual[i].tensor, residual[i].tensor.To(world_.device()));
+      AddInto(state_.residuals[i].tensor, residual[i].tensor.To(world_.device()));
   }
 }
 
 std::vector<NamedTensor> Checkpointer::HostCopyOfResiduals() const {
-  std::vector<NamedTensor> copy = state_.residual;
+  std::vector<NamedTensor> copy = state_.residuals;
   for (auto& [name, tensor] : copy)
     tensor = tensor.device() == Device::kCpu ? tensor.Clone() : tensor.To(Device::kCpu);
   return copy;

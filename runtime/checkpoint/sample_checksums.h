@@ -1,7 +1,8 @@
-#ifndef LOCKSTEP_RUNTIME_TRAIN_SAMPLE_CHECKSUMS_H_
-#define LOCKSTEP_RUNTIME_TRAIN_SAMPLE_CHECKSUMS_H_
+#ifndef LOCKSTEP_RUNTIME_CHECKPOINT_SAMPLE_CHECKSUMS_H_
+#define LOCKSTEP_RUNTIME_CHECKPOINT_SAMPLE_CHECKSUMS_H_
 
-#include "runtime/train/run_fingerprint.h"
+#include "runtime/checkpoint/run_fingerprint.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 
@@ -13,4 +14,4 @@ RunFingerprint FingerprintOfSamples(const World& world, const Dataset& data);
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_RUNTIME_TRAIN_SAMPLE_CHECKSUMS_H_
+#endif  // LOCKSTEP_RUNTIME_CHECKPOINT_SAMPLE_CHECKSUMS_H_

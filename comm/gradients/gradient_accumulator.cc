@@ -1,0 +1,63 @@
+#include "comm/gradients/gradient_accumulator.h"
+
+#include <utility>
+
+#include "ops/device/timeline.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/loss/loss_count.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/shape_ops.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/launch.h"
+
+namespace lockstep {
+namespace {
+
+Tensor WeightOfEachLoss(const Tensor& weights, const Tensor& losses) {
+  if (weights.rank() != 1 || weights.size(0) != losses.size(0)) {
+    throw BadInput("the batch's weights have shape ", weights.shape(), " and its losses ", losses.shape(),
+                   "; give a weight for each row of the losses");
+  }
+  Tensor column = Cast(weights.Detach(), losses.dtype());
+  while (column.rank() < losses.rank()) column = Unsqueeze(column, 1);
+  return BroadcastTo(column, losses.shape());
+}
+
+}  // namespace
+
+void GradientAccumulator::Accumulate(Tape& tape, const Tensor& losses, const Tensor& weights) {
+  Backward(tape, losses, weights, {});
+}
+
+std::vector<Tensor> GradientAccumulator::Finish(Tape& tape, const Tensor& losses, const Tensor& weights) {
+  Backward(tape, losses, weights, [this](const internal::GradientSlot& leaf) { reducer_.OnGradientReady(leaf); });
+  return reducer_.SendBuckets(std::exchange(loss_, {}));
+}
+
+void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weights, const Tape::LeafListener& on_ready) {
+  if (!losses.defined()) return;
+  RequireAlike("the losses and the parameters", losses, reducer_.parameters().front().values());
+  // How much each loss counts towards the mean. Undefined while all count once.
+  Tensor counts;
+  if (weights.defined()) {
+    counts = WeightOfEachLoss(weights, losses);
+    losses = losses * counts;
+  }
+  const Tensor sum = Sum(losses.Detach());
+  loss_.sum = loss_.sum.defined() ? loss_.sum + sum : sum;
+
+  Timeline::Begin(Task::kBackward);
+  const LossCount labels(losses.elements());
+  tape.Backward(losses, on_ready);
+  if (const Tensor counted = labels.counted(); counted.defined()) {
+    const Tensor mask = Converted(counted, losses.dtype()).To(losses.device()).View(losses.shape());
+    counts = counts.defined() ? counts * mask : mask;
+  }
+  if (counts.defined()) {
+    loss_.counts_on_device.push_back(Sum(counts));
+  } else {
+    loss_.count += losses.elements();
+  }
+}
+
+}  // namespace lockstep

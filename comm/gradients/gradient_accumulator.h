@@ -1,0 +1,33 @@
+#ifndef LOCKSTEP_COMM_GRADIENTS_GRADIENT_ACCUMULATOR_H_
+#define LOCKSTEP_COMM_GRADIENTS_GRADIENT_ACCUMULATOR_H_
+
+#include <vector>
+
+#include "comm/gradients/gradient_reducer.h"
+#include "ops/autograd/tape.h"
+
+namespace lockstep {
+
+// Runs the backward passes of one step, adds up their losses, and hands the result to a reducer.
+class GradientAccumulator {
+ public:
+  explicit GradientAccumulator(GradientReducer& reducer) : reducer_(reducer) {}
+
+  // A backward pass that is not the step's last, and sends nothing. `losses` has one element for each
+  // sample or token, and is undefined when the rank has none. `weights`, if defined, has an element
+  // for each row of `losses`.
+  void Accumulate(Tape& tape, const Tensor& losses, const Tensor& weights = {});
+  // The step's last backward pass, which sends the buckets. It returns the tables' gradients, for
+  // GradientReducer::Exchange.
+  std::vector<Tensor> Finish(Tape& tape, const Tensor& losses, const Tensor& weights = {});
+
+ private:
+  void Backward(Tape& tape, Tensor losses, const Tensor& weights, const Tape::LeafListener& on_ready);
+
+  GradientReducer& reducer_;
+  LocalLoss loss_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMM_GRADIENTS_GRADIENT_ACCUMULATOR_H_

@@ -1,0 +1,97 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_OPTIONS_H_
+#define LOCKSTEP_RUNTIME_TRAIN_OPTIONS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "comm/gradients/exchange_options.h"
+#include "ops/device/precision.h"
+#include "runtime/data/batch.h"
+#include "runtime/io/load_options.h"
+#include "runtime/observe/metrics.h"
+#include "runtime/optim/options.h"
+
+namespace [[gnu::visibility("default")]] lockstep {
+
+// Parameters that have an optimizer of their own.
+struct ParameterGroup {
+  // A glob of their names, such as "items.*" or "*.bias". `*` also matches dots.
+  std::string parameters;
+  // These settings replace TrainOptions::optimizer, and inherit nothing from it. All gradients are
+  // clipped together, so `clip_norm` is set only there.
+  OptimizerOptions optimizer;
+};
+
+struct TrainOptions {
+  // The optimizer of the parameters that are in no group.
+  OptimizerOptions optimizer;
+  // A parameter belongs to the first group that matches it.
+  std::vector<ParameterGroup> groups;
+  // Globs of the names of parameters that are not trained. They cost no gradient, and are still saved.
+  std::vector<std::string> freeze;
+  // The samples in a batch over all ranks, however many ranks there are.
+  int64_t batch_size = 256;
+  // The number of batches whose gradients make one step.
+  int64_t accumulate = 1;
+  // Training ends at whichever of these two comes first. With neither, it lasts one epoch.
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> max_steps;
+  // The seed of the order of samples and of Batch::noise.
+  uint64_t seed = 1;
+  bool shuffle = true;
+  // Leaves out an epoch's last batch if it is short.
+  bool drop_last = false;
+  ExchangeOptions exchange;
+  // A safetensors file of initial weights, and the rules for loading it.
+  std::filesystem::path init_from;
+  LoadOptions load;
+  // A function that all ranks call after each epoch, and whose result is logged.
+  std::function<Metrics()> validate;
+  // The folder for metrics, reports, checkpoints and the model. If it has a checkpoint, training
+  // resumes from it. If the path is empty, nothing is written.
+  std::filesystem::path output;
+  // Text that is saved beside the weights as model/model.json, unless it is empty.
+  std::string model_json;
+  // The steps between two records in metrics.jsonl.
+  int64_t log_every = 100;
+  bool show_progress = true;
+  // How many of the first steps go into trace.json, up to 10,000.
+  int64_t trace_steps = 0;
+  // A checkpoint is written at the end, on a signal, and at both of these intervals unless they are 0.
+  int64_t checkpoint_every = 0;  // Steps.
+  double checkpoint_seconds = 300;
+  int64_t keep_checkpoints = 3;
+  // Moves the run that is in `output` aside, and starts over.
+  bool fresh = false;
+  // On a GPU, captures steps as CUDA graphs and replays them: see LossFunction.
+  bool replay = true;
+  // Keeps a copy of the data set on the GPU, if the data set allows it and takes at most a quarter of
+  // the free memory.
+  bool keep_data_on_gpu = true;
+  // The precision of the matrix products in training steps.
+  Precision precision = Precision::kFloat32;
+};
+
+struct TrainResult {
+  int64_t steps = 0;
+  // The steps that changed nothing because a gradient was not finite.
+  int64_t skipped_steps = 0;
+  // The mean loss of the last epoch, and the last validation.
+  std::optional<double> train_loss;
+  std::optional<Metrics> valid;
+};
+
+// Returns a loss for each sample or token of the batch, not their mean.
+//
+// On a GPU it is called only for the first batches of each size, and its work is replayed on later
+// ones. So a value that changes during training, such as a temperature, must reach it as a tensor that
+// CopyFrom updates. Turn `replay` off if it counts its calls or branches on a variable of the host.
+using LossFunction = std::function<Tensor(const Batch&)>;
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_OPTIONS_H_

@@ -1,0 +1,358 @@
+#include "runtime/train/training_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
+#include "comm/group/job_control.h"
+#include "ops/device/precision_scope.h"
+#include "runtime/train/divergence.h"
+#include "runtime/train/flush_subnormals.h"
+
+namespace lockstep {
+namespace {
+
+// How often a CPU reads the step statistics. A GPU would have to wait, so it reads them only to log.
+constexpr int64_t kStepsBetweenReads = 16;
+// Slurm and Kubernetes kill a job 30 s after they ask it to stop, so a job saves before a validation
+// this long, if its last checkpoint is this old.
+constexpr double kLongValidationSeconds = 5;
+constexpr double kSecondsWorthSaving = 10;
+
+// What one rank may ask of all ranks for the end of a step.
+constexpr uint64_t kStop = 1;
+constexpr uint64_t kSave = 2;
+
+}  // namespace
+
+TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
+                         const std::vector<NamedTensor>& extra_state)
+    : world_(world),
+      model_(model),
+      data_(data),
+      options_(options),
+      plan_(PlanRun(world, model, data, options, extra_state)),
+      profiler_(world, plan_.trained, options.trace_steps),
+      optimizer_(plan_.trained, plan_.groups),
+      reducer_(world.communicator(), plan_.trained, {.overlap = world.can_overlap(), .exchange = options.exchange}),
+      checkpointer_(world, model, State(extra_state), plan_.fingerprint,
+                    {options.output, options.init_from, options.load, options.model_json, options.keep_checkpoints,
+                     options.fresh, options.trace_steps > 0, options.show_progress}),
+      loader_(world, data, {options.seed, options.shuffle, plan_.batch_size, plan_.epoch_size, options.keep_data_on_gpu}),
+      runner_(world, reducer_, optimizer_,
+              {.replay = options.replay, .runs_empty_batches = !model.buffers().empty(), .note = [this](const std::string& line) {
+                 if (world_.rank() == 0) log_->Note(line);
+               }}) {
+  // No file is touched until every rank has accepted its input.
+  world.communicator().Barrier();
+  progress_ = checkpointer_.Begin();
+  progress_.choices.learning_rates.resize(plan_.groups.size());
+  optimizer_.WriteStats(progress_.stats);
+  if (!is_over()) profiler_.WriteTo(checkpointer_.folder());
+  if (world.rank() == 0)
+    log_ = std::make_unique<RunLog>(checkpointer_.folder(), options.show_progress, Range{progress_.step, plan_.total_steps});
+  Announce();
+  since_saved_.Lap();
+}
+
+TrainingState TrainingRun::State(const std::vector<NamedTensor>& extra) const {
+  TrainingState state{.weights = model_.state(), .extra = extra};
+  for (size_t i = 0; i < plan_.trained.size(); ++i) {
+    const std::string& name = plan_.trained[i].name;
+    for (const auto& [part, tensor] : optimizer_.StateOf(i)) state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
+    if (reducer_.residuals()[i].defined()) state.residuals.push_back({name, reducer_.residuals()[i]});
+  }
+  return state;
+}
+
+void TrainingRun::Announce() const {
+  const int64_t total = plan_.total_steps;
+  if (progress_.step > total) {
+    world_.Log(absl::StrCat("warning: this run is at step ", progress_.step, ", past the ", total,
+                            " asked for, and stays there; --fresh starts over"));
+  } else if (progress_.choices.stopped_early) {
+    world_.Log(absl::StrCat("this run stopped early at step ", progress_.step, ", and stays there; TrainOptions::fresh starts over"));
+  } else if (options_.show_progress) {
+    world_.Log(absl::StrCat("training on ", data_.size(), " samples for ", total, total == 1 ? " step: " : " steps: ", world_.description()));
+    if (progress_.step > 0) world_.Log(absl::StrCat("resuming from step ", progress_.step));
+  }
+}
+
+void TrainingRun::EnterLoop() {
+  training_.emplace();
+  unsaved_.emplace();
+  since_counted_.Lap();
+  // No Loop exists yet to do this if the first batch fails.
+  absl::Cleanup leave = [&] { LeaveLoop(/*saves=*/false); };
+  is_over() ? Finish() : BeginStep();
+  std::move(leave).Cancel();
+}
+
+void TrainingRun::Advance() {
+  if (shard_.has_value() && !progress_.choices.stopped_early)
+    throw BadInput("the loop over Batches must call Step once for each batch; to ignore samples, give them a weight of 0");
+  SaveOrStopIfAsked();
+  is_over() ? Finish() : BeginStep();
+}
+
+void TrainingRun::LeaveLoop(bool saves) {
+  const absl::Cleanup leave = [&] {
+    unsaved_.reset();
+    shard_.reset();
+    batch_ = {};
+    log_->DrawReport();
+    training_.reset();
+  };
+  if (!saves || !is_looping()) return;
+  SaveOrStopIfAsked();
+  if (is_over()) return Finish();
+  // The loop has paused in the middle of an epoch, which a later loop may complete.
+  ReadStats();
+  RequireRecovered(progress_.stats);
+  Save();
+  FinishProfile();
+  if (AnyRankAsksToStop()) throw Stopped();
+  if (!progress_.choices.saved_model) SaveModel(model_);
+}
+
+void TrainingRun::BeginStep() {
+  if (progress_.epoch.samples >= plan_.epoch_size) {
+    // A validation may outlast the time that a scheduler allows after its signal.
+    if (options_.validate && AnyRankAsksToStop()) {
+      Save();
+      FinishProfile();
+      throw Stopped();
+    }
+    EndEpoch();
+  }
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kNone);
+  activity_before_step_ = ActivitySoFar();
+  profiler_.BeginStep();
+  batch_ = {};
+  batch_ = shard_.emplace(LoadBatch(0)).batch.Whole();
+}
+
+Range TrainingRun::PositionsOfStep() const {
+  const int64_t begin = progress_.epoch.samples;
+  return {begin, begin + std::min(plan_.step_size, plan_.epoch_size - begin)};
+}
+
+BatchShard TrainingRun::LoadBatch(int64_t number) {
+  const Range step = PositionsOfStep();
+  const int64_t begin = step.begin + number * plan_.batch_size;
+  return loader_.At(progress_.epoch.number, {begin, std::min(begin + plan_.batch_size, step.end)});
+}
+
+StepResult TrainingRun::Step(const Batch& batch, const LossFunction& loss) {
+  if (!shard_.has_value()) throw BadInput("Step: call it once for each batch, inside the loop over this Trainer's Batches");
+  BatchShard first = *std::exchange(shard_, std::nullopt);
+  if (!HaveSameTensors(batch, batch_)) {
+    if (options_.accumulate > 1)
+      throw BadInput("Step: with `accumulate`, the loop sees only a step's first batch, so change batches inside the loss function");
+    first.batch = FlatBatch::Of(batch, world_.device() == Device::kCuda);
+    first.batch.MoveTo(world_.device());
+  }
+
+  Communicator& communicator = world_.communicator();
+  SetRequests(communicator, (StopWasAsked() ? kStop : 0) | (IsTimeToSave() ? kSave : 0));
+  bytes_before_step_ = communicator.bytes_received();
+  {
+    const TimeoutScope timeout(communicator, TimeoutPolicy::kNone);
+    const FlushSubnormals flush;
+    const internal::PrecisionScope precision(options_.precision);
+    const double rate = SetRates();
+    const bool replayed = runner_.Run(loss, DivideRoundingUp(PositionsOfStep().size(), plan_.batch_size),
+                                      [&](int64_t number) { return number == 0 ? first : LoadBatch(number); });
+    EndStep(rate, replayed);
+  }
+  requested_ |= RequestsOfAnyRank(communicator);
+  if (profiler_.is_due()) {
+    ReadStats();
+    const bool was_tracing = profiler_.is_tracing();
+    profiler_.Settle(progress_.step);
+    // Writing the trace is no part of training.
+    if (was_tracing && !profiler_.is_tracing()) since_counted_.Lap();
+  }
+  return {progress_.step, progress_.epoch.number + 1, progress_.epoch.samples == plan_.epoch_size};
+}
+
+// Returns, for the log, the rate of the first group that has a parameter.
+double TrainingRun::SetRates() {
+  double logged = 0;
+  for (size_t group = 0; group < plan_.groups.size(); ++group) {
+    OptimizerOptions options = plan_.groups[group];
+    if (const auto& chosen = progress_.choices.learning_rates[group]) options.learning_rate = chosen;
+    const double rate = ScheduledRate(options, progress_.step, plan_.total_steps) * progress_.choices.rate_factor;
+    optimizer_.SetRate(group, rate);
+    if (group == std::ranges::min_element(plan_.trained, {}, &Parameter::group)->group) logged = rate;
+  }
+  return logged;
+}
+
+void TrainingRun::EndStep(double rate, bool replayed) {
+  const int64_t samples = PositionsOfStep().size();
+  const Activity activity = ActivitySoFar() - activity_before_step_;
+  Traffic traffic{.bytes = world_.communicator().bytes_received() - bytes_before_step_};
+  for (const SparseAlgorithm algorithm : reducer_.sparse().algorithms()) ++traffic.exchanges[algorithm];
+  profiler_.EndStep(samples, traffic.bytes, reducer_.sparse().volume());
+  progress_.epoch.traffic.Add(traffic);
+  progress_.epoch.samples += samples;
+  const int64_t step = ++progress_.step;
+
+  const bool logs = step % options_.log_every == 0;
+  const bool is_gpu = world_.device() == Device::kCuda;
+  if (logs || progress_.epoch.samples == plan_.epoch_size || (!is_gpu && step % kStepsBetweenReads == 0)) ReadStats();
+  const StepStats& stats = progress_.stats;
+  if (logs) {
+    StepRecord record{step, stats.last_loss, rate, stats.last_gradient_norm, traffic};
+    if (is_gpu) record.gpu = {replayed, activity, BackendOf(world_.device()).Memory()};
+    log_->RecordStep(record);
+  }
+  log_->Advance(step, samples, stats.steps > 0 ? std::optional(stats.last_loss) : std::nullopt);
+}
+
+void TrainingRun::SaveOrStopIfAsked() {
+  const uint64_t requested = std::exchange(requested_, 0);
+  const bool stops = (requested & kStop) != 0;
+  if (is_over()) {
+    ReadStats();
+    RequireRecovered(progress_.stats);
+  }
+  if (is_over() || requested != 0) Save();
+  // The profile follows the checkpoint, since a scheduler allows little time and a trace may be long.
+  if (is_over() || stops) FinishProfile();
+  if (stops) throw Stopped();
+}
+
+void TrainingRun::EndEpoch() {
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  const Progress::Epoch& epoch = progress_.epoch;
+  const StepStats& stats = progress_.stats;
+  const double loss = (stats.loss_sum - epoch.loss_sum_before) / (stats.loss_count - epoch.loss_count_before);
+  result_.train_loss = loss;
+  if (epoch.number == 0 && stats.loss_count > 0) NameUntrainedParameters();
+  std::optional<Metrics> valid;
+  if (options_.validate) valid = RunValidation(options_.validate);
+  log_->RecordEpoch({epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss, valid, epoch.traffic});
+  progress_.epoch = {.number = epoch.number + 1, .loss_sum_before = stats.loss_sum, .loss_count_before = stats.loss_count};
+  since_counted_.Lap();
+}
+
+void TrainingRun::Finish() {
+  unsaved_.reset();
+  // A signal may have come during the last step or its checkpoint.
+  const bool stops = AnyRankAsksToStop();
+  // A run of no steps needs a checkpoint too, or its folder could not be resumed.
+  Save();
+  if (stops) throw Stopped();
+  RequireRecovered(progress_.stats);
+  if (progress_.epoch.samples > 0) EndEpoch();
+  if (!progress_.choices.saved_model) SaveModel(model_);
+}
+
+Metrics TrainingRun::Validate(const std::function<Metrics()>& validate) {
+  // The steps so far count towards the epoch's time, and the validation does not.
+  if (is_looping()) ReadStats();
+  Metrics metrics = RunValidation(validate);
+  log_->RecordValidation(progress_.step, metrics);
+  since_counted_.Lap();
+  return metrics;
+}
+
+Metrics TrainingRun::RunValidation(const std::function<Metrics()>& validate) {
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  const Stopwatch stopwatch;
+  const Metrics& metrics = result_.valid.emplace(validate());
+  validation_seconds_ = stopwatch.seconds();
+  return metrics;
+}
+
+void TrainingRun::SaveModel(const Module& model) {
+  RequireFinite(model.parameters());
+  checkpointer_.SaveModel(model.state());
+}
+
+void TrainingRun::RequestCheckpoint() {
+  // Outside a loop, the newest checkpoint is that of the current step already.
+  if (is_looping()) requested_ |= kSave;
+}
+
+double TrainingRun::LatestLoss() {
+  ReadStats();
+  return progress_.step > 0 ? progress_.stats.last_loss : NAN;
+}
+
+Profile TrainingRun::TakeProfile() {
+  FinishProfile();
+  since_counted_.Lap();
+  return profiler_.Take();
+}
+
+TrainResult TrainingRun::result() const {
+  TrainResult result = result_;
+  result.steps = progress_.step;
+  result.skipped_steps = progress_.stats.skipped;
+  return result;
+}
+
+bool TrainingRun::AnyRankAsksToStop() {
+  SetRequests(world_.communicator(), StopWasAsked() ? kStop : 0);
+  world_.communicator().Barrier();
+  return RequestsOfAnyRank(world_.communicator()) == kStop;
+}
+
+// Whether the step that is next should end in a checkpoint. Clocks differ, so rank 0 decides.
+bool TrainingRun::IsTimeToSave() const {
+  if (world_.rank() != 0 || !checkpointer_.saves()) return false;
+  const int64_t every = options_.checkpoint_every;
+  if (every > 0 && (progress_.step + 1) % every == 0) return true;
+  const bool leads_into_long_validation = options_.validate && PositionsOfStep().end == plan_.epoch_size && validation_seconds_ >= kLongValidationSeconds;
+  const double interval = options_.checkpoint_seconds;
+  return interval > 0 && since_saved_.seconds() >= (leads_into_long_validation ? std::min(interval, kSecondsWorthSaving) : interval);
+}
+
+void TrainingRun::NameUntrainedParameters() {
+  std::vector<std::string> names;
+  for (const size_t i : optimizer_.NeverUpdated()) names.push_back(plan_.trained[i].name);
+  if (names.empty() || world_.rank() != 0) return;
+  log_->Note(absl::StrCat("warning: no gradient reached ", absl::StrJoin(names, ", "),
+                          " in the first epoch. The loss does not use ", names.size() == 1 ? "it" : "them",
+                          ", or does so only through Detach or a tensor made before training"));
+}
+
+void TrainingRun::Save() {
+  if (!checkpointer_.saves() || checkpointer_.saved_step() == progress_.step) return;
+  ReadStats();
+  RequireFinite(model_.parameters());
+  checkpointer_.Save(progress_);
+  since_saved_.Lap();
+  since_counted_.Lap();
+}
+
+// Reading the statistics waits for the device, so this also brings the epoch's time up to date.
+void TrainingRun::ReadStats() {
+  const int64_t skipped_before = progress_.stats.skipped;
+  const StepStats& stats = progress_.stats = optimizer_.ReadStats();
+  const double seconds = since_counted_.Lap();
+  progress_.epoch.seconds += seconds;
+  profiler_.AddSeconds(seconds);
+  if (stats.skipped > skipped_before && world_.rank() == 0) {
+    log_->Note(absl::StrCat("warning: a gradient was not finite, so all ranks skipped step ",
+                            stats.last_skipped_step, " (", stats.skipped, " skipped so far)"));
+  }
+  RequireNotDiverged(stats);
+}
+
+void TrainingRun::FinishProfile() {
+  ReadStats();
+  profiler_.Finish(progress_.step);
+}
+
+Error TrainingRun::Stopped() const {
+  const std::string stopped = absl::StrCat("stopped by a signal at step ", progress_.step);
+  if (!checkpointer_.saves()) return Failure(stopped, ", with no output folder to save in");
+  return Error(absl::CancelledError(absl::StrCat(stopped, " and saved; ", checkpointer_.HowToResume())));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,109 @@
+#ifndef LOCKSTEP_RUNTIME_TRAIN_TRAINING_RUN_H_
+#define LOCKSTEP_RUNTIME_TRAIN_TRAINING_RUN_H_
+
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "ops/base/stopwatch.h"
+#include "runtime/checkpoint/checkpointer.h"
+#include "runtime/data/data_loader.h"
+#include "runtime/observe/profiler.h"
+#include "runtime/observe/run_log.h"
+#include "runtime/train/preflight.h"
+#include "runtime/train/step_runner.h"
+#include "runtime/train/trainer.h"
+#include "runtime/world/stop_signals.h"
+
+namespace lockstep {
+
+// The state behind a Trainer, and the order in which a run loads, steps, logs, validates and saves.
+class TrainingRun {
+ public:
+  // Checks the run on all ranks, and resumes it if its output folder has a checkpoint.
+  TrainingRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
+              const std::vector<NamedTensor>& extra_state);
+
+  // EnterLoop and Advance each load the next step's batch, or finish the run and end the loop.
+  void EnterLoop();
+  void Advance();
+  // Ends a loop that the program has left, and draws the report.
+  void LeaveLoop(bool saves);
+  bool is_looping() const { return unsaved_.has_value(); }
+  const Batch& batch() const { return batch_; }
+
+  // These do what Trainer's members of the same names promise.
+  StepResult Step(const Batch& batch, const LossFunction& loss);
+  Metrics Validate(const std::function<Metrics()>& validate);
+  void Log(const std::map<std::string, double>& values) { log_->RecordValues(progress_.step, values); }
+  void SaveModel(const Module& model);
+  void RequestCheckpoint();
+  double LatestLoss();
+  Profile TakeProfile();
+  TrainResult result() const;
+
+  const Dataset& data() const { return data_; }
+  int64_t total_steps() const { return plan_.total_steps; }
+  Progress::Choices& choices() { return progress_.choices; }
+
+ private:
+  TrainingState State(const std::vector<NamedTensor>& extra) const;
+  void Announce() const;
+  bool is_over() const { return progress_.step >= plan_.total_steps || progress_.choices.stopped_early; }
+
+  void BeginStep();
+  // The next step's positions in the epoch's order.
+  Range PositionsOfStep() const;
+  BatchShard LoadBatch(int64_t number);
+  double SetRates();
+  void EndStep(double rate, bool replayed);
+  void SaveOrStopIfAsked();
+  void EndEpoch();
+  void Finish();
+
+  bool AnyRankAsksToStop();
+  bool IsTimeToSave() const;
+  Metrics RunValidation(const std::function<Metrics()>& validate);
+  void NameUntrainedParameters();
+  void Save();
+  void ReadStats();
+  void FinishProfile();
+  Error Stopped() const;
+
+  const World& world_;
+  const Module& model_;
+  const Dataset& data_;
+  const TrainOptions& options_;
+  const RunPlan plan_;
+  // The profiler precedes the members whose threads and graphs report to it.
+  Profiler profiler_;
+  Optimizer optimizer_;
+  GradientReducer reducer_;
+  Checkpointer checkpointer_;
+  // The loader follows the optimizer, so that it sees how much memory is left.
+  DataLoader loader_;
+  StepRunner runner_;
+  std::unique_ptr<RunLog> log_ = std::make_unique<RunLog>();
+  Progress progress_;
+  TrainResult result_;
+
+  // While the loop runs, a signal asks for a save and a closed standard output is no error.
+  std::optional<UnsavedWork> unsaved_;
+  std::optional<TrainingScope> training_;
+  // The batch that the loop has been given, until Step has used it.
+  std::optional<BatchShard> shard_;
+  Batch batch_;
+  Activity activity_before_step_;
+  int64_t bytes_before_step_ = 0;
+  // What any rank asked for during the last step.
+  uint64_t requested_ = 0;
+  // How long the last validation took. The first may take any time.
+  double validation_seconds_ = INFINITY;
+  Stopwatch since_saved_;
+  Stopwatch since_counted_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_TRAIN_TRAINING_RUN_H_
