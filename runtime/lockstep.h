@@ -31,6 +31,7 @@
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/dlpack.h"
 #include "ops/tensor/dtype.h"
+#include "ops/tensor/scalar.h"
 #include "ops/tensor/shape.h"
 #include "ops/tensor/tensor.h"
 #include "runtime/data/dataset.h"

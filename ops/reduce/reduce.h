@@ -22,6 +22,16 @@ Tensor Min(const Tensor& x, int axis);
 // The int64 position of the first largest element.
 Tensor ArgMax(const Tensor& x, int axis);
 
+// The Euclidean length of all of x, or of its vectors along an axis. No square overflows or
+// vanishes on the way. The gradient at a vector of zeros is zero.
+Tensor VectorNorm(const Tensor& x);
+Tensor VectorNorm(const Tensor& x, int axis);
+
+// x with each vector along `axis` divided by its Euclidean length, however small or large that is.
+// A vector of zeros is divided by 1, so it stays zero and its gradient passes through unchanged.
+// PyTorch's `normalize` differs below a length of 1e-12, where it divides by 1e-12.
+Tensor Normalize(const Tensor& x, int axis = -1);
+
 // These three do not overflow, and the last two keep the shape.
 Tensor LogSumExp(const Tensor& x, int axis = -1);
 Tensor Softmax(const Tensor& x, int axis = -1);

@@ -7,7 +7,16 @@
 
 namespace lockstep::kernels {
 
-// `in` is the layout's first operand.
+// out[i] = begin + i * step. Integers are unsigned here, so that a negative step wraps around.
+template <typename T>
+struct Arange {
+  T begin;
+  T step;
+  int64_t count;
+  T* out;
+};
+
+// Copies `in`, read with the strides of the layout's first operand, to the contiguous `out`.
 template <typename T>
 struct CopyStrided {
   const T* in;
@@ -35,6 +44,12 @@ struct CopyBlock {
 namespace lockstep::LOCKSTEP_TARGET {
 
 template <typename T>
+void Run(Queue queue, const kernels::Arange<T>& k) {
+  ParallelFor(queue, k.count,
+              [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = k.begin + static_cast<T>(i) * k.step; });
+}
+
+template <typename T>
 void Run(Queue queue, const kernels::CopyStrided<T>& k) {
   ForEachTile<T>(queue, k.layout.rows, k.layout.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
     tile.Store(k.out + row * k.layout.width, k.layout.Load(k.layout.first, k.in, row, tile));
@@ -48,6 +63,8 @@ void Run(Queue queue, const kernels::CopyBlock<T>& k) {
   });
 }
 
+LOCKSTEP_EXPORT(kernels::Arange<double>);
+LOCKSTEP_EXPORT(kernels::Arange<uint64_t>);
 LOCKSTEP_EXPORT_FLOATING(kernels::CopyStrided);
 LOCKSTEP_EXPORT_FLOATING(kernels::CopyBlock);
 

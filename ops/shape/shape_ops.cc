@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "ops/autograd/tape.h"
@@ -47,6 +48,24 @@ Tensor Reshape(const Tensor& x, const Shape& shape) {
     throw BadInput("Reshape: shapes ", x.shape(), " and ", shape, " differ in size");
   }
   return x.View(shape);
+}
+
+Tensor Reshape(const Tensor& x, std::vector<int64_t> sizes) {
+  const auto negatives = std::ranges::count_if(sizes, [](int64_t size) { return size < 0; });
+  if (negatives == 0) return Reshape(x, Shape(std::move(sizes)));
+  const auto problem = [&, given = sizes](std::string_view why) {
+    return BadInput("Reshape: cannot give ", x.shape(), " the shape [", absl::StrJoin(given, ", "),
+                    "]: ", why);
+  };
+  const auto inferred = std::ranges::find(sizes, -1);
+  if (negatives > 1 || inferred == sizes.end())
+    throw problem("only one size may be negative, and it must be -1");
+  *inferred = 1;
+  const int64_t others = Shape(sizes).elements();
+  if (others == 0) throw problem("beside a size of 0, -1 is ambiguous");
+  if (x.elements() % others != 0) throw problem("no size in place of -1 fits");
+  *inferred = x.elements() / others;
+  return Reshape(x, Shape(std::move(sizes)));
 }
 
 Tensor Unsqueeze(const Tensor& x, int axis) {
@@ -105,6 +124,41 @@ Tensor Slice(const Tensor& x, int axis, int64_t begin, int64_t end) {
                             CopyRange(dx, begin, dy, 0, axis, end - begin);
                             return dx;
                           }}});
+}
+
+std::vector<Tensor> Split(const Tensor& x, int64_t size, int axis) {
+  const int64_t length = x.size(x.shape().Axis("Split", axis));
+  if (size <= 0)
+    throw BadInput("Split: cannot cut axis ", axis, " of ", x.shape(), " into parts of size ", size);
+  std::vector<int64_t> sizes(length / size, size);
+  if (length % size != 0 || length == 0) sizes.push_back(length % size);
+  return Split(x, sizes, axis);
+}
+
+std::vector<Tensor> Split(const Tensor& x, const std::vector<int64_t>& sizes, int axis) {
+  RequireDense("Split", x);
+  axis = x.shape().Axis("Split", axis);
+  std::vector<Tensor> parts;
+  int64_t done = 0;
+  for (const int64_t size : sizes) {
+    if (size < 0 || size > x.size(axis) - done) break;
+    parts.push_back(Slice(x.Detach(), axis, done, done + size));
+    done += size;
+  }
+  if (parts.size() != sizes.size() || done != x.size(axis)) {
+    throw BadInput("Split: cannot cut axis ", axis, " of ", x.shape(), " into parts of sizes [",
+                   absl::StrJoin(sizes, ", "), "]");
+  }
+  // One backward for all parts, where a Slice for each would fill a gradient of x's size for each.
+  Record(parts, {x},
+         [=, shape = x.shape(), options = x.options()](std::vector<Tensor> gradients) {
+           for (size_t i = 0; i < sizes.size(); ++i) {
+             if (!gradients[i].defined())
+               gradients[i] = Tensor::Zeros(shape.With(axis, sizes[i]), options);
+           }
+           return std::vector{Concatenate(gradients, axis)};
+         });
+  return parts;
 }
 
 Tensor Concatenate(const std::vector<Tensor>& parts, int axis) {

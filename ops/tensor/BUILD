@@ -10,6 +10,7 @@ folder_library(
         "launch_primitive.h",
         "open_tape.h",
         "row_merge.h",
+        "scalar.h",
         "shape.h",
         "storage.h",
         "tensor.h",

@@ -11,6 +11,13 @@ LOCKSTEP_OPERATOR_CASES(
     Linalg, {"MatMul", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
     {"MatMulStacked", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
     {"MatMulShared", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulBroadcast", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulMatrixByStack", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulVectorByStack", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulStackByVector", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"MatMulVectors", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
+    {"AffineWithoutBias", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1]); }},
+    {"AffineReluWithoutBias", kCapturable, [](const Inputs& in) { return AffineRelu(in[0], in[1]); }},
     {"Affine", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }},
     {"AffineRelu", kCapturable, [](const Inputs& in) { return AffineRelu(in[0], in[1], in[2]); }},
     {"AffineStacked", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }});
@@ -35,6 +42,11 @@ TEST(AffineTest, EqualsItsUnfusedComposition) {
     EXPECT_LT(LargestDifference(fused[i], unfused[i]), 1e-4) << i;
 }
 
+TEST(AffineTest, ACsrWeightNeedsNoBias) {
+  EXPECT_THAT(Values(Affine(Floats({1, 2}), ToCsr(Floats({0, 3, -4, 0}, {2, 2})))),
+              testing::ElementsAre(6, -4));
+}
+
 TEST(MatMulTest, NoRowsGiveAZeroGradient) {
   const Tensor weight = Floats({1, 2, 3, 4}, {2, 2}).RequireGradient();
   Tape tape;
@@ -46,6 +58,9 @@ TEST(MatMulTest, ErrorsNameTheShapes) {
   const Tensor x = Floats({1, 2, 3, 4, 5, 6}, {2, 3});
   EXPECT_EQ(ErrorOf([&] { MatMul(x, x); }), "MatMul: cannot multiply shapes [2, 3] and [2, 3]");
   EXPECT_THAT(ErrorOf([&] { Affine(x, x, Floats({1})); }), HasSubstr("weight [2, 3] and bias [1]"));
+  EXPECT_THAT(ErrorOf([&] { Affine(x, Transpose(x)); }), HasSubstr("weight [3, 2] and bias (none)"));
+  EXPECT_EQ(ErrorOf([&] { MatMul(Reshape(x, {2, 3, 1}), Reshape(x, {3, 1, 2})); }),
+            "MatMul: cannot multiply shapes [2, 3, 1] and [3, 1, 2]");
 }
 
 TEST(MatMulTest, ACpuRoundsItsOperandsToThePrecisionAndSumsInFloat32) {

@@ -17,6 +17,10 @@ LOCKSTEP_OPERATOR_CASES(
     {"MeanOfAxis", kCapturable, [](const Inputs& in) { return Mean(in[0], 1); }},
     {"Max", kCapturable, [](const Inputs& in) { return Max(in[0], 1); }},
     {"Min", kCapturable, [](const Inputs& in) { return Min(in[0], -1); }},
+    {"VectorNorm", kCapturable, [](const Inputs& in) { return VectorNorm(in[0]); }},
+    {"VectorNormOfAxis", kCapturable, [](const Inputs& in) { return VectorNorm(in[0], 1); }},
+    {"Normalize", kCapturable, [](const Inputs& in) { return Normalize(in[0]); }},
+    {"NormalizeFirstAxis", kCapturable, [](const Inputs& in) { return Normalize(in[0], 0); }},
     {"LogSumExp", kCapturable, [](const Inputs& in) { return LogSumExp(in[0]); }},
     {"Softmax", kCapturable, [](const Inputs& in) { return Softmax(in[0], 1); }},
     {"LogSoftmax", kCapturable, [](const Inputs& in) { return LogSoftmax(in[0]); }});
@@ -71,6 +75,36 @@ TEST(ReduceTest, TiedMaximaShareTheGradientAndTheFirstIsTheArgMax) {
   EXPECT_THAT(Values(x.gradient()), ElementsAre(0, 0.5, 0.5, 1, 0, 0));
   EXPECT_THAT(Values(ArgMax(x, 1)), ElementsAre(1, 0));
   EXPECT_THAT(Values(ArgMax(x, 0)), ElementsAre(1, 0, 0));
+}
+
+TEST(VectorNormTest, ValuesAndGradientsAreRightAtExtremeSizes) {
+  for (const float size : {1e-30F, 1.0F, 1e30F}) {
+    const Tensor x = Floats({3 * size, -4 * size}).RequireGradient();
+    Tape tape;
+    EXPECT_NEAR(VectorNorm(x).item() / size, 5, 1e-6);
+    tape.Backward(VectorNorm(x));
+    EXPECT_LT(LargestDifference(x.gradient(), Floats({0.6F, -0.8F})), 1e-6);
+    x.ClearGradient();
+    EXPECT_LT(LargestDifference(Normalize(x), Floats({0.6F, -0.8F})), 1e-6);
+    tape.Backward(Normalize(x) * Floats({1, 0}));
+    EXPECT_LT(LargestDifference(x.gradient() * size, Floats({0.128F, 0.096F})), 1e-6);
+  }
+  EXPECT_LT(LargestDifference(Normalize(Floats({2.4e38F, -3.2e38F})), Floats({0.6F, -0.8F})), 1e-6);
+  EXPECT_THAT(Values(VectorNorm(Floats({1, -INFINITY, 1, NAN}, {2, 2}), 1)),
+              ElementsAre(INFINITY, testing::IsNan()));
+}
+
+TEST(VectorNormTest, AVectorOfZerosHasFiniteGradients) {
+  const Tensor x = Floats({0, 0}).RequireGradient();
+  Tape tape;
+  EXPECT_EQ(VectorNorm(x).item(), 0);
+  tape.Backward(VectorNorm(x));
+  EXPECT_THAT(Values(x.gradient()), ElementsAre(0, 0));
+  EXPECT_THAT(Values(Normalize(x)), ElementsAre(0, 0));
+  tape.Backward(Normalize(x) * Floats({2, -3}));
+  EXPECT_THAT(Values(x.gradient()), ElementsAre(2, -3));
+  EXPECT_THAT(Values(VectorNorm(Floats({}, {2, 0}), 1)), ElementsAre(0, 0));
+  EXPECT_EQ(ErrorOf([&] { Normalize(x, 1); }), "Normalize: shape [2] has no axis 1");
 }
 
 TEST(ReduceTest, SoftmaxSurvivesHugeAndMaskedLogits) {
