@@ -51,7 +51,7 @@ Tensor Record(Tensor result, std::vector<Partial> partials);
 
 // The backward function of an operator that has several results, or whose inputs' gradients share
 // work. It maps the results' gradients to one gradient for each input. In both lists an undefined
-// tensor stands for zero, and a CSR matrix's gradient is the dense vector for its stored values.
+// tensor stands for zero, and a sparse matrix's gradient is that of its stored values.
 using JointBackward = std::function<std::vector<Tensor>(const std::vector<Tensor>& gradients)>;
 void Record(const std::vector<Tensor>& results, const std::vector<Tensor>& inputs,
             JointBackward backward);

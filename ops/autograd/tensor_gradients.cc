@@ -72,7 +72,7 @@ void Tensor::CopyFrom(const Tensor& source) const {
 }
 
 Tensor Tensor::RequireGradient(Storage storage) const {
-  if (state().csr && storage != Storage::kRowSparse) {
+  if (state().rows || (state().csr && storage != Storage::kRowSparse)) {
     state().values = state().values.Detach().RequireGradient();
     return *this;
   }
@@ -86,7 +86,7 @@ Tensor Tensor::RequireGradient(Storage storage) const {
 }
 
 Tensor Tensor::gradient() const {
-  if (state().csr) return internal::WithValues(*this, state().values.gradient());
+  if (storage() != Storage::kDense) return internal::WithValues(*this, state().values.gradient());
   if (!requires_gradient() || !state().slot->is_leaf()) {
     throw BadInput("gradient: ", Describe(), " is not a leaf; see RequireGradient");
   }

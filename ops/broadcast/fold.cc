@@ -8,7 +8,8 @@
 namespace lockstep {
 namespace {
 
-// The rows of a block. They are fixed, so that no sum depends on the threads or the device.
+// How many rows one lane or one team folds at a time. They are fixed, so that no sum depends on the
+// threads or the device.
 constexpr int64_t kRowsForALane = 32;
 constexpr int64_t kRowsForATeam = 16384;
 
@@ -24,15 +25,21 @@ Tensor Fold(kernels::Folding folding, const Tensor& x, int first, int last) {
   const int64_t inner = x.shape().Product(last, x.rank());
   Tensor partial = x.Detach();
   for (int64_t length = x.shape().Product(first, last), round = 0; length != 1; ++round) {
-    // A team would read a column in strides. So lanes first read whole rows, and leave it few.
-    const bool by_teams = inner == 1 || (round > 0 && length > kRowsForALane);
+    // A team reads a column with a stride, which is slow. So the first round reads whole rows.
+    const bool by_teams =
+        IsFloating(x.dtype()) && (inner == 1 || (round > 0 && length > kRowsForALane));
     const int64_t block_length = by_teams ? kRowsForATeam : kRowsForALane;
     const int64_t blocks = std::max<int64_t>(1, DivideRoundingUp(length, block_length));
     const Tensor next = Tensor::Empty({slices, blocks, inner}, x.options());
-    LaunchLike(x, [&]<typename T>() {
+    const auto kernel = [&]<typename T>() {
       return kernels::FoldBlocks<T>{folding, by_teams, partial.data<T>(), next.data<T>(), slices,
                                     length,  inner,    block_length,      blocks};
-    });
+    };
+    if (IsFloating(x.dtype())) {
+      LaunchLike(x, kernel);
+    } else {
+      Launch(x.device(), kernel.operator()<int64_t>());
+    }
     partial = next;
     length = blocks;
   }

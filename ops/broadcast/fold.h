@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-// Folds axes [first, last) of a dense floating tensor, and leaves them with size 1. The order of
-// the operations depends on the shape alone.
+// Folds axes [first, last) of a dense floating or int64 tensor, and leaves them with size 1. The
+// order of the operations depends on the shape alone.
 Tensor Fold(kernels::Folding folding, const Tensor& x, int first, int last);
 
 // Undoes a broadcast from `shape`, by summing.

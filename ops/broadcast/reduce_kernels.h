@@ -11,7 +11,8 @@ enum class Folding : uint8_t { kSum, kMax, kMin };
 template <typename T>
 struct FoldBlocks {
   Folding folding;
-  // Whether a team shares each column of a block. Otherwise one lane folds it in order.
+  // Whether a team of lanes (see kernel.h) shares each column of a block. Otherwise one lane folds
+  // it in order, as one always does for integers.
   bool by_teams;
   const T* in;
   T* out;
@@ -22,7 +23,7 @@ struct FoldBlocks {
   int64_t blocks;
 };
 
-// in [outer, length, inner] to out [outer, inner].
+// For in [outer, length, inner], out [outer, inner] is the position of the first largest element.
 template <typename T>
 struct ArgMax {
   const T* in;
@@ -48,7 +49,7 @@ struct FoldBlock {
   int64_t length;
 };
 
-// Blocks are numbered through all slices.
+// The rows of block `number`. Blocks are numbered through all slices.
 template <typename T>
 LOCKSTEP_DEVICE FoldBlock<T> BlockOf(const kernels::FoldBlocks<T>& k, int64_t number) {
   const int64_t slice = k.blocks == 1 ? number : number / k.blocks;
@@ -91,6 +92,24 @@ void Run(Queue queue, const kernels::FoldBlocks<T>& k) {
   }
 }
 
+void Run(Queue queue, const kernels::FoldBlocks<int64_t>& k) {
+  const auto fold = [=] LOCKSTEP_DEVICE(int64_t i) {
+    const FoldBlock<int64_t> block = BlockOf(k, i / k.inner);
+    int64_t total = 0;
+    for (int64_t row = 0; row < block.length; ++row) {
+      const int64_t value = block.in[row * k.inner + i % k.inner];
+      if (k.folding == Folding::kSum) {
+        // Unsigned, so that an overflow wraps around.
+        total = static_cast<int64_t>(static_cast<uint64_t>(total) + static_cast<uint64_t>(value));
+      } else if (row == 0 || (k.folding == Folding::kMax ? value > total : value < total)) {
+        total = value;
+      }
+    }
+    k.out[i] = total;
+  };
+  ParallelFor(queue, k.slices * k.blocks * k.inner, fold, k.block_length);
+}
+
 template <typename T>
 void Run(Queue queue, const kernels::ArgMax<T>& k) {
   const auto find = [=] LOCKSTEP_DEVICE(int64_t i) {
@@ -105,6 +124,7 @@ void Run(Queue queue, const kernels::ArgMax<T>& k) {
 }
 
 LOCKSTEP_EXPORT_FLOATING(kernels::FoldBlocks);
+LOCKSTEP_EXPORT(kernels::FoldBlocks<int64_t>);
 LOCKSTEP_EXPORT_FLOATING(kernels::ArgMax);
 
 }  // namespace lockstep::LOCKSTEP_TARGET

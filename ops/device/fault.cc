@@ -52,6 +52,8 @@ void ReadOrThrowFault(void* host, const void* from, Device device, size_t bytes)
       device == Device::kCpu ? *FaultWord(device) : ReadWithWordOfGpu(host, from, bytes);
   if (fault.raised == 0) return;
   Clear(FaultWord(device), device);
+  // A negative limit marks a fault that is not a bad index, whose subject is the whole message.
+  if (fault.limit < 0) throw BadInput(fault.subject);
   throw BadInput(fault.subject, " ", fault.index, " is outside [0, ", fault.limit, ")");
 }
 

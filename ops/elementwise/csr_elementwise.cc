@@ -1,9 +1,8 @@
-#include "ops/elementwise/csr_elementwise.h"
-
 #include <vector>
 
 #include "ops/broadcast/strides.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/elementwise/sparse_elementwise.h"
 #include "ops/pattern/structure.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/tensor/launch.h"
@@ -17,9 +16,6 @@ using internal::WithValues;
 
 Tensor BothCsr(std::string_view op, DenseBinary dense, ZeroRules zeros, const Tensor& a,
                const Tensor& b) {
-  if (!zeros.both)
-    throw BadInput(
-        op, ": two implicit zeros do not give zero, so one operand must be dense; see ToDense");
   if (a.shape() != b.shape())
     throw BadInput(op, ": CSR shapes ", a.shape(), " and ", b.shape(), " differ");
   if (a.state().csr == b.state().csr) return WithValues(a, dense(ValuesOf(a), ValuesOf(b)));

@@ -1,15 +1,16 @@
 #include "ops/elementwise/elementwise.h"
 
 #include <functional>
-
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
 #include "ops/autograd/tape.h"
 #include "ops/broadcast/fold.h"
-#include "ops/broadcast/strides.h"
-#include "ops/elementwise/csr_elementwise.h"
 #include "ops/elementwise/elementwise_kernels.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/elementwise/operands.h"
+#include "ops/elementwise/sparse_elementwise.h"
 #include "ops/pattern/structure.h"
 #include "ops/tensor/launch.h"
 #include "ops/tensor/tensor_state.h"
@@ -17,10 +18,31 @@
 namespace lockstep {
 namespace {
 
+// What a binary functor does to integers, if it takes them.
+template <typename Functor>
+constexpr std::optional<kernels::IntegerFormula> kOnIntegers = std::nullopt;
+
+#define LOCKSTEP_TAKES_INTEGERS(Name)                                           \
+  template <>                                                                   \
+  constexpr std::optional<kernels::IntegerFormula> kOnIntegers<functor::Name> = \
+      kernels::IntegerFormula::k##Name;
+
+LOCKSTEP_TAKES_INTEGERS(Add)
+LOCKSTEP_TAKES_INTEGERS(Subtract)
+LOCKSTEP_TAKES_INTEGERS(Multiply)
+LOCKSTEP_TAKES_INTEGERS(Maximum)
+LOCKSTEP_TAKES_INTEGERS(Minimum)
+LOCKSTEP_COMPARISON_FUNCTORS(LOCKSTEP_TAKES_INTEGERS)
+
 template <typename Functor>
 Tensor ApplyUnary(std::string_view op, const Tensor& x) {
-  if (x.storage() == Storage::kCsr && Functor::Value(0.0) == 0)
+  if (x.storage() != Storage::kDense && Functor::Value(0.0) == 0)
     return internal::WithValues(x, ApplyUnary<Functor>(op, internal::ValuesOf(x)));
+  if (!IsFloating(x.dtype())) {
+    if (std::is_same_v<Functor, functor::Negate>) return 0 - x;
+    if (std::is_same_v<Functor, functor::Abs>) return Maximum(x, 0 - x);
+    if (std::is_same_v<Functor, functor::Square>) return x * x;
+  }
   RequireFloating(op, x);
   const Tensor y = Tensor::Empty(x.shape(), x.options());
   LaunchLike(x, [&]<typename T>() {
@@ -54,8 +76,8 @@ Partial BinaryPartial(const Tensor& a, const Tensor& b, const StridedLayout& lay
           }};
 }
 
-// Only where the functor leaves its first operand as it is against a zero. A plain copy is faster
-// than any arithmetic, because it need not read the memory that it overwrites.
+// Functor(dense, csr), for a functor with Functor(x, 0) = x: copies `dense`, and redoes the stored
+// entries. A copy is faster than any arithmetic, because it need not read what it overwrites.
 template <typename Functor>
 Tensor CopyAndPatch(const Tensor& dense, const Tensor& csr) {
   const Tensor y = dense.Detach().Clone();
@@ -80,35 +102,54 @@ bool IsDenseAndCsrAlike(const Tensor& dense, const Tensor& csr) {
          dense.shape() == csr.shape() && dense.options() == csr.options();
 }
 
+// For operands of which one or both are sparse. `self` is the operator, for use on dense tensors.
 template <typename Functor>
-Tensor ApplyBinary(std::string_view op, DenseBinary self, const Tensor& a, const Tensor& b) {
+Tensor ApplyToSparse(std::string_view op, DenseBinary self, const Tensor& a, const Tensor& b) {
   constexpr bool kIsSum = std::is_same_v<Functor, functor::Add>;
   if constexpr (kIsSum || std::is_same_v<Functor, functor::Subtract>) {
     if (IsDenseAndCsrAlike(a, b)) return CopyAndPatch<Functor>(a, b);
     if (kIsSum && IsDenseAndCsrAlike(b, a)) return CopyAndPatch<Functor>(b, a);
   }
-  if (a.storage() == Storage::kCsr || b.storage() == Storage::kCsr) {
-    if (std::is_same_v<Functor, functor::Divide> && b.storage() == Storage::kCsr) {
-      throw BadInput(op, ": a CSR divisor would divide by its implicit zeros; see ToDense");
-    }
-    constexpr bool kIsProduct = std::is_same_v<Functor, functor::Multiply>;
-    const ZeroRules zeros{.both = Functor::Value(0.0, 0.0) == 0,
-                          .first = kIsProduct || std::is_same_v<Functor, functor::Divide>,
-                          .second = kIsProduct};
-    return ApplyWithCsr(op, self, zeros, a, b);
+  constexpr bool kIsProduct = std::is_same_v<Functor, functor::Multiply>;
+  constexpr bool kIsQuotient = std::is_same_v<Functor, functor::Divide>;
+  if (kIsQuotient && b.storage() != Storage::kDense) {
+    throw BadInput(op, ": the divisor ", b.Describe(),
+                   " would divide by its implicit zeros; see ToDense");
+  }
+  const ZeroRules zeros{.both = Functor::Value(0.0, 0.0) == 0,
+                        .first = kIsProduct || kIsQuotient,
+                        .second = kIsProduct};
+  if (!zeros.both && a.storage() == b.storage()) {
+    throw BadInput(
+        op, ": two implicit zeros do not give zero, so one operand must be dense; see ToDense");
+  }
+  const bool has_csr = a.storage() == Storage::kCsr || b.storage() == Storage::kCsr;
+  return (has_csr ? ApplyWithCsr : ApplyWithRowSparse)(op, self, zeros, a, b);
+}
+
+template <typename Functor>
+Tensor ApplyBinary(std::string_view op, DenseBinary self, const Tensor& a, const Tensor& b) {
+  if (a.storage() != Storage::kDense || b.storage() != Storage::kDense)
+    return ApplyToSparse<Functor>(op, self, a, b);
+  if (!IsFloating(a.dtype())) {
+    if constexpr (kOnIntegers<Functor>.has_value())
+      return ApplyToIntegers(op, *kOnIntegers<Functor>, a, b);
+    if (std::is_same_v<Functor, functor::Divide>)
+      throw BadInput(op, ": needs float32 or float64, not ", a.Describe(),
+                     "; see FloorDivide and Cast");
   }
   RequireFloating(op, a);
-  RequireFloating(op, b);
-  RequireAlike(op, a, b);
-  const Shape shape = BroadcastShapes(op, a.shape(), b.shape());
-  const StridedLayout layout =
-      LayOut(shape, BroadcastStrides(a.shape(), shape), BroadcastStrides(b.shape(), shape));
-  const Tensor y = Tensor::Empty(shape, a.options());
+  const Tensor y = Tensor::Empty(ShapeOfResult(op, a, b), a.options());
+  const StridedLayout layout = LayOutOperands(y.shape(), a, b);
   LaunchLike(y, [&]<typename T>() {
     return kernels::Binary<Functor, T>{a.data<T>(), b.data<T>(), y.data<T>(), layout};
   });
-  return Record(y, {BinaryPartial<Functor>(a, b, layout, /*by_a=*/true),
-                    BinaryPartial<Functor>(a, b, layout, /*by_a=*/false)});
+  // A comparison has no slopes, and no gradient.
+  if constexpr (requires { Functor::SlopeA(0.0, 0.0); }) {
+    Record(y, {BinaryPartial<Functor>(a, b, layout, /*by_a=*/true),
+               BinaryPartial<Functor>(a, b, layout, /*by_a=*/false)});
+  }
+  return y;
 }
 
 }  // namespace
@@ -122,14 +163,11 @@ Tensor ApplyBinary(std::string_view op, DenseBinary self, const Tensor& a, const
 
 LOCKSTEP_UNARY_FUNCTORS(LOCKSTEP_DEFINE_UNARY)
 LOCKSTEP_BINARY_FUNCTORS(LOCKSTEP_DEFINE_BINARY)
+LOCKSTEP_COMPARISON_FUNCTORS(LOCKSTEP_DEFINE_BINARY)
 
 Tensor LeakyRelu(const Tensor& x, double negative_slope) {
   const Tensor positive = Relu(x);
   return positive + negative_slope * (x - positive);
-}
-
-Tensor Clamp(const Tensor& x, double low, double high) {
-  return Minimum(Maximum(x, ScalarLike(x, low)), ScalarLike(x, high));
 }
 
 }  // namespace lockstep

@@ -43,6 +43,16 @@ struct BinaryGradient {
   bool by_a;
 };
 
+// y = a where `condition` is not zero, and b elsewhere. The condition has y's shape.
+template <typename T>
+struct Where {
+  const T* condition;
+  const T* a;
+  const T* b;
+  T* y;
+  StridedLayout layout;
+};
+
 // y = Functor(y, value) at each entry of a CSR matrix.
 template <typename Functor, typename T>
 struct PatchEntries {
@@ -107,6 +117,16 @@ void Run(Queue queue, const kernels::BinaryGradient<Functor, T>& k) {
   });
 }
 
+template <typename T>
+void Run(Queue queue, const kernels::Where<T>& k) {
+  ForEachTile<T>(queue, k.layout.rows, k.layout.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const auto a = k.layout.Load(k.layout.first, k.a, row, tile);
+    const auto b = k.layout.Load(k.layout.second, k.b, row, tile);
+    const int64_t start = row * k.layout.width;
+    tile.Store(k.y + start, math::Select(tile.Load(k.condition + start) == 0, b, a));
+  });
+}
+
 template <typename Functor, typename T>
 void Run(Queue queue, const kernels::PatchEntries<Functor, T>& k) {
   const auto patch_row = [=] LOCKSTEP_DEVICE(int64_t row) {
@@ -126,6 +146,7 @@ void Run(Queue queue, const kernels::AddBias<T>& k) {
   });
 }
 
+LOCKSTEP_EXPORT_FLOATING(kernels::Where);
 LOCKSTEP_EXPORT_FLOATING(kernels::AddBias);
 
 #define LOCKSTEP_EXPORT_FUNCTOR(Kernel, Name)             \
@@ -135,11 +156,13 @@ LOCKSTEP_EXPORT_FLOATING(kernels::AddBias);
   LOCKSTEP_EXPORT_FUNCTOR(Unary, Name) LOCKSTEP_EXPORT_FUNCTOR(UnaryGradient, Name)
 #define LOCKSTEP_EXPORT_BINARY(Name) \
   LOCKSTEP_EXPORT_FUNCTOR(Binary, Name) LOCKSTEP_EXPORT_FUNCTOR(BinaryGradient, Name)
+#define LOCKSTEP_EXPORT_COMPARISON(Name) LOCKSTEP_EXPORT_FUNCTOR(Binary, Name)
 
 LOCKSTEP_EXPORT_FUNCTOR(PatchEntries, Add)
 LOCKSTEP_EXPORT_FUNCTOR(PatchEntries, Subtract)
 LOCKSTEP_UNARY_FUNCTORS(LOCKSTEP_EXPORT_UNARY)
 LOCKSTEP_BINARY_FUNCTORS(LOCKSTEP_EXPORT_BINARY)
+LOCKSTEP_COMPARISON_FUNCTORS(LOCKSTEP_EXPORT_COMPARISON)
 
 }  // namespace lockstep::LOCKSTEP_TARGET
 

@@ -1,8 +1,9 @@
-// An elementwise operator is one functor, which serves every device and type. To add one, write it
-// here, name it in a list at the end, and declare it in elementwise.h.
+// An elementwise operator is one functor, which serves every device and floating type. To add one,
+// write it here, name it in a list at the end, and declare it in elementwise.h.
 //
 // Unary: Value(x), and Slope(x, y) where y is the value.
 // Binary: Value(a, b), and the slopes by each operand, SlopeA(a, b) and SlopeB(a, b).
+// Comparison: Value(a, b) alone, since it has no gradient.
 
 #ifndef LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_
 #define LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_
@@ -137,24 +138,32 @@ struct Hypot {
   LOCKSTEP_FORMULA SlopeB(V a, V b) { return SlopeA(b, a); }  // NOLINT(readability-suspicious-call-argument)
 };
 
-struct Comparison {
-  LOCKSTEP_FORMULA SlopeA(V /*a*/, V /*b*/) { return V(0); }
-  LOCKSTEP_FORMULA SlopeB(V /*a*/, V /*b*/) { return V(0); }
-};
-
-struct Equal : Comparison {
+struct Equal {
   LOCKSTEP_FORMULA Value(V a, V b) { return Select(a == b, V(1), V(0)); }
 };
 
-struct Greater : Comparison {
+struct NotEqual {
+  LOCKSTEP_FORMULA Value(V a, V b) { return Select(a == b, V(0), V(1)); }
+};
+
+struct Greater {
   LOCKSTEP_FORMULA Value(V a, V b) { return Select(a > b, V(1), V(0)); }
 };
 
-struct GreaterOrEqual : Comparison {
+struct GreaterOrEqual {
   LOCKSTEP_FORMULA Value(V a, V b) { return Equal::Value(a, b) + Greater::Value(a, b); }
 };
 
-// No large terms cancel, so a confident right answer keeps its digits, even at an infinite logit.
+struct Less {
+  LOCKSTEP_FORMULA Value(V a, V b) { return Select(a < b, V(1), V(0)); }
+};
+
+struct LessOrEqual {
+  LOCKSTEP_FORMULA Value(V a, V b) { return Equal::Value(a, b) + Less::Value(a, b); }
+};
+
+// Written so that no large terms cancel: the small loss of a confident, correct prediction keeps its
+// digits, even at an infinite logit.
 struct LogisticLoss {
   LOCKSTEP_FORMULA Value(V logit, V target) {
     const V wrong = Select(logit > 0, 1 - target, target);
@@ -169,8 +178,10 @@ struct LogisticLoss {
   X(Relu) X(Sigmoid) X(Tanh) X(Softplus) X(Silu) X(Gelu)
 
 #define LOCKSTEP_BINARY_FUNCTORS(X) \
-  X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) X(Hypot) \
-  X(Equal) X(Greater) X(GreaterOrEqual) X(LogisticLoss)
+  X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) X(Hypot) X(LogisticLoss)
+
+#define LOCKSTEP_COMPARISON_FUNCTORS(X) \
+  X(Equal) X(NotEqual) X(Greater) X(GreaterOrEqual) X(Less) X(LessOrEqual)
 // clang-format on
 
 #undef LOCKSTEP_FORMULA

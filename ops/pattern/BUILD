@@ -2,7 +2,10 @@ load("//tools/build:layout.bzl", "folder_library")
 
 folder_library(
     name = "pattern",
-    hdrs = ["structure.h"],
+    hdrs = [
+        "row_sets.h",
+        "structure.h",
+    ],
     deps = [
         "//ops/autograd",
         "//ops/device",

@@ -13,7 +13,7 @@
 
 namespace lockstep {
 
-// The elements of a dense tensor at these positions.
+// The elements of a dense tensor at these positions, as a vector. A negative position gives zero.
 Tensor Pick(const Tensor& dense, const Tensor& positions);
 
 // `dense` with `values` at these distinct positions. It is changed in place, so nothing else may
@@ -28,16 +28,17 @@ struct Entries {
 // Sorts entries whose positions are below `limit`, and sums those that share one, in their order.
 Entries MergeEntries(const Entries& entries, int64_t limit);
 
-// row * row_stride + column * column_stride, for each entry.
+// row * row_stride + column * column_stride, for each entry of a CSR matrix.
 Tensor PositionsOf(const Tensor& csr, int64_t row_stride, int64_t column_stride);
 inline Tensor PositionsOf(const Tensor& csr) { return PositionsOf(csr, csr.size(1), 1); }
 
-// From entries with ascending positions.
+// The CSR matrix that stores these entries, whose positions must ascend.
 Tensor CsrOf(const Shape& shape, const Entries& entries);
 
+// The positions that either of two CSR matrices stores.
 struct PatternUnion {
   Tensor positions;
-  // Where each operand's entries are among those.
+  // Where each operand's entries are in `positions`.
   Tensor places_of_a;
   Tensor places_of_b;
 };
@@ -45,14 +46,14 @@ PatternUnion UnionOf(const Tensor& csr_a, const Tensor& csr_b);
 
 // The rows of a dense floating matrix that hold anything but zeros.
 Tensor NonzeroRows(const Tensor& matrix);
-// Its two halves, for a caller that reads the count itself. The first gives, for each row and then
-// for the end, how many such rows come before.
+// The two steps of NonzeroRows, for a caller that reads the count itself. The first gives, for each
+// row and then for the end, how many nonzero rows come before it.
 Tensor ScanNonzeroRows(const Tensor& matrix);
 Tensor ListScannedRows(const Tensor& scan, int64_t count);
 
 // For each of `needles`, how many of `sorted` are below it.
 Tensor LowerBounds(const Tensor& sorted, const Tensor& needles);
-// The same among the stored ids of `rows`, into `bounds`.
+// LowerBounds among the stored ids of `rows`, written into `bounds`.
 void FindLowerBounds(const Tensor& bounds, const internal::RowSet& rows, const Tensor& needles);
 
 Tensor TransposeCsr(const Tensor& csr);

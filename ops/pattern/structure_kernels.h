@@ -45,6 +45,7 @@ struct GroupOfMembers {
   int64_t* out;
 };
 
+// out[i] = from[positions[i]], or zero where the position is negative.
 template <typename T>
 struct Pick {
   const T* from;
@@ -53,7 +54,7 @@ struct Pick {
   T* out;
 };
 
-// For distinct positions.
+// out[positions[i]] = values[i], for distinct positions.
 template <typename T>
 struct Overwrite {
   const T* values;
@@ -136,7 +137,9 @@ void Run(Queue queue, const kernels::GroupOfMembers& k) {
 template <typename T>
 void Run(Queue queue, const kernels::Pick<T>& k) {
   ParallelFor(
-      queue, k.count, [=] LOCKSTEP_DEVICE(int64_t i) { k.out[i] = k.from[k.positions[i]]; },
+      queue, k.count,
+      [=]
+      LOCKSTEP_DEVICE(int64_t i) { k.out[i] = k.positions[i] < 0 ? 0 : k.from[k.positions[i]]; },
       /*cost=*/4);
 }
 

@@ -82,6 +82,10 @@ std::vector<Tensor> CustomOperator::operator()(const std::vector<Tensor>& inputs
   std::vector<Tensor> outputs = PluginCall(*instance_, device).Forward(inputs);
   if (!WouldRecord(inputs)) return outputs;
 
+  for (const Tensor& input : inputs) {
+    if (input.storage() == Storage::kRowSparse && input.requires_gradient())
+      throw op.Problem("no gradient flows into its row-sparse input; pass its Detach()");
+  }
   if (std::ranges::count(outputs, Storage::kRowSparse, &Tensor::storage) > 0)
     throw op.Problem("no gradient flows through its row-sparse output; Detach its inputs");
   std::vector<Tensor> captured;

@@ -6,6 +6,7 @@
 #include "ops/autograd/tape.h"
 #include "ops/broadcast/fold.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/pattern/row_sets.h"
 #include "ops/pattern/structure.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/tensor/launch.h"
@@ -17,7 +18,7 @@ namespace {
 using kernels::Folding;
 
 int NonEmptyAxis(std::string_view op, const Tensor& x, int axis) {
-  RequireFloating(op, x);
+  RequireDense(op, x);
   axis = x.shape().Axis(op, axis);
   if (x.size(axis) == 0) throw BadInput(op, ": axis ", axis, " of ", x.shape(), " is empty");
   return axis;
@@ -25,6 +26,8 @@ int NonEmptyAxis(std::string_view op, const Tensor& x, int axis) {
 
 Tensor Extreme(std::string_view op, Folding folding, const Tensor& x, int given_axis) {
   const int axis = NonEmptyAxis(op, x, given_axis);
+  if (x.dtype() == DType::kInt32)
+    return Cast(Extreme(op, folding, Cast(x, DType::kInt64), axis), DType::kInt32);
   const Tensor extreme = Fold(folding, x, axis, axis + 1);
   return Record(extreme.View(x.shape().Without(axis)),
                 {{x, [=](const Tensor& dy) {
@@ -35,17 +38,26 @@ Tensor Extreme(std::string_view op, Folding folding, const Tensor& x, int given_
 
 // A constant to subtract before Exp: the largest element, kept finite so that infinities survive.
 Tensor Shift(std::string_view op, const Tensor& x, int given_axis) {
+  RequireFloating(op, x);
   const int axis = NonEmptyAxis(op, x, given_axis);
   const double finite = x.dtype() == DType::kFloat32 ? std::numeric_limits<float>::max()
                                                      : std::numeric_limits<double>::max();
   return Clamp(Fold(Folding::kMax, x, axis, axis + 1), -finite, finite);
 }
 
+Tensor SumOfRowSparse(const Tensor& x, int axis) {
+  const SharedRowSet& rows = x.state().rows;
+  if (axis == 0) return Sum(ZeroSpareRows(internal::ValuesOf(x), rows), 0);
+  const Tensor sums = Unsqueeze(Sum(internal::ValuesOf(x), 1), 1);
+  return Reshape(OverwriteRows(Tensor::Zeros({x.size(0), 1}, x.options()), rows, sums),
+                 {x.size(0)});
+}
+
 }  // namespace
 
 Tensor Sum(const Tensor& x) {
   if (x.storage() == Storage::kCsr) return Sum(internal::ValuesOf(x));
-  RequireFloating("Sum", x);
+  if (x.storage() == Storage::kRowSparse) return Sum(SumOfRowSparse(x, 0));
   return Sum(Reshape(x, {x.elements()}), 0);
 }
 
@@ -57,16 +69,21 @@ Tensor Sum(const Tensor& x, int axis) {
         MergeEntries({PositionsOf(x, axis, 1 - axis), internal::ValuesOf(x)}, length);
     return Overwrite(Tensor::Zeros({length}, x.options()), sums.positions, sums.values);
   }
-  RequireFloating("Sum", x);
+  if (x.storage() == Storage::kRowSparse) return SumOfRowSparse(x, axis);
+  if (x.dtype() == DType::kInt32) return Sum(Cast(x, DType::kInt64), axis);
   return Record(Fold(Folding::kSum, x, axis, axis + 1).View(x.shape().Without(axis)),
                 {{x, [axis, shape = x.shape()](const Tensor& dy) {
                     return BroadcastTo(Unsqueeze(dy, axis), shape);
                   }}});
 }
 
-Tensor Mean(const Tensor& x) { return Sum(x) / static_cast<double>(x.elements()); }
+Tensor Mean(const Tensor& x) {
+  RequireFloating("Mean", internal::ValuesOf(x));
+  return Sum(x) / static_cast<double>(x.elements());
+}
 
 Tensor Mean(const Tensor& x, int axis) {
+  RequireFloating("Mean", internal::ValuesOf(x));
   const auto length = static_cast<double>(x.size(x.shape().Axis("Mean", axis)));
   return Sum(x, axis) / length;
 }
@@ -76,6 +93,7 @@ Tensor Max(const Tensor& x, int axis) { return Extreme("Max", Folding::kMax, x, 
 Tensor Min(const Tensor& x, int axis) { return Extreme("Min", Folding::kMin, x, axis); }
 
 Tensor ArgMax(const Tensor& x, int axis) {
+  RequireFloating("ArgMax", x);
   axis = NonEmptyAxis("ArgMax", x, axis);
   const Tensor result = Tensor::Empty(x.shape().Without(axis), {DType::kInt64, x.device()});
   LaunchLike(x, [&]<typename T>() {

@@ -8,14 +8,16 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// These four also take CSR, whose implicit zeros count. Their results are dense.
+// Sum and Mean also take a CSR or row-sparse matrix, whose implicit zeros count. Their results are
+// dense. Sum also takes integers, and gives int64.
 Tensor Sum(const Tensor& x);
 Tensor Sum(const Tensor& x, int axis);
 
 Tensor Mean(const Tensor& x);
 Tensor Mean(const Tensor& x, int axis);
 
-// NaN wins. Tied elements share the gradient equally. The axis must not be empty.
+// The largest or smallest element along an axis, which must not be empty, or NaN if there is one.
+// Tied elements share the gradient equally. Both also take integers.
 Tensor Max(const Tensor& x, int axis);
 Tensor Min(const Tensor& x, int axis);
 
@@ -32,7 +34,7 @@ Tensor VectorNorm(const Tensor& x, int axis);
 // PyTorch's `normalize` differs below a length of 1e-12, where it divides by 1e-12.
 Tensor Normalize(const Tensor& x, int axis = -1);
 
-// These three do not overflow, and the last two keep the shape.
+// These three do not overflow on large inputs. Softmax and LogSoftmax keep the shape.
 Tensor LogSumExp(const Tensor& x, int axis = -1);
 Tensor Softmax(const Tensor& x, int axis = -1);
 Tensor LogSoftmax(const Tensor& x, int axis = -1);

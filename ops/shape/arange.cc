@@ -51,9 +51,10 @@ Tensor Arange(Scalar begin, Scalar end, Scalar step, TensorOptions options) {
   const auto [dtype, device] = options;
   if (IsFloating(dtype))
     return Converted(ArangeOfDoubles(begin.value(), end.value(), step.value(), device), dtype);
-  return Converted(ArangeOfIntegers(begin.AsInteger("Arange", dtype), end.AsInteger("Arange", dtype),
-                                    step.AsInteger("Arange", dtype), device),
-                   dtype);
+  return Converted(
+      ArangeOfIntegers(begin.AsInteger("Arange", dtype), end.AsInteger("Arange", dtype),
+                       step.AsInteger("Arange", dtype), device),
+      dtype);
 }
 
 }  // namespace lockstep

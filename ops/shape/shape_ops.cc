@@ -129,7 +129,8 @@ Tensor Slice(const Tensor& x, int axis, int64_t begin, int64_t end) {
 std::vector<Tensor> Split(const Tensor& x, int64_t size, int axis) {
   const int64_t length = x.size(x.shape().Axis("Split", axis));
   if (size <= 0)
-    throw BadInput("Split: cannot cut axis ", axis, " of ", x.shape(), " into parts of size ", size);
+    throw BadInput("Split: cannot cut axis ", axis, " of ", x.shape(), " into parts of size ",
+                   size);
   std::vector<int64_t> sizes(length / size, size);
   if (length % size != 0 || length == 0) sizes.push_back(length % size);
   return Split(x, sizes, axis);
@@ -150,14 +151,13 @@ std::vector<Tensor> Split(const Tensor& x, const std::vector<int64_t>& sizes, in
                    absl::StrJoin(sizes, ", "), "]");
   }
   // One backward for all parts, where a Slice for each would fill a gradient of x's size for each.
-  Record(parts, {x},
-         [=, shape = x.shape(), options = x.options()](std::vector<Tensor> gradients) {
-           for (size_t i = 0; i < sizes.size(); ++i) {
-             if (!gradients[i].defined())
-               gradients[i] = Tensor::Zeros(shape.With(axis, sizes[i]), options);
-           }
-           return std::vector{Concatenate(gradients, axis)};
-         });
+  Record(parts, {x}, [=, shape = x.shape(), options = x.options()](std::vector<Tensor> gradients) {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      if (!gradients[i].defined())
+        gradients[i] = Tensor::Zeros(shape.With(axis, sizes[i]), options);
+    }
+    return std::vector{Concatenate(gradients, axis)};
+  });
   return parts;
 }
 
@@ -212,7 +212,7 @@ std::vector<Tensor> Unstack(const Tensor& x) {
 }
 
 Tensor Cast(const Tensor& x, DType dtype) {
-  if (x.storage() == Storage::kCsr && IsFloating(dtype))
+  if (x.storage() != Storage::kDense && IsFloating(dtype))
     return internal::WithValues(x, Cast(internal::ValuesOf(x), dtype));
   RequireDense("Cast", x);
   if (!IsFloating(dtype)) return Converted(x, dtype);

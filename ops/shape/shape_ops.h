@@ -55,7 +55,8 @@ Tensor Stack(const std::vector<Tensor>& parts, int axis = 0);
 // The rows of x, each without axis 0. Unlike a Slice for each, its backward costs one pass over x.
 std::vector<Tensor> Unstack(const Tensor& x);
 
-// Gradients flow between floating types. Conversion to an integer truncates. CSR stays floating.
+// x in another type. Gradients flow between floating types, and conversion to an integer truncates.
+// A sparse matrix can only become another floating type.
 Tensor Cast(const Tensor& x, DType dtype);
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-#include "ops/autograd/tape.h"
+#include "ops/pattern/row_sets.h"
 #include "ops/pattern/structure.h"
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/in_place.h"
@@ -20,8 +20,7 @@ Tensor ToDense(const Tensor& x) {
   if (x.storage() == Storage::kDense) return x;
   const Tensor dense = Tensor::Zeros(x.shape(), x.options());
   if (x.storage() == Storage::kCsr) return Overwrite(dense, PositionsOf(x), internal::ValuesOf(x));
-  AddRowsInto(dense, x);
-  return dense;
+  return OverwriteRows(dense, x.state().rows, internal::ValuesOf(x));
 }
 
 Tensor ToCsr(const Tensor& x) {
@@ -40,8 +39,6 @@ Tensor ToCsr(const Tensor& x) {
 
 Tensor ToRowSparse(const Tensor& x) {
   RequireMatrix("ToRowSparse", x);
-  if (WouldRecord({x}))
-    throw BadInput("ToRowSparse: no gradient flows through a row-sparse matrix; pass x.Detach()");
   if (x.storage() == Storage::kRowSparse) return x;
   if (x.storage() == Storage::kDense) {
     const Tensor ids = NonzeroRows(x);

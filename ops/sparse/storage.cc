@@ -71,9 +71,6 @@ Tensor CsrMatrix(const Shape& shape, const CsrParts& parts) {
 Tensor RowSparseMatrix(const Shape& shape, const RowSparseParts& parts) {
   const auto& [ids, values] = parts;
   RequireMatrixOf("RowSparseMatrix", shape, values);
-  if (values.requires_gradient())
-    throw BadInput(
-        "RowSparseMatrix: no gradient flows through a row-sparse matrix; pass values.Detach()");
   RequireIndices("RowSparseMatrix", ids, values);
   if (ids.rank() != 1 || values.shape() != shape.With(0, ids.size(0))) {
     throw BadInput("RowSparseMatrix: ids ", ids.shape(), " and values ", values.shape(),

@@ -8,7 +8,7 @@ namespace lockstep::internal {
 
 const Tensor& StoredValues(const Tensor& tensor) {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it lives as long as `tensor`.
-  return tensor.storage() == Storage::kDense ? tensor : tensor.state().values;
+  return ValuesOf(tensor);
 }
 
 Tensor CsrOffsets(const Tensor& tensor) {

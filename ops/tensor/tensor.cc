@@ -112,7 +112,7 @@ Tensor Tensor::Detach() const {
   TensorState alias = state();
   alias.slot = nullptr;
   alias.is_parameter = false;
-  if (alias.csr) alias.values = alias.values.Detach();
+  if (alias.values.defined()) alias.values = alias.values.Detach();
   return FromState(std::move(alias));
 }
 
@@ -149,6 +149,7 @@ Tensor Wrap(const Padded& padded) {
 }
 
 Tensor WithValues(const Tensor& like, Tensor values) {
+  if (like.state().rows) return MakeRowSparse(like.shape(), like.state().rows, std::move(values));
   if (!like.state().csr) return values;
   return FromState({.shape = like.shape(),
                     .options = values.options(),

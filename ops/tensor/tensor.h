@@ -106,8 +106,8 @@ class Tensor {
 
   // Makes this tensor a leaf of the Tape, like requires_grad_(), and returns it. `storage` is the
   // form in which its gradient is all-reduced and applied: kRowSparse suits an embedding table,
-  // whose untouched rows then cost nothing. A CSR matrix's gradient is always CSR, on the same
-  // pattern.
+  // whose untouched rows then cost nothing. A sparse matrix's gradient always has that matrix's
+  // storage and pattern.
   Tensor RequireGradient(Storage storage = Storage::kDense) const;
   bool requires_gradient() const;
   // The gradient that backward passes have accumulated in this leaf, or zeros if none reached it.

@@ -79,15 +79,15 @@ Tensor Alias(const Tensor& tensor, const Shape& shape, int64_t offset = 0);
 Padded Unwrap(const Tensor& tensor);
 Tensor Wrap(const Padded& padded);
 
-// The tensor that carries `tensor`'s gradient: itself, or a CSR matrix's stored values. So a CSR
-// gradient keeps its matrix's pattern, and the tape, the reducer and the optimizers treat it as a
-// dense vector.
+// The tensor that carries `tensor`'s gradient: itself, or a sparse matrix's stored values. So such
+// a gradient keeps its matrix's pattern, and the tape, the reducer and the optimizers treat it as
+// dense.
 inline const Tensor& ValuesOf(const Tensor& tensor) {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it lives as long as `tensor`.
-  return tensor.state().csr ? tensor.state().values : tensor;
+  return tensor.state().values.defined() ? tensor.state().values : tensor;
 }
-// The inverse of ValuesOf. If `like` is CSR, returns a matrix with its pattern and `values`, and
-// otherwise returns `values`.
+// The inverse of ValuesOf. If `like` is sparse, returns a matrix with its pattern and `values`,
+// and otherwise returns `values`.
 Tensor WithValues(const Tensor& like, Tensor values);
 
 // A row-sparse matrix that shares `rows` with others. Its parts are not checked.

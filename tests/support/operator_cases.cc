@@ -33,7 +33,25 @@ InputForm FormOfInput(const OperatorCase& test_case, size_t index) {
 }
 
 Storage StorageOfGradient(InputForm form) {
-  return form == InputForm::kTable ? Storage::kRowSparse : Storage::kDense;
+  return form == InputForm::kTable || form == InputForm::kRowSparse ? Storage::kRowSparse
+                                                                    : Storage::kDense;
+}
+
+// Like a table's gradient, it has spare rows, which no operator may let into a result.
+Tensor RowSparseWithSpareRows(const Tensor& dense) {
+  const Tensor exact = ToRowSparse(dense);
+  const auto [ids, values] = PartsOfRowSparse(exact);
+  const int64_t spare = dense.size(0) - ids.size(0);
+  return internal::MakeRowSparse(
+      dense.shape(),
+      std::make_shared<internal::RowSet>(Concatenate({ids, Tensor::Zeros({spare}, ids.options())}),
+                                         exact.state().rows->count),
+      Concatenate({values, Tensor::Full({spare, dense.size(1)}, NAN, dense.options())}));
+}
+
+Tensor InForm(InputForm form, const Tensor& dense) {
+  if (form == InputForm::kRowSparse) return RowSparseWithSpareRows(dense);
+  return form == InputForm::kCsr ? ToCsr(dense) : dense;
 }
 
 Inputs GoldenInputs(const OperatorCase& test_case, DType dtype) {
@@ -41,7 +59,7 @@ Inputs GoldenInputs(const OperatorCase& test_case, DType dtype) {
   for (size_t i = 0; i == 0 || FindGolden(test_case, absl::StrCat("input", i)) != nullptr; ++i) {
     const InputForm form = FormOfInput(test_case, i);
     const Tensor dense = GoldenPart(test_case, absl::StrCat("input", i), dtype);
-    inputs.push_back(form == InputForm::kCsr ? ToCsr(dense) : dense);
+    inputs.push_back(InForm(form, dense));
     if (FindGolden(test_case, absl::StrCat("gradient", i)) != nullptr)
       inputs.back().RequireGradient(StorageOfGradient(form));
   }
@@ -74,6 +92,8 @@ Inputs BuffersOfInputs(const Inputs& inputs) {
     const internal::TensorState& state = input.state();
     if (state.csr) {
       buffers.insert(buffers.end(), {state.csr->offsets, state.csr->columns, state.values});
+    } else if (state.rows) {
+      buffers.insert(buffers.end(), {state.rows->ids, state.rows->count, state.values.Detach()});
     } else {
       buffers.push_back(state.lengths ? state.lengths->starts : input.Detach());
     }
@@ -166,9 +186,13 @@ double FiniteDifferenceGap(const std::function<Tensor(const Inputs&)>& apply, co
   std::vector<double> by_differences;
   for (const Tensor& input : inputs) {
     if (!input.requires_gradient()) continue;
-    std::ranges::copy(Values(input.gradient()), std::back_inserter(by_tape));
-    for (int64_t i = 0; i < input.elements(); ++i) {
-      const Tensor element = input.Detach().View({}, i);
+    const auto stored = [&](const Tensor& x) {
+      return input.storage() == Storage::kRowSparse ? PartsOfRowSparse(x).values : x;
+    };
+    std::ranges::copy(Values(stored(input.gradient())), std::back_inserter(by_tape));
+    const Tensor elements = stored(input.Detach());
+    for (int64_t i = 0; i < elements.elements(); ++i) {
+      const Tensor element = elements.View({}, i);
       const Tensor original = element.Clone();
       const auto objective_at = [&](double offset) {
         element.CopyFrom(original + offset);

@@ -25,7 +25,9 @@ constexpr Capture RefusesCapture(std::string_view cause) { return {cause}; }
 enum class InputForm {
   kDense,
   kCsr,
-  // A leaf whose gradient is row-sparse.
+  // A row-sparse matrix of the nonzero rows, with room for more rows, which holds NaN.
+  kRowSparse,
+  // A dense leaf whose gradient is row-sparse, as an embedding table is.
   kTable,
   // The lengths of a Ragged.
   kLengths,

@@ -20,6 +20,7 @@ _FOLDERS = [
     "ops/reduce",
     "ops/indexing",
     "ops/sparse",
+    "ops/print",
     "ops/linalg",
     "ops/ragged",
     "ops/rnn",

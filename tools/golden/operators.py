@@ -63,6 +63,18 @@ def sparse(rows: int, columns: int) -> Draw:
     return both_signs(draw)
 
 
+def row_sparse(*stored: int) -> Draw:
+    """A [7, 19] matrix with these rows, to which its gradient is kept. Tests make it row-sparse."""
+
+    def draw() -> Tensor:
+        mask = torch.zeros(7, 1).index_fill(0, torch.tensor(stored), 1)
+        matrix = (torch.randn(7, 19) * mask).double().requires_grad_()
+        matrix.register_hook(lambda gradient: gradient * mask)
+        return matrix
+
+    return draw
+
+
 def fm_scores(x: Tensor, linear: Tensor, factors: Tensor) -> Tensor:
     pairs = ((x @ factors).square() - x.square() @ factors.square()) / 2
     return (x @ linear).squeeze(1) + pairs.sum(1)
@@ -124,6 +136,16 @@ def batch_norm(x: Tensor, weight: Tensor, bias: Tensor, *running: Tensor) -> Ten
     return functional.batch_norm(rows, mean, variance, weight, bias, not running).view_as(x)
 
 
+def top_k(x: Tensor, k: int, axis: int, largest: bool) -> Tensor:
+    values, indices = x.topk(k, axis, largest)
+    return values * (indices + 1)
+
+
+def integer_arithmetic(x: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    a, b = a - 10, 2 * b - 7
+    return x * (a * b - a // b + 3 * (a % b) + a.abs() + b**3 + a.maximum(b).clamp(max=4))
+
+
 def constant(draw: Draw) -> Draw:
     return lambda: draw().detach()
 
@@ -138,6 +160,9 @@ ANY = normal(2, 19, scale=2)
 POSITIVE = uniform(2, 19, low=0.2, high=4)
 PROBABILITY = uniform(2, 19, low=0, high=1)
 CUBE = normal(3, 4, 5)
+SOME_ROWS = row_sparse(0, 2, 3, 5)
+OTHER_ROWS = row_sparse(2, 5, 6)
+ALL_ROWS = normal(7, 19)
 IMAGES = normal(1, 5, 4, 19)
 USED_TWICE: Case = (
     lambda table, ids, x: table[ids] + x @ table,
@@ -159,6 +184,35 @@ CASES: dict[str, Case] = {
     "Silu": (functional.silu, [ANY]),
     "Gelu": (lambda x: functional.gelu(x, approximate="tanh"), [ANY]),
     "Clamp": (lambda x: x.clamp(-1, 0.5), [ANY]),
+    "ClampBelow": (lambda x: x.clamp(min=-0.5), [ANY]),
+    "ClampAbove": (lambda x: x.clamp(max=1), [ANY]),
+    "Where": (
+        lambda mask, a, b: torch.where(mask != 0, a, b),
+        [integers(3, 1, 19, below=2), ANY, normal(2, 1)],
+    ),
+    "WhereWithNumbers": (lambda x: torch.where(x > 0, x, 2) * torch.where(x < 1, -3, x), [ANY]),
+    "Pow": (torch.pow, [POSITIVE, normal(19)]),
+    "PowWithNumbers": (lambda x: x**3 + x**2 + x**0 + x.abs() ** 1.5 + 1.5**x, [ANY]),
+    "FloorDivide": (
+        lambda a, b: a * (a.detach() // b),
+        [ANY, constant(away_from_zero(19, least=0.2))],
+    ),
+    "Remainder": (torch.remainder, [ANY, away_from_zero(19, least=0.2)]),
+    "IntegerArithmetic": (
+        integer_arithmetic,
+        [normal(2, 19, scale=0.01), integers(2, 19, below=21), integers(19, below=8)],
+    ),
+    "IntegerComparisons": (
+        lambda x, a, b: (
+            x
+            * ((a == b) + 2 * (a != b) + 4 * (a > b) + 8 * (a >= b) + 16 * (a < b) + 32 * (a <= b))
+        ),
+        [ANY, integers(2, 19, below=3), integers(19, below=3)],
+    ),
+    "OtherComparisonsWithTies": (
+        lambda x, a, b: x * ((a != b) + 2 * (a < b) + 4 * (a <= b)),
+        [ANY, rounded(normal(2, 19)), rounded(normal(19))],
+    ),
     "Add": (torch.add, [ANY, ANY]),
     "AddRow": (torch.add, [ANY, normal(19)]),
     "SubtractColumn": (torch.sub, [normal(2, 1), ANY]),
@@ -211,6 +265,21 @@ CASES: dict[str, Case] = {
     "Concatenate": (lambda a, b: torch.cat([a, b, a], -1), [ANY, normal(2, 3)]),
     "Stack": (lambda a, b: torch.stack([a, b], 1), [ANY, ANY]),
     "Cast": (lambda x: x * x, [ANY]),
+    "Gather": (lambda x, index: x.gather(1, index), [CUBE, integers(2, 7, 4, below=4)]),
+    "GatherLastAxis": (lambda x, index: x.gather(-1, index), [ANY, integers(2, 1, below=19)]),
+    "ScatterAdd": (
+        lambda x, index, source: x.scatter_add(1, index, source),
+        [CUBE, integers(2, 7, 5, below=4), normal(2, 7, 5)],
+    ),
+    "ScatterAddPartOfSource": (
+        # PyTorch's backward needs a source of the index's shape.
+        lambda x, index, source: x.scatter_add(0, index, source[:4, :3]),
+        [ANY, integers(4, 3, below=2), normal(5, 4)],
+    ),
+    "TopK": (partial(top_k, k=5, axis=-1, largest=True), [ANY]),
+    "TopKSmallest": (partial(top_k, k=2, axis=0, largest=False), [CUBE]),
+    "CumSum": (lambda x: x.cumsum(-1), [ANY]),
+    "CumSumLongAxis": (lambda x: x.cumsum(1), [normal(2, 70, 2)]),
     "MatMul": (torch.matmul, [normal(3, 5), normal(5, 4)]),
     "MatMulStacked": (torch.matmul, [CUBE, normal(3, 5, 2)]),
     "MatMulShared": (torch.matmul, [CUBE, normal(5, 2)]),
@@ -234,6 +303,23 @@ CASES: dict[str, Case] = {
     "LookupInTable": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
     "TakeRows": (lambda x, rows: x[rows], [CUBE, integers(5, below=3)]),
     "ToCsrAndBack": (torch.relu, [ANY]),
+    "RowSparseSum": (torch.add, [SOME_ROWS, OTHER_ROWS]),
+    "RowSparseDifference": (torch.sub, [SOME_ROWS, OTHER_ROWS]),
+    "RowSparseProduct": (torch.mul, [SOME_ROWS, OTHER_ROWS]),
+    "RowSparseMaximum": (torch.maximum, [SOME_ROWS, OTHER_ROWS]),
+    "RowSparseOnOnePattern": (
+        lambda x: (x.tanh() * x - 2 * x.relu() + x**3 / 4).clamp(-1, 2),
+        [SOME_ROWS],
+    ),
+    "RowSparseTimesTable": (torch.mul, [SOME_ROWS, ALL_ROWS]),
+    "RowSparseOverDense": (torch.div, [SOME_ROWS, away_from_zero(7, 19, least=0.5)]),
+    "RowSparseWithBroadcasts": (
+        lambda x, row, column, number: x * row * column / number,
+        [SOME_ROWS, normal(19), normal(7, 1), away_from_zero(least=0.5)],
+    ),
+    "RowSparsePlusDense": (torch.add, [SOME_ROWS, ALL_ROWS]),
+    "DenseMinusRowSparse": (lambda x, dense: dense - x, [SOME_ROWS, ALL_ROWS]),
+    "RowSparseSums": (lambda x: x.sum(0) * x.sum(1)[:, None] + x.mean(), [SOME_ROWS]),
     "CsrTimesMatrix": (torch.matmul, [sparse(5, 7), normal(7, 19)]),
     "CsrTimesColumn": (torch.matmul, [sparse(5, 7), normal(7, 1)]),
     "CsrTimesTable": (torch.matmul, [sparse(5, 7), normal(7, 19)]),

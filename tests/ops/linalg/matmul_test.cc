@@ -17,7 +17,8 @@ LOCKSTEP_OPERATOR_CASES(
     {"MatMulStackByVector", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
     {"MatMulVectors", kCapturable, [](const Inputs& in) { return MatMul(in[0], in[1]); }},
     {"AffineWithoutBias", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1]); }},
-    {"AffineReluWithoutBias", kCapturable, [](const Inputs& in) { return AffineRelu(in[0], in[1]); }},
+    {"AffineReluWithoutBias", kCapturable,
+     [](const Inputs& in) { return AffineRelu(in[0], in[1]); }},
     {"Affine", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }},
     {"AffineRelu", kCapturable, [](const Inputs& in) { return AffineRelu(in[0], in[1], in[2]); }},
     {"AffineStacked", kCapturable, [](const Inputs& in) { return Affine(in[0], in[1], in[2]); }});
@@ -58,7 +59,8 @@ TEST(MatMulTest, ErrorsNameTheShapes) {
   const Tensor x = Floats({1, 2, 3, 4, 5, 6}, {2, 3});
   EXPECT_EQ(ErrorOf([&] { MatMul(x, x); }), "MatMul: cannot multiply shapes [2, 3] and [2, 3]");
   EXPECT_THAT(ErrorOf([&] { Affine(x, x, Floats({1})); }), HasSubstr("weight [2, 3] and bias [1]"));
-  EXPECT_THAT(ErrorOf([&] { Affine(x, Transpose(x)); }), HasSubstr("weight [3, 2] and bias (none)"));
+  EXPECT_THAT(ErrorOf([&] { Affine(x, Transpose(x)); }),
+              HasSubstr("weight [3, 2] and bias (none)"));
   EXPECT_EQ(ErrorOf([&] { MatMul(Reshape(x, {2, 3, 1}), Reshape(x, {3, 1, 2})); }),
             "MatMul: cannot multiply shapes [2, 3, 1] and [3, 1, 2]");
 }

@@ -86,6 +86,9 @@ TEST_F(PluginTest, TakesAndGivesRowSparseMatrices) {
                                {{"how", "make rows"}})({Tensor::Zeros({0, 2}).RequireGradient()});
               }),
               HasSubstr("no gradient flows through its row-sparse output"));
+  EXPECT_THAT(
+      ErrorOf([&] { CustomOperator("misbehave", {{"how", "not"}})({y.RequireGradient()}); }),
+      HasSubstr("no gradient flows into its row-sparse input"));
 }
 
 TEST_F(PluginTest, ItsSparseGradientTrainsTheSameWeightsOnAnyNumberOfRanks) {

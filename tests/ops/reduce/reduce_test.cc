@@ -68,6 +68,20 @@ TEST(ReduceTest, AnEmptyAxisSumsToZeroAndHasNoMaximum) {
   EXPECT_EQ(ErrorOf([] { Sum(Floats({1}), 1); }), "Sum: shape [1] has no axis 1");
 }
 
+TEST(ReduceTest, IntegersAreReducedExactly) {
+  constexpr int64_t kLarge = (int64_t{1} << 50) + 1;
+  const Tensor x =
+      Reshape(Arange(kLarge, kLarge + 2200, 1, {DType::kInt64, TestDevice()}), {-1, 2});
+  EXPECT_THAT(Sum(x).ToVector<int64_t>(), ElementsAre(2200 * kLarge + int64_t{1100} * 2199));
+  EXPECT_THAT(Max(-x, 0).ToVector<int64_t>(), ElementsAre(-kLarge, -kLarge - 1));
+  EXPECT_THAT(Min(-x, 0).ToVector<int64_t>(), ElementsAre(-kLarge - 2198, -kLarge - 2199));
+  const Tensor narrow = Cast(Ids({INT32_MAX, 1}), DType::kInt32);
+  EXPECT_THAT(Sum(narrow).ToVector<int64_t>(), ElementsAre(int64_t{1} << 31));
+  EXPECT_THAT(Min(narrow, 0).ToVector<int32_t>(), ElementsAre(1));
+  EXPECT_THAT(Sum(Ids({})).ToVector<int64_t>(), ElementsAre(0));
+  EXPECT_THAT(ErrorOf([&] { Mean(x); }), HasSubstr("Mean: needs float32 or float64"));
+}
+
 TEST(ReduceTest, TiedMaximaShareTheGradientAndTheFirstIsTheArgMax) {
   const Tensor x = Floats({1, 5, 5, 7, 0, 2}, {2, 3}).RequireGradient();
   Tape tape;

@@ -1,5 +1,5 @@
-#ifndef LOCKSTEP_OPS_ELEMENTWISE_CSR_ELEMENTWISE_H_
-#define LOCKSTEP_OPS_ELEMENTWISE_CSR_ELEMENTWISE_H_
+#ifndef LOCKSTEP_OPS_ELEMENTWISE_SPARSE_ELEMENTWISE_H_
+#define LOCKSTEP_OPS_ELEMENTWISE_SPARSE_ELEMENTWISE_H_
 
 #include <string_view>
 
@@ -18,11 +18,13 @@ struct ZeroRules {
 
 using DenseBinary = Tensor (*)(const Tensor&, const Tensor&);
 
-// Extends `dense` to operands of which one or both are CSR. It only ever applies `dense` to stored
-// values, to dense operands and to a scalar zero, so the functor and its slopes serve unchanged.
+// These extend `dense` to operands of which one or both are sparse. They only ever apply it to
+// stored values, to dense operands and to zeros, so its functor and slopes serve unchanged.
 Tensor ApplyWithCsr(std::string_view op, DenseBinary dense, ZeroRules zeros, const Tensor& a,
                     const Tensor& b);
+Tensor ApplyWithRowSparse(std::string_view op, DenseBinary dense, ZeroRules zeros, const Tensor& a,
+                          const Tensor& b);
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_OPS_ELEMENTWISE_CSR_ELEMENTWISE_H_
+#endif  // LOCKSTEP_OPS_ELEMENTWISE_SPARSE_ELEMENTWISE_H_

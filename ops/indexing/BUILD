@@ -1,0 +1,14 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "indexing",
+    hdrs = ["indexing.h"],
+    deps = [
+        "//ops/autograd",
+        "//ops/broadcast",
+        "//ops/device",
+        "//ops/pattern",
+        "//ops/shape",
+        "//ops/tensor",
+    ],
+)
