@@ -16,6 +16,7 @@ Shape BroadcastShapes(std::string_view op, const Shape& a, const Shape& b);
 // The strides that read a contiguous `operand` as if it had the shape `result`.
 std::vector<int64_t> BroadcastStrides(const Shape& operand, const Shape& result);
 
+// The layout in which a kernel reads two operands with these strides, for a contiguous result.
 StridedLayout LayOut(const Shape& result, const std::vector<int64_t>& first_strides,
                      const std::vector<int64_t>& second_strides);
 

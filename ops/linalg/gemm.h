@@ -16,7 +16,7 @@ struct Factor {
 
 inline Factor Transposed(const Tensor& tensor) { return {tensor, true}; }
 
-// Unchecked, and not on the tape.
+// a times b, for stacks with the same leading axes. It checks nothing, and is not on the tape.
 Tensor Product(const Factor& a, const Factor& b);
 
 // Starts a product of any sizes, zero included. `beta` is 0 or 1, and c has no gaps if k is 0.

@@ -40,7 +40,7 @@ class Solver {
     }
     T wanted = 0;
     Gesdd(0, &wanted, -1, integers_.data());
-    // A float may have rounded the size down.
+    // LAPACK reports the size of its work space as a float, which may have rounded it down.
     work_ = Tensor::Empty({threads, static_cast<int64_t>(wanted * 1.001) + 1}, wide.options());
   }
 

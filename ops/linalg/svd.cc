@@ -27,7 +27,7 @@ double EpsilonOf(const Tensor& x) {
                                       : std::numeric_limits<double>::epsilon();
 }
 
-// Such as "matrix [1, 2] of the batch".
+// Names one matrix in an error message, such as "matrix [1, 2] of the batch".
 std::string NameMatrix(const Shape& batch, int64_t number) {
   if (batch.rank() == 0) return "the matrix";
   std::vector<int64_t> index(batch.rank());
@@ -49,7 +49,8 @@ Tensor Scales(std::string_view op, const Tensor& a, const Shape& batch) {
   return Cast(Tensor::FromVector(std::move(scales)), a.dtype()).To(a.device());
 }
 
-// +1 or -1 for each row. Entries that differ only by rounding count as tied.
+// The sign, +1 or -1, of the first entry of largest magnitude in each row. Magnitudes that differ
+// only by rounding count as equal.
 Tensor SignsOfRows(const Tensor& vt) {
   const Tensor sizes = Abs(vt);
   const Tensor first = ArgMax(sizes >= Unsqueeze(Max(sizes, -1), -1) * (1 - 8 * EpsilonOf(vt)), -1);
@@ -72,7 +73,7 @@ WideSvd SolveWide(const Tensor& wide, bool with_vectors) {
   return svd;
 }
 
-// Not on the tape.
+// The checked decomposition of `a`. Its results are not on the tape.
 SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors) {
   RequireNotCapturing(op);
   RequireFloating(op, given);
@@ -106,7 +107,7 @@ SvdResult Decompose(std::string_view op, const Tensor& given, bool with_vectors)
   return {u * Unsqueeze(signs, -2), s, vt * Unsqueeze(signs, -1)};
 }
 
-// The pieces that gradients share, for a decomposition that is not empty.
+// The singular values of a nonempty decomposition, with the arithmetic that its gradients share.
 class Spectrum {
  public:
   explicit Spectrum(const SvdResult& svd) : Spectrum(svd, 16 * EpsilonOf(svd.s)) {}
@@ -148,8 +149,8 @@ Tensor SvdGradient(const SvdResult& svd, const Tensor& d_u, const Tensor& d_s, c
   const Tensor ut_d_u = d_u.defined() ? Product(Transposed(svd.u), {d_u}) : zeros;
   const Tensor d_vt_v = d_vt.defined() ? Product({d_vt}, Transposed(svd.vt)) : zeros;
   const Spectrum spectrum(svd);
-  // Turning a pair of U's and of V's vectors the same way divides by the gap between their values,
-  // and turning them against each other by the sum. Only the first is lost at a tie.
+  // The term that rotates two of U's and of V's vectors the same way divides by the difference of
+  // their singular values, and is dropped if they are equal. The other divides by their sum.
   Tensor core =
       0.5 * (spectrum.Over(Skew(ut_d_u - d_vt_v), spectrum.by_column() - spectrum.by_row()) +
              spectrum.Over(Skew(ut_d_u + d_vt_v), spectrum.by_column() + spectrum.by_row()));
@@ -204,7 +205,7 @@ Tensor PseudoInverse(const Tensor& a, std::optional<double> cutoff) {
   if (a.elements() == 0) return Transpose(a.Detach());
   const Spectrum cut(
       svd, cutoff.value_or(EpsilonOf(a) * static_cast<double>(std::max(a.size(-2), a.size(-1)))));
-  // The inverses of the values that count, and zeros, by column and by row.
+  // 1 / s for each singular value above the cutoff and 0 for the rest, as a row and as a column.
   const Tensor across = cut.Over(ScalarLike(a, 1), cut.by_column());
   const Tensor down = Transpose(across);
   return Record(
@@ -214,7 +215,8 @@ Tensor PseudoInverse(const Tensor& a, std::optional<double> cutoff) {
           const Tensor d_u = Product(Transposed(dy), Transposed(svd.vt));
           const Tensor d_vt = Product(Transposed(svd.u), Transposed(dy));
           const Tensor inside = Product(Transposed(svd.u), {d_u});
-          // Divided differences of the inverses, which between two that count need no gap.
+          // (1/a - 1/b) / (a - b) for each pair of singular values. If both are above the cutoff it
+          // equals -1 / (a b), which holds for equal values too.
           const Tensor by_gap = exact.Over((down - across) * (1 - (down > 0) * (across > 0)),
                                            exact.by_row() - exact.by_column()) -
                                 down * across;

@@ -17,26 +17,27 @@ struct SvdResult {
   Tensor vt;  // [..., k, n]. A row's entry of largest magnitude is positive; the first wins a tie.
 };
 
-// Gradients are exact where the values are distinct and positive, and finite everywhere. Values
-// within 16 roundings of the largest count as repeated or zero. The vectors of such values
-// are not unique, and the gradient leaves out turning them together within their subspace, and
-// moving a zero value's out of the others' span. That is still exact for a function of the values
-// that treats repeated ones alike. For U Vᵀ, use Polar.
+// As torch.linalg.svd with full_matrices=False. Gradients are finite everywhere, and exact where
+// the singular values are distinct and positive. Differences within 16 machine epsilons of the
+// largest value count as zero. The vectors of repeated or zero values are not unique, so the
+// gradient omits the terms that would divide by zero. It is still exact for a function of the
+// singular values that treats repeated ones alike. For U Vᵀ, use Polar.
 SvdResult Svd(const Tensor& a);
 
-// Computes no vectors, unless a gradient is wanted.
+// The `s` of Svd. It computes no vectors, unless a gradient is wanted.
 Tensor SingularValues(const Tensor& a);
 
 // U Vᵀ, the nearest matrix with orthonormal rows or columns. Its gradient is exact at repeated
 // values.
 Tensor Polar(const Tensor& a);
 
-// [..., n, m]. Values up to `cutoff` times the largest count as zero; by default max(m, n)
-// roundings. The gradient holds while no value crosses that line.
+// The Moore-Penrose inverse, [..., n, m]. Singular values up to `cutoff` times the largest count as
+// zero. The default is max(m, n) machine epsilons. The gradient assumes that none crosses the
+// cutoff.
 Tensor PseudoInverse(const Tensor& a, std::optional<double> cutoff = {});
 
-// The sum of the values, and the largest, as [...]. Where they have a corner, these give a
-// subgradient.
+// The sum of each matrix's singular values, and the largest of them, with shape [...]. Where they
+// are not differentiable, they give a subgradient.
 Tensor NuclearNorm(const Tensor& a);
 Tensor SpectralNorm(const Tensor& a);
 

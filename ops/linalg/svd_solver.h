@@ -14,14 +14,14 @@ namespace lockstep {
 // libraries store by column, and so see the tall matrices that they are fastest on.
 struct WideSvd {
   Tensor s;  // [batch, k]
-  // Undefined unless asked for.
+  // `u` and `vt` are undefined unless vectors were asked for.
   Tensor u;   // [batch, k, k]
   Tensor vt;  // [batch, k, length]
   // The first matrix on which the solver did not converge.
   std::optional<int64_t> failed;
 };
 
-// The libraries have a routine for each type.
+// Picks the LAPACK or cuSOLVER routine for the floating type T.
 template <typename T>
 auto ByType(auto for_float, auto for_double) {
   return std::get<std::is_same_v<T, float> ? 0 : 1>(std::pair(for_float, for_double));

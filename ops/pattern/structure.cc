@@ -31,7 +31,7 @@ void WriteAt(const Tensor& dense, const Tensor& positions, const Tensor& values)
   });
 }
 
-// The distinct positions, and which of them each of the grouped ones is.
+// The distinct positions in ascending order, and for each input position its place among them.
 std::pair<Tensor, Tensor> DistinctAndPlaces(const internal::IdGroups& groups) {
   const int64_t distinct = Read(groups.rows->count, 0);
   const Tensor places = NewIndices(groups.members.elements(), groups.members.device());

@@ -1,7 +1,7 @@
 // What CSR operators are built from. An entry's position is its place in the row-major dense
 // matrix. An operator works out positions, which carry no gradient, and moves values by the three
 // differentiable functions here, so it needs no backward of its own. Positions are int64 vectors,
-// taken on trust. A result whose size depends on the data waits for the device.
+// and are not checked. A result whose size depends on the data waits for the device.
 
 #ifndef LOCKSTEP_OPS_PATTERN_STRUCTURE_H_
 #define LOCKSTEP_OPS_PATTERN_STRUCTURE_H_

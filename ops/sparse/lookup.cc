@@ -51,7 +51,7 @@ Tensor TakeCsrRows(const Tensor& x, const Tensor& rows) {
                          }}});
 }
 
-// Padded ids give rows of zeros, and touch no row of the gradient.
+// The ids that pad a captured graph's batch give rows of zeros, and touch no row of the gradient.
 Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
   const Tensor& ids = padded.whole;
   RequireDense("Lookup", table);
@@ -82,7 +82,7 @@ Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
 
 Tensor Lookup(const Tensor& table, const Tensor& ids) {
   const internal::Padded padded = internal::Unwrap(ids);
-  // The count is of rows, so a padded matrix of ids is left to refuse.
+  // Padding is supported only for a vector of ids. Any other padded shape refuses graph capture.
   if (padded.whole.rank() != 1) return LookUpPadded(table, {ids});
   return internal::Wrap({LookUpPadded(table, padded), padded.count});
 }

@@ -47,7 +47,7 @@ struct CsrTimes {
   T* out;
 };
 
-// The stored rows of x' dy.
+// The rows of x' dy for the columns that x stores anything in, where x' is the transpose of x.
 template <typename T>
 struct CsrTransposeTimes {
   CsrByColumn<T> x;
@@ -68,8 +68,8 @@ struct Factorize {
   T* scores;
 };
 
-// The stored rows of x' d_scores, and of x' through_s - V * (x²)' d_scores, where
-// through_s = d_scores * pooled + d_pooled.
+// The row-sparse gradients of Factorize's tables: x' d_scores, and x' through_s - V * (x²)'
+// d_scores, where through_s = d_scores * pooled + d_pooled.
 template <typename T>
 struct FactorizeGradient {
   CsrByColumn<T> x;
@@ -96,7 +96,7 @@ struct SampledProduct {
   T* out;
 };
 
-// Rows past the count become zeros.
+// out[i] = table[ids[i]]. A bad id gives zeros and raises `fault`. Rows past the count are zeros.
 template <typename T>
 struct GatherRows {
   const T* table;
@@ -118,7 +118,7 @@ struct RowLengths {
   FaultReport fault;
 };
 
-// `columns` has the index type of `from`.
+// Copies the entries of chosen rows of a CSR matrix. `columns` has the index type of `from`.
 template <typename T>
 struct CopyCsrRows {
   Csr<T> from;
@@ -159,7 +159,7 @@ LOCKSTEP_DEVICE void ForEachEntry(const kernels::Csr<T>& x, int64_t row, const R
 }
 
 void Run(Queue queue, const kernels::FindMemberRows& k) {
-  // A GPU has a thread to spare for each search, and a launch costs it more.
+  // On a GPU, a binary search for each member costs less than the second launch below.
   if constexpr (kIsGpu) {
     return ParallelFor(queue, k.entries, [=] LOCKSTEP_DEVICE(int64_t i) {
       k.member_rows[i] = SegmentOf(k.offsets, k.rows, k.members[i]);

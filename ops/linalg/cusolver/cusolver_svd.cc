@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-// The batched routine refuses anything larger.
+// The most rows or columns that cuSOLVER's batched SVD takes.
 constexpr int kLargestBatched = 32;
 
 void Check(cusolverStatus_t status) {
@@ -20,7 +20,7 @@ void Check(cusolverStatus_t status) {
     throw Failure("cuSOLVER failed with status ", static_cast<int>(status));
 }
 
-// This thread's, on the current stream.
+// This thread's cuSOLVER handle, set to the current stream.
 cusolverDnHandle_t Handle() {
   const auto stream = static_cast<cudaStream_t>(CurrentStream(Device::kCuda));
   cusolverDnHandle_t& handle = cuda::HandleOfThread<cusolverDnHandle_t>();
@@ -45,7 +45,7 @@ WideSvd SolveWithCusolver(const Tensor& wide, bool with_vectors) {
       settings, cusolverDnDestroyGesvdjInfo);
 
   const Tensor s = Tensor::Empty({batch, k}, wide.options());
-  // The batched routine has no thin form.
+  // cuSOLVER's batched SVD always computes full, square factors.
   const Tensor long_vectors = Tensor::Empty({batch, batched ? length : k, length}, wide.options());
   const Tensor short_vectors = Tensor::Empty({batch, k, k}, wide.options());
   const Tensor infos = Tensor::Zeros({batch}, {DType::kInt32, Device::kCuda});

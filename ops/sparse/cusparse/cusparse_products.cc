@@ -16,7 +16,7 @@ namespace {
 using cusparse::Check;
 using cusparse::TypeOf;
 
-// This thread's, on the current stream.
+// This thread's cuSPARSE handle, set to the current stream.
 cusparseHandle_t Handle() {
   const auto stream = static_cast<cudaStream_t>(CurrentStream(Device::kCuda));
   cusparseHandle_t& handle = cuda::HandleOfThread<cusparseHandle_t>();
@@ -58,7 +58,7 @@ void CusparseProduct(const Tensor& csr, const Tensor& dense, const Tensor& y) {
   WithFloatingType(y.dtype(), [&]<typename T>() {
     const T one = 1;
     const T zero = 0;
-    // COO_ALG2 repeats its bits.
+    // COO_ALG2 gives the same bits on every run.
     const auto call = [&](auto routine, auto last) {
       return routine(Handle(), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE,
                      &one, a.get(), b.get(), &zero, c.get(), TypeOf(y.dtype()),

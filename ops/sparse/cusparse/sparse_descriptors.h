@@ -1,4 +1,4 @@
-// The operands of sparse products, as cuSPARSE is told of them. Making them needs no GPU, and reads
+// The operands of sparse products, as cuSPARSE descriptors. Making them needs no GPU, and reads
 // none of the memory that they name.
 
 #ifndef LOCKSTEP_OPS_SPARSE_CUSPARSE_SPARSE_DESCRIPTORS_H_
@@ -15,7 +15,7 @@ namespace lockstep::cusparse {
 
 void Check(cusparseStatus_t status);
 
-// Of a floating type.
+// CUDA's name for a floating type.
 cudaDataType TypeOf(DType dtype);
 
 using DenseDescriptor = std::unique_ptr<cusparseDnMatDescr, decltype(&cusparseDestroyDnMat)>;
@@ -30,10 +30,11 @@ struct Matrix {
   void* values;
 };
 
-// Row-major.
+// The descriptor of a row-major dense matrix.
 DenseDescriptor DescribeDense(const Matrix& matrix);
 
-// int32 wherever that is enough, since some releases refuse int64 for the product of COO.
+// int32 wherever that is enough, since some cuSPARSE releases refuse int64 indices in a COO
+// product.
 DType CooIndexType(const Matrix& matrix);
 SparseDescriptor DescribeCoo(const Matrix& matrix, void* rows, void* columns);
 
