@@ -11,6 +11,7 @@
 #include "comm/sparse/sparse_all_reduce.h"
 #include "comm/transport/message.h"
 #include "comm/transport/mpi_communicator.h"
+#include "comm/transport/reduction.h"
 #include "ops/autograd/tape.h"
 #include "ops/base/error.h"
 #include "ops/control/control_flow.h"

@@ -22,21 +22,33 @@ CollectiveSignature CollectiveSignature::On(Kind kind, const Tensor& tensor) {
 
 bool CollectiveSignature::Matches(const CollectiveSignature& other) const {
   return kind == other.kind && dtype == other.dtype && device == other.device &&
-         elements == other.elements && root == other.root;
+         elements == other.elements && argument == other.argument;
 }
 
 std::string CollectiveSignature::Describe() const {
-  if (kind == kBarrier) return "a barrier or at the end of the program";
-  if (kind == kFailure) return "the report of an error";
-  if (kind == kSparseAllReduce)
-    return absl::StrCat("an all-reduce of ", elements, " sparse matrices");
-  if (kind == kAllToAll)
-    return absl::StrCat("an all-to-all on ", NameOf(static_cast<Device>(device)));
-  constexpr const char* kNames[] = {"an all-reduce of ", "a broadcast of ",
-                                    "an all-gather with rows of "};
-  return absl::StrCat(kNames[kind], elements, " ", NameOf(static_cast<DType>(dtype)), " on ",
-                      NameOf(static_cast<Device>(device)),
-                      kind == kBroadcast ? absl::StrCat(" from rank ", root) : "");
+  const std::string place = absl::StrCat(" on ", NameOf(static_cast<Device>(device)));
+  const std::string values = absl::StrCat(elements, " ", NameOf(static_cast<DType>(dtype)), place);
+  switch (kind) {
+    case kAllReduce: {
+      constexpr const char* kReductions[] = {"", " for their maximum", " for their minimum"};
+      return absl::StrCat("an all-reduce of ", values, kReductions[argument]);
+    }
+    case kBroadcast:
+      return absl::StrCat("a broadcast of ", values, " from rank ", argument);
+    case kAllGather:
+      return absl::StrCat("an all-gather with rows of ", values);
+    case kReduceScatter:
+      return absl::StrCat("a reduce-scatter of ", values);
+    case kAllToAll:
+      return absl::StrCat("an all-to-all", place);
+    case kSparseAllReduce:
+      return absl::StrCat("an all-reduce of ", elements, " sparse matrices");
+    case kBarrier:
+      return "a barrier or at the end of the program";
+    case kFailure:
+      return "the report of an error";
+  }
+  return "an unknown collective";
 }
 
 CollectiveChecker::CollectiveChecker(Membership membership,
@@ -95,8 +107,12 @@ std::span<const CollectiveSignature> CollectiveChecker::Verify(const CollectiveS
   for (int other = 1; other < membership_.size; ++other) {
     requested_ |= calls[other].request;
     if (!calls[other].Matches(calls[0])) {
-      throw Failure("ranks disagree: ", NameOfRank(0), " is in ", calls[0].Describe(), ", and ",
-                    NameOfRank(other), " is in ", calls[other].Describe());
+      const std::string first = calls[0].Describe();
+      const std::string second = calls[other].Describe();
+      // A description leaves out nothing but a reduce-scatter's row counts.
+      throw Failure("ranks disagree: ", NameOfRank(0), " is in ", first, ", and ",
+                    NameOfRank(other), " is in ",
+                    first == second ? "one with other row counts" : second);
     }
   }
   return calls;

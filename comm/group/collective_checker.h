@@ -14,13 +14,14 @@
 
 namespace lockstep::internal {
 
-// What one rank is about to do. It travels as int64 words.
+// Describes the collective that one rank is about to run. It is sent as int64 words.
 struct CollectiveSignature {
   // NOLINTNEXTLINE(performance-enum-size)
   enum Kind : int64_t {
     kAllReduce,
     kBroadcast,
     kAllGather,
+    kReduceScatter,
     kAllToAll,
     kSparseAllReduce,
     kBarrier,
@@ -30,21 +31,28 @@ struct CollectiveSignature {
   Kind kind;
   int64_t dtype = 0;
   int64_t device = 0;
-  int64_t elements = 0;  // Of one row for an all-gather, and the matrices of a sparse all-reduce.
-  int64_t root = 0;
-  // What ranks need not agree on.
-  // An all-gather's rows, an all-to-all's balance, or the size of a rank's notes or message.
+  // The tensor's elements. An all-gather gives those of one row, and a sparse all-reduce the number
+  // of its matrices.
+  int64_t elements = 0;
+  // A broadcast's root, an all-reduce's Reduction, or a hash of a reduce-scatter's row counts.
+  int64_t argument = 0;
+
+  // Ranks may differ in the fields below.
+
+  // An all-gather's rows, an all-to-all's checksum, or the size of what this rank sends next: the
+  // description of its sparse matrices, or its error message.
   int64_t length = 0;
   int64_t status_code = 0;
   uint64_t request = 0;
 
   static CollectiveSignature On(Kind kind, const Tensor& tensor);
   bool Matches(const CollectiveSignature& other) const;
+  // For error messages, such as "an all-reduce of 10 float32 on cpu".
   std::string Describe() const;
 };
 
-// Keeps a Communicator's ranks in step. Before each transfer they compare calls, and failures and
-// requests travel the same way.
+// Checks that a Communicator's ranks all run the same collective: before each one, they all-gather
+// its signature. A rank's error, and requests to stop or to save, travel in the same all-gather.
 class CollectiveChecker {
  public:
   // This process alone.
@@ -58,7 +66,8 @@ class CollectiveChecker {
   // Null if nothing puts a deadline on the calls.
   Watchdog* watchdog() const { return watchdog_; }
 
-  // Each rank's call, valid until the next. It throws if they differ, or if a rank has failed.
+  // Gathers every rank's signature, valid until the next call. It throws if they differ, or if a
+  // rank has failed.
   std::span<const CollectiveSignature> Verify(const CollectiveSignature& mine);
   // Calls `send` with the device's transport, under the watchdog's deadline.
   template <typename Send>
@@ -74,12 +83,12 @@ class CollectiveChecker {
   // equal. An error in there counts as one of the transport.
   void WithoutComparing(const std::function<void()>& collectives);
   bool compares_calls() const { return compares_calls_; }
-  // The calls so far that reached another rank.
+  // How many collectives this rank has run with other ranks.
   int64_t calls() const { return calls_; }
 
   // Bits that travel with each later call at no cost, by which ranks agree to stop or to save.
   void Request(uint64_t bits) { request_ = bits; }
-  // Those that any rank had set at the last call.
+  // The bits that any rank had passed to Request, as of the last collective.
   uint64_t requested() const { return membership_.size == 1 ? request_ : requested_; }
 
   // Gives this rank's error to the others, whose next call throws it. Returns the error that all
@@ -110,7 +119,7 @@ class CollectiveChecker {
   bool mid_transfer_ = false;
   bool compares_calls_ = true;
   int64_t calls_ = 0;
-  // Kept, since small collectives would spend much of their time making them.
+  // Buffers for the signatures, reused since allocating them would slow small collectives.
   Tensor own_call_;
   Tensor all_calls_;
   std::vector<size_t> call_sizes_;

@@ -1,15 +1,67 @@
 #include "comm/group/communicator.h"
 
+#include <type_traits>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "comm/group/collective_checker.h"
+#include "comm/group/reduction_kernels.h"
 #include "ops/random/philox.h"
 #include "ops/tensor/launch.h"
 #include "ops/tensor/open_tape.h"
 
 namespace lockstep {
+namespace {
 
 using internal::CollectiveSignature;
+
+// MPI and NCCL leave the maximum of NaN and a number, or of -0 and +0, to the order of operands.
+// So floats travel as integers that compare alike, with NaN beyond every number.
+void AllReduceAsKeys(Transport& transport, const Tensor& floats, Reduction reduction) {
+  const auto reduce = [&]<typename Key>(DType key_type) {
+    const Tensor keys = Tensor::Empty(floats.shape(), {key_type, floats.device()});
+    const auto convert = [&](const Tensor& in, const Tensor& out, bool to_keys) {
+      Launch(floats.device(),
+             kernels::OrderedKeys<Key>{BitsOf<Key>(in), BitsOf<Key>(out), floats.elements(),
+                                       to_keys, reduction == Reduction::kMinimum});
+    };
+    convert(floats, keys, /*to_keys=*/true);
+    transport.AllReduce(keys, reduction);
+    convert(keys, floats, /*to_keys=*/false);
+  };
+  if (floats.dtype() == DType::kFloat32) return reduce.operator()<int32_t>(DType::kInt32);
+  reduce.operator()<int64_t>(DType::kInt64);
+}
+
+// The rows that each rank gets in a reduce-scatter: the `given` counts, checked, or equal shares.
+std::vector<int64_t> ScatteredRows(const Shape& shape, int ranks, std::vector<int64_t> given) {
+  const int64_t rows = shape[shape.Axis("ReduceScatter", 0)];
+  if (given.empty()) {
+    for (int rank = 0; rank < ranks; ++rank)
+      given.push_back(rows / ranks + (rank < rows % ranks ? 1 : 0));
+  }
+  int64_t left = rows;
+  for (const int64_t count : given) left = count < 0 || left < 0 ? -1 : left - count;
+  if (std::ssize(given) != ranks || left != 0) {
+    throw BadInput("ReduceScatter: the row counts [", absl::StrJoin(given, ", "),
+                   "] must share out the ", rows, " rows of ", shape, " among ", ranks, " ranks");
+  }
+  return given;
+}
+
+// Sums `terms` over axis 0 in a fixed order.
+Tensor SumOfTerms(const Tensor& terms, const Shape& shape) {
+  const Tensor sum = Tensor::Empty(shape, terms.options());
+  WithAnyType(sum.dtype(), [&]<typename T>() {
+    using Word = std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                    std::type_identity<T>>::type;
+    Launch(sum.device(), kernels::SumInOrder<Word>{BitsOf<Word>(terms), terms.size(0),
+                                                   sum.elements(), BitsOf<Word>(sum)});
+  });
+  return sum;
+}
+
+}  // namespace
 
 Communicator::Communicator() : checker_(std::make_unique<internal::CollectiveChecker>()) {}
 
@@ -24,20 +76,59 @@ int Communicator::size() const { return checker_->membership().size; }
 
 int Communicator::host() const { return checker_->membership().host; }
 
-void Communicator::AllReduce(const Tensor& tensor) {
-  const CollectiveSignature call = CollectiveSignature::On(CollectiveSignature::kAllReduce, tensor);
+void Communicator::AllReduce(const Tensor& tensor, Reduction reduction) {
+  CollectiveSignature call = CollectiveSignature::On(CollectiveSignature::kAllReduce, tensor);
+  call.argument = static_cast<int64_t>(reduction);
   if (size() == 1) return;
   checker_->Verify(call);
-  checker_->Transfer(call, tensor.device(),
-                     [&](Transport& transport) { transport.AllReduce(tensor); });
+  checker_->Transfer(call, tensor.device(), [&](Transport& transport) {
+    if (reduction != Reduction::kSum && IsFloating(tensor.dtype()))
+      return AllReduceAsKeys(transport, tensor, reduction);
+    transport.AllReduce(tensor, reduction);
+  });
   bytes_received_ += static_cast<int64_t>(2 * tensor.byte_size() * (size() - 1) / size());
+}
+
+// Each rank sends every other its rows, and sums what it receives. That moves as many bytes as a
+// ring does, and gives the same bits on every transport.
+Tensor Communicator::ReduceScatter(const Tensor& tensor,
+                                   const std::vector<int64_t>& rows_of_each_rank) {
+  CollectiveSignature call = CollectiveSignature::On(CollectiveSignature::kReduceScatter, tensor);
+  const std::vector<int64_t> rows = ScatteredRows(tensor.shape(), size(), rows_of_each_rank);
+  if (size() == 1) return tensor.Clone();
+  for (int peer = 0; peer < size(); ++peer) call.argument += Philox(peer, 0, rows[peer]).word[0];
+  checker_->Verify(call);
+
+  const Shape own = tensor.shape().With(0, rows[rank()]);
+  Tensor sum;
+  checker_->Transfer(call, tensor.device(), [&](Transport& transport) {
+    const Tensor terms = Tensor::Empty({size(), own.elements()}, tensor.options());
+    std::vector<Message> sends;
+    std::vector<Message> receives;
+    int64_t offset = 0;
+    for (int peer = 0; peer < size(); ++peer) {
+      const Tensor share = tensor.View(own.With(0, rows[peer]), offset);
+      const Tensor term = terms.View(own, peer * own.elements());
+      offset += share.elements();
+      if (peer == rank()) {
+        term.CopyFrom(share);
+        continue;
+      }
+      if (share.elements() > 0) sends.push_back({peer, share});
+      if (term.elements() > 0) receives.push_back({peer, term});
+    }
+    transport.AllToAll(sends, receives);
+    sum = SumOfTerms(terms, own);
+  });
+  bytes_received_ += static_cast<int64_t>(sum.byte_size()) * (size() - 1);
+  return sum;
 }
 
 void Communicator::Broadcast(const Tensor& tensor, int root) {
   if (root < 0 || root >= size())
     throw BadInput("Broadcast: ", size(), " ranks have no rank ", root);
   CollectiveSignature call = CollectiveSignature::On(CollectiveSignature::kBroadcast, tensor);
-  call.root = root;
+  call.argument = root;
   if (size() == 1) return;
   checker_->Verify(call);
   checker_->Transfer(call, tensor.device(),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "comm/transport/message.h"
+#include "comm/transport/reduction.h"
 #include "ops/base/error.h"
 #include "ops/tensor/tensor.h"
 
@@ -16,9 +17,9 @@ class CollectiveChecker;
 namespace [[gnu::visibility("default")]] lockstep {
 
 // The ranks of a job. All of them make the same calls in the same order, one thread at a time. Each
-// call first compares notes, so ranks that disagree get an error and never a hang or a wrong sum.
-// Tensors are dense, on either device. No gradient flows through a call, so one on a tensor that
-// the open Tape follows throws.
+// call first checks that all ranks are making it, so ranks that disagree get an error and never a
+// hang or a wrong sum. Tensors are dense, on either device. No gradient flows through a call, so
+// one on a tensor that the open Tape follows throws.
 class Communicator {
  public:
   // This process alone, which needs no MPI.
@@ -33,8 +34,14 @@ class Communicator {
   // The lowest rank on this rank's host.
   int host() const;
 
-  // Sums in place. Every rank gets the same bits.
-  void AllReduce(const Tensor& tensor);
+  // Replaces each element by its sum, maximum or minimum over the ranks. Every rank gets the same
+  // bits. An element that is NaN on any rank becomes NaN.
+  void AllReduce(const Tensor& tensor, Reduction reduction = Reduction::kSum);
+  // Sums the ranks' tensors in rank order, and returns this rank's rows of the sum along axis 0.
+  // Rank r gets the next `rows_of_each_rank[r]` rows, which may be none; all ranks pass the same
+  // counts. By default the shares are equal, and the first ranks get one more row if some are left.
+  Tensor ReduceScatter(const Tensor& tensor, const std::vector<int64_t>& rows_of_each_rank = {});
+  // Overwrites the tensor on every rank with that of rank `root`.
   void Broadcast(const Tensor& tensor, int root = 0);
   // Joins the ranks' tensors along axis 0, on which they may differ.
   Tensor AllGather(const Tensor& mine);
@@ -43,7 +50,7 @@ class Communicator {
   void AllToAll(Device device, std::vector<Message> sends, std::vector<Message> receives);
   void Barrier();
 
-  // Of tensors so far. An all-reduce counts as a ring would move it.
+  // The bytes of tensors that this rank has received. An all-reduce counts as a ring would move it.
   int64_t bytes_received() const { return bytes_received_; }
 
   internal::CollectiveChecker& checker() const { return *checker_; }

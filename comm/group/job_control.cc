@@ -44,7 +44,7 @@ std::optional<Error> ShareFailure(Communicator& communicator, const Error& error
 }
 
 void UncheckedAllReduce(Communicator& communicator, const Tensor& tensor) {
-  communicator.checker().TransportFor(tensor.device()).AllReduce(tensor);
+  communicator.checker().TransportFor(tensor.device()).AllReduce(tensor, Reduction::kSum);
 }
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-// Collectives for what is no tensor.
+// Collectives for structs and text, which travel in tensors on the CPU.
 
 #ifndef LOCKSTEP_COMM_GROUP_PLAIN_COLLECTIVES_H_
 #define LOCKSTEP_COMM_GROUP_PLAIN_COLLECTIVES_H_

@@ -33,6 +33,7 @@ folder_library(
         "mpi/mpi_world.h",
         "mpi_communicator.h",
         "nccl/nccl_transport.h",
+        "reduction.h",
         "staged_transport.h",
         "transport.h",
     ],

@@ -14,7 +14,7 @@ class PinnedBuffer {
   // A host tensor with the shape and type of `like`, valid until the next call.
   Tensor Like(const Tensor& like) { return Like(std::vector<Message>{{0, like}}).front().tensor; }
 
-  // The same for each message.
+  // A host tensor like that of each message, all valid until the next call.
   std::vector<Message> Like(const std::vector<Message>& messages) {
     const auto room_for = [](const Tensor& tensor) { return (tensor.byte_size() + 63) / 64 * 64; };
     size_t needed = 0;
@@ -50,9 +50,9 @@ class StagedTransport final : public Transport {
  public:
   explicit StagedTransport(Transport& host) : host_(host) {}
 
-  void AllReduce(const Tensor& tensor) override {
+  void AllReduce(const Tensor& tensor, Reduction reduction) override {
     const Tensor staged = first_.CopyOf(tensor);
-    host_.AllReduce(staged);
+    host_.AllReduce(staged, reduction);
     tensor.CopyFrom(staged);
   }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "comm/transport/message.h"
+#include "comm/transport/reduction.h"
 #include "ops/tensor/tensor.h"
 
 namespace lockstep {
@@ -16,7 +17,7 @@ struct Membership {
   int size = 1;
   // The lowest rank on this rank's host.
   int host = 0;
-  // Of each rank, for messages.
+  // The name of each rank's host, for error messages.
   std::vector<std::string> host_names;
 };
 
@@ -29,8 +30,9 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
-  // Sums in place. Every rank gets the same bits.
-  virtual void AllReduce(const Tensor& tensor) = 0;
+  // Reduces in place. Every rank gets the same bits. A maximum or minimum takes only integers,
+  // because MPI and NCCL do not define one of NaN.
+  virtual void AllReduce(const Tensor& tensor, Reduction reduction) = 0;
   virtual void Broadcast(const Tensor& tensor, int root) = 0;
   // Fills `all` with each rank's `mine` in rank order. Rank r has `byte_sizes[r]`.
   virtual void AllGather(const Tensor& mine, const Tensor& all,
@@ -39,16 +41,16 @@ class Transport {
   virtual void AllToAll(const std::vector<Message>& sends,
                         const std::vector<Message>& receives) = 0;
 
-  // The slowest that this rank needs, as far as it can tell.
+  // The slowest kind of link between this rank and another, as far as this rank can tell.
   virtual Interconnect link() const = 0;
 
   // Whether a thread other than the one that made it may call it.
   virtual bool AllowsOtherThreads() const { return true; }
 
-  // For any thread, where collectives go on after their calls return. Whether the device has begun
-  // one and not finished it. It throws if one has failed, or the device has.
+  // Whether the device has begun a collective and not finished it, for transports whose calls are
+  // asynchronous. It throws if a collective or the device has failed. Any thread may call it.
   virtual bool IsBusy() { return false; }
-  // Stops them, just before the process ends.
+  // Cancels the collectives in progress, just before the process ends. Any thread may call it.
   virtual void Abort() {}
 };
 

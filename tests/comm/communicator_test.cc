@@ -1,8 +1,10 @@
+#include <cmath>
 #include <numeric>
 
 #include "comm/group/collective_checker.h"
 #include "comm/transport/mpi/mpi_world.h"
 #include "comm/transport/staged_transport.h"
+#include "runtime/data/sampling.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -10,7 +12,9 @@ namespace {
 
 using testing::AllOf;
 using testing::Each;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsNan;
 
 // A second communicator over the same ranks, for tests that would spoil the shared one.
 std::unique_ptr<Communicator> NewCommunicator(size_t largest_message = 1 << 20) {
@@ -26,6 +30,58 @@ Tensor Counting(int64_t count, int64_t first, TensorOptions options) {
   return Cast(Tensor::FromVector(values), options.dtype).To(options.device);
 }
 
+Tensor OfType(const std::vector<double>& values, TensorOptions options) {
+  return Cast(Tensor::FromVector(values), options.dtype).To(options.device);
+}
+
+void ExpectExtremesWork(Communicator& communicator, TensorOptions options) {
+  const auto reduced = [&](const std::vector<double>& values, Reduction reduction) {
+    const Tensor tensor = OfType(values, options);
+    communicator.AllReduce(tensor, reduction);
+    return Values(tensor);
+  };
+  const double rank = Rank();
+  const double last = Ranks() - 1;
+  const std::vector<double> mine = {rank, -1 - rank, 1 - rank, 1e9 - 1024 * rank};
+  EXPECT_THAT(reduced(mine, Reduction::kMaximum), ElementsAre(last, -1, 1, 1e9));
+  EXPECT_THAT(reduced(mine, Reduction::kMinimum),
+              ElementsAre(0, -1 - last, 1 - last, 1e9 - 1024 * last));
+  EXPECT_THAT(reduced({}, Reduction::kMaximum), ElementsAre());
+  if (!IsFloating(options.dtype)) return;
+
+  // One rank in turn has the special values, so that no order of the ranks hides a mistake.
+  for (int special = 0; special < Ranks(); ++special) {
+    const std::vector<double> values =
+        Rank() == special ? std::vector<double>{NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0}
+                          : std::vector<double>{INFINITY, -INFINITY, 1, 1, -0.0, 0.0};
+    const std::vector<double> most = reduced(values, Reduction::kMaximum);
+    const std::vector<double> least = reduced(values, Reduction::kMinimum);
+    EXPECT_THAT(most, ElementsAre(IsNan(), IsNan(), INFINITY, last > 0 ? 1 : -INFINITY, 0, 0));
+    EXPECT_THAT(least, ElementsAre(IsNan(), IsNan(), last > 0 ? 1 : INFINITY, -INFINITY, 0, 0));
+    EXPECT_FALSE(std::signbit(most[4]));
+    EXPECT_TRUE(std::signbit(least[5]));
+  }
+}
+
+void ExpectReduceScatterWorks(Communicator& communicator, TensorOptions options) {
+  const auto expect_rows = [&](int64_t rows, const std::vector<int64_t>& counts, Range mine) {
+    const Tensor tensor = Reshape(Counting(rows * 30, Rank(), options), {rows, 3, 10});
+    const Tensor share = communicator.ReduceScatter(tensor, counts);
+    EXPECT_EQ(share.shape(), (Shape{mine.size(), 3, 10}));
+    EXPECT_EQ(Values(share),
+              Values(Counting(mine.size() * 30, mine.begin * 30, {DType::kFloat64}) * Ranks() +
+                     Ranks() * (Ranks() - 1) / 2.0));
+    EXPECT_EQ(Values(tensor), Values(Counting(rows * 30, Rank(), options)));
+  };
+  for (const int64_t rows : {0, 1, 2, 11, 24})
+    expect_rows(rows, {}, ShardOf({0, rows}, Rank(), Ranks()));
+  // Rank r gets r rows, so the first has none.
+  std::vector<int64_t> counts(Ranks());
+  std::iota(counts.begin(), counts.end(), 0);
+  const int64_t first = Rank() * (Rank() - 1) / 2;
+  expect_rows(Ranks() * (Ranks() - 1) / 2, counts, {first, first + Rank()});
+}
+
 void ExpectCollectivesWork(Communicator& communicator, Device device) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt32, DType::kInt64}) {
     for (const int64_t count : {0, 1, 1001}) {
@@ -35,6 +91,9 @@ void ExpectCollectivesWork(Communicator& communicator, Device device) {
           Counting(count, 0, {DType::kFloat64}) * Ranks() + Ranks() * (Ranks() - 1) / 2.0;
       EXPECT_EQ(Values(sum), Values(expected));
     }
+    ExpectExtremesWork(communicator, {dtype, device});
+    ExpectReduceScatterWorks(communicator, {dtype, device});
+
     const Tensor shared = Tensor::Full({100}, Rank(), {dtype, device});
     communicator.Broadcast(shared, Ranks() - 1);
     EXPECT_THAT(Values(shared), Each(Ranks() - 1));
@@ -68,6 +127,29 @@ TEST(CommunicatorTest, LargeMessagesGoInPieces) {
   ExpectCollectivesWork(*NewCommunicator(64), TestDevice());
 }
 
+TEST(CommunicatorTest, ReduceScatterSumsInRankOrder) {
+  // Each 1 is lost if it is added to 2^24, and two of them together are not.
+  const Tensor terms = Tensor::Full({Ranks()}, Rank() == 0 ? 0x1p24 : 1, {.device = TestDevice()});
+  EXPECT_THAT(Values(TestWorld().communicator().ReduceScatter(terms)), ElementsAre(0x1p24));
+}
+
+TEST(CommunicatorTest, ReduceScatterRefusesCountsThatDoNotShareOutTheRows) {
+  const auto error_of = [](const Shape& shape, const std::vector<int64_t>& counts) {
+    const Tensor tensor = Tensor::Zeros(shape, {.device = TestDevice()});
+    return ErrorOf([&] { TestWorld().communicator().ReduceScatter(tensor, counts); });
+  };
+  const std::vector<int64_t> ones(Ranks(), 1);
+  EXPECT_THAT(error_of({Ranks() + 1}, ones), HasSubstr("must share out"));
+  EXPECT_THAT(error_of({Ranks() - 1}, ones), HasSubstr("must share out"));
+  EXPECT_THAT(error_of({Ranks() + 1}, std::vector<int64_t>(Ranks() + 1, 1)),
+              HasSubstr("must share out"));
+  std::vector<int64_t> with_negative = ones;
+  with_negative.back() += 2;
+  with_negative.front() = -1;
+  EXPECT_THAT(error_of({Ranks()}, with_negative), HasSubstr("must share out"));
+  EXPECT_THAT(error_of({}, {}), HasSubstr("ReduceScatter"));
+}
+
 class SeveralRanksTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -87,6 +169,20 @@ TEST_F(SeveralRanksTest, UnequalSizesAreAnErrorOnEveryRank) {
   EXPECT_THAT(ErrorOf([&] { TestWorld().communicator().AllReduce(tensor); }),
               AllOf(HasSubstr("rank 0 is in an all-reduce of 1000 float32"),
                     HasSubstr("rank 1 is in an all-reduce of 1001 float32")));
+}
+
+TEST_F(SeveralRanksTest, DifferentReductionsAreAnErrorOnEveryRank) {
+  const Reduction reduction = Rank() == 1 ? Reduction::kMinimum : Reduction::kMaximum;
+  EXPECT_THAT(ErrorOf([&] { TestWorld().communicator().AllReduce(Floats({1}), reduction); }),
+              AllOf(HasSubstr("for their maximum, and rank 1"), HasSubstr("for their minimum")));
+}
+
+TEST_F(SeveralRanksTest, DifferentRowCountsAreAnErrorOnEveryRank) {
+  std::vector<int64_t> counts(Ranks());
+  counts[Rank() == 1 ? 1 : 0] = 2;
+  EXPECT_THAT(ErrorOf([&] { TestWorld().communicator().ReduceScatter(Floats({1, 2}), counts); }),
+              AllOf(HasSubstr("rank 0 is in a reduce-scatter of 2 float32"),
+                    HasSubstr("rank 1 is in one with other row counts")));
 }
 
 TEST_F(SeveralRanksTest, MessagesThatDoNotMatchAreAnErrorOnEveryRank) {

@@ -23,6 +23,18 @@ MPI_Datatype MpiType(DType dtype) {
   return dtype == DType::kInt32 ? MPI_INT32_T : MPI_INT64_T;
 }
 
+MPI_Op MpiOperation(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::kSum:
+      return MPI_SUM;
+    case Reduction::kMaximum:
+      return MPI_MAX;
+    case Reduction::kMinimum:
+      return MPI_MIN;
+  }
+  throw BadInput("AllReduce: unknown reduction");
+}
+
 bool IsRunning() {
   int has_started = 0;
   int has_ended = 0;
@@ -31,7 +43,7 @@ bool IsRunning() {
   return has_started != 0 && has_ended == 0;
 }
 
-// Whether this call started it.
+// Starts MPI unless it is running, and returns whether it did.
 bool StartMpi() {
   if (IsRunning()) return false;
   // Open MPI's defaults less `put`, whose requests wait behind data, so that TCP runs half duplex.
@@ -94,11 +106,11 @@ class MpiTransport final : public Transport {
     return level >= MPI_THREAD_SERIALIZED;
   }
 
-  void AllReduce(const Tensor& tensor) override {
+  void AllReduce(const Tensor& tensor, Reduction reduction) override {
     const int element_size = static_cast<int>(SizeOf(tensor.dtype()));
     InPieces(tensor.bytes(), tensor.byte_size(), [&](std::byte* piece, int bytes) {
       Check(MPI_Allreduce(MPI_IN_PLACE, piece, bytes / element_size, MpiType(tensor.dtype()),
-                          MPI_SUM, ranks_),
+                          MpiOperation(reduction), ranks_),
             "all-reduce");
     });
   }
@@ -219,7 +231,7 @@ std::filesystem::path MpirunPath() {
 #ifdef LOCKSTEP_SITE_MPIRUN
   return LOCKSTEP_SITE_MPIRUN;
 #else
-  // It moves with the library.
+  // Found from the loaded library, so that an installation can be moved.
   Dl_info library{};
   if (dladdr(dlsym(RTLD_DEFAULT, "MPI_Init_thread"), &library) == 0) {
     throw Failure("cannot find the MPI library's folder");

@@ -32,6 +32,18 @@ ncclDataType_t NcclType(DType dtype) {
   return dtype == DType::kInt32 ? ncclInt32 : ncclInt64;
 }
 
+ncclRedOp_t NcclOperation(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::kSum:
+      return ncclSum;
+    case Reduction::kMaximum:
+      return ncclMax;
+    case Reduction::kMinimum:
+      return ncclMin;
+  }
+  throw BadInput("AllReduce: unknown reduction");
+}
+
 // Rank 0 makes the id that names the group, and the others get it over the host's transport.
 ncclUniqueId AgreeOnId(const NcclRendezvous& ranks) {
   ncclUniqueId id{};
@@ -126,10 +138,10 @@ class NcclTransport final : public Transport {
     Abort();
   }
 
-  void AllReduce(const Tensor& tensor) override {
+  void AllReduce(const Tensor& tensor, Reduction reduction) override {
     Issue("all-reduce", [&](cudaStream_t stream) {
       Check(ncclAllReduce(tensor.bytes(), tensor.bytes(), tensor.elements(),
-                          NcclType(tensor.dtype()), ncclSum, ranks_, stream),
+                          NcclType(tensor.dtype()), NcclOperation(reduction), ranks_, stream),
             "all-reduce");
     });
   }
@@ -198,7 +210,7 @@ class NcclTransport final : public Transport {
       std::move(close).Cancel();
       Check(ncclGroupEnd(), action);
     }
-    // Until then the work may not be on the stream.
+    // A non-blocking call may not have put its work on the stream until it completes.
     AwaitCall(action);
     const std::scoped_lock lock(mutex_);
     marks_.Mark(stream);

@@ -36,6 +36,7 @@ struct NcclCall {
   ncclDataType_t type;
   // The root of a broadcast, or the other side of a message.
   int peer;
+  ncclRedOp_t operation = ncclSum;
 
   size_t bytes() const {
     return count * (type == ncclUint8 ? 1 : type == ncclFloat32 || type == ncclInt32 ? 4 : 8);
@@ -44,7 +45,7 @@ struct NcclCall {
   // A description of the call, on which the two ranks of a message must agree.
   std::string Label() const {
     return absl::StrCat(std::min(kind, kSend), " ", count, " ", type, " ",
-                        kind == kBroadcast ? peer : 0, ":");
+                        kind == kBroadcast ? peer : 0, " ", operation, ":");
   }
 };
 
@@ -60,15 +61,23 @@ struct NcclRank {
   std::atomic<bool> is_aborted = false;
 };
 
-template <typename T>
-void AddAs(const NcclCall& call, std::span<const std::string_view> terms) {
-  std::vector<T> sums(call.count);
+// Sums are taken in the type Summand, so that integers wrap around. As in NCCL, a maximum or a
+// minimum need not keep a NaN.
+template <typename T, typename Summand = T>
+void ReduceAs(const NcclCall& call, std::span<const std::string_view> terms) {
+  const auto combine = [&](T a, T b) {
+    if (call.operation == ncclSum)
+      return static_cast<T>(static_cast<Summand>(a) + static_cast<Summand>(b));
+    return call.operation == ncclMax ? std::max(a, b) : std::min(a, b);
+  };
+  std::vector<T> result(call.count);
   std::vector<T> term(call.count);
-  for (const std::string_view bytes : terms) {
+  terms.front().copy(reinterpret_cast<char*>(result.data()), call.bytes());
+  for (const std::string_view bytes : terms.subspan(1)) {
     bytes.copy(reinterpret_cast<char*>(term.data()), bytes.size());
-    std::ranges::transform(sums, term, sums.begin(), std::plus());
+    std::ranges::transform(result, term, result.begin(), combine);
   }
-  std::ranges::copy(sums, static_cast<T*>(call.out));
+  std::ranges::copy(result, static_cast<T*>(call.out));
 }
 
 // The calls of one NCCL group while they run. Each sends a message, even an empty one, to every
@@ -153,10 +162,10 @@ class NcclGroup {
     }
     // NCCL promises no order of summation, so the simulator avoids rank order.
     std::ranges::reverse(data);
-    if (call.type == ncclFloat32) AddAs<float>(call, data);
-    if (call.type == ncclFloat64) AddAs<double>(call, data);
-    if (call.type == ncclInt32) AddAs<uint32_t>(call, data);
-    if (call.type == ncclInt64) AddAs<uint64_t>(call, data);
+    if (call.type == ncclFloat32) ReduceAs<float>(call, data);
+    if (call.type == ncclFloat64) ReduceAs<double>(call, data);
+    if (call.type == ncclInt32) ReduceAs<int32_t, uint32_t>(call, data);
+    if (call.type == ncclInt64) ReduceAs<int64_t, uint64_t>(call, data);
   }
 
   const std::shared_ptr<NcclRank> self_;
@@ -345,8 +354,9 @@ ncclResult_t ncclGroupEnd() {
 
 ncclResult_t ncclAllReduce(const void* in, void* out, size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  if (op != ncclSum || type == ncclUint8) return Misuse("only sums of numbers are simulated");
-  return Post(comm, stream, {NcclCall::kAllReduce, in, out, count, type});
+  if ((op != ncclSum && op != ncclMax && op != ncclMin) || type == ncclUint8)
+    return Misuse("only sums, maxima and minima of numbers are simulated");
+  return Post(comm, stream, {NcclCall::kAllReduce, in, out, count, type, /*peer=*/0, op});
 }
 
 ncclResult_t ncclBroadcast(const void* in, void* out, size_t count, ncclDataType_t type, int root,
