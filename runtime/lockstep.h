@@ -36,6 +36,7 @@
 #include "ops/tensor/tensor.h"
 #include "runtime/data/dataset.h"
 #include "runtime/ingest/formats/libsvm.h"
+#include "runtime/io/load_options.h"
 #include "runtime/io/named_tensor.h"
 #include "runtime/io/safetensors.h"
 #include "runtime/job/trained_model.h"

@@ -6,6 +6,7 @@ folder_library(
         "checksum.h",
         "glob.h",
         "json_nesting.h",
+        "load_options.h",
         "named_tensor.h",
         "output_file.h",
         "safetensors.h",
@@ -14,6 +15,7 @@ folder_library(
     deps = [
         "//ops/autograd",
         "//ops/base",
+        "//ops/shape",
         "//ops/sparse",
         "//ops/tensor",
         "@conda//:crc32c",

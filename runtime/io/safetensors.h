@@ -13,7 +13,7 @@ namespace [[gnu::visibility("default")]] lockstep {
 // A CSR matrix is stored as four tensors, whose names add ".crow_indices", ".col_indices",
 // ".values" and ".size": the arguments of `torch.sparse_csr_tensor`.
 
-// Dense or CSR tensors from any device. An existing file is replaced only once the new one is
+// Saves dense or CSR tensors from any device. An existing file is replaced only once the new one is
 // complete.
 void SaveTensors(const std::filesystem::path& path, const std::vector<NamedTensor>& tensors);
 

@@ -176,6 +176,12 @@ DType SafetensorsReader::EntryType(const std::string& name) const {
                  "; convert it to F32, BF16 or F16");
 }
 
+Tensor SafetensorsReader::Read(const std::string& name) {
+  const Tensor tensor = Tensor::Empty(EntryShape(name), {EntryType(name)});
+  ReadInto(tensor, name);
+  return tensor;
+}
+
 void SafetensorsReader::ReadInto(const Tensor& tensor, const std::string& name) {
   const StoredType& type = *entries_.at(name).type;
   const DType dtype = EntryType(name);

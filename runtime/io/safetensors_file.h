@@ -15,6 +15,7 @@
 
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/io/checksum.h"
+#include "runtime/io/load_options.h"
 #include "runtime/io/named_tensor.h"
 #include "runtime/io/safetensors_types.h"
 
@@ -24,17 +25,20 @@ namespace lockstep {
 constexpr std::array<std::string_view, 4> kCsrSuffixes = {".crow_indices", ".col_indices",
                                                           ".values", ".size"};
 
-// With each CSR matrix replaced by its four parts.
+// Returns `tensors` with each CSR matrix replaced by its four parts.
 std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors);
 
 void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors);
 
-// LoadWeights, for any tensors. BOOL tensors that are not among them are masks, which it passes
-// over. It then returns a note for the log that names them.
+// Overwrites `tensors` from a file, as LoadWeights does a model's. If anything is left out, it
+// returns a line for the log that says so. That includes BOOL tensors that only the file has, which
+// are taken for masks. Errors suggest rules only if `options` are given, even empty ones.
 std::optional<std::string> LoadInto(const std::filesystem::path& path,
-                                    const std::vector<NamedTensor>& tensors);
+                                    const std::vector<NamedTensor>& tensors,
+                                    const std::optional<LoadOptions>& options = std::nullopt,
+                                    LoadReport* report = nullptr);
 
-// By its first bytes, whatever its name.
+// Whether a file's first bytes are those of a safetensors file, whatever its name.
 bool StartsLikeSafetensors(const std::filesystem::path& path);
 
 // Opens any valid file. It checks the whole header first, so the entries cover the file exactly.
@@ -45,13 +49,14 @@ class SafetensorsReader {
     // Not a Shape, since the format allows any number of axes.
     std::vector<uint64_t> sizes;
     int64_t elements;
-    // Of its bytes in the file.
+    // The offsets in the file at which its bytes begin and end.
     int64_t begin;
     int64_t end;
   };
 
   explicit SafetensorsReader(const std::filesystem::path& path);
 
+  const std::filesystem::path& path() const { return path_; }
   const std::map<std::string, Entry>& entries() const { return entries_; }
   // `safetensors.torch.save_model` stores tied weights once. This maps each name that it dropped to
   // the entry that it kept.
@@ -61,7 +66,9 @@ class SafetensorsReader {
   Shape EntryShape(const std::string& name) const;
   DType EntryType(const std::string& name) const;
 
-  // `tensor` has the entry's shape, and any type and device.
+  // Reads an entry into a new tensor on the CPU.
+  Tensor Read(const std::string& name);
+  // Reads an entry into `tensor`, which has the entry's shape, and any type and device.
   void ReadInto(const Tensor& tensor, const std::string& name);
 
  private:

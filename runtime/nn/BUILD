@@ -21,5 +21,6 @@ folder_library(
         "//ops/sparse",
         "//ops/tensor",
         "//runtime/io",
+        "//runtime/world",
     ],
 )
