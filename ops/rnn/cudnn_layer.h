@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-// A PackedLayer that runs cuDNN's variable-length RNN. It must never be recorded in a CUDA graph,
+// A PackedLayer that runs cuDNN's variable-length RNN. It must never be captured in a CUDA graph,
 // whose replays would keep the first batch's lengths in silence.
 LayerResult RunCudnnLayer(const Layer& layer, const Tensor& packed,
                           const std::vector<int64_t>& lengths);

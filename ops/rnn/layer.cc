@@ -30,7 +30,8 @@ InputRows InputRowsOf(const Ragged& x, const Tensor& table) {
           InputRows::Sharing{Tensor::FromVector(std::move(row_of_token)), groups}};
 }
 
-// A product's bits follow its shape, so an eager layer pads its tokens just as a recorded one has.
+// A matrix product's rounding depends on its shape. So an eager layer pads its tokens just as one
+// in a CUDA graph does, and both give the same bits.
 LayerResult RunMasked(const Layer& layer, const Ragged& x, const Tensor& table) {
   const auto [rows, count] =
       internal::Unwrap(table.defined() ? Lookup(table, x.values()) : x.values());
@@ -45,12 +46,26 @@ LayerResult RunMasked(const Layer& layer, const Ragged& x, const Tensor& table) 
 
 }  // namespace
 
+kernels::CellType CellTypeOf(CellKind kind) {
+  switch (kind) {
+    case CellKind::kLstm:
+      return kernels::CellType::kLstm;
+    case CellKind::kGru:
+      return kernels::CellType::kGru;
+    case CellKind::kTanh:
+      return kernels::CellType::kTanh;
+    case CellKind::kRelu:
+      return kernels::CellType::kRelu;
+  }
+  throw BadInput("Recurrent: unknown kind of cell");
+}
+
 LayerResult RunLayer(const Layer& layer, const Ragged& x, const Tensor& table) {
   if (x.values().device() == Device::kCuda) return RunMasked(layer, x, table);
   PackedSchedule schedule =
       MakePackedSchedule(x.starts(), LanesFor(x.size(), std::ssize(layer.weights)));
   const std::vector<int64_t> order = schedule.order;
-  const LayerResult result = Recur({layer.kind, layer.weights, Reorder(layer.initial, order)},
+  const LayerResult result = Recur(layer.StartingFrom(Reorder(layer.initial, order)),
                                    InputRowsOf(x, table), std::move(schedule));
   return {result.outputs, Reorder(result.last, InverseOf(order))};
 }
@@ -59,8 +74,10 @@ std::vector<Tensor> InTapeOrder(CellKind kind, const Tensor& inputs, const Recur
                                 std::span<const CellWeights> weights) {
   std::vector<Tensor> all = {inputs, initial.hidden};
   if (kind == CellKind::kLstm) all.push_back(initial.cell);
-  for (const CellWeights& w : weights)
+  for (const CellWeights& w : weights) {
     all.insert(all.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
+    if (w.weight_hr.defined()) all.push_back(w.weight_hr);
+  }
   return all;
 }
 
@@ -83,7 +100,8 @@ RecurrentState Reorder(const RecurrentState& state, const std::vector<int64_t>& 
   }
   const Tensor chosen = Tensor::FromVector(std::move(rows)).To(state.hidden.device());
   return MapState(state, [&](const Tensor& part) {
-    return Reshape(TakeRows(Reshape(part, {shape[0] * shape[1], shape[2]}), chosen), shape);
+    return Reshape(TakeRows(Reshape(part, {shape[0] * shape[1], part.size(2)}), chosen),
+                   part.shape());
   });
 }
 

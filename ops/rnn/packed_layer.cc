@@ -27,9 +27,8 @@ LayerResult RunPacked(const PackedLayer& packed_layer, const Layer& layer, const
   const auto states_of = [&](int64_t begin, int64_t end) {
     return MapState(sorted, [&](const Tensor& all) { return Slice(all, 1, begin, end); });
   };
-  const LayerResult packed =
-      packed_layer({layer.kind, layer.weights, states_of(0, running.front())},
-                   take(x.values(), tokens), lengths);
+  const LayerResult packed = packed_layer(layer.StartingFrom(states_of(0, running.front())),
+                                          take(x.values(), tokens), lengths);
   const RecurrentState last =
       ConcatenateStates({packed.last, states_of(running.front(), x.size())}, 1);
   return {take(packed.outputs, InverseOf(tokens)), Reorder(last, InverseOf(schedule.order))};

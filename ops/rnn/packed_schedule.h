@@ -9,7 +9,7 @@ namespace lockstep {
 
 // Sequences that step together, longest first, so that those still running are always the first.
 struct Lane {
-  // Its first row in the timetable.
+  // The lane's first row in its PackedSchedule.
   int64_t first_row = 0;
   // For each step, how many sequences are still running.
   std::vector<int64_t> running;
@@ -26,7 +26,7 @@ struct PackedSchedule {
   int64_t tokens = 0;
 };
 
-// `starts` is as in Ragged.
+// `starts` has the offset of each sequence's first token, and then the number of tokens.
 PackedSchedule MakePackedSchedule(std::span<const int64_t> starts, int64_t lanes);
 
 // How many lanes in each direction keep the threads busy.

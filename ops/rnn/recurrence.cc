@@ -25,7 +25,8 @@ template <typename T>
 class Recurrence {
  public:
   Recurrence(const Layer& layer, InputRows inputs, PackedSchedule schedule)
-      : is_lstm_(layer.kind == CellKind::kLstm),
+      : kind_(layer.kind),
+        cell_clip_(layer.cell_clip),
         weights_(layer.weights.begin(), layer.weights.end()),
         initial_(layer.initial),
         inputs_(std::move(inputs)),
@@ -34,61 +35,75 @@ class Recurrence {
         options_(inputs_.rows.options()),
         directions_(std::ssize(weights_)),
         sequences_(initial_.hidden.size(1)),
-        hidden_(initial_.hidden.size(2)),
+        hidden_(WidthsOf(weights_.front()).hidden),
+        outputs_(WidthsOf(weights_.front()).outputs),
         gate_width_(GateCount(layer.kind) * hidden_),
         gate_pitch_(gate_width_ + kRowPadding),
         kept_(directions_) {}
 
   LayerResult Forward(bool keep_for_backward) {
-    std::vector<Tensor> projections(directions_);
-    const Tensor transposed = Tensor::Empty({directions_, hidden_, gate_pitch_}, options_);
+    std::vector<Tensor> input_products(directions_);
+    const Tensor transposed = Tensor::Empty({directions_, outputs_, gate_pitch_}, options_);
     ForEachDirection([&](int64_t direction) {
-      projections[direction] = Project(weights_[direction].weight_ih);
+      input_products[direction] = InputProducts(weights_[direction].weight_ih);
       CopyIntoPadded(transposed, direction, Transpose(weights_[direction].weight_hh.Detach()));
+      Kept& kept = kept_[direction];
       if (keep_for_backward)
-        kept_[direction] = {PerToken(gate_pitch_), PerToken(hidden_), PerToken(hidden_)};
+        kept = {PerToken(gate_pitch_), PerToken(outputs_),
+                GateCount(kind_) > 1 ? PerToken(hidden_) : Tensor()};
+      if (projects()) kept.unprojected = PerToken(hidden_);
     });
-    const LayerResult result{PerToken(directions_ * hidden_),
+    const LayerResult result{PerToken(directions_ * outputs_),
                              MapState(initial_, std::mem_fn(&Tensor::Clone))};
-    const Tensor products = Tensor::Empty({directions_, sequences_, gate_pitch_}, options_);
-    std::vector<kernels::CellForward<T>> cells(directions_);
+    const Buffers buffers = BuffersFor(result.last);
+    std::vector<StepStage<kernels::CellForward<T>>> stages = {{.weights = transposed}};
+    if (projects())
+      stages.push_back({.weights = Tensor::Empty({directions_, hidden_, outputs_}, options_)});
     for (int64_t direction = 0; direction < directions_; ++direction) {
-      cells[direction] = {
-          .step = CellsOf(direction, result.last, products),
-          .projections = projections[direction].data<T>(),
-          .row_of_token = inputs_.sharing ? inputs_.sharing->row_of_token.data<int64_t>() : nullptr,
-          .bias_ih = weights_[direction].bias_ih.data<T>(),
-          .bias_hh = weights_[direction].bias_hh.data<T>(),
-          .outputs = result.outputs.data<T>() + direction * hidden_};
+      const CellWeights& w = weights_[direction];
+      T* const outputs = result.outputs.data<T>() + direction * outputs_;
+      stages[0].cells.push_back(
+          {.step = CellsOf(direction, buffers),
+           .input_products = input_products[direction].data<T>(),
+           .row_of_token =
+               inputs_.sharing ? inputs_.sharing->row_of_token.data<int64_t>() : nullptr,
+           .bias_ih = w.bias_ih.data<T>(),
+           .bias_hh = w.bias_hh.data<T>(),
+           .outputs = projects() ? DataOrNull<T>(kept_[direction].unprojected) : outputs});
+      if (!projects()) continue;
+      CopyIntoPadded(stages[1].weights, direction, Transpose(w.weight_hr.Detach()));
+      stages[1].cells.push_back({.step = ProjectionOf(direction, buffers), .outputs = outputs});
     }
-    StepForward(schedule_, cells, transposed);
+    StepForward(schedule_, stages);
     return result;
   }
 
   // It overwrites what Forward kept, so it runs once.
-  LayerGradients Backward(const Tensor& d_outputs, const RecurrentState& d_last) const {
-    const auto copy_or_zeros = [&](const Tensor& gradient) {
-      return gradient.defined() ? gradient.Clone()
-                                : Tensor::Zeros(initial_.hidden.shape(), options_);
+  LayerGradients Backward(const Tensor& d_outputs, const RecurrentState& d_last) {
+    const auto copy_or_zeros = [&](const Tensor& gradient, const Tensor& like) {
+      if (!like.defined()) return Tensor();
+      return gradient.defined() ? gradient.Clone() : Tensor::Zeros(like.shape(), options_);
     };
-    LayerGradients gradients{
-        .initial = {copy_or_zeros(d_last.hidden), is_lstm_ ? copy_or_zeros(d_last.cell) : Tensor()},
-        .weights = std::vector<CellWeights>(directions_)};
-    // By token. An LSTM's two products have the same gradient.
-    std::vector<Tensor> d_projections;
-    d_projections.reserve(directions_);
-    for (const Kept& kept : kept_)
-      d_projections.push_back(is_lstm_ ? kept.gates : PerToken(gate_pitch_));
-    ThroughSteps(d_outputs, gradients.initial, d_projections);
+    LayerGradients gradients{.initial = {copy_or_zeros(d_last.hidden, initial_.hidden),
+                                         copy_or_zeros(d_last.cell, initial_.cell)},
+                             .weights = std::vector<CellWeights>(directions_)};
+    // Except in a GRU, the products with the inputs and with the hidden state have one gradient.
+    const bool is_gru = kind_ == CellKind::kGru;
+    for (Kept& kept : kept_) {
+      kept.d_input_products = is_gru ? PerToken(gate_pitch_) : kept.gates;
+      if (projects()) kept.d_projected = PerToken(outputs_);
+    }
+    ThroughSteps(d_outputs, gradients.initial);
 
     std::vector<Tensor> d_inputs(directions_);
     ForEachDirection([&](int64_t direction) {
-      const Kept& kept = kept_[direction];
-      const Tensor by_row = SumOverSharingTokens(d_projections[direction]);
+      const Kept kept = std::move(kept_[direction]);
+      const Tensor by_row = SumOverSharingTokens(kept.d_input_products);
       const Tensor d_bias_ih = SumOfRows(by_row);
-      gradients.weights[direction] = {WeightGradient(by_row, inputs_.rows),
-                                      WeightGradient(kept.gates, kept.hidden_before), d_bias_ih,
-                                      is_lstm_ ? d_bias_ih : SumOfRows(kept.gates)};
+      gradients.weights[direction] = {
+          WeightGradient(by_row, inputs_.rows), WeightGradient(kept.gates, kept.hidden_before),
+          d_bias_ih, is_gru ? SumOfRows(kept.gates) : d_bias_ih,
+          projects() ? Product(Transposed(kept.d_projected), {kept.unprojected}) : Tensor()};
       if (inputs_.rows.requires_gradient())
         d_inputs[direction] = InputGradient(by_row, weights_[direction].weight_ih);
     });
@@ -98,48 +113,91 @@ class Recurrence {
   }
 
  private:
-  // For each token of one direction: see kernels::CellStep.
+  // What one direction keeps for each token. kernels::CellStep describes the first three.
   struct Kept {
     Tensor gates;
     Tensor hidden_before;
     Tensor extra;
+    Tensor d_input_products;
+    // With a projection: its input, and the gradient of its output.
+    Tensor unprojected;
+    Tensor d_projected;
   };
 
-  void ThroughSteps(const Tensor& d_outputs, const RecurrentState& d_state,
-                    const std::vector<Tensor>& d_projections) const {
-    const Tensor d_products = Tensor::Empty({directions_, sequences_, gate_pitch_}, options_);
-    const Tensor weights =
-        Tensor::Empty({directions_, gate_width_, hidden_ + kRowPadding}, options_);
-    std::vector<kernels::CellBackward<T>> cells(directions_);
+  // What the steps update for each sequence, or in the backward pass its gradient.
+  struct Buffers {
+    RecurrentState state;
+    Tensor products;
+    // With a projection: its input and its output.
+    Tensor unprojected;
+    Tensor projected;
+  };
+
+  bool projects() const { return weights_.front().weight_hr.defined(); }
+
+  Buffers BuffersFor(const RecurrentState& state) const {
+    const Tensor products = Tensor::Empty({directions_, sequences_, gate_pitch_}, options_);
+    if (!projects()) return {state, products};
+    return {state, products, Tensor::Zeros(state.cell.shape(), options_),
+            Tensor::Empty(state.hidden.shape(), options_)};
+  }
+
+  void ThroughSteps(const Tensor& d_outputs, const RecurrentState& d_state) const {
+    const Buffers buffers = BuffersFor(d_state);
+    const auto stage_of = [&](int64_t rows, int64_t columns) {
+      return StepStage<kernels::CellBackward<T>>{
+          std::vector<kernels::CellBackward<T>>(directions_),
+          Tensor::Empty({directions_, rows, columns + kRowPadding}, options_)};
+    };
+    std::vector stages = {stage_of(gate_width_, outputs_)};
+    if (projects()) stages.push_back(stage_of(outputs_, hidden_));
     ForEachDirection([&](int64_t direction) {
-      CopyIntoPadded(weights, direction, weights_[direction].weight_hh);
-      cells[direction] = {.step = CellsOf(direction, d_state, d_products),
-                          .d_outputs = DataOrNull<T>(d_outputs, direction * hidden_),
-                          .d_projections = d_projections[direction].data<T>()};
+      CopyIntoPadded(stages[0].weights, direction, weights_[direction].weight_hh);
+      stages[0].cells[direction] = {
+          .step = CellsOf(direction, buffers),
+          .d_input_products = DataOrNull<T>(kept_[direction].d_input_products)};
+      if (projects()) {
+        CopyIntoPadded(stages[1].weights, direction, weights_[direction].weight_hr);
+        stages[1].cells[direction].step = ProjectionOf(direction, buffers);
+      }
+      stages.back().cells[direction].d_outputs = DataOrNull<T>(d_outputs, direction * outputs_);
     });
-    StepBack(schedule_, cells, weights, initial_.hidden.requires_gradient());
+    StepBack(schedule_, stages, initial_.hidden.requires_gradient());
   }
 
   void ForEachDirection(const std::function<void(int64_t)>& body) const {
     RunTasks(directions_, omp_get_max_threads() == directions_, body);
   }
 
-  kernels::CellStep<T> CellsOf(int64_t direction, const RecurrentState& state,
-                               const Tensor& products) const {
+  kernels::CellStep<T> CellsOf(int64_t direction, const Buffers& buffers) const {
     const int64_t row = direction * sequences_;
     const Kept& kept = kept_[direction];
-    return {.is_lstm = is_lstm_,
+    return {.type = CellTypeOf(kind_),
+            .limits = LimitsOf<T>(cell_clip_),
             .width = hidden_,
             .gate_pitch = gate_pitch_,
             .product_pitch = gate_pitch_,
-            .output_pitch = directions_ * hidden_,
-            .rows = sequences_,
-            .hidden = DataOrNull<T>(state.hidden, row * hidden_),
-            .cell = DataOrNull<T>(state.cell, row * hidden_),
-            .products = DataOrNull<T>(products, row * gate_pitch_),
+            .output_pitch = projects() ? hidden_ : directions_ * hidden_,
+            .hidden = DataOrNull<T>(projects() ? buffers.unprojected : buffers.state.hidden,
+                                    row * hidden_),
+            .cell = DataOrNull<T>(buffers.state.cell, row * hidden_),
+            .products = DataOrNull<T>(buffers.products, row * gate_pitch_),
             .kept_gates = DataOrNull<T>(kept.gates),
-            .kept_hidden = DataOrNull<T>(kept.hidden_before),
+            .kept_hidden = projects() ? nullptr : DataOrNull<T>(kept.hidden_before),
             .kept_extra = DataOrNull<T>(kept.extra)};
+  }
+
+  kernels::CellStep<T> ProjectionOf(int64_t direction, const Buffers& buffers) const {
+    const int64_t offset = direction * sequences_ * outputs_;
+    return {.type = kernels::CellType::kProjection,
+            .width = outputs_,
+            .gate_pitch = outputs_,
+            .product_pitch = outputs_,
+            .output_pitch = directions_ * outputs_,
+            .hidden = DataOrNull<T>(buffers.state.hidden, offset),
+            .products = DataOrNull<T>(buffers.projected, offset),
+            .kept_gates = DataOrNull<T>(kept_[direction].d_projected),
+            .kept_hidden = DataOrNull<T>(kept_[direction].hidden_before)};
   }
 
   Tensor PerToken(int64_t width) const { return Tensor::Empty({tokens_, width}, options_); }
@@ -153,10 +211,10 @@ class Recurrence {
                                                   matrix.size(0), width});
   }
 
-  // Below, a matrix of gates has padded rows. What the padding holds is carried along, and never
-  // used.
+  // In the functions below, a matrix of gates has rows of `gate_pitch_` elements. The padding at
+  // the end of each row is uninitialized, and never reaches a result.
 
-  Tensor Project(const Tensor& weight) const {
+  Tensor InputProducts(const Tensor& weight) const {
     const Tensor& x = inputs_.rows;
     const Tensor gates = Tensor::Empty({x.size(0), gate_pitch_}, options_);
     Multiply({.a = x.data<T>(),
@@ -214,7 +272,8 @@ class Recurrence {
     return dx;
   }
 
-  const bool is_lstm_;
+  const CellKind kind_;
+  const CellClip cell_clip_;
   const std::vector<CellWeights> weights_;
   const RecurrentState initial_;
   const InputRows inputs_;
@@ -224,6 +283,7 @@ class Recurrence {
   const int64_t directions_;
   const int64_t sequences_;
   const int64_t hidden_;
+  const int64_t outputs_;
   const int64_t gate_width_;
   const int64_t gate_pitch_;
   std::vector<Kept> kept_;
@@ -236,8 +296,8 @@ LayerResult Recur(const Layer& layer, InputRows inputs, PackedSchedule schedule)
   LayerResult result;
   WithFloatingType(rows.dtype(), [&]<typename T>() {
     result =
-        RunCaptured(std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(schedule)),
-                    layer, rows);
+        RunOnTape(std::make_shared<Recurrence<T>>(layer, std::move(inputs), std::move(schedule)),
+                  layer, rows);
   });
   return result;
 }

@@ -14,7 +14,7 @@
 namespace lockstep {
 
 struct InputRows {
-  // Tokens with the same id read one row.
+  // Maps tokens to rows and back, where tokens with the same id read one row.
   struct Sharing {
     Tensor row_of_token;
     internal::IdGroups tokens_of_row;
@@ -24,7 +24,7 @@ struct InputRows {
   std::optional<Sharing> sharing;
 };
 
-// The initial and the last state are in the timetable's order.
+// Runs the layer. The rows of its initial and last state are in `schedule.order`.
 LayerResult Recur(const Layer& layer, InputRows inputs, PackedSchedule schedule);
 
 }  // namespace lockstep

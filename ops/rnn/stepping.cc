@@ -8,57 +8,58 @@
 namespace lockstep {
 namespace {
 
+// step.products = the hidden state of `source` times the weights of `direction`.
 template <typename T>
-int64_t GateWidth(const kernels::CellStep<T>& step) {
-  return (step.is_lstm ? 4 : 3) * step.width;
-}
-
-// products = hidden times the weights of `direction`.
-template <typename T>
-void MultiplyForward(const kernels::CellStep<T>& step, const Tensor& weights, int64_t direction) {
+void MultiplyForward(const kernels::CellStep<T>& source, const kernels::CellStep<T>& step,
+                     const Tensor& weights, int64_t direction) {
   LaunchGemm<T>(weights.device(),
-                {.a = step.hidden,
+                {.a = source.hidden,
                  .b = weights.data<T>() + direction * weights.shape().Product(1, 3),
                  .c = step.products,
                  .m = step.rows,
-                 .n = GateWidth(step),
-                 .k = step.width,
-                 .a_pitch = step.width,
+                 .n = kernels::GatesIn(step.type) * step.width,
+                 .k = source.width,
+                 .a_pitch = source.width,
                  .b_pitch = weights.size(2),
                  .c_pitch = step.product_pitch});
 }
 
+// The gradient of MultiplyForward. A GRU's is added to what its cell has left there.
 template <typename T>
-void MultiplyBack(const kernels::CellStep<T>& step, const Tensor& weights, int64_t direction,
-                  bool adds) {
+void MultiplyBack(const kernels::CellStep<T>& source, const kernels::CellStep<T>& step,
+                  const Tensor& weights, int64_t direction) {
   LaunchGemm<T>(weights.device(),
                 {.a = step.products,
                  .b = weights.data<T>() + direction * weights.shape().Product(1, 3),
-                 .c = step.hidden,
+                 .c = source.hidden,
                  .m = step.rows,
-                 .n = step.width,
-                 .k = GateWidth(step),
+                 .n = source.width,
+                 .k = kernels::GatesIn(step.type) * step.width,
                  .a_pitch = step.product_pitch,
                  .b_pitch = weights.size(2),
-                 .c_pitch = step.width,
-                 .beta = adds ? T{1} : T{0}});
+                 .c_pitch = source.width,
+                 .beta = step.type == kernels::CellType::kGru ? T{1} : T{0}});
 }
 
-// Calls body(cell, direction, lane) with the cells of each lane, on a thread of its own.
+// Calls body(cells, direction, lane) for each lane, on a thread of its own. `cells` has that lane's
+// rows of each stage.
 template <typename Cell, typename Body>
-void ForEachLane(const PackedSchedule& schedule, const std::vector<Cell>& cells, const Body& body) {
-  const int64_t directions = std::ssize(cells);
+void ForEachLane(const PackedSchedule& schedule, const std::vector<StepStage<Cell>>& stages,
+                 const Body& body) {
+  const int64_t directions = std::ssize(stages.front().cells);
   RunTasks(directions * std::ssize(schedule.lanes), /*side_by_side=*/true, [&](int64_t task) {
     const int64_t direction = task % directions;
     const Lane& lane = schedule.lanes[task / directions];
-    Cell cell = cells[direction];
-    auto& step = cell.step;
-    step.first_tokens =
-        (direction == 0 ? schedule.first_tokens : schedule.last_tokens).data() + lane.first_row;
-    step.hidden += lane.first_row * step.width;
-    if (step.is_lstm) step.cell += lane.first_row * step.width;
-    step.products += lane.first_row * step.product_pitch;
-    body(cell, direction, lane);
+    std::vector<Cell> cells;
+    for (const StepStage<Cell>& stage : stages) {
+      auto& step = cells.emplace_back(stage.cells[direction]).step;
+      step.first_tokens =
+          (direction == 0 ? schedule.first_tokens : schedule.last_tokens).data() + lane.first_row;
+      step.hidden += lane.first_row * step.width;
+      if (step.cell != nullptr) step.cell += lane.first_row * step.width;
+      step.products += lane.first_row * step.product_pitch;
+    }
+    body(cells, direction, lane);
   });
 }
 
@@ -68,43 +69,51 @@ void MoveTo(kernels::CellStep<T>& cells, int64_t direction, const Lane& lane, in
   cells.shift = direction == 0 ? step : -step;
 }
 
+// The stage whose hidden state is multiplied in stage `index`.
+template <typename Cell>
+const auto& SourceOfStage(const std::vector<Cell>& cells, int64_t index) {
+  return (index == 0 ? cells.back() : cells[index - 1]).step;
+}
+
 }  // namespace
 
 template <typename T>
-void StepForward(const PackedSchedule& schedule, const std::vector<kernels::CellForward<T>>& cells,
-                 const Tensor& weights) {
-  ForEachLane(schedule, cells,
-              [&](kernels::CellForward<T>& cell, int64_t direction, const Lane& lane) {
-                for (int64_t step = 0; step < std::ssize(lane.running); ++step) {
-                  MoveTo(cell.step, direction, lane, step);
-                  MultiplyForward(cell.step, weights, direction);
-                  Launch(Device::kCpu, cell);
-                }
-              });
+void StepForward(const PackedSchedule& schedule,
+                 const std::vector<StepStage<kernels::CellForward<T>>>& stages) {
+  ForEachLane(schedule, stages, [&](auto& cells, int64_t direction, const Lane& lane) {
+    for (int64_t step = 0; step < std::ssize(lane.running); ++step) {
+      for (int64_t i = 0; i < std::ssize(cells); ++i) {
+        MoveTo(cells[i].step, direction, lane, step);
+        MultiplyForward(SourceOfStage(cells, i), cells[i].step, stages[i].weights, direction);
+        Launch(Device::kCpu, cells[i]);
+      }
+    }
+  });
 }
 
 template <typename T>
-void StepBack(const PackedSchedule& schedule, const std::vector<kernels::CellBackward<T>>& cells,
-              const Tensor& weights, bool to_initial) {
-  ForEachLane(schedule, cells,
-              [&](kernels::CellBackward<T>& cell, int64_t direction, const Lane& lane) {
-                for (int64_t step = std::ssize(lane.running) - 1; step >= 0; --step) {
-                  MoveTo(cell.step, direction, lane, step);
-                  Launch(Device::kCpu, cell);
-                  if (step > 0 || to_initial)
-                    MultiplyBack(cell.step, weights, direction, /*adds=*/!cell.step.is_lstm);
-                }
-              });
+void StepBack(const PackedSchedule& schedule,
+              const std::vector<StepStage<kernels::CellBackward<T>>>& stages, bool to_initial) {
+  ForEachLane(schedule, stages, [&](auto& cells, int64_t direction, const Lane& lane) {
+    for (int64_t step = std::ssize(lane.running) - 1; step >= 0; --step) {
+      for (int64_t i = std::ssize(cells) - 1; i >= 0; --i) {
+        MoveTo(cells[i].step, direction, lane, step);
+        Launch(Device::kCpu, cells[i]);
+        if (step > 0 || i > 0 || to_initial)
+          MultiplyBack(SourceOfStage(cells, i), cells[i].step, stages[i].weights, direction);
+      }
+    }
+  });
 }
 
-template void StepForward(const PackedSchedule&, const std::vector<kernels::CellForward<float>>&,
-                          const Tensor&);
-template void StepForward(const PackedSchedule&, const std::vector<kernels::CellForward<double>>&,
-                          const Tensor&);
-template void StepBack(const PackedSchedule&, const std::vector<kernels::CellBackward<float>>&,
-                       const Tensor&, bool);
-template void StepBack(const PackedSchedule&, const std::vector<kernels::CellBackward<double>>&,
-                       const Tensor&, bool);
+template void StepForward(const PackedSchedule&,
+                          const std::vector<StepStage<kernels::CellForward<float>>>&);
+template void StepForward(const PackedSchedule&,
+                          const std::vector<StepStage<kernels::CellForward<double>>>&);
+template void StepBack(const PackedSchedule&,
+                       const std::vector<StepStage<kernels::CellBackward<float>>>&, bool);
+template void StepBack(const PackedSchedule&,
+                       const std::vector<StepStage<kernels::CellBackward<double>>>&, bool);
 
 void RunTasks(int64_t count, bool side_by_side, const std::function<void(int64_t)>& task) {
   if (!side_by_side || count == 1) {

@@ -14,16 +14,25 @@
 
 namespace lockstep {
 
-// `cells` has all rows of each direction, and their memory lies one direction after the other.
-// `weights` are [directions, hidden, pitch]: the hidden weights transposed, in padded rows.
-template <typename T>
-void StepForward(const PackedSchedule& schedule, const std::vector<kernels::CellForward<T>>& cells,
-                 const Tensor& weights);
+// A matrix product, and the cells that finish it. A step has one stage, or two for an LSTM with a
+// projection. A stage multiplies the hidden state of the stage before it, and the first stage that
+// of the last.
+template <typename Cell>
+struct StepStage {
+  // One for each direction, with all of its rows.
+  std::vector<Cell> cells;
+  // A matrix for each direction, whose rows may be padded. The forward pass takes it transposed.
+  Tensor weights;
+};
 
-// Here they are not transposed. `to_initial` asks for the gradient of the initial hidden state.
 template <typename T>
-void StepBack(const PackedSchedule& schedule, const std::vector<kernels::CellBackward<T>>& cells,
-              const Tensor& weights, bool to_initial);
+void StepForward(const PackedSchedule& schedule,
+                 const std::vector<StepStage<kernels::CellForward<T>>>& stages);
+
+// `to_initial` asks for the gradient of the initial hidden state.
+template <typename T>
+void StepBack(const PackedSchedule& schedule,
+              const std::vector<StepStage<kernels::CellBackward<T>>>& stages, bool to_initial);
 
 // Runs tasks 0 to count - 1: side by side with one thread each, or else in turn with all threads.
 void RunTasks(int64_t count, bool side_by_side, const std::function<void(int64_t)>& task);

@@ -72,30 +72,35 @@ Tensor BatchNorm::operator()(const Tensor& x, const SumOverBatch& sum_over_ranks
 Rnn::Rnn(const Module& module, const RnnOptions& options) : options(options) {
   if (options.hidden < 1 || options.layers < 1)
     throw BadInput("Rnn: needs at least one layer and one hidden unit");
+  if (options.projection < 0 || (options.projection > 0 && options.cell != CellKind::kLstm))
+    throw BadInput("Rnn: projection must be 0, or for an LSTM the width of its outputs");
+  const int64_t outputs = options.projection > 0 ? options.projection : options.hidden;
   const int directions = options.bidirectional ? 2 : 1;
   const int64_t gates = GateCount(options.cell) * options.hidden;
   for (int64_t layer = 0; layer < options.layers; ++layer) {
-    const int64_t inputs = layer == 0 ? options.inputs : directions * options.hidden;
+    const int64_t inputs = layer == 0 ? options.inputs : directions * outputs;
     for (int direction = 0; direction < directions; ++direction) {
       const auto add = [&](std::string_view name, const Shape& shape) {
         return module.Uniform(absl::StrCat(name, "_l", layer, direction == 1 ? "_reverse" : ""),
                               shape, 1 / std::sqrt(options.hidden));
       };
-      weights.push_back({add("weight_ih", {gates, inputs}),
-                         add("weight_hh", {gates, options.hidden}), add("bias_ih", {gates}),
-                         add("bias_hh", {gates})});
+      weights.push_back({add("weight_ih", {gates, inputs}), add("weight_hh", {gates, outputs}),
+                         add("bias_ih", {gates}), add("bias_hh", {gates})});
+      if (options.projection > 0)
+        weights.back().weight_hr = add("weight_hr", {outputs, options.hidden});
     }
   }
 }
 
 RecurrentResult Rnn::operator()(const Ragged& x, const Call& call) const {
-  return (options.cell == CellKind::kLstm ? Lstm : Gru)(x, weights,
-                                                        {.bidirectional = options.bidirectional,
-                                                         .initial = call.initial,
-                                                         .dropout = options.dropout,
-                                                         .noise = call.noise,
-                                                         .table = call.table,
-                                                         .use_cudnn = options.use_cudnn});
+  return Recurrent(options.cell, x, weights,
+                   {.bidirectional = options.bidirectional,
+                    .initial = call.initial,
+                    .dropout = options.dropout,
+                    .noise = call.noise,
+                    .table = call.table,
+                    .use_cudnn = options.use_cudnn,
+                    .cell_clip = options.cell_clip});
 }
 
 }  // namespace lockstep

@@ -14,7 +14,7 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// [..., inputs] to [..., outputs]. Starts uniform within 1 / sqrt(inputs).
+// Maps [..., inputs] to [..., outputs]. Its parameters start uniform within 1 / sqrt(inputs).
 struct Linear {
   Linear(const Module& module, int64_t inputs, int64_t outputs);
   Tensor operator()(const Tensor& x) const;
@@ -49,22 +49,22 @@ struct Conv2dOptions {
   bool bias = true;
 };
 
-// On images [batch, height, width, inputs]. As in torchvision's ResNets, the weight starts normal
-// with a variance of 2 / (outputs x size x size). The bias starts at zero.
+// A convolution of images [batch, height, width, inputs]. As in torchvision's ResNets, the weight
+// starts normal with a variance of 2 / (outputs x size x size). The bias starts at zero.
 struct Conv2d {
   Conv2d(const Module& module, const Conv2dOptions& options);
   Tensor operator()(const Tensor& x) const;
 
   Sliding sliding;
   Tensor weight;
-  // May be undefined.
+  // Undefined if the layer has no bias.
   Tensor bias;
 };
 
-// On [..., channels]. Given Batch::sum_over_ranks, it uses the global batch's statistics in
-// training, and its running ones otherwise.
+// Batch normalization of [..., channels]. Given Batch::sum_over_ranks, it uses the global batch's
+// statistics in training, and its running ones otherwise.
 struct BatchNorm {
-  // As in BatchNormOptions.
+  // What to fuse after the normalization: adding `residual` if it is defined, and then a ReLU.
   struct Then {
     Tensor residual;
     bool relu = false;
@@ -85,15 +85,18 @@ struct RnnOptions {
   int64_t hidden = 0;
   int64_t layers = 1;
   bool bidirectional = false;
-  // Between layers.
+  // The dropout rate on the outputs of every layer but the last.
   double dropout = 0;
   bool use_cudnn = false;
+  // If above 0, an LSTM projects its hidden state to this width, as with PyTorch's proj_size.
+  int64_t projection = 0;
+  CellClip cell_clip = {};
 };
 
-// A stack of LSTM or GRU layers: "weight_ih_l0", ..., "bias_hh_l0_reverse", and so on. They start
-// uniform within 1 / sqrt(hidden).
+// A stack of recurrent layers, as nn.LSTM, nn.GRU or nn.RNN. Its parameters are "weight_ih_l0",
+// "bias_hh_l0_reverse", "weight_hr_l0" and so on, and start uniform within 1 / sqrt(hidden).
 struct Rnn {
-  // As in RecurrentOptions.
+  // The fields of RecurrentOptions that differ from call to call.
   struct Call {
     RecurrentState initial;
     Noise noise;

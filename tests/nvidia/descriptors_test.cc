@@ -136,7 +136,7 @@ void ExpectRnn(const cudnn::RnnSizes& sizes) {
   cudnn::Check(cudnnGetRNNDescriptor_v8(made.rnn.get(), nullptr, &cell, &biases, &directions,
                                         nullptr, &type, &sums, &math, &inputs, &hidden, &projected,
                                         &layers, nullptr, nullptr));
-  EXPECT_EQ(cell, sizes.is_lstm ? CUDNN_LSTM : CUDNN_GRU);
+  EXPECT_EQ(cell, sizes.cell);
   EXPECT_EQ(biases, CUDNN_RNN_DOUBLE_BIAS);
   EXPECT_EQ(directions == CUDNN_BIDIRECTIONAL, sizes.directions == 2);
   EXPECT_EQ(std::tuple(type, sums), std::tuple(wanted_type, wanted_type));
@@ -155,15 +155,14 @@ void ExpectRnn(const cudnn::RnnSizes& sizes) {
 }
 
 TEST(RnnDescriptorsTest, CudnnTakesEachCellTypeAndSize) {
-  for (const bool is_lstm : {true, false}) {
+  for (const cudnnRNNMode_t cell : {CUDNN_LSTM, CUDNN_GRU, CUDNN_RNN_TANH, CUDNN_RNN_RELU}) {
     for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
       for (const int64_t directions : {1, 2}) {
-        SCOPED_TRACE(
-            absl::StrCat("LSTM ", is_lstm, ", ", NameOf(dtype), ", directions ", directions));
-        ExpectRnn({is_lstm, dtype, directions, 1, 1, {1}});
-        ExpectRnn({is_lstm, dtype, directions, 3, 19, {7, 7, 2, 1}});
-        ExpectRnn({is_lstm, dtype, directions, 300, 4096, std::vector<int64_t>(256, 128)});
-        ExpectRnn({is_lstm, dtype, directions, 2, 8, std::vector<int64_t>(70'000, 1)});
+        SCOPED_TRACE(absl::StrCat("cell ", cell, ", ", NameOf(dtype), ", directions ", directions));
+        ExpectRnn({cell, dtype, directions, 1, 1, {1}});
+        ExpectRnn({cell, dtype, directions, 3, 19, {7, 7, 2, 1}});
+        ExpectRnn({cell, dtype, directions, 300, 4096, std::vector<int64_t>(256, 128)});
+        ExpectRnn({cell, dtype, directions, 2, 8, std::vector<int64_t>(70'000, 1)});
       }
     }
   }
@@ -171,7 +170,7 @@ TEST(RnnDescriptorsTest, CudnnTakesEachCellTypeAndSize) {
 
 TEST(RnnDescriptorsTest, CudnnRefusesWhatRunPackedKeepsFromIt) {
   const auto describe = [](const std::vector<int64_t>& lengths) {
-    ExpectRnn({true, DType::kFloat32, 1, 2, 3, lengths});
+    ExpectRnn({CUDNN_LSTM, DType::kFloat32, 1, 2, 3, lengths});
   };
   describe({cudnn::kLongestSequence, 1});
   EXPECT_THAT([&] { describe({cudnn::kLongestSequence + 1, 1}); },

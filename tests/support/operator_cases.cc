@@ -13,10 +13,12 @@ namespace lockstep {
 namespace {
 
 const Tensor* FindGolden(const OperatorCase& test_case, const std::string& part) {
-  const std::string file = "operators";
-  const std::map<std::string, Tensor>& parts = Golden(file);
-  const auto found = parts.find(test_case.name + "/" + part);
-  return found == parts.end() ? nullptr : &found->second;
+  for (const std::string file : {"operators", "recurrent"}) {
+    const std::map<std::string, Tensor>& parts = Golden(file);
+    const auto found = parts.find(test_case.name + "/" + part);
+    if (found != parts.end()) return &found->second;
+  }
+  return nullptr;
 }
 
 Tensor GoldenPart(const OperatorCase& test_case, const std::string& part, DType dtype) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import images
 import operators
+import recurrent
 import sparse
 import svd
 import table_models
@@ -13,7 +14,7 @@ import text_models
 import training
 from safetensors.torch import save_file
 
-for module in (images, operators, sparse, svd, training):
+for module in (images, operators, recurrent, sparse, svd, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
 

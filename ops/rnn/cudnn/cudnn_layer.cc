@@ -26,6 +26,20 @@ void* BytesOrNull(const Tensor& tensor) { return tensor.defined() ? tensor.bytes
 
 Tensor EmptyLike(const Tensor& like) { return Tensor::Empty(like.shape(), like.options()); }
 
+cudnnRNNMode_t CudnnModeOf(CellKind kind) {
+  switch (kind) {
+    case CellKind::kLstm:
+      return CUDNN_LSTM;
+    case CellKind::kGru:
+      return CUDNN_GRU;
+    case CellKind::kTanh:
+      return CUDNN_RNN_TANH;
+    case CellKind::kRelu:
+      return CUDNN_RNN_RELU;
+  }
+  throw BadInput("Recurrent: unknown kind of cell");
+}
+
 class CudnnLayer {
  public:
   CudnnLayer(const Layer& layer, Tensor x, const std::vector<int64_t>& lengths)
@@ -33,7 +47,7 @@ class CudnnLayer {
         weights_(layer.weights.begin(), layer.weights.end()),
         initial_(layer.initial),
         x_(std::move(x)),
-        layout_({.is_lstm = layer.kind == CellKind::kLstm,
+        layout_({.cell = CudnnModeOf(layer.kind),
                  .dtype = x_.dtype(),
                  .directions = std::ssize(weights_),
                  .inputs = x_.size(1),
@@ -145,7 +159,7 @@ class CudnnLayer {
 
 LayerResult RunCudnnLayer(const Layer& layer, const Tensor& packed,
                           const std::vector<int64_t>& lengths) {
-  return RunCaptured(std::make_shared<CudnnLayer>(layer, packed, lengths), layer, packed);
+  return RunOnTape(std::make_shared<CudnnLayer>(layer, packed, lengths), layer, packed);
 }
 
 }  // namespace lockstep

@@ -9,11 +9,10 @@ RnnDescriptors::RnnDescriptors(const RnnSizes& sizes, cudnnDropoutDescriptor_t d
   const int hidden = Narrow(sizes.hidden);
   // FMA_MATH keeps float32 products from being rounded to TF32.
   Check(cudnnSetRNNDescriptor_v8(
-      rnn.get(), CUDNN_RNN_ALGO_STANDARD, sizes.is_lstm ? CUDNN_LSTM : CUDNN_GRU,
-      CUDNN_RNN_DOUBLE_BIAS, sizes.directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL,
-      CUDNN_LINEAR_INPUT, type, type,
-      type == CUDNN_DATA_FLOAT ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH, Narrow(sizes.inputs), hidden,
-      hidden, /*numLayers=*/1, dropout, CUDNN_RNN_PADDED_IO_DISABLED));
+      rnn.get(), CUDNN_RNN_ALGO_STANDARD, sizes.cell, CUDNN_RNN_DOUBLE_BIAS,
+      sizes.directions == 2 ? CUDNN_BIDIRECTIONAL : CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, type,
+      type, type == CUDNN_DATA_FLOAT ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH, Narrow(sizes.inputs),
+      hidden, hidden, /*numLayers=*/1, dropout, CUDNN_RNN_PADDED_IO_DISABLED));
 
   lengths.reserve(sequences);
   for (const int64_t length : sizes.lengths) lengths.push_back(Narrow(length));

@@ -10,16 +10,16 @@
 namespace lockstep::cudnn {
 
 struct RnnSizes {
-  bool is_lstm;
+  cudnnRNNMode_t cell;
   DType dtype;
   int64_t directions;
   int64_t inputs;
   int64_t hidden;
-  // As a PackedLayer takes them.
+  // The sequences' lengths, longest first. None is zero.
   std::vector<int64_t> lengths;
 };
 
-// One layer on one batch, as cuDNN is told of it. Making them needs no GPU.
+// cuDNN's descriptors for one layer on one batch. Making them needs no GPU.
 struct RnnDescriptors {
   // `dropout` must outlive them.
   RnnDescriptors(const RnnSizes& sizes, cudnnDropoutDescriptor_t dropout);

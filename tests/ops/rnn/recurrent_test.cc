@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 
+#include "absl/strings/match.h"
 #include "ops/device/allocator.h"
 #include "ops/device/graph.h"
 #include "ops/rnn/packed_layer.h"
@@ -32,18 +33,38 @@ Tensor Joined(const RecurrentResult& result) {
   return Joined({result.outputs.values(), result.last.hidden, result.last.cell});
 }
 
+// As in tools/golden/recurrent.py.
+constexpr CellClip kClip = {-0.3, 0.5};
+
+// The options that a test's name asks for, such as "ClippedLstm" or "GruWithCudnn".
+RnnOptions OptionsNamed(std::string_view name, RnnOptions options = {}) {
+  const auto has = [&](std::string_view word) { return absl::StrContains(name, word); };
+  options.cell = has("Lstm")   ? CellKind::kLstm
+                 : has("Gru")  ? CellKind::kGru
+                 : has("Tanh") ? CellKind::kTanh
+                               : CellKind::kRelu;
+  options.bidirectional |= has("Bidirectional");
+  options.use_cudnn = has("WithCudnn");
+  if (has("Projected")) options.projection = 2;
+  if (has("Clipped")) options.cell_clip = kClip;
+  return options;
+}
+
 // The inputs are the tokens, the lengths, the initial states, and then the weights in PyTorch's
 // order.
 OperatorCase Case(const std::string& name, bool use_cudnn) {
   const auto apply = [=](const Inputs& in) {
-    const bool is_lstm = name.starts_with("Lstm");
+    const RnnOptions options = OptionsNamed(name);
+    const bool is_lstm = options.cell == CellKind::kLstm;
+    const bool projects = options.projection > 0;
     std::vector<CellWeights> weights;
-    for (size_t i = is_lstm ? 4 : 3; i < in.size(); i += 4)
-      weights.push_back({in[i], in[i + 1], in[i + 2], in[i + 3]});
-    return Joined((is_lstm ? Lstm : Gru)({in[0], in[1]}, weights,
-                                         {.bidirectional = name.ends_with("Bidirectional"),
-                                          .initial = {in[2], is_lstm ? in[3] : Tensor()},
-                                          .use_cudnn = use_cudnn}));
+    for (size_t i = is_lstm ? 4 : 3; i < in.size(); i += projects ? 5 : 4)
+      weights.push_back({in[i], in[i + 1], in[i + 2], in[i + 3], projects ? in[i + 4] : Tensor()});
+    return Joined(Recurrent(options.cell, {in[0], in[1]}, weights,
+                            {.bidirectional = options.bidirectional,
+                             .initial = {in[2], is_lstm ? in[3] : Tensor()},
+                             .use_cudnn = use_cudnn,
+                             .cell_clip = options.cell_clip}));
   };
   return {name,
           use_cudnn ? RefusesCapture("cuDNN's RNN") : kCapturable,
@@ -53,8 +74,15 @@ OperatorCase Case(const std::string& name, bool use_cudnn) {
 
 std::vector<OperatorCase> Cases(bool use_cudnn) {
   if (use_cudnn && !TestsAGpu()) return {};
-  return {Case("Lstm", use_cudnn), Case("LstmStackedBidirectional", use_cudnn),
-          Case("Gru", use_cudnn), Case("GruStackedBidirectional", use_cudnn)};
+  std::vector<OperatorCase> cases;
+  for (const std::string cell : {"Lstm", "Gru", "TanhRnn", "ReluRnn"})
+    cases.insert(cases.end(),
+                 {Case(cell, use_cudnn), Case(cell + "StackedBidirectional", use_cudnn)});
+  if (use_cudnn) return cases;
+  for (const std::string name : {"ProjectedLstm", "ProjectedLstmStackedBidirectional",
+                                 "ClippedLstm", "ClippedProjectedLstmStackedBidirectional"})
+    cases.push_back(Case(name, use_cudnn));
+  return cases;
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, OperatorTest, testing::ValuesIn(Cases(false)),
@@ -77,17 +105,19 @@ Tensor WithGradients(const Inputs& leaves, const std::function<Tensor()>& forwar
   return Joined(all);
 }
 
-// The parameters are the cell, and whether cuDNN runs it.
-class RecurrentTest : public testing::TestWithParam<std::tuple<CellKind, bool>> {
+// The parameter is a name for OptionsNamed.
+class RecurrentTest : public testing::TestWithParam<std::string> {
  protected:
-  static bool is_lstm() { return std::get<CellKind>(GetParam()) == CellKind::kLstm; }
-
-  Rnn Make(RnnOptions options) const {
-    std::tie(options.cell, options.use_cudnn) = GetParam();
-    return {model_, options};
+  static bool is_lstm() { return OptionsNamed(GetParam()).cell == CellKind::kLstm; }
+  static int64_t OutputsFor(int64_t hidden) {
+    const int64_t projection = OptionsNamed(GetParam()).projection;
+    return projection > 0 ? projection : hidden;
   }
-  static RecurrentState DrawState(const Shape& shape) {
-    return {Draw(2, shape), is_lstm() ? Draw(3, shape) : Tensor()};
+
+  Rnn Make(const RnnOptions& options) const { return {model_, OptionsNamed(GetParam(), options)}; }
+  static RecurrentState DrawState(const Shape& shape, int seed = 2) {
+    return {Draw(seed, shape.With(2, OutputsFor(shape[2]))),
+            is_lstm() ? Draw(seed + 1, shape) : Tensor()};
   }
   Inputs WeightsAnd(const Inputs& others) const {
     Inputs leaves;
@@ -99,16 +129,14 @@ class RecurrentTest : public testing::TestWithParam<std::tuple<CellKind, bool>> 
   const Module model_{{.device = TestDevice(), .dtype = DType::kFloat64}};
 };
 
-INSTANTIATE_TEST_SUITE_P(Cells, RecurrentTest,
-                         testing::Combine(testing::Values(CellKind::kLstm, CellKind::kGru),
-                                          testing::ValuesIn(TestsAGpu()
-                                                                ? std::vector{false, true}
-                                                                : std::vector<bool>{false})),
-                         [](const auto& info) {
-                           return absl::StrCat(
-                               std::get<CellKind>(info.param) == CellKind::kLstm ? "Lstm" : "Gru",
-                               std::get<bool>(info.param) ? "WithCudnn" : "");
-                         });
+std::vector<std::string> CellNames() {
+  std::vector<std::string> names = {"Lstm", "Gru", "TanhRnn", "ClippedProjectedLstm"};
+  if (TestsAGpu()) names.insert(names.end(), {"LstmWithCudnn", "GruWithCudnn", "TanhRnnWithCudnn"});
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Cells, RecurrentTest, testing::ValuesIn(CellNames()),
+                         [](const auto& info) { return info.param; });
 
 TEST_P(RecurrentTest, AnEmptySequencePassesItsStateAndItsGradientThrough) {
   const Rnn rnn = Make({.inputs = 2, .hidden = 3, .layers = 2, .bidirectional = true});
@@ -116,20 +144,20 @@ TEST_P(RecurrentTest, AnEmptySequencePassesItsStateAndItsGradientThrough) {
        {std::pair<std::vector<int64_t>, int>({0, 3, 2}, 0), {{0, 0}, 1}, {{5, 0}, 1}}) {
     const Tensor x = Draw(1, {std::ssize(lengths), 5, 2});
     const RecurrentState initial = DrawState({4, std::ssize(lengths), 3});
-    const Tensor d_last = Draw(4, initial.hidden.shape());
+    const RecurrentState d_last = DrawState({4, std::ssize(lengths), 3}, /*seed=*/4);
     const auto of_empty = [&](const Tensor& tensor, int axis) {
       return Slice(tensor, axis, empty, empty + 1);
     };
     Tape tape;
     const auto [outputs, last] = rnn(Unpad(x, Ids(lengths)), {.initial = initial});
-    tape.Backward(
-        Joined({Pad(outputs, 5), last.hidden * d_last, is_lstm() ? last.cell * d_last : Tensor()}));
+    tape.Backward(Joined({Pad(outputs, 5), last.hidden * d_last.hidden,
+                          is_lstm() ? last.cell * d_last.cell : Tensor()}));
     EXPECT_THAT(Values(of_empty(Pad(outputs, 5), 0)), Each(0));
     EXPECT_THAT(Values(of_empty(x.gradient(), 0)), Each(0));
     for (const auto part : {&RecurrentState::hidden, &RecurrentState::cell}) {
       if (!(initial.*part).defined()) continue;
       EXPECT_TRUE(SameBits(of_empty(last.*part, 1), of_empty(initial.*part, 1)));
-      EXPECT_TRUE(SameBits(of_empty((initial.*part).gradient(), 1), of_empty(d_last, 1)));
+      EXPECT_TRUE(SameBits(of_empty((initial.*part).gradient(), 1), of_empty(d_last.*part, 1)));
     }
   }
 }
@@ -162,19 +190,25 @@ TEST_P(RecurrentTest, ACellWrittenWithWhileLoopEqualsTheFusedLayer) {
     const auto step = static_cast<int64_t>(s[0].item());
     const Tensor a = Affine(Reshape(Slice(x, 1, step, step + 1), {3, 2}), w.weight_ih, w.bias_ih);
     const Tensor b = Affine(s[1], w.weight_hh, w.bias_hh);
-    const Tensor first = Sigmoid(gate(a + b, 0));
-    const Tensor second = Sigmoid(gate(a + b, 1));
-    const Tensor c = is_lstm() ? second * s[2] + first * Tanh(gate(a + b, 2)) : s[2];
-    const Tensor h = is_lstm()
-                         ? Sigmoid(gate(a + b, 3)) * Tanh(c)
-                         : (1 - second) * Tanh(gate(a, 2) + first * gate(b, 2)) + second * s[1];
+    const auto sigmoid = [&](int index) { return Sigmoid(gate(a + b, index)); };
+    Tensor c = s[2];
+    Tensor h = Tanh(a + b);
+    if (is_lstm()) {
+      c = sigmoid(1) * c + sigmoid(0) * Tanh(gate(a + b, 2));
+      if (rnn.options.cell_clip == kClip) c = c - Relu(c - kClip.max) + Relu(kClip.min - c);
+      h = sigmoid(3) * Tanh(c);
+      if (w.weight_hr.defined()) h = MatMul(h, Transpose(w.weight_hr));
+    } else if (rnn.options.cell == CellKind::kGru) {
+      h = (1 - sigmoid(1)) * Tanh(gate(a, 2) + sigmoid(0) * gate(b, 2)) + sigmoid(1) * s[1];
+    }
     const Tensor running = s[0] < ends;
     return LoopStep{{s[0] + 1, running * h + (1 - running) * s[1], c}, {running * h}};
   };
   const Tensor looped = WithGradients(WeightsAnd({x}), [&] {
-    const Tensor zeros = Tensor::Zeros({3, kHidden}, x.options());
+    const Tensor h = Tensor::Zeros({3, OutputsFor(kHidden)}, x.options());
+    const Tensor c = Tensor::Zeros({3, kHidden}, x.options());
     const LoopResult loop = WhileLoop([&](const LoopState& s) { return s[0] < Max(ends, 0); }, cell,
-                                      {ScalarLike(x, 0), zeros, zeros}, 100, {{zeros.shape()}});
+                                      {ScalarLike(x, 0), h, c}, 100, {{h.shape()}});
     return Joined({Transpose(loop.outputs[0], 0, 1), loop.state[1]});
   });
   const Tensor fused = WithGradients(WeightsAnd({x}), [&] {
@@ -211,14 +245,14 @@ TEST_P(RecurrentTest, DropoutActsBetweenLayersInTrainingOnly) {
   EXPECT_GT(LargestDifference(with[1], without[1]), 1e-3);
   EXPECT_THAT(Values(run(noise).outputs.values()), Each(testing::Ne(0)));
   EXPECT_LT(FiniteDifferenceGap([&](const Inputs& /*in*/) { return run(noise).outputs.values(); },
-                                {x}, Draw(2, {6, 4})),
+                                {x}, Draw(2, {6, OutputsFor(4)})),
             1e-6);
 }
 
 TEST_P(RecurrentTest, PackingForCudnnChangesNothing) {
   const Rnn rnn = Make({.inputs = 2, .hidden = 3, .bidirectional = true});
   const Ragged x(Draw(1, {9, 2}), Ids({2, 0, 4, 3, 0}));
-  const Layer layer{rnn.options.cell, rnn.weights, DrawState({2, 5, 3})};
+  const Layer layer{rnn.options.cell, rnn.weights, DrawState({2, 5, 3}), rnn.options.cell_clip};
   const auto on_packed = [](const Layer& sorted, const Tensor& packed,
                             const std::vector<int64_t>& lengths) {
     EXPECT_THAT(lengths, testing::ElementsAre(4, 3, 2));
@@ -246,14 +280,15 @@ TEST_P(RecurrentTest, ALargeBatchOfUnevenLengthsEqualsItsSequencesOneByOne) {
   for (const int64_t directions : {1, 2}) {
     const RecurrentState initial = DrawState({directions, x.size(), 3});
     const auto run = [&](int64_t begin, int64_t end) {
-      return (is_lstm() ? Lstm : Gru)(
-          {Slice(x.values(), 0, x.starts()[begin], x.starts()[end]),
-           Slice(x.lengths(), 0, begin, end)},
-          {both.weights.begin(), both.weights.begin() + directions},
-          {.bidirectional = directions == 2,
-           .initial =
-               MapState(initial, [&](const Tensor& all) { return Slice(all, 1, begin, end); }),
-           .use_cudnn = both.options.use_cudnn});
+      return Recurrent(both.options.cell,
+                       {Slice(x.values(), 0, x.starts()[begin], x.starts()[end]),
+                        Slice(x.lengths(), 0, begin, end)},
+                       {both.weights.begin(), both.weights.begin() + directions},
+                       {.bidirectional = directions == 2,
+                        .initial = MapState(
+                            initial, [&](const Tensor& all) { return Slice(all, 1, begin, end); }),
+                        .use_cudnn = both.options.use_cudnn,
+                        .cell_clip = both.options.cell_clip});
     };
     const Inputs leaves = WeightsAnd({x.values(), initial.hidden, initial.cell});
     const Tensor one_by_one = WithGradients(leaves, [&] {
@@ -364,6 +399,53 @@ TEST(LstmTest, WrongShapesAreNamed) {
   EXPECT_THAT(ErrorOf([&] { Gru(x, rnn.weights); }), HasSubstr("must have [9, 2]"));
   EXPECT_THAT(ErrorOf([&] { Lstm(x, rnn.weights, {.bidirectional = true}); }),
               HasSubstr("needs 2 sets of weights"));
+}
+
+TEST(LstmTest, AProjectionHasPyTorchsNamesAndShapes) {
+  const Module model({.device = TestDevice()});
+  const Rnn rnn(model,
+                {.inputs = 7, .hidden = 3, .layers = 2, .bidirectional = true, .projection = 2});
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : model.parameters())
+    names.push_back(absl::StrCat(name, tensor.shape()));
+  EXPECT_THAT(names, testing::IsSupersetOf({"weight_ih_l0[12, 7]", "weight_hh_l0[12, 2]",
+                                            "weight_hr_l0[2, 3]", "weight_ih_l1[12, 4]",
+                                            "weight_hr_l1_reverse[2, 3]"}));
+  const auto [outputs, last] = rnn({Tensor::Zeros({5, 7}, model.tensor_options()), Ids({5})});
+  EXPECT_EQ(outputs.values().shape(), (Shape{5, 4}));
+  EXPECT_EQ(last.hidden.shape(), (Shape{4, 1, 2}));
+  EXPECT_EQ(last.cell.shape(), (Shape{4, 1, 3}));
+}
+
+TEST(LstmTest, ClippingMayHaveOneLimitAndKeepsNan) {
+  const Rnn rnn(Module({.device = TestDevice()}),
+                {.inputs = 1, .hidden = 3, .cell_clip = {.max = 2}});
+  const RecurrentState initial{.cell = Floats({1e6, -1e6, NAN}, {1, 1, 3})};
+  EXPECT_THAT(Values(rnn({Floats({1}, {1, 1}), Ids({1})}, {.initial = initial}).last.cell),
+              testing::ElementsAre(2, testing::Lt(-1e3), testing::IsNan()));
+}
+
+TEST(LstmTest, OptionsThatDoNotSuitTheCellAreRefused) {
+  const Ragged x(Floats({1}, {1, 1}), Ids({1}));
+  const auto error_of = [&](RnnOptions options) {
+    options.inputs = 1;
+    options.hidden = 3;
+    return ErrorOf([&] { Rnn(Module({.device = TestDevice()}), options)(x); });
+  };
+  EXPECT_THAT(error_of({.cell = CellKind::kGru, .projection = 2}), HasSubstr("for an LSTM"));
+  EXPECT_THAT(error_of({.projection = -1}), HasSubstr("projection must be"));
+  EXPECT_THAT(error_of({.cell = CellKind::kTanh, .cell_clip = kClip}),
+              HasSubstr("no cell state to clip"));
+  EXPECT_THAT(error_of({.cell_clip = {1, -1}}), HasSubstr("needs min <= max"));
+  EXPECT_THAT(error_of({.cell_clip = {NAN, 1}}), HasSubstr("needs min <= max"));
+  EXPECT_THAT(error_of({.use_cudnn = true, .projection = 2}), HasSubstr("use_cudnn takes no"));
+  EXPECT_THAT(error_of({.use_cudnn = true, .cell_clip = kClip}), HasSubstr("use_cudnn takes no"));
+
+  Rnn stack(Module({.device = TestDevice()}),
+            {.inputs = 1, .hidden = 3, .layers = 2, .projection = 2});
+  EXPECT_THAT(ErrorOf([&] { Gru(x, stack.weights); }), HasSubstr("only an LSTM has a projection"));
+  stack.weights[1].weight_hr = Tensor();
+  EXPECT_THAT(ErrorOf([&] { stack(x); }), HasSubstr("weight_hr_l1 must both be given"));
 }
 
 }  // namespace
