@@ -1,17 +1,15 @@
 #include "launcher/start_up.h"
 
-#include <alloca.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <utility>
 
 #include "launcher/spawn/process.h"
 
@@ -19,21 +17,28 @@ namespace lockstep {
 namespace {
 
 bool hangup_was_ignored = false;
+// The "NAME=value" whose place in the environment TurnOffUcxHooks has taken, if any.
+char* displaced_variable = nullptr;
 
-// UCX's memory hooks take 0.4 s to install, and serve only a rank. The C library has not started
-// yet and would undo a setenv, so any other process starts again with them turned off.
-void RestartWithoutHooks(char** argv, char** environment) {
-  size_t count = 0;
-  for (; environment[count] != nullptr; ++count) {
-    const std::string_view entry = environment[count];
-    if (entry.starts_with("UCX_MEM_EVENTS=") || entry.starts_with("PMI")) return;
+// UCX, which MPI links, patches the C library's memory calls as it is loaded. That takes 40 ms, or
+// 0.4 s in newer versions, and serves only a rank. A setenv here would be lost when the C library
+// starts and adopts `environment`, which has no room to grow. So until main, UCX's switch takes the
+// place of a variable that libraries have no use for. With none of those, the start is only slower.
+void TurnOffUcxHooks(char** environment) {
+  const auto find = [&](std::string_view prefix) {
+    char** entry = environment;
+    while (*entry != nullptr && !std::string_view(*entry).starts_with(prefix)) ++entry;
+    return *entry != nullptr ? entry : nullptr;
+  };
+  // Every launcher gives its ranks variables that start with PMI.
+  if (find("UCX_MEM_EVENTS=") != nullptr || find("PMI") != nullptr) return;
+  static char no_hooks[] = "UCX_MEM_EVENTS=no";
+  for (const std::string_view spare : {"_=", "SHLVL=", "PWD=", "PATH="}) {
+    if (char** const entry = find(spare)) {
+      displaced_variable = std::exchange(*entry, no_hooks);
+      return;
+    }
   }
-  auto** const longer = static_cast<const char**>(alloca((count + 3) * sizeof(char*)));
-  std::ranges::copy(
-      std::initializer_list<const char*>{"UCX_MEM_EVENTS=no", "LOCKSTEP_RESTARTED=1", nullptr},
-      std::copy_n(environment, count, longer));
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the path's address as a number.
-  execve(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), argv, const_cast<char**>(longer));
 }
 
 void MaskStopSignals(int how) {
@@ -43,7 +48,7 @@ void MaskStopSignals(int how) {
   sigprocmask(how, &stops, nullptr);
 }
 
-// OpenMP maps a page of /dev/shm as it is loaded, and would die there of SIGBUS.
+// OpenMP maps a page of /dev/shm as it is loaded, and would die of SIGBUS if that is full.
 void RequireAPageOfSharedMemory() {
   struct statvfs disk{};
   if (statvfs("/dev/shm", &disk) != 0 || disk.f_blocks == 0 || disk.f_bavail > 0) return;
@@ -53,7 +58,8 @@ void RequireAPageOfSharedMemory() {
   std::_Exit(1);
 }
 
-// OpenBLAS and OpenMP end a process that has run out of addresses, with no word of the limit.
+// OpenBLAS and OpenMP end a process that has run out of address space, and do not mention the
+// limit.
 void NameAddressLimitIfReached() {
   constexpr size_t kLargestBuffer = size_t{256} << 20;
   rlimit limit{};
@@ -82,7 +88,7 @@ void WatchAddressLimit() {
   sigaction(SIGABRT, &once, nullptr);
 }
 
-void BeforeAnyLibrary(int /*argc*/, char** argv, char** environment) {
+void BeforeAnyLibrary(int /*argc*/, char** /*argv*/, char** environment) {
   MaskStopSignals(SIG_BLOCK);
   // A write past `ulimit -f` then fails, and its error names the file.
   std::signal(SIGXFSZ, [](int /*signal*/) {});
@@ -90,7 +96,7 @@ void BeforeAnyLibrary(int /*argc*/, char** argv, char** environment) {
   WatchAddressLimit();
   // UCX takes SIGHUP for its debug log, and a job would then outlive its terminal.
   hangup_was_ignored = IsIgnored(SIGHUP);
-  RestartWithoutHooks(argv, environment);
+  TurnOffUcxHooks(environment);
 }
 
 [[gnu::used, gnu::section(".preinit_array")]] auto* const before_any_library = BeforeAnyLibrary;
@@ -101,9 +107,9 @@ void UnblockStopSignals() { MaskStopSignals(SIG_UNBLOCK); }
 
 void UndoStartUp() {
   std::signal(SIGHUP, hangup_was_ignored ? SIG_IGN : SIG_DFL);
-  if (std::getenv("LOCKSTEP_RESTARTED") == nullptr) return;
-  unsetenv("LOCKSTEP_RESTARTED");
+  if (displaced_variable == nullptr) return;
   unsetenv("UCX_MEM_EVENTS");
+  putenv(displaced_variable);
 }
 
 }  // namespace lockstep

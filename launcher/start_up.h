@@ -1,11 +1,12 @@
-// Libraries act as they are loaded, and signals come at any time. This file gets ahead of both.
+// Sets up signals and the environment before the constructors of shared libraries run, by a
+// function in the executable's .preinit_array.
 
 #ifndef LOCKSTEP_LAUNCHER_START_UP_H_
 #define LOCKSTEP_LAUNCHER_START_UP_H_
 
 namespace lockstep {
 
-// The first call of main. Puts back SIGHUP and the environment as the user had them.
+// `main` calls this first. It puts back SIGHUP and the environment as the user had them.
 void UndoStartUp();
 
 // SIGTERM, SIGINT and SIGUSR1 are blocked from the start, so that a command with handlers for them

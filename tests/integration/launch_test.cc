@@ -147,6 +147,27 @@ TEST_F(CommandTest, RanksKeepUcxsMemoryHooksWhenTheUserChoosesATransport) {
             "unset\n");
 }
 
+TEST_F(CommandTest, OnlyARankWaitsForUcxsMemoryHooks) {
+  const auto installs_hooks = [&](const Words& variables) {
+    const Words command =
+        Words{"env", "-i", "UCX_MEM_LOG_LEVEL=debug", "KMP_DUPLICATE_LIB_OK=TRUE"} + variables +
+        Words{Binary(), "--version"};
+    const Finished finished = Wait(Start(command));
+    EXPECT_EQ(finished.status, 0);
+    return (finished.out + finished.err).find("hook for mmap") != std::string::npos;
+  };
+  if (!installs_hooks({"PATH=/bin", "UCX_MEM_EVENTS=yes"})) GTEST_SKIP() << "this MPI has no UCX";
+  EXPECT_FALSE(installs_hooks({"PATH=/bin"}));
+  EXPECT_TRUE(installs_hooks({"PATH=/bin", "PMIX_RANK=0"}));
+}
+
+TEST_F(CommandTest, TheVariableThatUcxsSwitchDisplacesIsPutBack) {
+  EXPECT_EQ(Wait(Start({"env", "-u", "UCX_MEM_EVENTS", "_=mine", Binary(), "run", "-n", "1", "--",
+                        "printenv", "_"}))
+                .out,
+            "mine\n");
+}
+
 TEST_F(CommandTest, EachRanksLogHasAllOfItsStandardError) {
   Succeed({"run", "-n", "3", "--log-dir", "logs", "--", "sh", "-c", "seq 200000 >&2"});
   std::string numbers;
