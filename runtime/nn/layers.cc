@@ -9,10 +9,11 @@
 
 namespace lockstep {
 
-Linear::Linear(const Module& module, int64_t inputs, int64_t outputs) {
+Linear::Linear(const Module& module, int64_t inputs, int64_t outputs,
+               const LinearOptions& options) {
   const double bound = 1 / std::sqrt(std::max<int64_t>(inputs, 1));
   weight = module.Uniform("weight", {outputs, inputs}, bound);
-  bias = module.Uniform("bias", {outputs}, bound);
+  if (options.bias) bias = module.Uniform("bias", {outputs}, bound);
 }
 
 Tensor Linear::operator()(const Tensor& x) const { return Affine(x, weight, bias); }

@@ -14,12 +14,17 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
+struct LinearOptions {
+  bool bias = true;
+};
+
 // Maps [..., inputs] to [..., outputs]. Its parameters start uniform within 1 / sqrt(inputs).
 struct Linear {
-  Linear(const Module& module, int64_t inputs, int64_t outputs);
+  Linear(const Module& module, int64_t inputs, int64_t outputs, const LinearOptions& options = {});
   Tensor operator()(const Tensor& x) const;
 
   Tensor weight;
+  // Undefined if the layer has no bias.
   Tensor bias;
 };
 

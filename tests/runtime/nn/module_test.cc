@@ -27,6 +27,18 @@ TEST(ModuleTest, NamesParametersAsPyTorchDoes) {
               HasSubstr("already has a parameter"));
 }
 
+TEST(ModuleTest, ALinearLayerMayHaveNoBias) {
+  const Module model({.device = TestDevice()});
+  const Linear linear(model, 2, 3, {.bias = false});
+  EXPECT_THAT(NamesAndShapes(model), ElementsAre("weight[3, 2]"));
+  linear.weight.Detach().CopyFrom(Floats({1, 2, 3, 4, 5, 6}, {3, 2}));
+  Tape tape;
+  const Tensor y = linear(Floats({1, -2}, {1, 2}));
+  tape.Backward(y);
+  EXPECT_THAT(Values(y), ElementsAre(-3, -5, -7));
+  EXPECT_THAT(Values(linear.weight.gradient()), ElementsAre(1, -2, 1, -2, 1, -2));
+}
+
 TEST(ModuleTest, InitialValuesDependOnTheSeedAndNameAlone) {
   const Module first({.seed = 4});
   const Module second({.seed = 4});
