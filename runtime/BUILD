@@ -27,7 +27,7 @@ cc_library(
         "//ops/sparse",
         "//ops/tensor",
         "//runtime/data",
-        "//runtime/ingest/formats",
+        "//runtime/ingest/libsvm",
         "//runtime/io",
         "//runtime/job",
         "//runtime/nn",

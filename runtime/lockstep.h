@@ -34,7 +34,7 @@
 #include "ops/tensor/shape.h"
 #include "ops/tensor/tensor.h"
 #include "runtime/data/dataset.h"
-#include "runtime/ingest/formats/libsvm.h"
+#include "runtime/ingest/libsvm/libsvm.h"
 #include "runtime/io/named_tensor.h"
 #include "runtime/io/safetensors.h"
 #include "runtime/job/trained_model.h"

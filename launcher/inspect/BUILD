@@ -5,7 +5,9 @@ folder_library(
     hdrs = ["inspect.h"],
     deps = [
         "//runtime/checkpoint",
-        "//runtime/ingest/formats",
+        "//runtime/ingest",
+        "//runtime/ingest/idx",
+        "//runtime/ingest/libsvm",
         "//runtime/ingest/text",
         "//runtime/io",
         "//runtime/job",

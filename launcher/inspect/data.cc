@@ -68,7 +68,7 @@ void AddColumns(const TabularSample& sample, const std::function<std::string(siz
     const ColumnSample& column = sample.columns[i];
     std::string_view example;
     for (int64_t row = 0; row < column.size() && IsMissing(example); ++row) example = column[row];
-    lines.push_back(absl::StrFormat(kRow, Quoted(sample.layout.names[i]), kind_of(i),
+    lines.push_back(absl::StrFormat(kRow, Quoted(sample.names[i]), kind_of(i),
                                     absl::StrCat(column.missing()), absl::StrCat(column.Distinct()),
                                     Quoted(example)));
   }
@@ -84,7 +84,7 @@ std::string KindOfColumn(const BuiltInModel& model, const TabularSample& sample,
     return absl::StrCat(is_numeric ? "numeric, " : "", NameOf(kind));
   }
   const auto is = [&](const char* key) {
-    return FindColumns(sample.layout.names, {{settings.Word(key).value_or("")}})[0] == i;
+    return FindColumns(sample.names, {{settings.Word(key).value_or("")}})[0] == i;
   };
   return is("data.text_column") ? "text" : is("data.label_column") ? "label" : "ignored";
 }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "runtime/ingest/formats/idx_format.h"
-#include "runtime/ingest/formats/libsvm_format.h"
-#include "runtime/ingest/formats/tabular_recipe.h"
+#include "runtime/ingest/idx/idx_source.h"
+#include "runtime/ingest/libsvm/libsvm_source.h"
+#include "runtime/ingest/tabular_recipe.h"
+#include "runtime/ingest/text/tabular_sampling.h"
 #include "runtime/ingest/text/tabular_start.h"
-#include "runtime/ingest/text/tokens.h"
 #include "runtime/job/data_options.h"
 
 namespace lockstep {
@@ -67,21 +67,21 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
 }
 
 TabularSample SampleJsonLines(LineReader& lines) {
-  TabularSample sample{.where = lines.Where(1), .layout = {.has_header = true}};
+  TabularSample sample{.where = lines.Where(1)};
   try {
     ForEachLineAhead(lines, [&](std::string_view line) {
-      if (sample.layout.names.empty()) sample.layout.names = KeysOfScalars(line);
+      if (sample.names.empty()) sample.names = KeysOfScalars(line);
     });
   } catch (const Error& error) {
     throw BadInput(lines.path().string(), ": ", error.what());
   }
-  if (sample.layout.names.size() < 2) throw BadInput(sample.where, ": there is no text and label");
+  if (sample.names.size() < 2) throw BadInput(sample.where, ": there is no text and label");
   std::vector<Column> columns;
-  for (const std::string& name : sample.layout.names) columns.push_back({name, "the first line"});
+  for (const std::string& name : sample.names) columns.push_back({name, "the first line"});
   sample.is_named.assign(columns.size(), true);
   sample.columns.resize(columns.size());
   TabularReader reader(lines, {.format = TabularFormat::kJsonLines}, columns);
-  sample.AddRows(lines, reader, DecimalMark::kPoint);
+  AddRowsAhead(lines, reader, DecimalMark::kPoint, sample);
   return sample;
 }
 
@@ -94,7 +94,7 @@ double WordsInACell(const ColumnSample& column) {
 std::optional<size_t> FindText(const TabularSample& sample, Settings& settings, bool must) {
   constexpr double kWordsOfASentence = 4;
   const std::string name = settings.Word("data.text_column").value_or("text");
-  if (const auto named = FindColumns(sample.layout.names, {{name}})[0]) return named;
+  if (const auto named = FindColumns(sample.names, {{name}})[0]) return named;
   const auto wordiest = std::ranges::max_element(sample.columns, {}, WordsInACell);
   // Beside many other columns, a text is more likely a name or a note.
   const bool is_prose = WordsInACell(*wordiest) >= kWordsOfASentence &&
@@ -132,18 +132,18 @@ void SuggestForTabular(const TabularSample& sample, bool is_json, Settings& sett
   const std::optional<size_t> text =
       wants_text || !kind.has_value() ? FindText(sample, settings, wants_text) : std::nullopt;
   const size_t label = GuessLabel(sample, settings, text);
-  Suggest(settings, "data.label_column", sample.layout.names[label]);
-  if (!sample.layout.has_header && !settings.Has("data.header"))
+  Suggest(settings, "data.label_column", sample.names[label]);
+  if (!sample.has_header && !settings.Has("data.header"))
     settings.Set("data.header", {.items = {false}});
   if (!text.has_value()) return SuggestForLabels(sample.columns[label], settings);
-  Suggest(settings, "data.text_column", sample.layout.names[*text]);
+  Suggest(settings, "data.text_column", sample.names[*text]);
   Suggest(settings, "model.kind", "lstm_classifier");
 }
 
 }  // namespace
 
 Guess GuessJob(const Source& source, Settings& settings) {
-  const std::shared_ptr<LineReader> lines = source.Open(0);
+  const std::shared_ptr<LineReader> lines = source.Open<LineReader>(0);
   if (StartsLikeIdx(*lines)) {
     Suggest(settings, "model.kind", "resnet");
     return {absl::StrCat("IDX, with images of ", ImageShapeOf(source))};
@@ -173,14 +173,13 @@ Guess GuessJob(const Source& source, Settings& settings) {
       SampleTabularFiles(source, ReadDataOptions(unasked, /*reads_tables=*/true).tables,
                          settings.Word("data.label_column"));
   SuggestForTabular(sample, /*is_json=*/false, settings);
-  const TabularLayout& layout = sample.layout;
-  const bool has_tabs = layout.separator == '\t';
+  const bool has_tabs = sample.separator == '\t';
   Suggest(settings, "data.format", has_tabs ? "tsv" : "csv");
-  if (layout.separator == ' ') Suggest(settings, "data.separator", " ");
+  if (sample.separator == ' ') Suggest(settings, "data.separator", " ");
   return {
       absl::StrCat(
-          has_tabs ? "TSV" : "CSV", ", separated by ", Quoted({&layout.separator, 1}), ", with ",
-          layout.has_header ? absl::StrCat("a header on line ", layout.line) : "no header"),
+          has_tabs ? "TSV" : "CSV", ", separated by ", Quoted({&sample.separator, 1}), ", with ",
+          sample.has_header ? absl::StrCat("a header on line ", sample.header_line) : "no header"),
       std::move(sample)};
 }
 

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/ingest/formats/tabular_sample.h"
+#include "runtime/ingest/data_files.h"
+#include "runtime/ingest/tabular_sample.h"
 #include "runtime/job/settings.h"
 
 namespace lockstep {

@@ -6,7 +6,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
-#include "runtime/ingest/formats/labels.h"
+#include "runtime/ingest/labels.h"
 #include "runtime/train/metric_sums.h"
 
 namespace lockstep {

@@ -9,7 +9,7 @@
 
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/data/sampling.h"
-#include "runtime/ingest/rows/row_format.h"
+#include "runtime/ingest/row_format.h"
 #include "runtime/job/data_options.h"
 #include "runtime/job/settings.h"
 #include "runtime/job/trained_model.h"

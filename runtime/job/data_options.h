@@ -5,7 +5,7 @@
 #include <string>
 
 #include "nlohmann/json_fwd.hpp"
-#include "runtime/ingest/formats/tabular_files.h"
+#include "runtime/ingest/text/tabular_files.h"
 #include "runtime/job/settings.h"
 
 namespace lockstep {

@@ -7,9 +7,10 @@
 
 #include "nlohmann/json.hpp"
 #include "ops/sparse/sparse.h"
-#include "runtime/ingest/formats/libsvm.h"
-#include "runtime/ingest/formats/libsvm_format.h"
-#include "runtime/ingest/formats/tabular_format.h"
+#include "runtime/ingest/libsvm/libsvm.h"
+#include "runtime/ingest/libsvm/libsvm_source.h"
+#include "runtime/ingest/text/tabular_sampling.h"
+#include "runtime/ingest/text/tabular_source.h"
 #include "runtime/job/model_store.h"
 #include "runtime/job/saved_recipe.h"
 
@@ -104,17 +105,17 @@ bool FeatureModel::IsTable(const Source& source) const {
   if (reads_tables_.has_value()) return *reads_tables_;
   // Spark leaves an empty _SUCCESS among its shards.
   size_t file = 0;
-  while (file + 1 < source.files().size() && source.Open(file)->AtEnd()) ++file;
+  while (file + 1 < source.files().size() && source.Open<LineReader>(file)->AtEnd()) ++file;
   const std::filesystem::path& first = source.files()[file];
   if (FormatByExtension(first) == TabularFormat::kJsonLines)
     throw BadInput(first.string(), ": this model reads LibSVM, CSV and TSV, and not JSON Lines");
   if (FormatByExtension(first).has_value()) return true;
-  return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open(file));
+  return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open<LineReader>(file));
 }
 
 void FeatureModel::SettleRecipe(const Source& source) {
   const TabularSample sample = SampleTabularFiles(source, data_.tables, choices_.label);
-  data_.tables.KeepSpaceOf(sample.layout);
+  data_.tables.KeepSpaceOf(sample);
   const TabularRecipe& recipe = recipe_.emplace(MakeRecipe(sample, choices_));
   const int64_t scaled = recipe.CountOf(ColumnKind::kScaled);
   const int64_t hashed = recipe.CountOfHashed();

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/ingest/formats/labels.h"
-#include "runtime/ingest/formats/tabular_recipe.h"
+#include "runtime/ingest/labels.h"
+#include "runtime/ingest/tabular_recipe.h"
 #include "runtime/job/built_in_model.h"
 
 namespace lockstep {

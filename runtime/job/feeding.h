@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "runtime/ingest/rows/row_cache.h"
+#include "runtime/ingest/row_cache.h"
 #include "runtime/job/built_in_model.h"
 
 namespace lockstep {

@@ -9,9 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "runtime/ingest/numbers.h"
 #include "runtime/ingest/text/line_reader.h"
-#include "runtime/ingest/text/numbers.h"
-#include "runtime/ingest/text/tokens.h"
+#include "runtime/ingest/tokens.h"
 #include "toml++/toml.h"
 
 namespace lockstep {

@@ -4,7 +4,7 @@
 
 #include "nlohmann/json.hpp"
 #include "ops/loss/loss.h"
-#include "runtime/ingest/formats/text_formats.h"
+#include "runtime/ingest/text/tabular_source.h"
 #include "runtime/job/text_model.h"
 
 namespace lockstep {

@@ -11,7 +11,7 @@
 #include "ops/loss/loss.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
-#include "runtime/ingest/formats/text_formats.h"
+#include "runtime/ingest/text/plain_text_source.h"
 #include "runtime/job/text_model.h"
 
 namespace lockstep {

@@ -5,7 +5,7 @@
 #include "nlohmann/json.hpp"
 #include "ops/loss/loss.h"
 #include "runtime/data/synthetic_images.h"
-#include "runtime/ingest/formats/idx_format.h"
+#include "runtime/ingest/idx/idx_source.h"
 #include "runtime/job/model_store.h"
 #include "runtime/models/residual_network.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "nlohmann/json_fwd.hpp"
-#include "runtime/ingest/formats/tabular_recipe.h"
+#include "runtime/ingest/tabular_recipe.h"
 #include "runtime/job/settings.h"
 
 namespace lockstep {

@@ -10,9 +10,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "runtime/ingest/numbers.h"
 #include "runtime/ingest/text/line_reader.h"
-#include "runtime/ingest/text/numbers.h"
-#include "runtime/ingest/text/tokens.h"
+#include "runtime/ingest/tokens.h"
 
 namespace lockstep {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/ingest/rows/row_datasets.h"
-#include "runtime/ingest/text/tokens.h"
+#include "runtime/ingest/row_datasets.h"
+#include "runtime/ingest/tokens.h"
 #include "runtime/job/built_in_model.h"
 #include "runtime/nn/layers.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "runtime/ingest/rows/row_datasets.h"
-#include "runtime/ingest/rows/row_file.h"
+#include "runtime/ingest/row_datasets.h"
+#include "runtime/ingest/row_file.h"
 #include "tests/fuzz/harness.h"
 
 namespace lockstep {

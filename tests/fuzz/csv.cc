@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "runtime/ingest/formats/tabular_format.h"
-#include "runtime/ingest/formats/text_formats.h"
-#include "runtime/ingest/rows/row_cache.h"
+#include "runtime/ingest/row_cache.h"
+#include "runtime/ingest/text/tabular_sampling.h"
+#include "runtime/ingest/text/tabular_source.h"
 #include "tests/fuzz/harness.h"
 
 namespace lockstep {

@@ -1,5 +1,5 @@
 #include "runtime/data/sampling.h"
-#include "runtime/ingest/formats/idx_format.h"
+#include "runtime/ingest/idx/idx_source.h"
 #include "tests/fuzz/harness.h"
 
 namespace lockstep {

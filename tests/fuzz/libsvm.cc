@@ -1,4 +1,4 @@
-#include "runtime/ingest/formats/libsvm.h"
+#include "runtime/ingest/libsvm/libsvm.h"
 
 #include "ops/sparse/sparse.h"
 #include "tests/fuzz/harness.h"

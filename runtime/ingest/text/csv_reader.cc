@@ -6,15 +6,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "runtime/ingest/text/numbers.h"
-#include "runtime/ingest/text/tokens.h"
+#include "runtime/ingest/numbers.h"
+#include "runtime/ingest/utf8.h"
 
 namespace lockstep {
 
 CsvReader::CsvReader(LineReader& lines, char separator, size_t width)
     : lines_(lines), separator_(separator), width_(width) {}
 
-const Cells& CsvReader::Read(bool may_span_lines) {
+const TextCells& CsvReader::Read(bool may_span_lines) {
   const std::string_view line = lines_.Next().value_or("");
   is_text_ = IsUtf8(line);
   has_quotes_ = absl::StrContains(line, '"');

@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "runtime/ingest/text/line_reader.h"
+#include "runtime/ingest/utf8.h"
 
 namespace lockstep {
 
-using Cells = std::vector<std::string_view>;
+// One row's cells as they stand in the file, without their quotes.
+using TextCells = std::vector<std::string_view>;
 
 constexpr size_t kMostColumns = 100'000;
 
@@ -19,21 +21,21 @@ constexpr size_t kMostColumns = 100'000;
 // quotes. Quotes anywhere else, as in `"Yes," she said`, are text.
 class CsvReader {
  public:
-  // `width` is the table's number of columns, or 0 if that is not known.
+  // `width` is the file's number of columns, or 0 if that is not known.
   CsvReader(LineReader& lines, char separator, size_t width);
 
   // The row that starts on the next line, which must exist. It is valid until the lines are read
   // again, and ends at the first cell past kMostColumns.
-  const Cells& ReadRow() { return Read(/*may_span_lines=*/true); }
-  // The same for that line alone.
-  const Cells& ReadLine() { return Read(/*may_span_lines=*/false); }
+  const TextCells& ReadRow() { return Read(/*may_span_lines=*/true); }
+  // Like ReadRow, but a quote that is not closed on that line is text.
+  const TextCells& ReadLine() { return Read(/*may_span_lines=*/false); }
 
-  // Whether that row is UTF-8.
+  // Whether the row last read is valid UTF-8, and whether its first line has a double quote.
   bool is_text() const { return is_text_; }
   bool has_quotes() const { return has_quotes_; }
 
  private:
-  const Cells& Read(bool may_span_lines);
+  const TextCells& Read(bool may_span_lines);
   void SplitPlain(std::string_view line);
   void SplitQuoted(bool may_span_lines);
   // Moves a quoted cell from `rest` to `text_`, if one starts there.
@@ -45,7 +47,7 @@ class CsvReader {
   LineReader& lines_;
   char separator_;
   size_t width_;
-  Cells cells_;
+  TextCells cells_;
   bool is_text_ = true;
   bool has_quotes_ = false;
   // For a row with quotes: its first line's number, its current line, and its cells end to end.
@@ -54,14 +56,6 @@ class CsvReader {
   std::string text_;
   std::vector<size_t> ends_;
 };
-
-// Without the blanks around it.
-inline std::string_view Trimmed(std::string_view cell) {
-  const auto is_blank = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
-  while (!cell.empty() && is_blank(cell.front())) cell.remove_prefix(1);
-  while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
-  return cell;
-}
 
 // `text` as one CSV cell, which a spreadsheet will not run as a formula.
 std::string AsCsvCell(std::string_view text);

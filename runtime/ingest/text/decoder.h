@@ -10,18 +10,19 @@ namespace lockstep {
 // Converts a stream of text to UTF-8.
 class Decoder {
  public:
+  // Whether iconv can convert from an encoding of this name.
   static bool Knows(const std::string& encoding);
 
-  // `encoding` is known.
+  // Requires Knows(encoding).
   explicit Decoder(const std::string& encoding);
 
-  // Appends to `text` up to the first byte that is not of the encoding, and returns whether there
-  // was none. Empty `bytes` end the stream.
+  // Converts `bytes` and appends them to `text`. Stops and returns false at a byte that is not
+  // valid in the encoding. Empty `bytes` end the stream.
   bool Decode(std::string_view bytes, std::string& text);
 
  private:
   std::unique_ptr<void, int (*)(void*)> converter_;
-  // The start of a character.
+  // The first bytes of a character whose others are still to come.
   std::string pending_;
 };
 

@@ -1,7 +1,6 @@
 #include "runtime/ingest/text/input_file.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -10,20 +9,13 @@
 #include <cstring>
 #include <new>
 #include <utility>
-
-#include "absl/strings/escaping.h"
-#include "utf8proc.h"
+#include "runtime/ingest/utf8.h"
 
 namespace lockstep {
 namespace {
 
 constexpr size_t kChunk = 1 << 18;
 constexpr std::string_view kGzipSignature = "\x1F\x8B";
-
-std::optional<FileStamp> StampIn(const struct stat& status) {
-  if (!S_ISREG(status.st_mode)) return std::nullopt;
-  return FileStamp{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-}
 
 std::string DescribeChange(const FileStamp& before, const FileStamp& now) {
   return absl::StrCat("the file ",
@@ -34,16 +26,6 @@ std::string DescribeChange(const FileStamp& before, const FileStamp& now) {
 }
 
 }  // namespace
-
-std::optional<FileStamp> StampOf(const std::filesystem::path& file) {
-  struct stat status{};
-  return stat(file.c_str(), &status) == 0 ? StampIn(status) : std::nullopt;
-}
-
-std::optional<FileStamp> StampOf(int descriptor) {
-  struct stat status{};
-  return fstat(descriptor, &status) == 0 ? StampIn(status) : std::nullopt;
-}
 
 InputFile::InputFile(const std::filesystem::path& path, InputOptions options)
     : options_(std::move(options)), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
@@ -152,21 +134,6 @@ bool InputFile::StartMember() {
         "; append to a gzip file only through gzip, as in `gzip < more >> file.gz`");
   }
   return false;
-}
-
-std::string Quoted(std::string_view text) {
-  constexpr int kMostCharacters = 40;
-  std::string quoted = "\"";
-  for (int shown = 0; shown < kMostCharacters && !text.empty(); ++shown) {
-    int32_t character = 0;
-    const utf8proc_ssize_t bytes = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
-    const std::string_view one = text.substr(0, std::max<utf8proc_ssize_t>(bytes, 1));
-    const bool is_visible = bytes > 1 && utf8proc_category_string(character)[0] != 'C';
-    quoted += is_visible ? std::string(one) : absl::CHexEscape(one);
-    text.remove_prefix(one.size());
-  }
-  return quoted + (text.empty() ? "\"" : "...\"");
 }
 
 }  // namespace lockstep

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// Of the first LF or CR, or else `end`. In strides, since a file may have only one of the two.
+// Finds the first LF or CR, or else `end`. It searches in strides, since a file may lack one of
+// them.
 const char* FindLineEnd(const char* at, const char* end) {
   constexpr ptrdiff_t kStride = 1024;
   for (; at < end; at += std::min(kStride, end - at)) {

@@ -20,25 +20,25 @@ class LineReader {
 
   explicit LineReader(std::filesystem::path path, const InputOptions& options = {});
 
-  // Without its ending or a byte-order mark, and valid until the next call of this or AtEnd. Empty
-  // at the file's end.
+  // The next line, without its ending or a byte-order mark, and valid until the next call of this
+  // or AtEnd. Empty at the file's end.
   std::optional<std::string_view> Next();
-  // For a binary file: the same, for `count` bytes or as many as are left.
+  // For a binary file: the next `count` bytes, or as many as are left. Valid as long as a line is.
   std::string_view NextBytes(size_t count);
-  // So that messages number its records as they do lines.
+  // Advances line_number(), so that messages can number a binary file's rows.
   void CountAsLine() { ++line_number_; }
   bool AtEnd() { return unread_ == buffer_.size() && !Refill(); }
 
   const std::filesystem::path& path() const { return path_; }
   const InputOptions& options() const { return file_.options(); }
   int reader_version() const { return options().reader_version; }
-  // Of the line last returned.
+  // The number, from 1, of the line last returned.
   int64_t line_number() const { return line_number_; }
-  // "path:line".
+  // For a message: "path:line".
   std::string Where(int64_t line) const;
   std::string Where() const { return Where(line_number_); }
 
-  // Of the next line, in the text.
+  // The byte offset of the next line, in the unpacked and decoded text.
   int64_t offset() const { return buffer_offset_ + static_cast<int64_t>(unread_); }
   // How far the file has been read, as it is on the disk.
   int64_t bytes_read() const { return file_.offset(); }
@@ -50,7 +50,7 @@ class LineReader {
   // Moves on to the first line that starts at or after `offset`, with `lines_before` before it.
   void Seek(int64_t offset, int64_t lines_before);
 
-  // The lines that are read during its life are then read again, from memory.
+  // Rewinds the reader when it goes out of scope. The lines read meanwhile are kept in memory.
   class LookAhead {
    public:
     explicit LookAhead(LineReader& lines);
@@ -79,7 +79,8 @@ class LineReader {
   size_t unread_ = 0;
   int64_t line_number_ = 0;
   int look_aheads_ = 0;
-  // Met after the buffer's text, and told once that is used up, when the line is known.
+  // An error that comes after the buffer's text. It is thrown once that text is used up, when its
+  // line is known.
   std::string problem_;
 };
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <tuple>
 
+#include "runtime/ingest/data_files.h"
 #include "runtime/ingest/text/csv_reader.h"
-#include "runtime/ingest/text/source.h"
 #include "runtime/ingest/text/tabular_start.h"
-#include "runtime/ingest/text/tokens.h"
+#include "runtime/ingest/utf8.h"
 
 namespace lockstep {
 namespace {
 
-using Row = TabularStart::Row;
+using StartRow = TabularStart::Row;
 
 std::vector<TabularStart> StartsOf(LineReader& lines, const TabularOptions& options) {
   if (options.separator.has_value()) return ReadStarts(lines, {&*options.separator, 1});
@@ -19,7 +19,7 @@ std::vector<TabularStart> StartsOf(LineReader& lines, const TabularOptions& opti
 }
 
 template <typename Action>
-auto At(const LineReader& lines, const Row& row, const Action& action) {
+auto At(const LineReader& lines, const StartRow& row, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
@@ -27,7 +27,7 @@ auto At(const LineReader& lines, const Row& row, const Action& action) {
   }
 }
 
-void RequireReadable(const LineReader& lines, const Row& row) {
+void RequireReadable(const LineReader& lines, const StartRow& row) {
   At(lines, row, [&] {
     for (const std::string& cell : row.cells) RequireUtf8(cell);
     if (row.cells.size() > kMostColumns)
@@ -35,18 +35,20 @@ void RequireReadable(const LineReader& lines, const Row& row) {
   });
 }
 
-TabularLayout UnderHeader(const LineReader& lines, const TabularStart& start, const Row& header) {
+TabularLayout UnderHeader(const LineReader& lines, const TabularStart& start,
+                          const StartRow& header) {
   RequireReadable(lines, header);
   return {start.separator, header.first_line, header.last_line, /*has_header=*/true, header.cells};
 }
 
-// With no help from names.
+// The layout that the rows' shape suggests, when no column's name helps to find the header.
 TabularLayout ByShape(const LineReader& lines, const std::vector<TabularStart>& starts,
                       const TabularOptions& options) {
   const std::optional<bool> has_header = options.header;
   const TabularStart& start = *At(lines, starts[0].rows[0], [&] { return &MostEven(starts); });
-  const Row* header = has_header == false ? nullptr : start.LikelyHeader(options.expects_no_header);
-  const Row& first = start.FirstData();
+  const StartRow* header =
+      has_header == false ? nullptr : start.LikelyHeader(options.expects_no_header);
+  const StartRow& first = start.FirstData();
   if (header == nullptr && has_header == true) header = &first;
   if (header != nullptr) return UnderHeader(lines, start, *header);
   if (start.width > kMostColumns) RequireReadable(lines, first);
@@ -56,7 +58,7 @@ TabularLayout ByShape(const LineReader& lines, const std::vector<TabularStart>& 
           NumberedNames(start.width)};
 }
 
-// For a table that leaves out its label.
+// `names` without the column that is not required, for a file that leaves out its label.
 Names WithoutOptional(Names names, const std::vector<Column>& columns) {
   const auto optional = std::ranges::find(columns, false, &Column::required);
   if (optional == columns.end()) return names;
@@ -65,7 +67,7 @@ Names WithoutOptional(Names names, const std::vector<Column>& columns) {
   return names;
 }
 
-// With `names` in place of the layout's own. A column that is not required may be left out.
+// The layout with `names` in place of its own. A column that is not required may be left out.
 TabularLayout Renamed(const LineReader& lines, TabularLayout layout, Names names,
                       const std::vector<Column>& columns) {
   if (names.size() == layout.names.size() + 1) names = WithoutOptional(std::move(names), columns);
@@ -79,7 +81,7 @@ TabularLayout Renamed(const LineReader& lines, TabularLayout layout, Names names
 
 struct Candidate {
   const TabularStart* start;
-  const Row* row;
+  const StartRow* row;
   const Column* missing;
   int64_t matches;
 
@@ -94,7 +96,7 @@ struct Candidate {
 Candidate BestHeader(const LineReader& lines, const TabularStart& start,
                      const std::vector<Column>& columns) {
   std::vector<Candidate> above;
-  for (const Row& row : start.top()) {
+  for (const StartRow& row : start.top()) {
     const Positions positions = At(lines, row, [&] { return FindColumns(row.cells, columns); });
     const Candidate candidate{&start, &row, FirstMissing(columns, positions),
                               std::ranges::count_if(positions, &Positions::value_type::has_value)};
@@ -126,9 +128,9 @@ std::optional<TabularLayout> ByLikelyName(const LineReader& lines,
                                           const Names& names) {
   Names folded;
   std::ranges::transform(names, std::back_inserter(folded), FoldCase);
-  std::vector<std::pair<const TabularStart*, const Row*>> found;
+  std::vector<std::pair<const TabularStart*, const StartRow*>> found;
   for (const TabularStart& start : starts) {
-    for (const Row& row : start.top()) {
+    for (const StartRow& row : start.top()) {
       for (size_t i = 0; i < row.cells.size() && row.filled > 1; ++i) {
         if (IsUtf8(row.cells[i]) && std::ranges::count(folded, FoldCase(row.cells[i])) > 0 &&
             !start.RecursBelow(row, i) && &row != &start.rows.back()) {
@@ -141,7 +143,8 @@ std::optional<TabularLayout> ByLikelyName(const LineReader& lines,
   // A name further down than a full row is data.
   std::erase_if(found, [](const auto& one) {
     const auto& [start, row] = one;
-    return std::any_of(start->rows.data(), row, [&](const Row& up) { return start->IsFull(up); }) &&
+    return std::any_of(start->rows.data(), row,
+                       [&](const StartRow& up) { return start->IsFull(up); }) &&
            !start->IsWordy(*row);
   });
   if (found.empty()) return std::nullopt;

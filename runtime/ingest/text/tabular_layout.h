@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/ingest/text/columns.h"
+#include "runtime/ingest/columns.h"
 #include "runtime/ingest/text/line_reader.h"
 
 namespace lockstep {
@@ -18,18 +18,18 @@ enum class TabularFormat : uint8_t { kCsv, kTsv, kJsonLines };
 
 std::optional<TabularFormat> FormatByExtension(const std::filesystem::path& path);
 
-// What the user has said of a table. The file shows the rest.
+// What is known of a tabular file before it is read. The rest is worked out from its first rows.
 struct TabularOptions {
   TabularFormat format = TabularFormat::kCsv;
   std::optional<bool> header;
   std::optional<char> separator;
-  // Of all columns, in order.
+  // The names of all columns, in order.
   Names names;
   // Whether `names` serve for a file that does not name its columns, whatever `header` says.
   bool by_position = false;
-  // Whether they serve for one that has no header at all.
+  // Whether `names` serve for a file that has no header at all.
   bool may_lack_header = false;
-  // Whether the files so far had none, so that words alone do not make a header.
+  // Whether the files so far had no header, so that words alone do not make a header.
   bool expects_no_header = false;
   // Whether a row of empty cells above other rows is a row too, as each needs its prediction.
   bool keeps_empty_rows = false;
@@ -37,18 +37,18 @@ struct TabularOptions {
 
 struct TabularLayout {
   char separator;
-  // Where the names are, or else the first row.
+  // The line of the header, or else of the first row.
   int64_t line;
   int64_t lines_before_rows;
   bool has_header;
   Names names;
 };
 
-// For a table that must have `columns`.
+// The layout of a file that must have `columns`.
 std::optional<TabularLayout> FindLayout(LineReader& lines, const TabularOptions& options,
                                         const std::vector<Column>& columns);
 
-// For a table whose columns are not known, though its header may have one of `likely_names`.
+// The layout of a file whose columns are unknown, though its header may have one of `likely_names`.
 // Only here may the separator turn out to be a space, which options must name from then on.
 std::optional<TabularLayout> GuessLayout(LineReader& lines, const TabularOptions& options,
                                          const Names& likely_names);

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "nlohmann/json.hpp"
-#include "runtime/ingest/text/tokens.h"
 #include "runtime/ingest/text/totals.h"
+#include "runtime/ingest/utf8.h"
 #include "runtime/io/json_nesting.h"
 
 namespace lockstep {
@@ -49,7 +49,7 @@ std::string AsCell(const nlohmann::json& value, const Column& column) {
 
 bool IsBlank(std::string_view cell) { return Trimmed(cell).empty(); }
 
-// Whether the next line does, after any spaces.
+// Whether the next line starts with "#", after any spaces.
 bool StartsWithHash(LineReader& lines) {
   const LineReader::LookAhead ahead(lines);
   std::string_view first = lines.NextBytes(1);
@@ -58,7 +58,7 @@ bool StartsWithHash(LineReader& lines) {
 }
 
 // The next row, or just the next line if its quotes make no sense, as those of a comment need not.
-const Cells& RowAhead(LineReader& lines, CsvReader& reader) {
+const TextCells& RowAhead(LineReader& lines, CsvReader& reader) {
   try {
     const LineReader::LookAhead ahead(lines);
     return reader.ReadRow();
@@ -125,7 +125,7 @@ const Cells* TabularReader::ReadSeparated(CsvReader& reader, RemarkSink remark) 
     remark(Remark::kComment, line);
     return nullptr;
   }
-  const Cells& row = reader.ReadRow();
+  const TextCells& row = reader.ReadRow();
   for (size_t i = 0; !reader.is_text() && i < row.size(); ++i) RequireUtf8(row[i]);
   if (std::ranges::all_of(row, IsBlank))
     return ReadEmpty(row.size() == 1 && !reader.has_quotes(), reader.has_quotes(), line, remark);
@@ -153,19 +153,19 @@ const Cells* TabularReader::ReadEmpty(bool is_blank_line, bool has_quotes, int64
                           ? has_quotes || IsRowBelow()
                           : keeps_empty_rows_ && !is_blank_line && IsRowBelow();
   if (is_row) {
-    cells_.assign(columns_.size(), "");
+    cells_.assign(columns_.size(), std::string_view(""));
     return &cells_;
   }
   if (!is_blank_line) remark(Remark::kEmptyRow, line);
   return nullptr;
 }
 
-bool TabularReader::IsComment(const Cells& row) const {
+bool TabularReader::IsComment(const TextCells& row) const {
   const auto beyond = std::span(row).subspan(std::min(row.size(), layout_.names.size()));
   return row.size() < named_width_ || !std::ranges::all_of(beyond, IsBlank);
 }
 
-const Cells& TabularReader::PickColumns(const Cells& row) {
+const Cells& TabularReader::PickColumns(const TextCells& row) {
   const size_t width = layout_.names.size();
   const auto wrong_width = [&](std::string_view what) {
     return BadInput("the row has ", row.size(), row.size() == 1 ? " cell" : " cells", " and the ",
@@ -180,7 +180,7 @@ const Cells& TabularReader::PickColumns(const Cells& row) {
   for (size_t i = 0; i < columns_.size(); ++i) {
     const size_t position = positions_[i].value_or(row.size());
     if (position >= row.size() && columns_[i].required) throw wrong_width("a line break");
-    cells_[i] = position < row.size() ? row[position] : "";
+    cells_[i] = Cell(position < row.size() ? row[position] : "");
   }
   return cells_;
 }

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/ingest/cell.h"
+#include "runtime/ingest/remark.h"
 #include "runtime/ingest/text/csv_reader.h"
-#include "runtime/ingest/text/remark.h"
 #include "runtime/ingest/text/tabular_layout.h"
 
 namespace lockstep {
@@ -15,18 +16,19 @@ namespace lockstep {
 // Reads chosen columns from CSV, TSV or JSON Lines.
 class TabularReader {
  public:
-  // Each moves `lines` to the first row.
+  // Both constructors move `lines` to the first row.
   TabularReader(LineReader& lines, const TabularOptions& options, std::vector<Column> columns);
-  // For all of a layout's columns, in order.
+  // Reads all of a layout's columns, in order.
   TabularReader(LineReader& lines, const TabularLayout& layout);
 
-  // Reads the next line, which must exist, and any more of its row. Gives a cell for each column,
-  // valid until the lines are read again, or null if that was no row. A bad one throws BadInput.
+  // Reads the next line, which must exist, and any more of its row. Gives a cell of text for each
+  // column, valid until the lines are read again, or null if that was no row. A bad row throws
+  // BadInput.
   const Cells* Read() {
     return Read([](Remark /*remark*/, int64_t /*line*/) {});
   }
-  // The same, and it tells `remark` of what it skips, other than blank lines.
   using RemarkSink = absl::FunctionRef<void(Remark, int64_t line)>;
+  // Like Read(), and tells `remark` of the lines that it skips, other than blank ones.
   const Cells* Read(RemarkSink remark);
 
   char separator() const { return layout_.separator; }
@@ -35,11 +37,11 @@ class TabularReader {
   void Begin(const TabularLayout& layout);
   const Cells* ReadSeparated(CsvReader& reader, RemarkSink remark);
   const Cells* ReadEmpty(bool is_blank_line, bool has_quotes, int64_t line, RemarkSink remark);
-  const Cells& PickColumns(const Cells& row);
+  const Cells& PickColumns(const TextCells& row);
   const Cells* ReadObject();
-  bool IsComment(const Cells& row) const;
+  bool IsComment(const TextCells& row) const;
   bool IsFilled(std::string_view line) const;
-  // It looks ahead, after which the row last read is no longer valid.
+  // Whether a filled row follows. This looks ahead, which invalidates the row last read.
   bool IsRowBelow();
 
   LineReader& lines_;
@@ -59,11 +61,11 @@ class TabularReader {
   bool is_past_rows_ = false;
   // For cells that are not views of the lines.
   Names texts_;
-  Cells copied_row_;
+  TextCells copied_row_;
   Cells cells_;
 };
 
-// Those of the object on a line of JSON Lines that could be columns.
+// The keys of the JSON object on `line` whose values are neither arrays nor objects.
 Names KeysOfScalars(std::string_view line);
 
 }  // namespace lockstep

@@ -5,9 +5,9 @@
 #include <map>
 
 #include "absl/strings/match.h"
+#include "runtime/ingest/numbers.h"
 #include "runtime/ingest/text/csv_reader.h"
-#include "runtime/ingest/text/numbers.h"
-#include "runtime/ingest/text/tokens.h"
+#include "runtime/ingest/utf8.h"
 
 namespace lockstep {
 namespace {
@@ -35,7 +35,7 @@ bool HasCommasOnlyInNumbers(const TabularStart& start) {
   });
 }
 
-// Below the first row, and among the rows that are as wide as the table.
+// Counts the columns that hold only numbers, in the rows of full width below the first.
 size_t CountColumnsOfNumbers(const TabularStart& start) {
   size_t count = 0;
   for (size_t i = 0; i < start.width; ++i) {

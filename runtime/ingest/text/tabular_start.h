@@ -7,30 +7,30 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/ingest/text/columns.h"
+#include "runtime/ingest/columns.h"
 #include "runtime/ingest/text/line_reader.h"
 
 namespace lockstep {
 
 constexpr std::string_view kUsualSeparators = ",;\t|";
 
-// A table's first rows as one separator splits them, from which its layout is worked out.
+// A tabular file's first rows as one separator splits them, from which its layout is worked out.
 struct TabularStart {
   struct Row {
     int64_t first_line;
     int64_t last_line;
-    // Trimmed.
+    // Each cell is trimmed.
     Names cells;
-    // How many of them are not empty.
+    // How many cells are not empty.
     size_t filled;
-    // Of the first row with the same cells. Comparing these keeps the work linear in the columns.
+    // The line of the first row with the same cells, so that rows compare in constant time.
     int64_t first_equal_line;
   };
 
   // Only looks ahead. Empty rows are left out.
   TabularStart(LineReader& lines, char separator);
 
-  // Those that may be the header, with a title or notes above it.
+  // The rows that may be the header, with a title or notes above it.
   std::span<const Row> top() const;
   // Whether the row is as wide as the table, and more than half filled.
   bool IsFull(const Row& row) const;
@@ -51,10 +51,10 @@ struct TabularStart {
   int64_t rows_of_width = 0;
 };
 
-// One for each separator, or none for a file with no rows.
+// The first rows as each of `separators` splits them, or nothing for a file with no rows.
 std::vector<TabularStart> ReadStarts(LineReader& lines, std::string_view separators);
 
-// The one whose rows are most even. Throws BadInput if that leaves a doubt.
+// The start whose rows agree best on their number of cells. Throws BadInput if that leaves a doubt.
 const TabularStart& MostEven(const std::vector<TabularStart>& starts);
 
 // Whether single spaces split every row alike, and no usual separator does better: either a header

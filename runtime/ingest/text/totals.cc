@@ -6,7 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "runtime/ingest/text/numbers.h"
+#include "runtime/ingest/numbers.h"
 
 namespace lockstep {
 namespace {
@@ -21,12 +21,12 @@ bool IsWordForTotals(std::string_view cell) {
   });
 }
 
-// Each column's sum, by one reading of its numbers.
+// Each column's sum, with its numbers read by one decimal mark.
 class ColumnSums {
  public:
   explicit ColumnSums(DecimalMark mark) : mark_(mark) {}
 
-  void Add(const Cells& row) {
+  void Add(const TextCells& row) {
     sums_.resize(std::max(sums_.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
       const double number = ParseNumber(Trimmed(row[i]), mark_).value_or(0);
@@ -35,7 +35,7 @@ class ColumnSums {
     }
   }
 
-  bool HasOneIn(const Cells& row) const {
+  bool HasOneIn(const TextCells& row) const {
     // A spreadsheet adds up its numbers before it rounds them for the file.
     constexpr double kRounding = 0.005;
     for (size_t i = 0; i < std::min(sums_.size(), row.size()); ++i) {
@@ -65,7 +65,7 @@ std::optional<Remark> CheckTotalsBy(DecimalMark mark, LineReader& lines,
   std::optional<int64_t> subtotals_line;
   while (lines.offset() < offset && !lines.AtEnd()) {
     const int64_t line = lines.line_number() + 1;
-    const Cells& row = reader.ReadRow();
+    const TextCells& row = reader.ReadRow();
     if (!IsNamedLikeTotals(row)) {
       all.Add(row);
       since_subtotals.Add(row);
@@ -75,7 +75,7 @@ std::optional<Remark> CheckTotalsBy(DecimalMark mark, LineReader& lines,
     subtotals_line = subtotals_line.value_or(line);
     since_subtotals = ColumnSums(mark);
   }
-  const Cells& last = reader.ReadRow();
+  const TextCells& last = reader.ReadRow();
   const bool has_sum = all.HasOneIn(last) || since_subtotals.HasOneIn(last);
   if (!subtotals_line.has_value()) return has_sum ? Remark::kTotals : Remark::kNamedLikeTotals;
   if (!has_sum) return std::nullopt;
@@ -85,7 +85,7 @@ std::optional<Remark> CheckTotalsBy(DecimalMark mark, LineReader& lines,
 
 }  // namespace
 
-bool IsNamedLikeTotals(const Cells& row) {
+bool IsNamedLikeTotals(const TextCells& row) {
   return std::ranges::any_of(row, IsWordForTotals) &&
          std::ranges::any_of(row, [](std::string_view cell) {
            return ParseNumber(Trimmed(cell), DecimalMark::kPoint).has_value();

@@ -1,0 +1,33 @@
+load("//tools/build:layout.bzl", "folder_library")
+
+folder_library(
+    name = "ingest",
+    hdrs = [
+        "cell.h",
+        "columns.h",
+        "data_files.h",
+        "feature_encoder.h",
+        "labels.h",
+        "numbers.h",
+        "reader_version.h",
+        "remark.h",
+        "row_builder.h",
+        "row_cache.h",
+        "row_datasets.h",
+        "row_format.h",
+        "row_source.h",
+        "tabular_recipe.h",
+        "tabular_sample.h",
+        "tokens.h",
+        "utf8.h",
+    ],
+    deps = [
+        "//comm/group",
+        "//ops/autograd",
+        "//ops/base",
+        "//ops/tensor",
+        "//runtime/data",
+        "//runtime/io",
+        "@conda//:utf8proc",
+    ],
+)

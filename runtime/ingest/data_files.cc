@@ -1,0 +1,70 @@
+#include "runtime/ingest/data_files.h"
+
+#include <utility>
+
+#include <sys/stat.h>
+#include "absl/strings/ascii.h"
+
+namespace lockstep {
+namespace {
+
+std::optional<FileStamp> StampIn(const struct stat& status) {
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  return FileStamp{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+}  // namespace
+
+Source::Source(Files files, std::string encoding, int reader_version)
+    : files_(std::move(files)), encoding_(std::move(encoding)), reader_version_(reader_version) {
+  for (const std::filesystem::path& file : files_) {
+    stamps_.push_back(StampOf(file));
+    bytes_before_.push_back(bytes() + SizeOfFile(file));
+  }
+}
+
+std::string Source::Names() const {
+  if (files_.size() == 1) return files_.front();
+  return absl::StrCat(files_.front().string(), " and ", files_.size() - 1, " more");
+}
+
+std::string Source::Where(Place place) const {
+  return absl::StrCat(files_.at(place.file).string(), ":", place.number);
+}
+
+std::optional<FileStamp> StampOf(const std::filesystem::path& file) {
+  struct stat status{};
+  return stat(file.c_str(), &status) == 0 ? StampIn(status) : std::nullopt;
+}
+
+std::optional<FileStamp> StampOf(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 ? StampIn(status) : std::nullopt;
+}
+
+bool IsPipe(const std::filesystem::path& file) {
+  std::error_code ignored;
+  return std::filesystem::is_other(file, ignored);
+}
+
+void RequireRereadable(const Files& files) {
+  for (const std::filesystem::path& file : files) {
+    if (IsPipe(file)) {
+      throw BadInput(file.string(),
+                     ": several processes read this, so it cannot be a pipe; save it as a file");
+    }
+  }
+}
+
+int64_t SizeOfFile(const std::filesystem::path& file) {
+  std::error_code unknown;
+  const uintmax_t size = std::filesystem::file_size(file, unknown);
+  return unknown ? 0 : static_cast<int64_t>(size);
+}
+
+std::string ExtensionOf(const std::filesystem::path& file) {
+  const std::filesystem::path name = absl::AsciiStrToLower(file.filename().string());
+  return (name.extension() == ".gz" ? name.stem() : name).extension();
+}
+
+}  // namespace lockstep

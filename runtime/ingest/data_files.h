@@ -1,0 +1,112 @@
+#ifndef LOCKSTEP_RUNTIME_INGEST_DATA_FILES_H_
+#define LOCKSTEP_RUNTIME_INGEST_DATA_FILES_H_
+
+#include <any>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/base/error.h"
+#include "runtime/ingest/reader_version.h"
+#include "runtime/ingest/utf8.h"
+
+namespace lockstep {
+
+using Files = std::vector<std::filesystem::path>;
+
+// Bad input whose message names its place already. Unlike one bad row, it is never skipped.
+class FileError : public Error {
+ public:
+  template <typename... Parts>
+  explicit FileError(const std::string& where, const Parts&... parts)
+      : Error(BadInput(where, ": ", parts...)) {}
+};
+
+// A file's size and time of last writing, which show whether it has changed.
+struct FileStamp {
+  int64_t size;
+  int64_t seconds;
+  int64_t nanoseconds;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+// Empty for anything but a regular file.
+std::optional<FileStamp> StampOf(const std::filesystem::path& file);
+std::optional<FileStamp> StampOf(int descriptor);
+
+// Whether the file is a pipe or a terminal, whose contents can be read only once.
+bool IsPipe(const std::filesystem::path& file);
+// Throws BadInput if one of the files is a pipe.
+void RequireRereadable(const Files& files);
+
+// In bytes, or 0 if it is not known.
+int64_t SizeOfFile(const std::filesystem::path& file);
+
+// The file's extension in lower case, before any ".gz".
+std::string ExtensionOf(const std::filesystem::path& file);
+
+// How to read one file.
+struct InputOptions {
+  // The name of the text's encoding for iconv. If empty, the bytes are not converted.
+  std::string encoding;
+  int reader_version = kReaderVersion;
+  // If set, it is an error for the file to have another stamp while it is read.
+  std::optional<FileStamp> stamp;
+};
+
+// Where a row is, for messages.
+struct Place {
+  // An index into the list of files.
+  int64_t file = 0;
+  // From 1 in each file. Text counts its lines, and other formats their rows.
+  int64_t number = 0;
+};
+
+// The files of one data set, in order. Reading one that has changed since this was made fails.
+class Source {
+ public:
+  explicit Source(Files files, std::string encoding = "", int reader_version = kReaderVersion);
+
+  const Files& files() const { return files_; }
+  const std::string& encoding() const { return encoding_; }
+  int reader_version() const { return reader_version_; }
+  // The size on the disk of all files, and of those before the one at index `file`.
+  int64_t bytes() const { return bytes_before_.back(); }
+  int64_t bytes_before(size_t file) const { return bytes_before_[file]; }
+  // For a message: the first file's path, and how many follow.
+  std::string Names() const;
+  // For a message: "path:number".
+  std::string Where(Place place) const;
+
+  // Makes a Reader(path, InputOptions) for the file at index `file`. A pipe opens only once, so
+  // every call gives the same reader for it, and all callers but the last must only look ahead.
+  template <typename Reader>
+  std::shared_ptr<Reader> Open(size_t file) const {
+    const auto open = [&] {
+      return std::make_shared<Reader>(files_[file],
+                                      InputOptions{encoding_, reader_version_, stamps_[file]});
+    };
+    if (!IsPipe(files_[file])) return open();
+    std::any& reader = pipes_[file];
+    if (!reader.has_value()) reader = open();
+    return std::any_cast<std::shared_ptr<Reader>>(reader);
+  }
+
+ private:
+  Files files_;
+  std::string encoding_;
+  int reader_version_;
+  std::vector<std::optional<FileStamp>> stamps_;
+  std::vector<int64_t> bytes_before_ = {0};
+  mutable std::map<size_t, std::any> pipes_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_INGEST_DATA_FILES_H_
