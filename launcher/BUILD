@@ -10,6 +10,7 @@ cc_binary(
         "//launcher/commands",
         "//launcher/spawn",
         "//ops/base",
+        "//runtime/job",
         "//runtime/world",
     ],
 )

@@ -9,12 +9,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "launcher/commands/commands.h"
-#include "launcher/commands/job_templates.h"
 #include "launcher/commands/scaling_command.h"
 #include "launcher/spawn/daemon_monitor.h"
 #include "launcher/spawn/rank_monitor.h"
 #include "launcher/start_up.h"
 #include "ops/base/error.h"
+#include "runtime/job/job_template.h"
 #include "runtime/world/join.h"
 #include "runtime/world/stop_signals.h"
 

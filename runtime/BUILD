@@ -30,6 +30,7 @@ cc_library(
         "//runtime/ingest/formats",
         "//runtime/io",
         "//runtime/job",
+        "//runtime/models",
         "//runtime/nn",
         "//runtime/observe",
         "//runtime/optim",

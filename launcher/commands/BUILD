@@ -4,7 +4,6 @@ folder_library(
     name = "commands",
     hdrs = [
         "commands.h",
-        "job_templates.h",
         "scaling_command.h",
     ],
     deps = [

@@ -6,11 +6,9 @@
 #include <functional>
 #include <iostream>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "launcher/commands/demo.h"
-#include "launcher/commands/job_templates.h"
 #include "launcher/doctor/doctor.h"
 #include "launcher/inspect/inspect.h"
 #include "launcher/spawn/process.h"
@@ -21,6 +19,7 @@
 #include "runtime/job/feeding.h"
 #include "runtime/job/job.h"
 #include "runtime/job/job_file.h"
+#include "runtime/job/job_template.h"
 #include "runtime/job/model_store.h"
 #include "runtime/observe/run_report.h"
 #include "runtime/world/host.h"
@@ -29,24 +28,16 @@
 namespace lockstep {
 namespace {
 
-int WithModel(const Invocation& invocation, const std::filesystem::path& given_folder,
+int WithModel(const Invocation& invocation, const std::filesystem::path& folder,
               const std::function<void(const World&, const BuiltInModel&)>& use) {
   return OnAllRanks(invocation, {.default_ranks = GpusOr(1)}, [&](Communicator& communicator) {
     // Only results on the host are exchanged, so NCCL would be started for nothing.
     const World world(communicator, {.backend = CollectiveBackend::kMpi});
-    const std::filesystem::path folder = ModelFolder(given_folder);
-    Settings description = ReadDescription(folder / "model.json");
-    for (const std::string& assignment : invocation.assignments) {
-      if (!absl::StartsWithIgnoreCase(assignment, "data."))
-        throw BadInput("--set ", assignment,
-                       ": only keys of [data] can change for a trained model");
-      Assign(description, assignment);
-    }
-    const std::unique_ptr<BuiltInModel> model = LoadModel(world, folder, std::move(description));
-    if (const std::string& encoding = model->data_options().encoding;
+    const BuiltInModel model = LoadModel(world, folder, invocation.assignments);
+    if (const std::string& encoding = model.featurizer->data_options().encoding;
         !encoding.empty() && invocation.assignments.empty())
       world.Log(absl::StrCat("reading as ", encoding, ", the model's data.encoding"));
-    use(world, *model);
+    use(world, model);
   });
 }
 
@@ -80,8 +71,8 @@ int DemoCommand(const Invocation& invocation) {
 }
 
 int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh) {
-  // The job is read before ranks join, since its timeout holds for that too. A rank keeps a mistake
-  // in it until they have, so that it is told once.
+  // The job is read before the ranks connect, since its timeout also applies to connecting. A rank
+  // holds back an error in the job until they have, so that only one rank prints it.
   Job job;
   std::exception_ptr mistake;
   try {
@@ -105,7 +96,7 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
     RequireRereadable({job_file});
     has_spawned = true;
   });
-  // Ranks that were killed have drawn none.
+  // Ranks that were killed wrote no report, so the launcher writes it.
   if (has_spawned && status == 1 && MayDrawReport(RunPaths{job.training.output}))
     ExitStatusOf([&] { WriteRunReport(job.training.output); });
   return status;
@@ -156,7 +147,7 @@ int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const
 int InitCommand(const std::string& kind, const std::filesystem::path& job_file) {
   return OnThisCpu([&](const World& world) {
     if (job_file == "-") return world.Print(JobTemplate(kind));
-    // An empty one is what `> job.toml` has just made.
+    // An empty file may be overwritten: the shell has just made it for `lockstep init > job.toml`.
     if (std::filesystem::exists(job_file) && !std::filesystem::is_empty(job_file))
       throw BadInput(job_file.string(), " exists already; name another file, as in `lockstep init ",
                      kind, " new.toml`");
@@ -171,7 +162,7 @@ int ReportCommand(const std::filesystem::path& run_folder) {
 }
 
 int DoctorCommand(const Invocation& invocation) {
-  // In a batch script it checks the whole allocation.
+  // In a Slurm batch script, the doctor checks the whole allocation.
   const TaskLaunch around = DetectLaunch();
   const int ranks = around.is_batch_script && around.tasks > 1 ? around.tasks : GpusOr(2);
   bool has_begun = false;

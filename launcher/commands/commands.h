@@ -9,7 +9,7 @@
 
 #include "launcher/bench/bench.h"
 #include "launcher/commands/invocation.h"
-#include "runtime/job/built_in_model.h"
+#include "runtime/job/trained_model.h"
 
 namespace lockstep {
 

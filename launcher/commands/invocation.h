@@ -1,4 +1,4 @@
-// From a command line to its ranks.
+// Decides from the command line which ranks a command runs on, and starts or joins them.
 
 #ifndef LOCKSTEP_LAUNCHER_COMMANDS_INVOCATION_H_
 #define LOCKSTEP_LAUNCHER_COMMANDS_INVOCATION_H_
@@ -24,7 +24,7 @@ struct Invocation {
   std::vector<std::string> variables;
   int max_restarts = 0;
   std::string log_folder;
-  // Of --set.
+  // The arguments of --set.
   std::vector<std::string> assignments;
 };
 
@@ -35,15 +35,17 @@ struct Needs {
   std::optional<double> timeout_seconds;
   std::filesystem::path log_folder;
   std::filesystem::path run_folder;
-  // For messages.
+  // The option that sets the number of ranks, as error messages name it.
   const char* ranks_flag = "-n";
 };
 
+// The number of GPUs on this host, or `otherwise` if it has none.
 int GpusOr(int otherwise);
 
-// Whether another launcher has started this process as a task. A batch script has not, but a
-// program that may train would waste the allocation there without -n, so joining then explains the
-// choices.
+// Whether mpirun or srun started this process as one rank of a job. A Slurm batch script is no
+// rank, but counts as one for a program that may train and was given no -n: it would use one
+// process of the allocation, so it tries to join the others, and the error then explains how to
+// start it.
 bool IsStartedAsTask(const Invocation& invocation, RankProgram program = RankProgram::kLockstep);
 
 Launch PlanLaunch(const Invocation& invocation, const Needs& needs);

@@ -15,7 +15,8 @@
 namespace lockstep {
 namespace {
 
-// Takes the `counts` in turns, and returns the exit status of the first launch that fails, or 0.
+// Launches the job at each of the rank `counts`, interleaving the repeats so that drift affects
+// them equally. Returns the exit status of the first launch that fails, or 0.
 int MeasureInTurns(Invocation invocation, const Needs& needs, const ScalingOptions& options,
                    const std::vector<int>& counts, std::vector<Measurement>& repeats) {
   const auto add_flag = [&](const std::string& flag) {
@@ -71,7 +72,8 @@ int ScalingCommand(const Invocation& invocation, const std::filesystem::path& jo
       .timeout_seconds = job.world.timeout_seconds,
       .ranks_flag = "--ranks"};
   const std::vector<int> asked = RankCounts(options.ranks, PlanLaunch(invocation, needs).ranks);
-  // The largest goes first, and settles the cores of a rank. Efficiency needs one rank too.
+  // The largest count goes first, since it settles how many cores each rank gets. One rank is
+  // always measured, as the baseline for efficiency.
   std::vector<int> counts(asked.rbegin(), asked.rend());
   if (counts.back() != 1) counts.push_back(1);
   std::vector<Measurement> repeats;

@@ -7,10 +7,10 @@
 #include "absl/strings/str_join.h"
 #include "launcher/inspect/guess.h"
 #include "launcher/inspect/inspect.h"
-#include "runtime/job/feature_model.h"
+#include "runtime/job/csr_featurizer.h"
 #include "runtime/job/feeding.h"
 #include "runtime/job/job_file.h"
-#include "runtime/job/model_store.h"
+#include "runtime/job/plain_text_featurizer.h"
 
 namespace lockstep {
 namespace {
@@ -19,7 +19,7 @@ struct Counts {
   int64_t rows = 0;
   int64_t ids = 0;
   std::vector<int64_t> by_label;
-  // Of labels that are numbers to predict.
+  // The range of the labels, if they are numbers to predict.
   float least = INFINITY;
   float most = -INFINITY;
 
@@ -75,9 +75,9 @@ void AddColumns(const TabularSample& sample, const std::function<std::string(siz
   if (sample.columns.size() > kMostListed) lines.emplace_back("  ...");
 }
 
-std::string KindOfColumn(const BuiltInModel& model, const TabularSample& sample, size_t i,
+std::string KindOfColumn(const Featurizer& featurizer, const TabularSample& sample, size_t i,
                          Settings& settings) {
-  const auto* features = dynamic_cast<const FeatureModel*>(&model);
+  const auto* features = dynamic_cast<const CsrFeaturizer*>(&featurizer);
   if (features != nullptr && features->recipe().has_value()) {
     const ColumnKind kind = features->recipe()->columns[i].kind;
     const bool is_numeric = kind == ColumnKind::kBucketed || kind == ColumnKind::kScaled;
@@ -89,54 +89,54 @@ std::string KindOfColumn(const BuiltInModel& model, const TabularSample& sample,
   return is("data.text_column") ? "text" : is("data.label_column") ? "label" : "ignored";
 }
 
-// About as many steps as a small model needs.
-void SuggestTraining(const std::string& kind, int64_t samples, Settings& settings) {
+// Sets the training keys that the user has not, aiming for about 1000 steps.
+void SuggestTraining(const ModelKind::Proposal& proposal, int64_t samples, Settings& settings) {
   constexpr int64_t kSteps = 1000;
-  const int64_t batch =
-      std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor<uint64_t>(samples / 100)), 16,
-                          kind == "fm" || kind == "mlp" ? 2048 : 64);
-  const int64_t most_epochs = kind == "fm" ? 5 : 20;
+  const int64_t batch = std::clamp<int64_t>(
+      static_cast<int64_t>(std::bit_floor<uint64_t>(samples / 100)), 16, proposal.largest_batch);
   const auto suggest = [&](const std::string& key, const Settings::Scalar& value) {
     if (!settings.Has(key)) settings.Set(key, {.items = {value}});
   };
   if (samples >= 20 && !settings.Has("data.valid")) suggest("data.valid_fraction", 0.1);
-  suggest("optimizer.learning_rate", kind == "fm" ? 0.03 : 0.003);
+  suggest("optimizer.learning_rate", proposal.learning_rate);
   suggest("train.batch_size", batch);
-  suggest("train.epochs",
-          std::clamp<int64_t>(kSteps * batch / std::max<int64_t>(samples, 1), 1, most_epochs));
+  suggest("train.epochs", std::clamp<int64_t>(kSteps * batch / std::max<int64_t>(samples, 1), 1,
+                                              proposal.most_epochs));
 }
 
 std::string DescribeGuess(const World& world, const std::filesystem::path& file,
                           const Source& source, const Guess& guess, Settings& settings) {
   Settings checked = settings.WithNoKeyKnown();
-  const std::unique_ptr<BuiltInModel> model = MakeModel(checked);
+  const BuiltInModel model = MakeModel(checked);
+  Featurizer& featurizer = *model.featurizer;
   checked.RejectUnknownKeys("data.");
-  RowFormat format = model->TrainingFormat(source);
-  format.skips_bad_rows = model->data_options().skips_bad_rows;
+  RowFormat format = featurizer.TrainingFormat(source);
+  format.skips_bad_rows = featurizer.data_options().skips_bad_rows;
   Counts counts;
   const RowSummary summary =
       StreamFile(world, source, format, [&](const RowBuilder& rows) { counts.Add(rows); });
 
-  const std::string kind = settings.Name("model.kind").value_or("");
+  const bool is_plain_text = dynamic_cast<const PlainTextFeaturizer*>(&featurizer) != nullptr;
   Names lines = {absl::StrCat("format: ", guess.format), absl::StrCat("rows: ", counts.rows)};
-  if (const auto* with_features = dynamic_cast<const FeatureModel*>(model.get())) {
+  if (const auto* with_features = dynamic_cast<const CsrFeaturizer*>(&featurizer)) {
     const int64_t features = std::max({with_features->features(), summary.id_limit, int64_t{1}});
     lines.push_back(absl::StrFormat(
         "features: %d, of which a row has %.1f; density %.3g%%", features, counts.Share(counts.ids),
         100 * counts.Share(counts.ids) / static_cast<double>(features)));
-  } else if (kind != "resnet") {
+  } else if (dynamic_cast<const TextFeaturizer*>(&featurizer) != nullptr) {
     lines.push_back(absl::StrFormat("tokens: %d, of %d kinds; %.1f in a row", counts.ids,
                                     summary.tokens.size(), counts.Share(counts.ids)));
   }
-  if (kind != "lstm_lm") lines.push_back(DescribeLabels(summary, counts));
+  if (!is_plain_text) lines.push_back(DescribeLabels(summary, counts));
   if (guess.sample.has_value()) {
     AddColumns(
-        *guess.sample, [&](size_t i) { return KindOfColumn(*model, *guess.sample, i, settings); },
-        lines);
+        *guess.sample,
+        [&](size_t i) { return KindOfColumn(featurizer, *guess.sample, i, settings); }, lines);
   }
 
-  constexpr int64_t kDefaultWindow = 128;
-  SuggestTraining(kind, kind == "lstm_lm" ? counts.ids / kDefaultWindow : counts.rows, settings);
+  SuggestTraining(model.kind->proposal,
+                  is_plain_text ? counts.ids / PlainTextFeaturizer::kDefaultWindow : counts.rows,
+                  settings);
   settings.Set("data.train",
                {.items = {std::filesystem::absolute(file).lexically_normal().string()}});
   return absl::StrCat(
@@ -148,7 +148,7 @@ std::string DescribeGuess(const World& world, const std::filesystem::path& file,
 }  // namespace
 
 std::string DescribeData(const World& world, const std::filesystem::path& file, Settings settings) {
-  const Source source({file}, ReadDataOptions(settings, /*reads_tables=*/false).encoding);
+  const Source source({file}, ReadDataOptions(settings, /*reads_tabular=*/false).encoding);
   const bool names_label = settings.Has("data.label_column");
   const Guess guess = GuessJob(source, settings);
   if (names_label || !guess.sample.has_value())

@@ -39,13 +39,13 @@ void ForEachLineAhead(LineReader& lines, const std::function<void(std::string_vi
   }
 }
 
-bool IsEvenTable(LineReader& lines) {
+bool HasEvenColumns(LineReader& lines) {
   return std::ranges::any_of(ReadStarts(lines, kUsualSeparators), [](const TabularStart& start) {
     return 4 * start.rows_of_width >= 3 * std::ssize(start.rows);
   });
 }
 
-// One of data.format's names.
+// The file's format, as a value of data.format.
 std::string FormatOf(LineReader& lines, Settings& settings) {
   constexpr const char* kNames[] = {"csv", "tsv", "jsonl", "libsvm", "text"};
   if (const auto format = settings.Choice("data.format", {"csv", "tsv", "jsonl", "libsvm", "text"}))
@@ -62,7 +62,7 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
   });
   if (4 * as_libsvm > rows) return "libsvm";
   if (2 * as_json > rows) return "jsonl";
-  if (settings.Has("data.separator") || IsEvenTable(lines)) return "csv";
+  if (settings.Has("data.separator") || HasEvenColumns(lines)) return "csv";
   return settings.Name("model.kind") != "lstm_lm" && IsSpaceSeparated(lines) ? "csv" : "text";
 }
 
@@ -102,8 +102,9 @@ std::optional<size_t> FindText(const TabularSample& sample, Settings& settings, 
   return must || is_prose ? std::optional<size_t>(wordiest - sample.columns.begin()) : std::nullopt;
 }
 
-// Where training would ask, this picks the last or the first column if it has two values, or else
-// the last. It passes over columns with gaps, as notes have.
+// The position of the label's column. Where training would refuse to guess, this picks the last or
+// the first column if it has two values, or else the last. It passes over columns with missing
+// cells, which are more likely notes.
 size_t GuessLabel(const TabularSample& sample, Settings& settings, std::optional<size_t> text) {
   const std::optional<std::string> named = settings.Word("data.label_column");
   for (const int64_t most_classes : {int64_t{2}, INT64_MAX}) {
@@ -170,7 +171,7 @@ Guess GuessJob(const Source& source, Settings& settings) {
   }
   Settings unasked = settings;
   TabularSample sample =
-      SampleTabularFiles(source, ReadDataOptions(unasked, /*reads_tables=*/true).tables,
+      SampleTabularFiles(source, ReadDataOptions(unasked, /*reads_tabular=*/true).tables,
                          settings.Word("data.label_column"));
   SuggestForTabular(sample, /*is_json=*/false, settings);
   const TabularLayout& layout = sample.layout;

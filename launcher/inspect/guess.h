@@ -10,9 +10,9 @@
 namespace lockstep {
 
 struct Guess {
-  // Such as "LibSVM".
+  // The file's format in words, such as "LibSVM".
   std::string format;
-  // For a table.
+  // The first rows, if the file is tabular.
   std::optional<TabularSample> sample;
 };
 

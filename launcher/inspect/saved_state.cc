@@ -8,7 +8,6 @@
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/io/safetensors_file.h"
-#include "runtime/job/feature_model.h"
 #include "runtime/job/model_store.h"
 #include "runtime/train/progress.h"
 
@@ -17,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Whole, since the end of a long name is what tells it from its neighbours.
+// Quotes a tensor's name without shortening it, since long names often differ only at the end.
 std::string QuotedName(const std::string& name) {
   return absl::StrCat("\"", absl::Utf8SafeCHexEscape(name), "\"");
 }
@@ -45,11 +44,11 @@ void AddWeights(const fs::path& file, Names& lines) {
 void AddSettings(const fs::path& file, Names& lines) {
   constexpr size_t kLongestList = 20;
   Settings settings = ReadDescription(file);
-  const std::unique_ptr<BuiltInModel> model = MakeModel(settings, /*trained=*/true);
-  const auto description = nlohmann::ordered_json::parse(DescribeModel(*model));
+  const BuiltInModel model = MakeModel(settings, /*trained=*/true);
+  const auto description = nlohmann::ordered_json::parse(DescribeModel(model));
   for (const auto& [key, value] : description.items()) {
     if (key == "recipe") {
-      lines.push_back(model->Guesses());
+      lines.push_back(model.featurizer->Guesses());
     } else if (value.size() > kLongestList) {
       lines.push_back(absl::StrCat(key, ": ", value.size(), " entries, from ", value[0].dump(),
                                    " to ", value.back().dump()));
@@ -72,7 +71,7 @@ void AddCheckpoint(const fs::path& folder, Names& lines) {
   lines.push_back(absl::StrCat("step: ", progress.step));
   lines.push_back(absl::StrCat("epoch: ", progress.epoch.number + 1, ", after ",
                                progress.epoch.samples, " samples"));
-  lines.push_back(absl::StrCat("loss: ", progress.tally.last_loss));
+  lines.push_back(absl::StrCat("loss: ", progress.stats.last_loss));
   lines.push_back(absl::StrCat("ranks: ", record.ranks));
   for (const auto& [name, value] : record.job) {
     if (name == "data" || name.starts_with("optimizer.") || name.starts_with("train."))

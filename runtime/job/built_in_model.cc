@@ -1,52 +1,66 @@
 #include "runtime/job/built_in_model.h"
 
-#include <utility>
-
-#include "nlohmann/json.hpp"
-#include "ops/elementwise/elementwise.h"
-#include "ops/reduce/reduce.h"
-#include "ops/shape/shape_ops.h"
-#include "runtime/ingest/formats/labels.h"
-#include "runtime/train/metric_sums.h"
+#include "absl/strings/str_format.h"
+#include "runtime/nn/parameters.h"
+#include "runtime/world/host.h"
 
 namespace lockstep {
+namespace {
 
-Parts<Dataset> BuiltInModel::LabelledSamples(
-    const Parts<std::shared_ptr<const Rows>>& chunks) const {
-  return [this, chunks](const auto& visit) {
-    chunks([&](const auto& rows) { visit(*Samples(rows, /*with_labels=*/true)); });
-  };
+int64_t ClassCount(const BuiltInModel& model) { return std::ssize(model.featurizer->classes()); }
+
+// The network's parameters, with their shapes and no memory.
+Module ShapesOf(const BuiltInModel& model, const World& world, int64_t classes) {
+  Module module({.device = world.device(), .shapes_only = true});
+  model.make_network(module, classes);
+  return module;
 }
 
-Metrics BuiltInModel::EvaluateClasses(const World& world, const Parts<Dataset>& data,
-                                      const LogitFunction& logits) {
-  MetricSums tally;
-  data([&](const Dataset& part) { tally.AddClasses(world, part, logits); });
-  return std::move(tally).Finish();
+}  // namespace
+
+const std::vector<ModelKind>& ModelKinds() {
+#define LOCKSTEP_LIST_KIND(Name) Name##Kind(),
+  static const std::vector<ModelKind> kinds = {LOCKSTEP_MODEL_KINDS(LOCKSTEP_LIST_KIND)};
+#undef LOCKSTEP_LIST_KIND
+  return kinds;
 }
 
-std::vector<Prediction> BuiltInModel::PredictClasses(const World& world, const Dataset& data,
-                                                     const LogitFunction& logits,
-                                                     const std::vector<std::string>& names) {
-  const Tensor choices = Predict(world, data, [&](const Batch& batch) {
-    const Tensor scores = logits(batch);
-    return Stack(
-        {Cast(ArgMax(scores, 1), DType::kFloat64), Cast(Max(Softmax(scores), 1), DType::kFloat64)},
-        1);
-  });
-  std::vector<Prediction> predictions(data.size());
-  const double* const choice = choices.data<double>();
-  for (int64_t row = 0; row < data.size(); ++row)
-    predictions[row] = {names[static_cast<size_t>(choice[2 * row])], choice[2 * row + 1]};
-  return predictions;
+BuiltInModel MakeModel(Settings& settings, bool trained) {
+  if (trained) AdoptSavedDataKeys(settings);
+  std::vector<std::string_view> names;
+  for (const ModelKind& kind : ModelKinds()) names.push_back(kind.name);
+  const ModelKind& kind = ModelKinds()[settings.Choice("model.kind", names).value_or(0)];
+  BuiltInModel model = kind.make(settings, trained);
+  model.kind = &kind;
+  return model;
 }
 
-nlohmann::ordered_json BuiltInModel::DescribeLabels(const std::vector<std::string>& names) {
-  nlohmann::ordered_json labels = names;
-  if (AreNumbers(names)) {
-    for (auto& label : labels) label = nlohmann::ordered_json::parse(label.get<std::string>());
+void RequireRoomFor(const BuiltInModel& model, const World& world, const OptimizerLoad& load) {
+  if (world.device() != Device::kCpu) return;
+  double count = 0;
+  double needed = 0;
+  for (const Parameter& parameter :
+       ParametersOf(ShapesOf(model, world, ClassCount(model)), load.freeze)) {
+    const auto elements = static_cast<double>(parameter.shape.elements());
+    count += elements;
+    needed += elements * sizeof(float) * (parameter.frozen ? 1 : 1 + load.moments);
   }
-  return labels;
+  needed *= world.ranks_on_host();
+  if (const auto usable = static_cast<double>(UsableMemoryBytes()); needed > usable) {
+    throw BadInput(absl::StrFormat(
+        "the model's %.0f parameters need %.1f GiB on this host, which has %.1f GiB. Lower "
+        "the sizes under [model]; for LibSVM, model.features is by default the largest index plus "
+        "one",
+        count, needed * 0x1p-30, usable * 0x1p-30));
+  }
+}
+
+Module BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed,
+                    const OptimizerLoad& load) {
+  RequireRoomFor(model, world, load);
+  Module module({.device = world.device(), .seed = seed});
+  model.network = model.make_network(module, ClassCount(model));
+  return module;
 }
 
 }  // namespace lockstep

@@ -5,93 +5,112 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "nlohmann/json_fwd.hpp"
-#include "runtime/data/sampling.h"
-#include "runtime/ingest/rows/row_format.h"
-#include "runtime/job/data_options.h"
-#include "runtime/job/settings.h"
-#include "runtime/job/trained_model.h"
+#include "nlohmann/json.hpp"
+#include "runtime/job/featurizer.h"
+#include "runtime/job/head.h"
+#include "runtime/job/network.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
-#include "runtime/train/evaluate.h"
-#include "runtime/world/world.h"
 
 namespace lockstep {
 
+// The most that a job may ask for as the width of a layer.
 constexpr int64_t kWidestLayer = 1 << 20;
 
-// Data that need not fit in memory: called with a visitor, it gives that each part in turn.
-template <typename Part>
-using Parts = std::function<void(const std::function<void(const Part&)>&)>;
+struct ModelKind;
 
-// A model that a job file can name: how it reads files, what it computes, and what it reports.
-class BuiltInModel {
- public:
-  virtual ~BuiltInModel() = default;
+// A model that a job file or a model.json describes: a featurizer, a network and a head.
+struct BuiltInModel {
+  std::shared_ptr<Featurizer> featurizer;
+  // Makes the network's parameters in `module`, for that many classes. To count parameters it is
+  // also called with ModuleOptions::shapes_only, even before the featurizer has seen any data, so
+  // it must accept sizes of 0 and must not touch the parameters' values.
+  std::function<Network(const Module& module, int64_t classes)> make_network;
+  std::shared_ptr<const Head> head;
+  // The network's keys of [model], as model.json saves them. A null only gives one of the
+  // featurizer's keys its place in that file.
+  nlohmann::ordered_json keys;
 
-  const DataOptions& data_options() const { return data_; }
-  void set_reader_version(int version) { data_.reader_version = version; }
+  // MakeModel sets the kind, and BuildNetwork the network.
+  const ModelKind* kind = nullptr;
+  Network network;
 
-  // Null, unless the settings ask for samples that need no file.
-  virtual std::shared_ptr<const Dataset> SyntheticData() const { return nullptr; }
-
-  // These two settle what the settings left to the data, such as the labels and the table sizes.
-  // The first may look ahead in `source`, which must outlive the format.
-  virtual RowFormat TrainingFormat(const Source& source) = 0;
-  // `valid_fraction`, which may be 0, is held out; `key` chooses the rows where there is a choice.
-  virtual DataSplit Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
-                        double valid_fraction, RandomKey key) = 0;
-  // What was guessed about the data and is worth a line in the log, if anything.
-  virtual std::string Guesses() const { return ""; }
-
-  // For other data, once the model has learnt or was loaded.
-  virtual RowFormat Format(bool with_labels) const = 0;
-  virtual std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
-                                                 bool with_labels) const = 0;
-  // Those with labels, for rows that come in chunks.
-  virtual Parts<Dataset> LabelledSamples(const Parts<std::shared_ptr<const Rows>>& chunks) const;
-
-  // Known before Build, so that a model too large for the machine is refused before it allocates.
-  // Until the model has learnt, it is a lower bound.
-  virtual double ParameterCount() const = 0;
-  virtual void Build(const Module& module) = 0;
-
-  virtual OptimizerKind default_optimizer() const = 0;
-  virtual Tensor Losses(const Batch& batch) const = 0;
-  virtual Metrics Evaluate(const World& world, const Parts<Dataset>& data) const = 0;
-  virtual std::vector<Prediction> Predictions(const World& world, const Dataset& data) const = 0;
-  // A caller's samples as Batch::inputs, once they are checked.
-  virtual Tensor AsInputs(const Tensor& /*samples*/) const {
-    throw BadInput("Predict: a model of texts or of a table's columns needs a file, not a tensor");
+  Tensor Losses(const Batch& batch) const { return head->Losses(network.outputs(batch), batch); }
+  Metrics Evaluate(const World& world, const Parts<Dataset>& data) const {
+    return head->Evaluate(world, network, data);
   }
-  // The prompt and its continuation.
-  virtual std::string Generate(const GenerateOptions& /*options*/) const {
-    throw BadInput("generate needs a language model, trained with model.kind = \"lstm_lm\"");
+  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const {
+    return head->Predictions(world, network, data, featurizer->classes());
   }
-
-  // Adds what makes this model again when it is read back as the keys of [model].
-  virtual void Describe(nlohmann::ordered_json& description) const = 0;
-
- protected:
-  BuiltInModel(Settings& settings, bool reads_tables)
-      : data_(ReadDataOptions(settings, reads_tables)) {}
-
-  using LogitFunction = std::function<Tensor(const Batch&)>;
-
-  // Evaluate and Predictions, for logits with a column for each of `names`.
-  static Metrics EvaluateClasses(const World& world, const Parts<Dataset>& data,
-                                 const LogitFunction& logits);
-  static std::vector<Prediction> PredictClasses(const World& world, const Dataset& data,
-                                                const LogitFunction& logits,
-                                                const std::vector<std::string>& names);
-
-  // A list of numbers if all are, and else of texts.
-  static nlohmann::ordered_json DescribeLabels(const std::vector<std::string>& names);
-
-  DataOptions data_;
 };
+
+// All that is known of one value of model.kind. Each kind has a file that defines one of these.
+struct ModelKind {
+  // What `lockstep init` writes for the kind.
+  struct Template {
+    // A sentence on what the model is for.
+    const char* purpose;
+    // Lines for [data] and for [model].
+    const char* data;
+    const char* model;
+    double learning_rate = 0.002;
+    int64_t batch_size = 64;
+  };
+  // What `lockstep inspect` proposes. It picks a batch size and epochs up to these by the data's
+  // size.
+  struct Proposal {
+    double learning_rate = 0.003;
+    int64_t largest_batch = 64;
+    int64_t most_epochs = 20;
+  };
+
+  std::string_view name;
+  // Reads the kind's keys from a job, or from the model.json of a `trained` model.
+  BuiltInModel (*make)(Settings& settings, bool trained);
+  // The default for optimizer.kind.
+  OptimizerKind optimizer = OptimizerKind::kAdam;
+  Template job_template;
+  Proposal proposal;
+};
+
+// The built-in models, of which the first is the default. X(Fm) stands for the function FmKind().
+// clang-format off
+#define LOCKSTEP_MODEL_KINDS(X) \
+  X(Fm) \
+  X(Mlp) \
+  X(LstmClassifier) \
+  X(LstmLm) \
+  X(ResNet)
+// clang-format on
+
+#define LOCKSTEP_DECLARE_KIND(Name) ModelKind Name##Kind();
+LOCKSTEP_MODEL_KINDS(LOCKSTEP_DECLARE_KIND)
+#undef LOCKSTEP_DECLARE_KIND
+
+const std::vector<ModelKind>& ModelKinds();
+
+// Makes the model that model.kind names, from a job or from the model.json of a `trained` model. It
+// has no network yet.
+BuiltInModel MakeModel(Settings& settings, bool trained = false);
+
+// What training adds to the memory of a model's weights.
+struct OptimizerLoad {
+  // The optimizer's tensors for each parameter that it trains.
+  int moments = 0;
+  // Globs of the parameters that are not trained.
+  std::vector<std::string> freeze;
+};
+
+// Throws BadInput unless the host's memory can hold the network for each of its ranks. It allocates
+// no weights. Before the featurizer is fitted, it can only count part of the network.
+void RequireRoomFor(const BuiltInModel& model, const World& world, const OptimizerLoad& load);
+
+// Checks RequireRoomFor, sets `model.network`, and returns the module that holds its parameters.
+Module BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed,
+                    const OptimizerLoad& load);
 
 }  // namespace lockstep
 

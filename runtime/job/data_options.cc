@@ -39,10 +39,10 @@ void DataOptions::Describe(nlohmann::ordered_json& description) const {
   if (!tables.columns.empty()) description["columns"] = tables.columns;
 }
 
-DataOptions ReadDataOptions(Settings& settings, bool reads_tables) {
+DataOptions ReadDataOptions(Settings& settings, bool reads_tabular) {
   DataOptions options{.encoding = ReadEncoding(settings),
                       .skips_bad_rows = settings.Boolean("data.skip_bad_rows").value_or(false)};
-  if (!reads_tables) return options;
+  if (!reads_tabular) return options;
   options.tables = {.header = settings.Boolean("data.header"),
                     .separator = ReadSeparator(settings),
                     .columns = settings.Words("data.columns").value_or(Names())};

@@ -12,21 +12,23 @@ namespace lockstep {
 
 // The keys of [data] that say how files are read.
 struct DataOptions {
-  // Empty for UTF-8.
+  // The files' text encoding, or empty for UTF-8.
   std::string encoding;
   bool skips_bad_rows = false;
   TabularFiles tables;
-  // A training run has one, which its checkpoints keep. All else reads by kReaderVersion.
+  // The version of the file readers that a training run began with, which its checkpoints keep. It
+  // is empty outside training, where files are read by kReaderVersion.
   std::optional<int> reader_version;
 
-  // Adds those that a model keeps, which are the ones that were set.
+  // Adds the options that were set to the contents of model.json.
   void Describe(nlohmann::ordered_json& description) const;
 };
 
-// All but the format, whose choices depend on the model.
-DataOptions ReadDataOptions(Settings& settings, bool reads_tables);
+// Reads all of those keys but data.format, whose values depend on the featurizer. The keys for the
+// layout of a tabular file are read only if `reads_tabular`.
+DataOptions ReadDataOptions(Settings& settings, bool reads_tabular);
 
-// A saved model has these keys beside its own. This makes them the defaults for [data].
+// model.json holds keys of [data] among those of [model]. This makes them the defaults for [data].
 void AdoptSavedDataKeys(Settings& saved);
 
 }  // namespace lockstep

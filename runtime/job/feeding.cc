@@ -10,7 +10,7 @@
 namespace lockstep {
 namespace {
 
-// It stays silent for a short load.
+// Shows how much of the files has been read, once reading has taken a few seconds.
 class LoadProgress {
  public:
   LoadProgress(const World& world, const Source& source)
@@ -42,14 +42,14 @@ class LoadProgress {
   StatusLine line_;
 };
 
-Source SourceFor(const World& world, const BuiltInModel& model, const Files& files) {
+Source SourceFor(const World& world, const Featurizer& featurizer, const Files& files) {
   if (world.size() > 1) RequireRereadable(files);
-  const DataOptions& options = model.data_options();
+  const DataOptions& options = featurizer.data_options();
   return Source(files, options.encoding, options.reader_version.value_or(kReaderVersion));
 }
 
-RowFormat AsTheJobAsks(const BuiltInModel& model, RowFormat format) {
-  format.skips_bad_rows = model.data_options().skips_bad_rows;
+RowFormat AsTheJobAsks(const Featurizer& featurizer, RowFormat format) {
+  format.skips_bad_rows = featurizer.data_options().skips_bad_rows;
   return format;
 }
 
@@ -85,8 +85,8 @@ std::shared_ptr<const Rows> Load(const World& world, const Source& source, const
   return rows;
 }
 
-RowSummary Stream(const World& world, const Source& source, const RowFormat& format,
-                  const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
+RowSummary StreamWithProgress(const World& world, const Source& source, const RowFormat& format,
+                              const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
   const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
   LoadProgress progress(world, source);
   RowSummary summary = StreamRows(
@@ -103,24 +103,24 @@ std::shared_ptr<const Rows> ChunkOf(const RowBuilder& rows) {
 
 }  // namespace
 
-DataSplit ReadTrainingData(const World& world, BuiltInModel& model, const Files& files,
+DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& files,
                            const CacheOptions& cache, double valid_fraction, RandomKey key) {
-  const Source source = SourceFor(world, model, files);
-  const RowFormat format = AsTheJobAsks(model, model.TrainingFormat(source));
-  return model.Fit(source, Load(world, source, format, cache), valid_fraction, key);
+  const Source source = SourceFor(world, featurizer, files);
+  const RowFormat format = AsTheJobAsks(featurizer, featurizer.TrainingFormat(source));
+  return featurizer.Fit(source, Load(world, source, format, cache), valid_fraction, key);
 }
 
-std::shared_ptr<const Dataset> ReadValidationData(const World& world, const BuiltInModel& model,
+std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Featurizer& featurizer,
                                                   const Files& files, const CacheOptions& cache) {
-  const RowFormat format = AsTheJobAsks(model, model.Format(/*with_labels=*/true));
-  return model.Samples(Load(world, SourceFor(world, model, files), format, cache),
-                       /*with_labels=*/true);
+  const RowFormat format = AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/true));
+  return featurizer.Samples(Load(world, SourceFor(world, featurizer, files), format, cache),
+                            /*with_labels=*/true);
 }
 
 Metrics Validate(const World& world, const BuiltInModel& model,
                  const std::shared_ptr<const Dataset>& data) {
   return model.Evaluate(world, [&](const auto& visit) {
-    // Cut as a stream is, so that `eval` gives the same digits.
+    // The parts are the chunks in which `eval` reads a file, so that both give the same digits.
     for (int64_t begin = 0; begin < data->size(); begin += RowBuilder::kChunkRows) {
       const Range part{begin, std::min(begin + RowBuilder::kChunkRows, data->size())};
       data->Prefetch(part.begin, part.end);
@@ -131,9 +131,10 @@ Metrics Validate(const World& world, const BuiltInModel& model,
 
 Metrics EvaluateFile(const World& world, const BuiltInModel& model,
                      const std::filesystem::path& file) {
-  const RowFormat format = AsTheJobAsks(model, model.Format(/*with_labels=*/true));
-  return model.Evaluate(world, model.LabelledSamples([&](const auto& visit) {
-    StreamFile(world, SourceFor(world, model, {file}), format, [&](const RowBuilder& rows) {
+  const Featurizer& featurizer = *model.featurizer;
+  const RowFormat format = AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/true));
+  return model.Evaluate(world, featurizer.LabelledSamples([&](const auto& visit) {
+    StreamFile(world, SourceFor(world, featurizer, {file}), format, [&](const RowBuilder& rows) {
       if (rows.size() > 0) visit(ChunkOf(rows));
     });
   }));
@@ -141,10 +142,11 @@ Metrics EvaluateFile(const World& world, const BuiltInModel& model,
 
 void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
                  const std::function<void(const std::vector<Prediction>&)>& visit) {
+  const Featurizer& featurizer = *model.featurizer;
   const auto predict = [&](const RowBuilder& rows, LoadProgress& progress) {
     std::vector<Prediction> found;
     if (rows.size() > 0)
-      found = model.Predictions(world, *model.Samples(ChunkOf(rows), /*with_labels=*/false));
+      found = model.Predictions(world, *featurizer.Samples(ChunkOf(rows), /*with_labels=*/false));
     std::vector<Prediction> with_gaps;
     auto gap = rows.gaps().begin();
     for (int64_t row = 0; row <= std::ssize(found); ++row) {
@@ -154,14 +156,15 @@ void PredictFile(const World& world, const BuiltInModel& model, const std::files
     progress.Erase();
     visit(with_gaps);
   };
-  Stream(world, SourceFor(world, model, {file}),
-         AsTheJobAsks(model, model.Format(/*with_labels=*/false)), predict);
+  StreamWithProgress(world, SourceFor(world, featurizer, {file}),
+                     AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/false)), predict);
 }
 
 RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit) {
-  return Stream(world, source, format,
-                [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
+  return StreamWithProgress(
+      world, source, format,
+      [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
 }
 
 }  // namespace lockstep

@@ -1,5 +1,5 @@
-// Takes files to a built-in model. All ranks call each of these, and they tell of progress and of
-// what was skipped.
+// Reads files for a built-in model. All ranks call each of these functions, which show progress and
+// warn of the rows that were skipped.
 
 #ifndef LOCKSTEP_RUNTIME_JOB_FEEDING_H_
 #define LOCKSTEP_RUNTIME_JOB_FEEDING_H_
@@ -12,22 +12,24 @@
 
 namespace lockstep {
 
-// These two go through a cache.
-DataSplit ReadTrainingData(const World& world, BuiltInModel& model, const Files& files,
+// These two parse the files into a cache on disk, or reuse that cache. The first also fits the
+// featurizer to them.
+DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& files,
                            const CacheOptions& cache, double valid_fraction, RandomKey key);
-std::shared_ptr<const Dataset> ReadValidationData(const World& world, const BuiltInModel& model,
+std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Featurizer& featurizer,
                                                   const Files& files, const CacheOptions& cache);
 
+// The model's metrics on `data`, with the digits that EvaluateFile gives for the same rows.
 Metrics Validate(const World& world, const BuiltInModel& model,
                  const std::shared_ptr<const Dataset>& data);
 
-// These two stream.
+// These two read the file a chunk at a time, in bounded memory and with no cache.
 Metrics EvaluateFile(const World& world, const BuiltInModel& model,
                      const std::filesystem::path& file);
 void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
                  const std::function<void(const std::vector<Prediction>&)>& visit);
 
-// The same, for a caller that wants the rows themselves.
+// Parses `source` a chunk at a time, and gives `visit` the rows of each chunk.
 RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit);
 

@@ -1,102 +1,58 @@
-#include "runtime/job/fm.h"
+// The built-in model `fm`.
 
-#include <cmath>
-#include <utility>
-
-#include "nlohmann/json.hpp"
-#include "ops/loss/loss.h"
-#include "ops/shape/shape_ops.h"
-#include "runtime/job/feature_model.h"
+#include "runtime/job/built_in_model.h"
+#include "runtime/job/csr_featurizer.h"
 #include "runtime/models/factorization_machine.h"
-#include "runtime/train/metric_sums.h"
 
 namespace lockstep {
 namespace {
 
-class Fm final : public FeatureModel {
- public:
-  Fm(Settings& settings, bool trained, bool regression)
-      : FeatureModel(settings, trained,
-                     {.most_classes = regression ? 0 : 2,
-                      .label_type = DType::kFloat32,
-                      .numbers = ColumnKind::kBucketed,
-                      .hashed_features = 1 << 20}),
-        regression_(regression),
-        factors_(settings.Integer("model.factors", 0, kWidestLayer).value_or(16)),
-        hidden_(
-            settings.Integers("model.hidden", 1, kWidestLayer).value_or(std::vector<int64_t>())) {
-    if (factors_ == 0 && !hidden_.empty()) {
-      throw settings.Problem(
-          "model.hidden",
-          "must be [] when model.factors is 0, because the tower reads the factors");
-    }
+BuiltInModel MakeFm(Settings& settings, bool trained) {
+  const bool is_regression = settings.Choice("model.task", {"classification", "regression"}) == 1;
+  const std::shared_ptr<const Head> head = is_regression ? RegressionHead() : BinaryHead();
+  const auto rows = std::make_shared<CsrFeaturizer>(
+      settings, trained, head->targets(),
+      CsrFeaturizer::Defaults{.numbers = ColumnKind::kBucketed, .hashed_features = 1 << 20});
+  const int64_t factors = settings.Integer("model.factors", 0, kWidestLayer).value_or(16);
+  const std::vector<int64_t> hidden =
+      settings.Integers("model.hidden", 1, kWidestLayer).value_or(std::vector<int64_t>());
+  if (factors == 0 && !hidden.empty()) {
+    throw settings.Problem(
+        "model.hidden", "must be [] when model.factors is 0, because the tower reads the factors");
   }
 
-  double ParameterCount() const override {
-    std::vector<int64_t> tower = hidden_;
-    if (!tower.empty()) tower.push_back(1);
-    return 1 + static_cast<double>(features() * (1 + factors_)) +
-           ParametersOfLayers(factors_, tower);
-  }
+  const auto make_network = [=](const Module& module, int64_t /*classes*/) -> Network {
+    const FactorizationMachine machine(module, rows->features(), factors, hidden);
+    return {.outputs = [machine](const Batch& batch) { return machine(batch.inputs); }};
+  };
+  return {.featurizer = rows,
+          .make_network = make_network,
+          .head = head,
+          .keys = {{"task", is_regression ? "regression" : "classification"},
+                   {"features", nullptr},
+                   {"factors", factors},
+                   {"hidden", hidden}}};
+}
 
-  void Build(const Module& module) override {
-    machine_ = std::make_unique<FactorizationMachine>(module, features(), factors_, hidden_);
-  }
-
-  OptimizerKind default_optimizer() const override { return OptimizerKind::kAdagrad; }
-
-  Tensor Losses(const Batch& batch) const override {
-    const Tensor scores = Scores(batch);
-    return regression_ ? SquaredError(scores, batch.labels)
-                       : BinaryCrossEntropyWithLogits(scores, batch.labels);
-  }
-
-  Metrics Evaluate(const World& world, const Parts<Dataset>& data) const override {
-    MetricSums tally;
-    data([&](const Dataset& part) {
-      const std::vector<Tensor> both =
-          Unstack(Transpose(Predict(world, part, [&](const Batch& batch) {
-            return Stack({Scores(batch), batch.labels}, 1);
-          })));
-      regression_ ? tally.AddRegression(both[0], both[1]) : tally.AddBinary(both[0], both[1]);
-    });
-    return std::move(tally).Finish();
-  }
-
-  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const override {
-    const Tensor scores = Predict(world, data, [&](const Batch& batch) { return Scores(batch); });
-    std::vector<Prediction> predictions;
-    for (const double score : scores.ToVector<float>()) {
-      predictions.push_back(
-          regression_ ? Prediction{.value = score}
-                      : Prediction{labels()[score > 0 ? 1 : 0], 1 / (1 + std::exp(-score))});
-    }
-    return predictions;
-  }
-
-  void Describe(nlohmann::ordered_json& description) const override {
-    description.update({{"kind", "fm"},
-                        {"task", regression_ ? "regression" : "classification"},
-                        {"features", features()},
-                        {"factors", factors_},
-                        {"hidden", hidden_}});
-    DescribeData(description);
-  }
-
- private:
-  Tensor Scores(const Batch& batch) const { return (*machine_)(batch.inputs); }
-
-  const bool regression_;
-  const int64_t factors_;
-  const std::vector<int64_t> hidden_;
-  std::unique_ptr<FactorizationMachine> machine_;
-};
+constexpr ModelKind::Template kFmTemplate = {
+    .purpose =
+        "A factorization machine, for clicks and other rows with two labels or a number to "
+        "predict.",
+    .data = CsrFeaturizer::kTemplate,
+    .model = R"(task = "classification"   # or regression
+factors = 16              # 0 is logistic or linear regression
+hidden = []               # a tower's widths, as [128, 64])",
+    .learning_rate = 0.05,
+    .batch_size = 256};
 
 }  // namespace
 
-std::unique_ptr<BuiltInModel> MakeFm(Settings& settings, bool trained) {
-  return std::make_unique<Fm>(settings, trained,
-                              settings.Choice("model.task", {"classification", "regression"}) == 1);
+ModelKind FmKind() {
+  return {.name = "fm",
+          .make = MakeFm,
+          .optimizer = OptimizerKind::kAdagrad,
+          .job_template = kFmTemplate,
+          .proposal = {.learning_rate = 0.03, .largest_batch = 2048, .most_epochs = 5}};
 }
 
 }  // namespace lockstep

@@ -15,9 +15,8 @@ namespace {
 
 OptimizerOptions ReadOptimizer(Settings& settings, OptimizerKind default_kind) {
   OptimizerOptions options;
-  options.kind = static_cast<OptimizerKind>(
-      settings.Choice("optimizer.kind", {"sgd", "adagrad", "adam", "adamw"})
-          .value_or(static_cast<size_t>(default_kind)));
+  options.kind = static_cast<OptimizerKind>(settings.Choice("optimizer.kind", kOptimizerNames)
+                                                .value_or(static_cast<size_t>(default_kind)));
   options.learning_rate = settings.Number("optimizer.learning_rate", INFINITY);
   options.momentum = settings.Number("optimizer.momentum", 1).value_or(options.momentum);
   options.weight_decay =
@@ -52,7 +51,7 @@ ExchangeOptions ReadExchange(Settings& settings) {
 
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
-  TrainOptions options{.optimizer = ReadOptimizer(settings, model.default_optimizer())};
+  TrainOptions options{.optimizer = ReadOptimizer(settings, model.kind->optimizer)};
   options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
   options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
   options.epochs = settings.Integer("train.epochs", 0);
@@ -107,15 +106,15 @@ WorldOptions ReadWorld(Settings& settings) {
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments) {
   Settings settings = ReadJobFile(path, assignments);
   Job job{.model = MakeModel(settings)};
-  job.training = ReadTraining(settings, path, *job.model);
+  job.training = ReadTraining(settings, path, job.model);
   job.world = ReadWorld(settings);
   job.train_files = settings.Files("data.train").value_or(Files());
   job.valid_files = settings.Files("data.valid").value_or(Files());
   job.valid_fraction = settings.Number("data.valid_fraction", 1).value_or(0);
   job.cache = settings.Path("data.cache").value_or("");
-  // First, because a missing key is most often a misspelt one.
+  // Unknown keys are reported before missing ones, because a missing key is most often misspelt.
   settings.RejectUnknownKeys();
-  if (job.model->SyntheticData() != nullptr) {
+  if (job.model.featurizer->synthetic_data() != nullptr) {
     if (!job.train_files.empty())
       throw settings.Problem("data.train", "is set, and data.format is \"synthetic\"; keep one");
   } else if (job.train_files.empty()) {
@@ -129,35 +128,41 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
 }
 
 ReadyJob PrepareJob(const World& world, const Job& job) {
-  BuiltInModel& model = *job.model;
+  BuiltInModel model = job.model;
+  Featurizer& featurizer = *model.featurizer;
   TrainOptions options = job.training;
-  const int copies = 1 + MomentCount(options.optimizer);
-  RequireRoomFor(model, world, copies);
+  const OptimizerLoad load{MomentCount(options.optimizer)};
+  // A model that is too large whatever the data is refused before the data is read.
+  RequireRoomFor(model, world, load);
 
-  if (!job.train_files.empty()) model.set_reader_version(ReaderVersionOfRun(world, options));
+  if (!job.train_files.empty()) featurizer.set_reader_version(ReaderVersionOfRun(world, options));
   const auto cache_for = [&](const char* name) {
     return job.cache.empty() ? CacheOptions{options.output / "cache", name}
                              : CacheOptions{job.cache};
   };
   const RandomKey key = RandomKey(options.seed).Fork("valid");
   DataSplit data = job.train_files.empty()
-                       ? HoldOut(model.SyntheticData(), job.valid_fraction, key)
-                       : ReadTrainingData(world, model, job.train_files, cache_for("train"),
+                       ? HoldOut(featurizer.synthetic_data(), job.valid_fraction, key)
+                       : ReadTrainingData(world, featurizer, job.train_files, cache_for("train"),
                                           job.valid_fraction, key);
   if (!job.valid_files.empty())
-    data.valid = ReadValidationData(world, model, job.valid_files, cache_for("valid"));
-  const Module module = BuildModel(model, world, options.seed, copies);
+    data.valid = ReadValidationData(world, featurizer, job.valid_files, cache_for("valid"));
+  const Module module = BuildNetwork(model, world, options.seed, load);
+  if (model.network.initialize) model.network.initialize();
 
   if (data.valid)
-    options.validate = [&, valid = data.valid] { return Validate(world, model, valid); };
+    options.validate = [&world, model, valid = data.valid] {
+      return Validate(world, model, valid);
+    };
   options.model_json = DescribeModel(model);
-  return {module, data.train, [&](const Batch& batch) { return model.Losses(batch); }, options};
+  return {module, data.train, [model](const Batch& batch) { return model.Losses(batch); }, options};
 }
 
 TrainResult RunJob(const World& world, const Job& job) {
   const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
   const ReadyJob ready = PrepareJob(world, job);
-  if (const std::string guesses = job.model->Guesses(); !guesses.empty()) world.Log(guesses);
+  if (const std::string guesses = job.model.featurizer->Guesses(); !guesses.empty())
+    world.Log(guesses);
   return Train(world, ready.module, *ready.data, ready.loss, ready.options);
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/job/built_in_model.h"
@@ -12,21 +13,25 @@
 
 namespace lockstep {
 
+// The values of optimizer.kind, in the order of OptimizerKind.
+constexpr std::string_view kOptimizerNames[] = {"sgd", "adagrad", "adam", "adamw"};
+
 // A job file, with every key checked. No data has been read yet.
 struct Job {
   Files train_files;
   Files valid_files;
   double valid_fraction = 0;
-  // A folder that jobs may share. If empty, the job has its own.
+  // A folder for parsed data, which jobs may share. If it is empty, the job uses one in its output.
   std::filesystem::path cache;
-  std::unique_ptr<BuiltInModel> model;
+  BuiltInModel model;
   TrainOptions training;
   WorldOptions world;
 };
 
+// `assignments`, each of the form "table.key=value", override the keys in the file.
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments);
 
-// The arguments for Train. They refer to the job and the world.
+// The arguments for Train. The world must outlive them.
 struct ReadyJob {
   Module module;
   std::shared_ptr<const Dataset> data;
@@ -34,10 +39,11 @@ struct ReadyJob {
   TrainOptions options;
 };
 
-// Reads the data and builds the model. All ranks call it.
+// Reads the data, fits the job's featurizer to it, and builds the network. All ranks call it, once
+// for a job.
 ReadyJob PrepareJob(const World& world, const Job& job);
 
-// The same, and then it trains and saves.
+// Calls PrepareJob, and then trains and saves the model. All ranks call it.
 TrainResult RunJob(const World& world, const Job& job);
 
 }  // namespace lockstep

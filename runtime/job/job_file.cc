@@ -44,7 +44,7 @@ void RequireShallowKeys(std::string_view text, const std::string& where) {
   }
 }
 
-// For a line that is not valid TOML.
+// Advice to add to the error for a line that is not valid TOML, if it has a common mistake.
 std::string_view Hint(std::string_view line) {
   const auto has = [&](const char* pattern) {
     return fnmatch(pattern, std::string(line).c_str(), 0) == 0;

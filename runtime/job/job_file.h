@@ -14,10 +14,10 @@ namespace lockstep {
 Settings ReadJobFile(const std::filesystem::path& path,
                      const std::vector<std::string>& assignments);
 
-// The same for one.
+// Sets one key from an assignment of the form "table.key=value".
 void Assign(Settings& settings, std::string_view assignment);
 
-// As TOML, which starts with an empty line and has no line ending at its end.
+// Writes the settings as TOML. The text starts with an empty line and has no final line ending.
 std::string AsJobFile(const Settings& settings);
 
 }  // namespace lockstep

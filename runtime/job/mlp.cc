@@ -1,80 +1,42 @@
-#include "runtime/job/mlp.h"
+// The built-in model `mlp`.
 
-#include <cmath>
-#include <utility>
-
-#include "nlohmann/json.hpp"
-#include "ops/elementwise/elementwise.h"
-#include "ops/linalg/matmul.h"
-#include "ops/loss/loss.h"
-#include "runtime/job/feature_model.h"
-#include "runtime/nn/layers.h"
+#include "runtime/job/built_in_model.h"
+#include "runtime/job/csr_featurizer.h"
+#include "runtime/models/sparse_mlp.h"
 
 namespace lockstep {
 namespace {
 
-class MlpClassifier final : public FeatureModel {
- public:
-  MlpClassifier(Settings& settings, bool trained)
-      : FeatureModel(settings, trained,
-                     {.most_classes = kMostLabels,
-                      .label_type = DType::kInt32,
-                      .numbers = ColumnKind::kScaled,
-                      .hashed_features = 1 << 16}),
-        hidden_(settings.Integers("model.hidden", 1, kWidestLayer)
-                    .value_or(std::vector<int64_t>{128})) {}
+BuiltInModel MakeMlp(Settings& settings, bool trained) {
+  const std::shared_ptr<const Head> head = ClassesHead();
+  const auto rows = std::make_shared<CsrFeaturizer>(
+      settings, trained, head->targets(),
+      CsrFeaturizer::Defaults{.numbers = ColumnKind::kScaled, .hashed_features = 1 << 16});
+  const std::vector<int64_t> hidden =
+      settings.Integers("model.hidden", 1, kWidestLayer).value_or(std::vector<int64_t>{128});
 
-  double ParameterCount() const override { return ParametersOfLayers(features(), Widths()); }
+  const auto make_network = [=](const Module& module, int64_t classes) -> Network {
+    const SparseMlp mlp(module, rows->features(), hidden, classes);
+    return {.outputs = [mlp](const Batch& batch) { return mlp(batch.inputs); }};
+  };
+  return {.featurizer = rows,
+          .make_network = make_network,
+          .head = head,
+          .keys = {{"features", nullptr}, {"hidden", hidden}}};
+}
 
-  void Build(const Module& module) override {
-    const std::vector<int64_t> widths = Widths();
-    const double bound = 1 / std::sqrt(features());
-    input_ = module.Uniform("input.weight", {features(), widths[0]}, bound, Storage::kRowSparse);
-    bias_ = module.Uniform("bias", {widths[0]}, bound);
-    if (!hidden_.empty()) layers_.emplace(module.Child("layers"), widths);
-  }
-
-  OptimizerKind default_optimizer() const override { return OptimizerKind::kAdam; }
-
-  Tensor Losses(const Batch& batch) const override {
-    return CrossEntropy(Logits(batch), batch.labels);
-  }
-
-  Metrics Evaluate(const World& world, const Parts<Dataset>& data) const override {
-    return EvaluateClasses(world, data, [&](const Batch& batch) { return Logits(batch); });
-  }
-
-  std::vector<Prediction> Predictions(const World& world, const Dataset& data) const override {
-    return PredictClasses(world, data, [&](const Batch& batch) { return Logits(batch); }, labels());
-  }
-
-  void Describe(nlohmann::ordered_json& description) const override {
-    description.update({{"kind", "mlp"}, {"features", features()}, {"hidden", hidden_}});
-    DescribeData(description);
-  }
-
- private:
-  std::vector<int64_t> Widths() const {
-    std::vector<int64_t> widths = hidden_;
-    widths.push_back(std::ssize(labels()));
-    return widths;
-  }
-
-  Tensor Logits(const Batch& batch) const {
-    const Tensor first = MatMul(batch.inputs, input_) + bias_;
-    return layers_.has_value() ? (*layers_)(Relu(first)) : first;
-  }
-
-  const std::vector<int64_t> hidden_;
-  Tensor input_;
-  Tensor bias_;
-  std::optional<Mlp> layers_;
-};
+constexpr ModelKind::Template kMlpTemplate = {
+    .purpose = "A softmax classifier, for rows with any number of labels.",
+    .data = CsrFeaturizer::kTemplate,
+    .model = "hidden = [128]            # the layers' widths; [] is softmax regression"};
 
 }  // namespace
 
-std::unique_ptr<BuiltInModel> MakeMlp(Settings& settings, bool trained) {
-  return std::make_unique<MlpClassifier>(settings, trained);
+ModelKind MlpKind() {
+  return {.name = "mlp",
+          .make = MakeMlp,
+          .job_template = kMlpTemplate,
+          .proposal = {.largest_batch = 2048}};
 }
 
 }  // namespace lockstep

@@ -1,8 +1,6 @@
 #include "runtime/job/model_store.h"
 
-#include <array>
-
-#include "absl/strings/str_format.h"
+#include "absl/strings/match.h"
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
@@ -10,13 +8,8 @@
 #include "runtime/io/checksum.h"
 #include "runtime/io/json_nesting.h"
 #include "runtime/io/safetensors_file.h"
-#include "runtime/job/fm.h"
-#include "runtime/job/lstm_classifier.h"
-#include "runtime/job/lstm_lm.h"
-#include "runtime/job/mlp.h"
-#include "runtime/job/resnet.h"
+#include "runtime/job/job_file.h"
 #include "runtime/train/run_fingerprint.h"
-#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {
@@ -63,7 +56,7 @@ int64_t ReaderVersionOfCheckpoints(const std::filesystem::path& parent) {
           .Integer("model.reader_version", 1, kReaderVersion)
           .value_or(1);
     } catch (const Error&) {
-      // Training tells of a checkpoint that it cannot use, and goes on to the one before it.
+      // Training warns of a checkpoint that it cannot use, and falls back on the one before it.
       continue;
     }
   }
@@ -72,18 +65,12 @@ int64_t ReaderVersionOfCheckpoints(const std::filesystem::path& parent) {
 
 }  // namespace
 
-std::unique_ptr<BuiltInModel> MakeModel(Settings& settings, bool trained) {
-  constexpr std::array kMakers = {MakeFm, MakeMlp, MakeLstmClassifier, MakeLstmLm, MakeResNet};
-  if (trained) AdoptSavedDataKeys(settings);
-  return kMakers[settings
-                     .Choice("model.kind", {"fm", "mlp", "lstm_classifier", "lstm_lm", "resnet"})
-                     .value_or(0)](settings, trained);
-}
-
 std::string DescribeModel(const BuiltInModel& model) {
-  nlohmann::ordered_json description = {{"format_version", kFormatVersion}};
-  model.Describe(description);
-  model.data_options().Describe(description);
+  nlohmann::ordered_json description = {{"format_version", kFormatVersion},
+                                        {"kind", model.kind->name}};
+  description.update(model.keys);
+  model.featurizer->Describe(description);
+  model.featurizer->data_options().Describe(description);
   return description.dump(2) + "\n";
 }
 
@@ -129,34 +116,22 @@ int ReaderVersionOfRun(const World& world, const TrainOptions& options) {
   return static_cast<int>(version);
 }
 
-void RequireRoomFor(const BuiltInModel& model, const World& world, int copies) {
-  const double needed = model.ParameterCount() * sizeof(float) * copies * world.ranks_on_host();
-  const auto usable = static_cast<double>(UsableMemoryBytes());
-  if (world.device() == Device::kCpu && needed > usable) {
-    throw BadInput(absl::StrFormat(
-        "the model's %.0f parameters need %.1f GiB on this host, which has %.1f GiB. Lower "
-        "the sizes under [model]; for LibSVM, model.features is by default the largest index plus "
-        "one",
-        model.ParameterCount(), needed * 0x1p-30, usable * 0x1p-30));
+BuiltInModel LoadModel(const World& world, const std::filesystem::path& folder,
+                       const std::vector<std::string>& assignments) {
+  const std::filesystem::path saved = ModelFolder(folder);
+  Settings description = ReadDescription(saved / "model.json");
+  for (const std::string& assignment : assignments) {
+    if (!absl::StartsWithIgnoreCase(assignment, "data."))
+      throw BadInput("--set ", assignment, ": only keys of [data] can change for a trained model");
+    Assign(description, assignment);
   }
-}
-
-Module BuildModel(BuiltInModel& model, const World& world, uint64_t seed, int copies) {
-  RequireRoomFor(model, world, copies);
-  Module module({.device = world.device(), .seed = seed});
-  model.Build(module);
-  return module;
-}
-
-std::unique_ptr<BuiltInModel> LoadModel(const World& world, const std::filesystem::path& folder,
-                                        Settings description) {
-  std::unique_ptr<BuiltInModel> model = MakeModel(description, /*trained=*/true);
+  BuiltInModel model = MakeModel(description, /*trained=*/true);
   description.RejectUnknownKeys("data.");
-  const Module module = BuildModel(*model, world, /*seed=*/1, /*copies=*/1);
-  if (const auto note = LoadInto(folder / "model.safetensors", module.state())) world.Log(*note);
+  const Module module = BuildNetwork(model, world, /*seed=*/1, OptimizerLoad());
+  if (const auto note = LoadInto(saved / "model.safetensors", module.state())) world.Log(*note);
   if (world.size() > 1) {
     Checksum checksum;
-    checksum.Add(DescribeModel(*model));
+    checksum.Add(DescribeModel(model));
     for (const auto& [name, weights] : module.state()) checksum.Add(weights);
     RequireOnAllRanks(world.communicator(),
                       {{"the model's checksum", absl::StrCat(checksum.value())}});

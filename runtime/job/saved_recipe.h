@@ -10,10 +10,11 @@
 
 namespace lockstep {
 
-// Into model.json.
+// Adds the recipe to the contents of model.json.
 void SaveRecipe(const TabularRecipe& recipe, nlohmann::ordered_json& description);
 
-// Empty for a model that reads LibSVM. Throws BadInput unless it is whole and suits `features`.
+// Reads the recipe from a model.json, which has none if the model reads LibSVM. Throws BadInput if
+// the recipe is damaged or needs more than `features` features.
 std::optional<TabularRecipe> LoadRecipe(Settings& saved, int64_t features);
 
 }  // namespace lockstep

@@ -65,12 +65,13 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 std::string_view LastPart(std::string_view key) { return key.substr(key.rfind('.') + 1); }
 
-// A known key's own name counts for more than its table, which catches keys put in the wrong one.
+// How far an unknown key is from a known one. The name after the dot weighs more than the TOML
+// table before it, so that a key in the wrong table is matched.
 size_t KeyDistance(std::string_view unknown, std::string_view known) {
   return 3 * EditDistance(LastPart(unknown), LastPart(known)) + EditDistance(unknown, known);
 }
 
-// Only the pattern is a glob: its folder's name may hold any character.
+// The files in `folder` that match the glob `pattern`. The folder's name is taken literally.
 std::vector<std::filesystem::path> Matches(const std::filesystem::path& folder,
                                            const std::string& pattern) {
   std::error_code ignored;
@@ -257,7 +258,7 @@ std::optional<std::vector<std::filesystem::path>> Settings::Files(const std::str
 }
 
 std::optional<size_t> Settings::Choice(const std::string& key,
-                                       std::initializer_list<std::string_view> names) {
+                                       absl::Span<const std::string_view> names) {
   const std::string wanted =
       absl::StrCat(names.size() > 1 ? "one of \"" : "\"", absl::StrJoin(names, "\", \""), "\"");
   const std::optional<std::string> text = Text(key, wanted);

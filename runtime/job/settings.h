@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <map>
 #include <optional>
 #include <set>
@@ -13,23 +12,26 @@
 #include <variant>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "ops/base/error.h"
 
 namespace lockstep {
 
 // Keys such as "model.factors", from a job file, the command line or a saved model. Each remembers
-// where it was set, so that every complaint can say so. A key is known once something asks for it.
+// where it was set, so that an error can name that place. A key is known once something asks for
+// it.
 class Settings {
  public:
   // The first alternative stands for anything that no key accepts, such as a date.
   using Scalar = std::variant<std::monostate, bool, int64_t, double, std::string>;
 
   struct Entry {
-    std::vector<Scalar> items;  // Exactly one, unless it is a list.
+    std::vector<Scalar> items;  // One item, unless the value is a list.
     bool is_list = false;
     std::string origin;            // Such as "job.toml:12".
     std::filesystem::path folder;  // What its paths are relative to.
-    // On a command line text needs no quotes, so `2024` may be a number or a folder's name.
+    // The value's text, if --set gave it. Text needs no quotes there, so `2024` may be a number or
+    // a folder's name.
     std::optional<std::string> as_typed;
   };
 
@@ -38,15 +40,17 @@ class Settings {
 
   void Set(const std::string& key, Entry entry) { entries_[key] = std::move(entry); }
   void CopyUnlessSet(const std::string& from, const std::string& to);
-  // These two do not make a key known.
+  // Has and entries do not make a key known.
   bool Has(const std::string& key) const { return entries_.contains(key); }
   const std::map<std::string, Entry>& entries() const { return entries_; }
+  // A copy in which nothing has asked for any key yet.
   Settings WithNoKeyKnown() const;
 
-  // Each is empty if the key is not set, and throws if its value is not of the kind asked for.
+  // Each getter below returns nothing if the key is not set, and throws BadInput if its value is
+  // not of the kind asked for.
   std::optional<bool> Boolean(const std::string& key);
   std::optional<int64_t> Integer(const std::string& key, int64_t least, int64_t most = INT64_MAX);
-  // At least 0, and less than `limit`.
+  // A number that is at least 0 and less than `limit`.
   std::optional<double> Number(const std::string& key, double limit);
   std::optional<double> SignedNumber(const std::string& key);
   std::optional<std::vector<int64_t>> Integers(const std::string& key, int64_t least, int64_t most);
@@ -55,19 +59,18 @@ class Settings {
   std::optional<std::vector<std::string>> Texts(const std::string& key);
   // A name, or a number as its text.
   std::optional<std::string> Word(const std::string& key);
-  // One of those, or a list.
+  // One name or number, or a list of them, as texts.
   std::optional<std::vector<std::string>> Words(const std::string& key);
   std::optional<std::filesystem::path> Path(const std::string& key);
   // A path, a glob or a list of them. A glob's matches are sorted, and there must be some.
   std::optional<std::vector<std::filesystem::path>> Files(const std::string& key);
   // The position of the key's text among `names`, in any letter case.
-  std::optional<size_t> Choice(const std::string& key,
-                               std::initializer_list<std::string_view> names);
+  std::optional<size_t> Choice(const std::string& key, absl::Span<const std::string_view> names);
 
   // Throws for a key with `prefix` that nothing has asked for, and suggests the nearest known one.
   void RejectUnknownKeys(std::string_view prefix = "") const;
 
-  // A complaint about `key`, which starts with where it was set.
+  // An error about `key`, whose message starts with the place where the key was set.
   template <typename... Parts>
   Error Problem(const std::string& key, const Parts&... parts) const {
     return BadInput(OriginOf(key), ": ", key, " ", parts...);

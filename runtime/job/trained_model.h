@@ -18,41 +18,45 @@ struct LoadedModel;
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// All three are empty for a row that data.skip_bad_rows left out.
+// A model's answer for one row. All members are empty for a row that data.skip_bad_rows left out.
 struct Prediction {
-  // A classifier's. The probability is that of the larger label for `fm`, and else of this one.
+  // The label that a classifier predicts.
   std::string label;
+  // The probability of `label`, or for `fm` that of the larger of its two labels.
   std::optional<double> probability;
-  // A regression's.
+  // The number that a regression predicts.
   std::optional<double> value;
 };
 
 struct GenerateOptions {
   std::string prompt;
-  // In tokens.
+  // The number of tokens to add to the prompt.
   int64_t length = 200;
   // Divides the logits. 0 always takes the likeliest token.
   double temperature = 1;
   uint64_t seed = 1;
 };
 
-// A built-in model that `lockstep train` has saved. Copies share it, one thread at a time.
+// A built-in model that `lockstep train` has saved. Copies share its weights, and only one thread
+// at a time may use them.
 class TrainedModel {
  public:
-  // For this process alone, on a GPU if it has one. `folder` is a run's, or the `model` in it.
+  // Loads the model for this process alone, on a GPU if it has one. `folder` is a run's folder, or
+  // the `model` folder in it.
   explicit TrainedModel(const std::filesystem::path& folder);
-  // All ranks then make the same calls, share the work, and get all results. `world` outlives it.
+  // Loads the model on all ranks, which must then make the same calls. They share the work, and
+  // each gets all results. `world` must outlive the model.
   TrainedModel(const World& world, const std::filesystem::path& folder);
 
   // These read a file as `lockstep predict` and `lockstep eval` do.
   std::vector<Prediction> Predict(const std::filesystem::path& file) const;
   Metrics Evaluate(const std::filesystem::path& file) const;
 
-  // For float32 samples in memory: dense or CSR [rows, features] if the model was trained on
+  // Predicts float32 samples in memory: dense or CSR [rows, features] if the model was trained on
   // LibSVM, or [images, height, width, channels] with values from 0 to 1.
   std::vector<Prediction> Predict(const Tensor& inputs) const;
 
-  // A language model's prompt and its continuation.
+  // Samples from a language model, and returns the prompt with its continuation.
   std::string Generate(const GenerateOptions& options) const;
 
  private:

@@ -2,12 +2,11 @@ load("//tools/build:layout.bzl", "folder_library")
 
 folder_library(
     name = "models",
-    hdrs = [
-        "factorization_machine.h",
-        "residual_network.h",
-    ],
+    hdrs = glob(["*.h"]),
     deps = [
+        "//ops/control",
         "//ops/elementwise",
+        "//ops/linalg",
         "//ops/reduce",
         "//ops/shape",
         "//ops/sparse",

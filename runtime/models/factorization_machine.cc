@@ -1,7 +1,6 @@
 #include "runtime/models/factorization_machine.h"
 
 #include "ops/elementwise/elementwise.h"
-
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 
@@ -11,6 +10,8 @@ FactorizationMachine::FactorizationMachine(const Module& module, int64_t feature
                                            std::vector<int64_t> hidden)
     : bias_(module.Zeros("bias", {1})),
       linear_(module.Child("linear"), features, 1, /*deviation=*/0) {
+  if (factors == 0 && !hidden.empty())
+    throw BadInput("FactorizationMachine: a tower reads the factors, so it needs at least one");
   if (factors == 0) return;
   factors_.emplace(module.Child("factors"), features, factors, /*deviation=*/0.01);
   if (hidden.empty()) return;

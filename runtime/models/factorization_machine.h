@@ -7,16 +7,17 @@
 
 #include "runtime/nn/layers.h"
 
-namespace lockstep {
+namespace [[gnu::visibility("default")]] lockstep {
 
-// With s = xV, a row's score is bias + x·w + Σ(s² - x²V²) / 2 + tower(s).
+// The network of the built-in model `fm`. With factors V and s = xV, the score of a row x is
+// bias + x·w + Σ(s² - x²V²) / 2 + tower(s), where the tower is an Mlp with one output.
 class FactorizationMachine {
  public:
-  // No factors is a linear model, and no hidden sizes means no tower.
+  // 0 factors give a linear model. `hidden` has the tower's widths, and is empty for no tower.
   FactorizationMachine(const Module& module, int64_t features, int64_t factors,
-                       std::vector<int64_t> hidden);
+                       std::vector<int64_t> hidden = {});
 
-  // CSR [rows, features] to [rows].
+  // Maps a CSR matrix [rows, features] to scores [rows].
   Tensor operator()(const Tensor& x) const;
 
  private:

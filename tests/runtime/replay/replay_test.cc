@@ -3,7 +3,7 @@
 
 #include "runtime/data/sampling.h"
 #include "runtime/models/factorization_machine.h"
-#include "runtime/models/residual_network.h"
+#include "runtime/models/resnet.h"
 #include "runtime/train/step_runner.h"
 #include "tests/support/support.h"
 
@@ -192,7 +192,7 @@ TEST_F(ReplayTest, AccumulatedBatchesAndRanksWithNoSample) {
 
 TEST_F(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
   const Model resnet = [](const Module& module) -> LossFunction {
-    return [network = ResidualNetwork(module, {8, 2, 1}, 2)](const Batch& batch) {
+    return [network = ResNet(module, {8, 2, 1}, 2)](const Batch& batch) {
       return CrossEntropy(network(batch), batch.labels);
     };
   };

@@ -1,4 +1,4 @@
-#include "runtime/models/residual_network.h"
+#include "runtime/models/resnet.h"
 #include "tests/support/support.h"
 
 namespace lockstep {
@@ -10,7 +10,7 @@ Tensor TrainedResNet(const World& world, int64_t steps, int64_t depth, int64_t s
   const Tensor images = RandomUniform(RandomKey(1), {25, size, size, 2}, 0, 1, {DType::kFloat64});
   const Tensor labels = ArgMax(RandomUniform(RandomKey(2), {25, 3}, 0, 1), 1);
   const Module model({.device = world.device(), .dtype = DType::kFloat64});
-  const ResidualNetwork network(model, {depth, /*width=*/2, /*channels=*/2}, /*classes=*/3);
+  const ResNet network(model, {depth, /*width=*/2, /*channels=*/2}, /*classes=*/3);
   Train(world, model, TensorDataset(images, labels),
         [&](const Batch& batch) { return CrossEntropy(network(batch), batch.labels); },
         {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.01},
@@ -37,8 +37,13 @@ TEST(SameWeightsTest, WithAStemThatPools) {
 }
 
 TEST(ResNetTest, HasAsManyParametersAsTorchvisions) {
-  EXPECT_EQ(ResNetPlan(18, 64, 3).ParameterCount(1000), 11'689'512);
-  EXPECT_EQ(ResNetPlan(50, 64, 3).ParameterCount(1000), 25'557'032);
+  for (const auto& [depth, expected] : {std::pair(18, 11'689'512), {50, 25'557'032}}) {
+    const Module model({.shapes_only = true});
+    const ResNet network(model, {.depth = depth}, /*classes=*/1000);
+    int64_t count = 0;
+    for (const auto& [name, tensor] : model.parameters()) count += tensor.elements();
+    EXPECT_EQ(count, expected);
+  }
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "runtime/job/feature_model.h"
+#include "runtime/job/csr_featurizer.h"
 
 #include <algorithm>
 #include <bit>
@@ -16,9 +16,9 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* kTableKeys[] = {"data.label_column", "data.categorical", "data.numeric",
-                                      "data.ignore",       "data.numbers",     "data.columns",
-                                      "data.header",       "data.separator",   "data.decimal"};
+constexpr const char* kTabularKeys[] = {"data.label_column", "data.categorical", "data.numeric",
+                                        "data.ignore",       "data.numbers",     "data.columns",
+                                        "data.header",       "data.separator",   "data.decimal"};
 
 void RequireTwoLabels(const Source& source, const RowSummary& summary) {
   if (summary.labels.size() <= 2) return;
@@ -48,15 +48,17 @@ void SetScalings(const std::vector<RowSummary::Moments>& measured, int reader_ve
 
 }  // namespace
 
-FeatureModel::FeatureModel(Settings& settings, bool trained, Traits traits)
-    : BuiltInModel(settings, /*reads_tables=*/true),
-      traits_(traits),
+CsrFeaturizer::CsrFeaturizer(Settings& settings, bool trained, Targets targets, Defaults defaults)
+    : Featurizer(settings, /*reads_tabular=*/true),
+      targets_(targets),
+      defaults_(defaults),
       features_(settings.Integer("model.features", 1, kLargestLibSvmIndex + 1)) {
   if (!trained) {
     ReadChoices(settings);
     std::optional<Settings> warm_start = DescriptionOfWarmStart(settings);
-    // LibSVM's indices mean the same to any model, and two labels are told apart by their order.
-    if (warm_start && (warm_start->Has("model.recipe") || traits_.most_classes > 2))
+    // A binary model on LibSVM needs nothing of the old one: indices mean the same to both, and
+    // the larger label is the positive one, whatever its name.
+    if (warm_start && (warm_start->Has("model.recipe") || targets_.most_classes > 2))
       Restore(*warm_start);
     return;
   }
@@ -64,45 +66,45 @@ FeatureModel::FeatureModel(Settings& settings, bool trained, Traits traits)
   Restore(settings);
 }
 
-void FeatureModel::ReadChoices(Settings& settings) {
+void CsrFeaturizer::ReadChoices(Settings& settings) {
   const auto list = [&](const char* key) { return settings.Words(key).value_or(Names()); };
   choices_ = {.label = settings.Word("data.label_column"),
               .categorical = list("data.categorical"),
               .numeric = list("data.numeric"),
               .ignored = list("data.ignore"),
-              .numbers = traits_.numbers,
-              .most_classes = traits_.most_classes};
+              .numbers = defaults_.numbers,
+              .most_classes = targets_.most_classes};
   if (const auto numbers = settings.Choice("data.numbers", {"bucketed", "scaled"}))
     choices_.numbers = *numbers == 0 ? ColumnKind::kBucketed : ColumnKind::kScaled;
 
   if (const std::optional<size_t> format =
           settings.Choice("data.format", {"libsvm", "csv", "tsv"})) {
-    reads_tables_ = *format > 0;
+    reads_tabular_ = *format > 0;
     data_.tables.format = *format == 2 ? TabularFormat::kTsv : TabularFormat::kCsv;
   }
-  for (const char* key : kTableKeys) {
-    if (settings.Has(key) && reads_tables_ == false)
+  for (const char* key : kTabularKeys) {
+    if (settings.Has(key) && reads_tabular_ == false)
       throw settings.Problem(key, "is for tables, and data.format is \"libsvm\"");
-    if (settings.Has(key)) reads_tables_ = true;
+    if (settings.Has(key)) reads_tabular_ = true;
   }
 }
 
-void FeatureModel::Restore(Settings& saved) {
+void CsrFeaturizer::Restore(Settings& saved) {
   is_restored_ = true;
   if (!features_.has_value())
     features_ = saved.Integer("model.features", 1, kLargestLibSvmIndex + 1);
   recipe_ = LoadRecipe(saved, features());
   if (label_kind() != LabelKind::kClass) return;
   labels_ = saved.Words("model.labels").value_or(labels_);
-  if (labels_.size() < 2 || std::ssize(labels_) > traits_.most_classes || !AreInOrder(labels_)) {
-    throw saved.Problem("model.labels", "must list ", traits_.most_classes > 2 ? "at least " : "",
+  if (labels_.size() < 2 || std::ssize(labels_) > targets_.most_classes || !AreInOrder(labels_)) {
+    throw saved.Problem("model.labels", "must list ", targets_.most_classes > 2 ? "at least " : "",
                         "two labels, the smaller first");
   }
 }
 
-bool FeatureModel::IsTable(const Source& source) const {
-  if (reads_tables_.has_value()) return *reads_tables_;
-  // Spark leaves an empty _SUCCESS among its shards.
+bool CsrFeaturizer::IsTabular(const Source& source) const {
+  if (reads_tabular_.has_value()) return *reads_tabular_;
+  // Empty files are passed over, such as the _SUCCESS that Spark leaves among its shards.
   size_t file = 0;
   while (file + 1 < source.files().size() && source.Open(file)->AtEnd()) ++file;
   const std::filesystem::path& first = source.files()[file];
@@ -112,18 +114,18 @@ bool FeatureModel::IsTable(const Source& source) const {
   return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open(file));
 }
 
-void FeatureModel::SettleRecipe(const Source& source) {
+void CsrFeaturizer::SettleRecipe(const Source& source) {
   const TabularSample sample = SampleTabularFiles(source, data_.tables, choices_.label);
   data_.tables.KeepSpaceOf(sample.layout);
   const TabularRecipe& recipe = recipe_.emplace(MakeRecipe(sample, choices_));
   const int64_t scaled = recipe.CountOf(ColumnKind::kScaled);
   const int64_t hashed = recipe.CountOfHashed();
   if (!features_.has_value()) {
-    // A small table gets a small model, with room for few collisions.
+    // A small file gets a small model, with room for few collisions.
     constexpr int64_t kIdsForEachCell = 16;
     const auto enough =
         static_cast<int64_t>(std::bit_ceil<uint64_t>(kIdsForEachCell * hashed * sample.rows()));
-    const int64_t most = traits_.hashed_features;
+    const int64_t most = defaults_.hashed_features;
     features_ = scaled + (hashed == 0 ? 0 : sample.is_whole ? std::min(enough, most) : most);
   }
   if (features() < scaled + std::min<int64_t>(hashed, 1)) {
@@ -132,41 +134,41 @@ void FeatureModel::SettleRecipe(const Source& source) {
   }
 }
 
-RowFormat FeatureModel::TrainingFormat(const Source& source) {
-  if (!is_restored_ && IsTable(source)) SettleRecipe(source);
+RowFormat CsrFeaturizer::TrainingFormat(const Source& source) {
+  if (!is_restored_ && IsTabular(source)) SettleRecipe(source);
   RowFormat format = FormatWith(label_kind(), /*is_training=*/true);
   if (recipe_.has_value() && !is_restored_)
     format.measured_ids = recipe_->CountOf(ColumnKind::kScaled);
-  format.check = [&source, is_binary = traits_.most_classes == 2](const RowSummary& summary) {
+  format.check = [&source, is_binary = targets_.most_classes == 2](const RowSummary& summary) {
     (is_binary ? RequireTwoLabels : RequireFewLabels)(source, summary);
   };
   return format;
 }
 
-DataSplit FeatureModel::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
-                            double valid_fraction, RandomKey key) {
+DataSplit CsrFeaturizer::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+                             double valid_fraction, RandomKey key) {
   const RowSummary& summary = rows->summary();
   if (!features_.has_value()) features_ = std::max<int64_t>(summary.id_limit, 1);
   if (recipe_.has_value() && !is_restored_)
     SetScalings(summary.moments, source.reader_version(), *recipe_);
   std::optional<Numbering> classes;
   if (label_kind() == LabelKind::kClass) {
-    // Another kind of model may have built a cache that jobs share.
-    if (traits_.most_classes == 2) RequireTwoLabels(source, summary);
+    // Rows from a shared cache may have been parsed for another model, without this check.
+    if (targets_.most_classes == 2) RequireTwoLabels(source, summary);
     classes = FitLabels(source, summary, label_kind(), labels_);
   }
   return HoldOut(DatasetOf(rows, classes, /*with_labels=*/true), valid_fraction, key);
 }
 
-std::string FeatureModel::Guesses() const {
+std::string CsrFeaturizer::Guesses() const {
   return recipe_.has_value() ? absl::StrCat("columns: ", recipe_->Summary()) : "";
 }
 
-RowFormat FeatureModel::Format(bool with_labels) const {
+RowFormat CsrFeaturizer::Format(bool with_labels) const {
   return FormatWith(with_labels ? label_kind() : LabelKind::kIgnored, /*is_training=*/false);
 }
 
-RowFormat FeatureModel::FormatWith(LabelKind kind, bool is_training) const {
+RowFormat CsrFeaturizer::FormatWith(LabelKind kind, bool is_training) const {
   const LabelRule labels{kind, labels_};
   if (!recipe_.has_value())
     return LibSvmFormat(
@@ -176,23 +178,23 @@ RowFormat FeatureModel::FormatWith(LabelKind kind, bool is_training) const {
   return format;
 }
 
-std::shared_ptr<const Dataset> FeatureModel::Samples(const std::shared_ptr<const Rows>& rows,
-                                                     bool with_labels) const {
+std::shared_ptr<const Dataset> CsrFeaturizer::Samples(const std::shared_ptr<const Rows>& rows,
+                                                      bool with_labels) const {
   std::optional<Numbering> classes;
   if (label_kind() == LabelKind::kClass) classes = {std::ssize(labels_)};
   return DatasetOf(rows, classes, with_labels);
 }
 
-Tensor FeatureModel::AsInputs(const Tensor& samples) const {
-  if (recipe_.has_value()) return BuiltInModel::AsInputs(samples);
+Tensor CsrFeaturizer::AsInputs(const Tensor& samples) const {
+  if (recipe_.has_value()) return Featurizer::AsInputs(samples);
   if (samples.dtype() != DType::kFloat32 || samples.rank() != 2 || samples.size(1) != features())
     throw BadInput("Predict: ", samples.Describe(), " is not float32 [rows, ", features(), "]");
   return ToCsr(samples);
 }
 
-std::shared_ptr<const Dataset> FeatureModel::DatasetOf(const std::shared_ptr<const Rows>& rows,
-                                                       std::optional<Numbering> classes,
-                                                       bool with_labels) const {
+std::shared_ptr<const Dataset> CsrFeaturizer::DatasetOf(const std::shared_ptr<const Rows>& rows,
+                                                        std::optional<Numbering> classes,
+                                                        bool with_labels) const {
   std::vector<Scaling> scalings;
   for (size_t i = 0; recipe_.has_value() && i < recipe_->columns.size(); ++i) {
     const ColumnRecipe& column = recipe_->columns[i];
@@ -200,21 +202,14 @@ std::shared_ptr<const Dataset> FeatureModel::DatasetOf(const std::shared_ptr<con
     const auto [least, most] = column.ExtremesOrEstimate();
     scalings.push_back({column.mean, 1 / column.deviation, least, most});
   }
-  const RowLabels labels{traits_.label_type, std::move(classes)};
+  const RowLabels labels{targets_.dtype, std::move(classes)};
   return FeatureDataset(rows, features(), std::move(scalings),
                         with_labels ? std::optional(labels) : std::nullopt);
 }
 
-double FeatureModel::ParametersOfLayers(int64_t inputs, const std::vector<int64_t>& widths) {
-  double count = 0;
-  for (const int64_t width : widths)
-    count += static_cast<double>((std::exchange(inputs, width) + 1) * width);
-  return count;
-}
-
-void FeatureModel::DescribeData(nlohmann::ordered_json& description) const {
-  description["labels"] = DescribeLabels(labels_);
-  description["vocabulary"] = nlohmann::ordered_json::array();
+void CsrFeaturizer::Describe(nlohmann::ordered_json& description) const {
+  description["features"] = features();
+  DescribeLabels(description);
   if (recipe_.has_value()) SaveRecipe(*recipe_, description);
 }
 

@@ -1,0 +1,49 @@
+#ifndef LOCKSTEP_RUNTIME_JOB_HEAD_H_
+#define LOCKSTEP_RUNTIME_JOB_HEAD_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runtime/job/featurizer.h"
+#include "runtime/job/network.h"
+
+namespace lockstep {
+
+// What a head needs in Batch::labels.
+struct Targets {
+  // The most classes that the head tells apart, or 0 if a label is a number to predict.
+  int64_t most_classes;
+  DType dtype;
+};
+
+// The part of a built-in model that turns the network's outputs into a loss, metrics and
+// predictions. It has no parameters: the output layer belongs to the network.
+class Head {
+ public:
+  virtual ~Head() = default;
+
+  virtual Targets targets() const = 0;
+  // A loss for each of the batch's labels.
+  virtual Tensor Losses(const Tensor& outputs, const Batch& batch) const = 0;
+
+  // All ranks call these two. They share the work, and each gets the whole result.
+  virtual Metrics Evaluate(const World& world, const Network& network,
+                           const Parts<Dataset>& data) const = 0;
+  virtual std::vector<Prediction> Predictions(const World& world, const Network& network,
+                                              const Dataset& data, const Names& classes) const = 0;
+};
+
+// For one logit a sample, that of the larger of two labels. It reports loss, accuracy and auc.
+std::shared_ptr<const Head> BinaryHead();
+// For one number a sample. It reports loss (the mean squared error), rmse and mae.
+std::shared_ptr<const Head> RegressionHead();
+// For logits [samples, classes]. It reports loss and accuracy.
+std::shared_ptr<const Head> ClassesHead();
+// For logits [tokens, vocabulary]. It reports loss, accuracy and perplexity, and predicts the token
+// that follows each sample.
+std::shared_ptr<const Head> NextTokenHead();
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_JOB_HEAD_H_

@@ -1,0 +1,67 @@
+#include "runtime/job/labelled_text_featurizer.h"
+
+#include <optional>
+
+#include "nlohmann/json.hpp"
+#include "runtime/ingest/formats/text_formats.h"
+
+namespace lockstep {
+
+LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained)
+    : TextFeaturizer(settings, trained, /*reads_tabular=*/true),
+      text_column_(settings.Word("data.text_column").value_or("text")),
+      label_column_(settings.Word("data.label_column").value_or("label")) {
+  const auto format = [&](const char* key) {
+    return settings.Choice(key, {"csv", "tsv", "jsonl"});
+  };
+  data_.tables.overrides_extension = settings.Has("data.format");
+  data_.tables.format = static_cast<TabularFormat>(
+      format("data.format").value_or(trained ? format("model.format").value_or(0) : 0));
+  if (FoldCase(text_column_) == FoldCase(label_column_))
+    throw settings.Problem("data.label_column", "and data.text_column name the same column");
+  if (trained && labels_.size() < 2)
+    throw settings.Problem("model.labels", "must list at least two labels");
+}
+
+RowFormat LabelledTextFeaturizer::TrainingFormat(const Source& source) {
+  data_.tables.format = data_.tables.OptionsFor(source.files().front()).format;
+  RowFormat format = Format(/*with_labels=*/true);
+  format.check = [&source](const RowSummary& summary) { RequireFewLabels(source, summary); };
+  return format;
+}
+
+DataSplit LabelledTextFeaturizer::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+                                      double valid_fraction, RandomKey key) {
+  const RowLabels labels{DType::kInt32,
+                         FitLabels(source, rows->summary(), LabelKind::kText, labels_)};
+  const auto split = [&](const Numbering& tokens) {
+    return HoldOut(TokenDataset(rows, tokens, labels), valid_fraction, key);
+  };
+  const Numbering as_read = NumberingAsRead(*rows);
+  return split(SettleVocabulary(*rows, CountTokens(*split(as_read).train, as_read)));
+}
+
+RowFormat LabelledTextFeaturizer::Format(bool with_labels) const {
+  return LabelledTextFormat({data_.tables,
+                             text_column_,
+                             label_column_,
+                             {with_labels ? LabelKind::kText : LabelKind::kIgnored, labels_}},
+                            known_tokens());
+}
+
+std::shared_ptr<const Dataset> LabelledTextFeaturizer::Samples(
+    const std::shared_ptr<const Rows>& rows, bool with_labels) const {
+  const RowLabels labels{DType::kInt32, Numbering{std::ssize(labels_)}};
+  return TokenDataset(rows, own_numbering(), with_labels ? std::optional(labels) : std::nullopt);
+}
+
+void LabelledTextFeaturizer::Describe(nlohmann::ordered_json& description) const {
+  constexpr const char* kFormats[] = {"csv", "tsv", "jsonl"};
+  description.update({{"format", kFormats[static_cast<int>(data_.tables.format)]},
+                      {"text_column", text_column_},
+                      {"label_column", label_column_},
+                      {"labels", labels_}});
+  TextFeaturizer::Describe(description);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,26 @@
+#ifndef LOCKSTEP_RUNTIME_JOB_NETWORK_H_
+#define LOCKSTEP_RUNTIME_JOB_NETWORK_H_
+
+#include <functional>
+#include <string>
+
+#include "runtime/data/dataset.h"
+#include "runtime/job/trained_model.h"
+
+namespace lockstep {
+
+// A network of runtime/models with its parameters, as a job calls it. Only `outputs` is required.
+struct Network {
+  // The scores or logits for a batch, with a row for each of the batch's labels.
+  std::function<Tensor(const Batch&)> outputs;
+  // Sets those initial weights that depend on the training data. It is called once before training.
+  std::function<void()> initialize;
+  // For a language model: the logits of the token that follows each of a batch's sequences.
+  std::function<Tensor(const Batch&)> next_logits;
+  // For a language model: the prompt and its continuation.
+  std::function<std::string(const GenerateOptions&)> generate;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_JOB_NETWORK_H_

@@ -1,0 +1,50 @@
+#ifndef LOCKSTEP_RUNTIME_JOB_PLAIN_TEXT_FEATURIZER_H_
+#define LOCKSTEP_RUNTIME_JOB_PLAIN_TEXT_FEATURIZER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/job/text_featurizer.h"
+
+namespace lockstep {
+
+// Reads plain text for a language model. A labelled sample is a window of tokens, each labelled
+// with the token after it. A sample with no labels is one line.
+class PlainTextFeaturizer final : public TextFeaturizer {
+ public:
+  // The lines under [data] that `lockstep init` writes.
+  static constexpr const char* kTemplate =
+      R"(train = "train.txt"       # plain text: a path, a glob or a list; .gz works)";
+  static constexpr int64_t kDefaultWindow = 128;
+
+  PlainTextFeaturizer(Settings& settings, bool trained);
+
+  RowFormat TrainingFormat(const Source& source) override;
+  DataSplit Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+                double valid_fraction, RandomKey key) override;
+  RowFormat Format(bool with_labels) const override;
+  std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
+                                         bool with_labels) const override;
+  Parts<Dataset> LabelledSamples(const Parts<std::shared_ptr<const Rows>>& chunks) const override;
+  const Names& classes() const override { return vocabulary().tokens(); }
+  void Describe(nlohmann::ordered_json& description) const override;
+
+  // How often the training text has each token of the vocabulary. Fit counts them.
+  const std::vector<int64_t>& token_counts() const { return counts_; }
+
+  // The ids of the tokens in `text`. Throws BadInput unless it is UTF-8.
+  std::vector<int32_t> Encode(const std::string& text) const;
+  // `text`, followed by the tokens with these ids.
+  std::string Continue(std::string text, const std::vector<int64_t>& ids) const;
+
+ private:
+  const TokenKind kind_;
+  const int64_t window_;
+  std::vector<int64_t> counts_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_RUNTIME_JOB_PLAIN_TEXT_FEATURIZER_H_

@@ -1,0 +1,60 @@
+#include "runtime/job/text_featurizer.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "nlohmann/json.hpp"
+#include "runtime/job/model_store.h"
+
+namespace lockstep {
+
+TextFeaturizer::TextFeaturizer(Settings& settings, bool trained, bool reads_tabular)
+    : Featurizer(settings, reads_tabular),
+      min_count_(settings.Integer("model.min_count", 1).value_or(1)) {
+  std::optional<Settings> warm_start = trained ? std::nullopt : DescriptionOfWarmStart(settings);
+  if (!trained && !warm_start.has_value()) return;
+  Settings& saved = warm_start.has_value() ? *warm_start : settings;
+  const std::vector<std::string> tokens =
+      saved.Texts("model.vocabulary").value_or(std::vector<std::string>());
+  vocabulary_ = Vocabulary(tokens);
+  if (vocabulary_.tokens() != tokens)
+    throw saved.Problem("model.vocabulary", "must list ", Vocabulary::kUnknown,
+                        " and then each token once");
+  labels_ = saved.Texts("model.labels").value_or(labels_);
+  has_vocabulary_ = true;
+}
+
+Numbering TextFeaturizer::NumberingAsRead(const Rows& rows) const {
+  return has_vocabulary_ ? own_numbering() : Numbering{std::ssize(rows.summary().tokens)};
+}
+
+std::vector<int64_t> TextFeaturizer::CountTokens(const Dataset& data, const Numbering& tokens) {
+  constexpr int64_t kRowsAtOnce = 256;
+  std::vector<int64_t> counts(tokens.count);
+  for (int64_t row = 0; row < data.size(); row += kRowsAtOnce) {
+    const Tensor ids = data.Take(NumbersIn({row, std::min(row + kRowsAtOnce, data.size())})).inputs;
+    for (const int32_t id : std::span(ids.data<int32_t>(), ids.elements())) ++counts[id];
+  }
+  return counts;
+}
+
+Numbering TextFeaturizer::SettleVocabulary(const Rows& rows, const std::vector<int64_t>& counts) {
+  Numbering numbering = NumberingAsRead(rows);
+  if (std::exchange(has_vocabulary_, true)) return numbering;
+  vocabulary_ = Vocabulary::OfCommonest(rows.summary().tokens, counts, min_count_);
+  if (vocabulary_.size() == 1) {
+    throw BadInput("the vocabulary is empty: no training token is as common as model.min_count, ",
+                   min_count_);
+  }
+  for (const std::string& token : rows.summary().tokens)
+    numbering.renumbered.push_back(vocabulary_.Find(token));
+  return numbering;
+}
+
+void TextFeaturizer::Describe(nlohmann::ordered_json& description) const {
+  description.update({{"min_count", min_count_}, {"vocabulary", vocabulary_.tokens()}});
+}
+
+}  // namespace lockstep

@@ -1,0 +1,25 @@
+#include "runtime/models/sparse_mlp.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/elementwise/elementwise.h"
+#include "ops/linalg/matmul.h"
+
+namespace lockstep {
+
+SparseMlp::SparseMlp(const Module& module, int64_t features, std::vector<int64_t> hidden,
+                     int64_t outputs) {
+  hidden.push_back(outputs);
+  const double bound = 1 / std::sqrt(std::max<int64_t>(features, 1));
+  input_ = module.Uniform("input.weight", {features, hidden[0]}, bound, Storage::kRowSparse);
+  bias_ = module.Uniform("bias", {hidden[0]}, bound);
+  if (hidden.size() > 1) layers_.emplace(module.Child("layers"), hidden);
+}
+
+Tensor SparseMlp::operator()(const Tensor& x) const {
+  const Tensor first = MatMul(x, input_) + bias_;
+  return layers_.has_value() ? (*layers_)(Relu(first)) : first;
+}
+
+}  // namespace lockstep
