@@ -32,6 +32,7 @@ cc_library(
         "//runtime/ingest/libsvm",
         "//runtime/io",
         "//runtime/job",
+        "//runtime/models",
         "//runtime/nn",
         "//runtime/observe",
         "//runtime/optim",
