@@ -64,7 +64,8 @@ Json SettingsOf(const TrainOptions& options) {
   const std::filesystem::path init_from =
       options.init_from.empty()
           ? ""
-          : std::filesystem::proximate(options.init_from, options.output / ".");
+          : std::filesystem::proximate(std::filesystem::absolute(options.init_from),
+                                       std::filesystem::absolute(options.output / "."));
   return {{"optimizer.kind", kKinds[static_cast<int>(optimizer.kind)]},
           {"optimizer.learning_rate", BaseRate(optimizer)},
           {"optimizer.momentum", optimizer.momentum},
