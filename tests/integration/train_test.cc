@@ -67,7 +67,8 @@ TEST_F(CommandTest, WritesMetricsAndAModelThatEvalAndPredictAgreeWith) {
   EXPECT_EQ(
       Json::parse(folder_.Read("run/model/model.json")),
       Json::parse(R"({"format_version": 1, "kind": "fm", "task": "classification", "features": 21,
-                            "factors": 4, "hidden": [8], "labels": [0, 1], "vocabulary": []})"));
+                            "factors": 4, "hidden": [8], "labels": [0, 1], "vocabulary": [],
+                            "reader_version": 2})"));
 
   EXPECT_EQ(Json::parse(Succeed({"eval", "run/model", "valid.svm", "-n", "3"})), last["valid"]);
   const std::string csv = Succeed({"predict", "run/model", "valid.svm", "-n", "2"});

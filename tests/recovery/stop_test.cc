@@ -48,7 +48,8 @@ class StopTest : public RecoveryTest {
   pid_t StartTraining(const Words& command) const {
     std::filesystem::remove_all(folder_.path() / "run");
     const pid_t first = Start(Words{"env", "--default-signal"} + command);
-    EXPECT_TRUE(Eventually([&] { return !folder_.Read("run/metrics.jsonl").empty(); }));
+    EXPECT_TRUE(Eventually(
+        [&] { return Exists("run/metrics.jsonl") && !folder_.Read("run/metrics.jsonl").empty(); }));
     return first;
   }
 

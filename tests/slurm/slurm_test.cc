@@ -63,7 +63,8 @@ class SlurmTest : public CommandTest {
     return Log();
   }
 
-  std::string Log() const { return folder_.Read("job.log"); }
+  // Empty until the job starts.
+  std::string Log() const { return Exists("job.log") ? folder_.Read("job.log") : ""; }
   bool LogGets(const std::string& text, double seconds = 60) const {
     return Eventually([&] { return absl::StrContains(Log(), text); }, seconds);
   }

@@ -226,8 +226,10 @@ TEST_F(PluginTest, WrongUsesAreNamed) {
               HasSubstr("infer failed: the input must be float32 CSR"));
 }
 
-// Last, since operators cannot be unloaded.
-TEST_F(PluginTest, RanksThatLoadedOtherOperatorsFindOutAtTheStart) {
+// The last suite, since operators cannot be unloaded.
+class PluginMismatchTest : public PluginTest {};
+
+TEST_F(PluginMismatchTest, RanksThatLoadedOtherOperatorsFindOutAtTheStart) {
   if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
   if (Rank() == 1) LoadPlugin("tests/ops/plugin/faulty/innocent.so");
   const Module model({.device = TestDevice()});

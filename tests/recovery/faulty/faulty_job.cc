@@ -53,7 +53,8 @@ void Run(const World& world, const std::string& fault, int64_t faulty_step) {
   if (is_heavy) model.Buffer("ballast", Tensor::Zeros({1 + (faulty_step << 18)}));
   int64_t step = 0;
   const auto losses = [&](const Batch& batch) {
-    if (is_heavy && !std::filesystem::exists("hurry")) {
+    // Only after the first step are all ranks training, with work that they could lose.
+    if (is_heavy && step > 0 && !std::filesystem::exists("hurry")) {
       std::ofstream("met") << step;
       std::this_thread::sleep_for(std::chrono::seconds(2));
     }
