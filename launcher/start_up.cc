@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -53,6 +54,16 @@ void RequireAPageOfSharedMemory() {
   std::_Exit(1);
 }
 
+// OpenMP marks its process's id with a file, and dies of SIGBUS on an empty one. A kill as it is
+// loaded leaves such a file for the next process with that id, and so does `ulimit -f 0`.
+void RemoveEmptyOpenMpMark() {
+  for (const char* folder : {"/dev/shm", "/tmp"}) {
+    char mark[64];
+    std::snprintf(mark, sizeof(mark), "%s/__KMP_REGISTERED_LIB_%d_%u", folder, getpid(), getuid());
+    if (struct stat status{}; stat(mark, &status) == 0 && status.st_size == 0) unlink(mark);
+  }
+}
+
 // OpenBLAS and OpenMP end a process that has run out of addresses, with no word of the limit.
 void NameAddressLimitIfReached() {
   constexpr size_t kLargestBuffer = size_t{256} << 20;
@@ -87,6 +98,7 @@ void BeforeAnyLibrary(int /*argc*/, char** argv, char** environment) {
   // A write past `ulimit -f` then fails, and its error names the file.
   std::signal(SIGXFSZ, [](int /*signal*/) {});
   RequireAPageOfSharedMemory();
+  RemoveEmptyOpenMpMark();
   WatchAddressLimit();
   // UCX takes SIGHUP for its debug log, and a job would then outlive its terminal.
   hangup_was_ignored = IsIgnored(SIGHUP);
@@ -100,6 +112,7 @@ void BeforeAnyLibrary(int /*argc*/, char** argv, char** environment) {
 void UnblockStopSignals() { MaskStopSignals(SIG_UNBLOCK); }
 
 void UndoStartUp() {
+  RemoveEmptyOpenMpMark();
   std::signal(SIGHUP, hangup_was_ignored ? SIG_IGN : SIG_DFL);
   if (std::getenv("LOCKSTEP_RESTARTED") == nullptr) return;
   unsetenv("LOCKSTEP_RESTARTED");

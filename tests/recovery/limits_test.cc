@@ -36,6 +36,19 @@ TEST_F(LimitsTest, ALowLimitOnFilesIsNamedWithTheRemedy) {
   }
 }
 
+TEST_F(LimitsTest, AnEmptyMarkOfOpenMpIsNeitherFatalNorLeftBehind) {
+  const auto mark_of = [](const absl::AlphaNum& process) {
+    return absl::StrCat("/dev/shm/__KMP_REGISTERED_LIB_", process, "_", getuid());
+  };
+  const auto start_after = [&](const std::string& set_up) {
+    return Start({"bash", "-c", set_up + "; exec \"$0\" --version >/dev/null", Binary()});
+  };
+  EXPECT_EQ(Wait(start_after(": >" + mark_of("${$}"))).status, 0);
+  const pid_t limited = start_after("rm -f " + mark_of("${$}") + "; ulimit -f 0");
+  EXPECT_EQ(Wait(limited).status, 0);
+  EXPECT_FALSE(std::filesystem::exists(mark_of(limited)));
+}
+
 TEST_F(LimitsTest, ALowLimitOnAddressesIsNamedWithTheRemedy) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "a sanitizer reserves terabytes";
