@@ -8,10 +8,10 @@ import shutil
 from installed import BUILD_FLAGS, PREFIX, ROOT, InstalledTest
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-# CI runs the first kind itself, and has no Slurm for the second.
+# CI runs the first kind itself, and tests/slurm the second.
 NOT_RUN = re.compile(
     r"tools/(test|lint|install|release|bundle|update-golden|with-env bazel)|=simulated"
-    r"|lockstep-bundle|srun "
+    r"|lockstep-bundle|srun |sbatch "
 )
 
 # What the fragments of C++ take as given.
