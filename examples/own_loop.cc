@@ -1,4 +1,5 @@
-// A training loop of your own: two towers that learn which items a user likes, on any number of ranks.
+// A training loop of your own: two towers that learn which items a user likes, on any number of
+// ranks.
 //
 //   tools/with-env bazel build //examples:own_loop
 //   tools/lockstep run -n 3 -- bazel-bin/examples/own_loop
@@ -14,7 +15,8 @@ ls::FeatureDataset DrawPairs(uint64_t seed, int64_t count) {
   const ls::RandomKey key(seed);
   const ls::Tensor items = Cast(RandomUniform(key, {count}, 0, 199.9), ls::DType::kInt64);
   const ls::Tensor profiles = TakeRows(RandomNormal(ls::RandomKey(0), {200, 8}, 0, 1), items);
-  return ls::FeatureDataset({{"user", profiles + RandomNormal(key.Fork(1), {count, 8}, 0, 0.5)}, {"item", items}});
+  return ls::FeatureDataset(
+      {{"user", profiles + RandomNormal(key.Fork(1), {count, 8}, 0, 0.5)}, {"item", items}});
 }
 
 struct TwoTowers {
@@ -46,9 +48,11 @@ int main() {
       return ls::Metrics{valid.size(), {{"loss", Mean(Predict(world, valid, averaged)).item()}}};
     };
 
-    ls::Trainer trainer(world, model,
+    ls::Trainer trainer(
+        world, model,
         {.optimizer = {.kind = ls::OptimizerKind::kSgd, .learning_rate = 0.1},
-         .groups = {{"items.*", {.kind = ls::OptimizerKind::kAdagrad, .learning_rate = 0.3, .epsilon = 1e-3}}},
+         .groups = {{"items.*",
+                     {.kind = ls::OptimizerKind::kAdagrad, .learning_rate = 0.3, .epsilon = 1e-3}}},
          .freeze = {"projection.*"},
          .batch_size = 64,
          .epochs = 200,

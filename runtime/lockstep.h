@@ -37,9 +37,10 @@
 #include "ops/tensor/scalar.h"
 #include "ops/tensor/shape.h"
 #include "ops/tensor/tensor.h"
+#include "runtime/data/batch.h"
 #include "runtime/data/dataset.h"
-#include "runtime/io/load_options.h"
 #include "runtime/ingest/libsvm/libsvm.h"
+#include "runtime/io/load_options.h"
 #include "runtime/io/named_tensor.h"
 #include "runtime/io/safetensors.h"
 #include "runtime/job/trained_model.h"
@@ -55,11 +56,10 @@
 #include "runtime/observe/metrics.h"
 #include "runtime/optim/options.h"
 #include "runtime/train/evaluate.h"
-#include "runtime/train/train.h"
-#include "runtime/world/world.h"
-#include "runtime/data/batch.h"
 #include "runtime/train/options.h"
+#include "runtime/train/train.h"
 #include "runtime/train/trainer.h"
+#include "runtime/world/world.h"
 // IWYU pragma: end_exports
 
 #endif  // LOCKSTEP_RUNTIME_LOCKSTEP_H_

@@ -4,6 +4,7 @@ folder_library(
     name = "gradients",
     hdrs = [
         "exchange_options.h",
+        "gradient_accumulator.h",
         "gradient_reducer.h",
         "parameter.h",
     ],
@@ -14,9 +15,9 @@ folder_library(
         "//ops/device",
         "//ops/elementwise",
         "//ops/loss",
-        "//ops/pattern",
         "//ops/primitives",
         "//ops/reduce",
+        "//ops/shape",
         "//ops/sparse",
         "//ops/tensor",
     ],

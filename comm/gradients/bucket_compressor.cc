@@ -11,10 +11,16 @@
 
 namespace lockstep {
 
-BucketCompressor::BucketCompressor(Communicator& communicator, const ExchangeOptions& options, std::vector<Tensor> buckets, Tensor totals, Tensor loss_count)
-    : communicator_(communicator), options_(options), buckets_(std::move(buckets)), totals_(std::move(totals)), loss_count_(std::move(loss_count)) {
+BucketCompressor::BucketCompressor(Communicator& communicator, const ExchangeOptions& options,
+                                   std::vector<Tensor> buckets, Tensor totals, Tensor loss_count)
+    : communicator_(communicator),
+      options_(options),
+      buckets_(std::move(buckets)),
+      totals_(std::move(totals)),
+      loss_count_(std::move(loss_count)) {
   if (options.compression != Compression::kTopK) return;
-  for (const Tensor& bucket : buckets_) residuals_.push_back(Tensor::Zeros(bucket.shape(), bucket.options()));
+  for (const Tensor& bucket : buckets_)
+    residuals_.push_back(Tensor::Zeros(bucket.shape(), bucket.options()));
 }
 
 void BucketCompressor::Send(size_t bucket) const {
@@ -33,7 +39,8 @@ std::vector<Tensor> BucketCompressor::Select() const {
   std::vector<Tensor> largest;
   for (size_t i = 0; i < residuals_.size(); ++i) {
     if (communicator_.size() > 1) {
-      largest.push_back(TakeLargest(buckets_[i] / Samples(), residuals_[i], options_.topk_fraction));
+      largest.push_back(
+          TakeLargest(buckets_[i] / Samples(), residuals_[i], options_.topk_fraction));
       continue;
     }
     // A lone rank holds nothing back, but flushes the residuals of a checkpoint from several.

@@ -14,12 +14,13 @@ namespace lockstep {
 class BucketCompressor {
  public:
   // `totals` follows the last bucket and always travels exactly. `loss_count` is a view of it.
-  BucketCompressor(Communicator& communicator, const ExchangeOptions& options, std::vector<Tensor> buckets, Tensor totals, Tensor loss_count);
+  BucketCompressor(Communicator& communicator, const ExchangeOptions& options,
+                   std::vector<Tensor> buckets, Tensor totals, Tensor loss_count);
 
   // Takes the place of the all-reduce of one bucket. With top-k, only the totals travel here.
   void Send(size_t bucket) const;
-  // With top-k, returns each bucket's largest elements as a row-sparse matrix, for the caller to sum
-  // over the ranks and give to Apply. Otherwise returns nothing.
+  // With top-k, returns each bucket's largest elements as a row-sparse matrix, for the caller to
+  // sum over the ranks and give to Apply. Otherwise returns nothing.
   std::vector<Tensor> Select() const;
   void Apply(std::span<const Tensor> sums) const;
 

@@ -15,8 +15,8 @@ namespace {
 
 Tensor WeightOfEachLoss(const Tensor& weights, const Tensor& losses) {
   if (weights.rank() != 1 || weights.size(0) != losses.size(0)) {
-    throw BadInput("the batch's weights have shape ", weights.shape(), " and its losses ", losses.shape(),
-                   "; give a weight for each row of the losses");
+    throw BadInput("the batch's weights have shape ", weights.shape(), " and its losses ",
+                   losses.shape(), "; give a weight for each row of the losses");
   }
   Tensor column = Cast(weights.Detach(), losses.dtype());
   while (column.rank() < losses.rank()) column = Unsqueeze(column, 1);
@@ -29,12 +29,15 @@ void GradientAccumulator::Accumulate(Tape& tape, const Tensor& losses, const Ten
   Backward(tape, losses, weights, {});
 }
 
-std::vector<Tensor> GradientAccumulator::Finish(Tape& tape, const Tensor& losses, const Tensor& weights) {
-  Backward(tape, losses, weights, [this](const internal::GradientSlot& leaf) { reducer_.OnGradientReady(leaf); });
+std::vector<Tensor> GradientAccumulator::Finish(Tape& tape, const Tensor& losses,
+                                                const Tensor& weights) {
+  Backward(tape, losses, weights,
+           [this](const internal::GradientSlot& leaf) { reducer_.OnGradientReady(leaf); });
   return reducer_.SendBuckets(std::exchange(loss_, {}));
 }
 
-void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weights, const Tape::LeafListener& on_ready) {
+void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weights,
+                                   const Tape::LeafListener& on_ready) {
   if (!losses.defined()) return;
   RequireAlike("the losses and the parameters", losses, reducer_.parameters().front().values());
   // How much each loss counts towards the mean. Undefined while all count once.

@@ -13,16 +13,17 @@ class GradientAccumulator {
  public:
   explicit GradientAccumulator(GradientReducer& reducer) : reducer_(reducer) {}
 
-  // A backward pass that is not the step's last, and sends nothing. `losses` has one element for each
-  // sample or token, and is undefined when the rank has none. `weights`, if defined, has an element
-  // for each row of `losses`.
+  // A backward pass that is not the step's last, and sends nothing. `losses` has one element for
+  // each sample or token, and is undefined when the rank has none. `weights`, if defined, has an
+  // element for each row of `losses`.
   void Accumulate(Tape& tape, const Tensor& losses, const Tensor& weights = {});
   // The step's last backward pass, which sends the buckets. It returns the tables' gradients, for
   // GradientReducer::Exchange.
   std::vector<Tensor> Finish(Tape& tape, const Tensor& losses, const Tensor& weights = {});
 
  private:
-  void Backward(Tape& tape, Tensor losses, const Tensor& weights, const Tape::LeafListener& on_ready);
+  void Backward(Tape& tape, Tensor losses, const Tensor& weights,
+                const Tape::LeafListener& on_ready);
 
   GradientReducer& reducer_;
   LocalLoss loss_;

@@ -24,17 +24,21 @@ Tensor RowSparseGradient(const Tensor& table) {
 
 }  // namespace
 
-GradientReducer::GradientReducer(Communicator& communicator, std::vector<Parameter> parameters, ReducerOptions options)
+GradientReducer::GradientReducer(Communicator& communicator, std::vector<Parameter> parameters,
+                                 ReducerOptions options)
     : communicator_(communicator),
       parameters_(std::move(parameters)),
-      sparse_(communicator, {options.exchange.sparse_algorithm, options.exchange.compression == Compression::kBfloat16}),
+      sparse_(communicator, {options.exchange.sparse_algorithm,
+                             options.exchange.compression == Compression::kBfloat16}),
       residuals_(parameters_.size()) {
   MakeBuckets(options.bucket_bytes);
   if (options.exchange.compression != Compression::kNone) {
     std::vector<Tensor> gradients;
     gradients.reserve(buckets_.size());
-    for (const Bucket& bucket : buckets_) gradients.push_back(bucket.buffer.View({bucket.plan.elements}));
-    const BucketCompressor& compressor = compressor_.emplace(communicator, options.exchange, gradients, totals_, dense_.loss_count);
+    for (const Bucket& bucket : buckets_)
+      gradients.push_back(bucket.buffer.View({bucket.plan.elements}));
+    const BucketCompressor& compressor =
+        compressor_.emplace(communicator, options.exchange, gradients, totals_, dense_.loss_count);
     for (size_t i = 0; i < compressor.residuals().size(); ++i) {
       for (const auto [index, offset] : buckets_[i].plan.members)
         residuals_[index] = compressor.residuals()[i].View(dense_.sums[index].shape(), offset);
@@ -58,11 +62,13 @@ void GradientReducer::MakeBuckets(int64_t bucket_bytes) {
     sizes.push_back(parameter.is_table ? -1 : parameter.values().elements());
   }
   const int64_t count = std::ssize(parameters_);
-  const std::vector<BucketPlan> plans = PlanBuckets(sizes, DivideRoundingUp(bucket_bytes, static_cast<int64_t>(SizeOf(first.dtype()))));
+  const std::vector<BucketPlan> plans = PlanBuckets(
+      sizes, DivideRoundingUp(bucket_bytes, static_cast<int64_t>(SizeOf(first.dtype()))));
   dense_.sums.resize(count);
   for (const BucketPlan& plan : plans) {
     const bool is_last = &plan == &plans.back();
-    const Tensor buffer = Tensor::Zeros({plan.elements + (is_last ? count + 2 : 0)}, first.options());
+    const Tensor buffer =
+        Tensor::Zeros({plan.elements + (is_last ? count + 2 : 0)}, first.options());
     for (const auto [index, offset] : plan.members) {
       internal::GradientSlot& slot = SlotOf(parameters_[index].tensor);
       dense_.sums[index] = buffer.View(parameters_[index].values().shape(), offset);
@@ -78,14 +84,16 @@ void GradientReducer::MakeBuckets(int64_t bucket_bytes) {
   ones_ = Tensor::Full({count}, 1, first.options());
 }
 
-// Buckets leave in one order on all ranks. The last carries the loss, so it waits for the pass's end.
+// Buckets leave in one order on all ranks. The last carries the loss, so it waits for the pass's
+// end.
 void GradientReducer::OnGradientReady(const internal::GradientSlot& gradient) {
   const auto found = bucket_of_.find(&gradient);
   // Among other collectives, a rank with no overlap must keep the order of one that has it.
   const bool sends_early = overlap_ || (step_has_other_collectives_ && !compressor_.has_value());
   if (found == bucket_of_.end() || !sends_early) return;
   --buckets_[found->second].unfinished;
-  while (next_bucket_ + 1 < buckets_.size() && buckets_[next_bucket_].unfinished == 0) SendNextBucket({});
+  while (next_bucket_ + 1 < buckets_.size() && buckets_[next_bucket_].unfinished == 0)
+    SendNextBucket({});
 }
 
 std::vector<Tensor> GradientReducer::SendBuckets(const LocalLoss& loss) {
@@ -157,7 +165,8 @@ void GradientReducer::SendNextBucket(const LocalLoss& loss) {
   if (communicator_.size() == 1) return;
   GraphBreak([this, index] {
     const auto send = [this, index] {
-      compressor_.has_value() ? compressor_->Send(index) : communicator_.AllReduce(buckets_[index].buffer);
+      compressor_.has_value() ? compressor_->Send(index)
+                              : communicator_.AllReduce(buckets_[index].buffer);
     };
     if (overlap_) return overlap_->Submit(Timeline::Aside(Task::kBucket, send));
     Timeline::During(Task::kBucket, send);

@@ -21,8 +21,8 @@ class OverlapQueue;
 
 struct ReducerOptions {
   int64_t bucket_bytes = int64_t{4} << 20;
-  // Sends buckets from another thread and stream during the backward pass. On a CPU that needs a free
-  // core. Compressed buckets wait for the end of the pass.
+  // Sends buckets from another thread and stream during the backward pass. On a CPU that needs a
+  // free core. Compressed buckets wait for the end of the pass.
   bool overlap = false;
   ExchangeOptions exchange;
 };
@@ -39,8 +39,8 @@ struct LocalLoss {
 
 // One step's totals over all ranks, on the parameters' device. Valid until the next backward pass.
 struct ReducedGradients {
-  // For each parameter, the gradient of the sum of all losses: row-sparse for a table, and for a CSR
-  // parameter the vector for its stored values.
+  // For each parameter, the gradient of the sum of all losses: row-sparse for a table, and for a
+  // CSR parameter the vector for its stored values.
   std::vector<Tensor> sums;
   // For each parameter, the number of ranks whose losses depended on it.
   Tensor reached;
@@ -55,10 +55,12 @@ struct ReducedGradients {
 class GradientReducer {
  public:
   // All ranks pass the same parameters, none frozen, all of one type and on one device.
-  GradientReducer(Communicator& communicator, std::vector<Parameter> parameters, ReducerOptions options = {});
+  GradientReducer(Communicator& communicator, std::vector<Parameter> parameters,
+                  ReducerOptions options = {});
   ~GradientReducer();
 
-  // Called by a step's last backward pass when a gradient is complete, so that full buckets can leave.
+  // Called by a step's last backward pass when a gradient is complete, so that full buckets can
+  // leave.
   void OnGradientReady(const internal::GradientSlot& gradient);
   // Sends the remaining buckets after that pass, and returns this rank's gradients of the tables.
   // During graph capture, each send is a graph break.

@@ -17,6 +17,7 @@ folder_library(
         "//ops/autograd",
         "//ops/base",
         "//ops/device",
+        "//ops/primitives",
         "//ops/random",
         "//ops/tensor",
     ],

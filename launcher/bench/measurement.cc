@@ -4,17 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 #include <limits>
+#include <vector>
 
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "ops/base/stopwatch.h"
 #include "ops/device/stream.h"
-#include "runtime/world/placement.h"
 #include "runtime/nn/parameters.h"
 #include "runtime/train/trainer.h"
+#include "runtime/world/placement.h"
 
 namespace lockstep {
 namespace {
@@ -45,7 +45,8 @@ Link MeasureLink(const World& world) {
 double BucketBytes(const ReadyJob& job) {
   double bytes = 0;
   for (const Parameter& parameter : ParametersOf(job.module, job.options.freeze)) {
-    if (!parameter.is_table && !parameter.frozen) bytes += static_cast<double>(parameter.values().byte_size());
+    if (!parameter.is_table && !parameter.frozen)
+      bytes += static_cast<double>(parameter.values().byte_size());
   }
   return bytes;
 }
@@ -69,7 +70,8 @@ Profile TimeSteps(const World& world, const ReadyJob& job, double seconds) {
   for (const Batch& batch : trainer.Batches(*job.data)) {
     const int64_t step = trainer.Step(batch, job.loss).number;
     if (step < next_look) continue;
-    // All ranks follow rank 0's clock. Sharing it is a collective, so they do that only a few times.
+    // All ranks follow rank 0's clock. Sharing it is a collective, so they do that only a few
+    // times.
     const double spent = AllGatherStructs<double>(world.communicator(), {stopwatch.seconds()})[0];
     const double limit = is_warm ? seconds : seconds / 2;
     if (spent < limit) {

@@ -11,7 +11,6 @@ folder_library(
         "//runtime/ingest/text",
         "//runtime/io",
         "//runtime/job",
-        "//runtime/train",
         "//runtime/world",
     ],
 )

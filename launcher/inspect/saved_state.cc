@@ -7,9 +7,9 @@
 #include "launcher/inspect/inspect.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/progress.h"
 #include "runtime/io/safetensors_file.h"
 #include "runtime/job/model_store.h"
-#include "runtime/checkpoint/progress.h"
 
 namespace lockstep {
 namespace {

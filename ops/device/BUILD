@@ -40,6 +40,7 @@ folder_library(
     hdrs = [
         "cpu_target.h",
         "graph.h",
+        "host_constants.h",
         "timeline.h",
     ],
     exclude = ["without_cuda.cc"],

@@ -9,7 +9,8 @@
 namespace lockstep {
 
 // While it lives, it collects the numbers that this thread turns into tensors, such as the 0.5 in
-// `x * 0.5`. A captured graph keeps those numbers for ever, so one that changes makes the graph stale.
+// `x * 0.5`. A captured graph keeps those numbers for ever, so one that changes makes the graph
+// stale.
 class HostConstants {
  public:
   // The numbers' bits, so that NaN equals itself.

@@ -10,6 +10,7 @@ folder_library(
     deps = [
         "//ops/autograd",
         "//ops/broadcast",
+        "//ops/device",
         "//ops/pattern",
         "//ops/primitives",
         "//ops/shape",

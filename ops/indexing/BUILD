@@ -8,6 +8,7 @@ folder_library(
         "//ops/broadcast",
         "//ops/device",
         "//ops/pattern",
+        "//ops/primitives",
         "//ops/shape",
         "//ops/tensor",
     ],

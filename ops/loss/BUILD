@@ -11,7 +11,6 @@ folder_library(
         "//ops/device",
         "//ops/elementwise",
         "//ops/primitives",
-        "//ops/reduce",
         "//ops/tensor",
     ],
 )

@@ -21,7 +21,8 @@ class LossCount {
   // combined by "or".
   static void Note(const Tensor& counted);
 
-  // A vector with 1 for each loss that counts and 0 for each that is ignored. Undefined if all count.
+  // A vector with 1 for each loss that counts and 0 for each that is ignored. Undefined if all
+  // count.
   const Tensor& counted() const { return counted_; }
 
  private:

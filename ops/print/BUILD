@@ -4,6 +4,7 @@ folder_library(
     name = "print",
     hdrs = ["print.h"],
     deps = [
+        "//ops/autograd",
         "//ops/shape",
         "//ops/sparse",
         "//ops/tensor",

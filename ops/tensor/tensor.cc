@@ -6,11 +6,11 @@
 #include "ops/device/backend.h"
 #include "ops/device/fault.h"
 #include "ops/device/graph.h"
+#include "ops/device/host_constants.h"
 #include "ops/device/stream.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/tensor_state.h"
 #include "ops/tensor/trained_parameters.h"
-#include "ops/device/host_constants.h"
 
 namespace lockstep {
 namespace {

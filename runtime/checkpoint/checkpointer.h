@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/checkpoint/run_folder.h"
 #include "runtime/checkpoint/progress.h"
 #include "runtime/checkpoint/run_fingerprint.h"
+#include "runtime/checkpoint/run_folder.h"
 #include "runtime/io/load_options.h"
 #include "runtime/world/world.h"
 

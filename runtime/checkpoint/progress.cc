@@ -60,9 +60,12 @@ Json Progress::ToJson() const {
   Progress copy = *this;
   ForEachField(copy, [&](const std::string& name, auto value) { json[name] = Stored(value); });
   Json rates = Json::array();
-  for (const std::optional<double> rate : choices.learning_rates) rates.push_back(rate.has_value() ? Json(*rate) : Json());
-  json["choices"] = {{"learning_rates", rates}, {"rate_factor", choices.rate_factor},
-                     {"stopped_early", choices.stopped_early}, {"saved_model", choices.saved_model}};
+  for (const std::optional<double> rate : choices.learning_rates)
+    rates.push_back(rate.has_value() ? Json(*rate) : Json());
+  json["choices"] = {{"learning_rates", rates},
+                     {"rate_factor", choices.rate_factor},
+                     {"stopped_early", choices.stopped_early},
+                     {"saved_model", choices.saved_model}};
   return json;
 }
 
@@ -77,9 +80,12 @@ Progress Progress::FromJson(const Json& json) {
   // The first release's checkpoints have none.
   if (!json.contains("choices")) return progress;
   const Json& choices = json["choices"];
-  progress.choices = {.rate_factor = choices.at("rate_factor"), .stopped_early = choices.at("stopped_early"), .saved_model = choices.at("saved_model")};
+  progress.choices = {.rate_factor = choices.at("rate_factor"),
+                      .stopped_early = choices.at("stopped_early"),
+                      .saved_model = choices.at("saved_model")};
   for (const Json& rate : choices.at("learning_rates"))
-    progress.choices.learning_rates.push_back(rate.is_null() ? std::nullopt : std::optional(rate.get<double>()));
+    progress.choices.learning_rates.push_back(rate.is_null() ? std::nullopt
+                                                             : std::optional(rate.get<double>()));
   return progress;
 }
 

@@ -3,13 +3,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
-#include <optional>
 
+#include "comm/sparse/sparse_all_reduce.h"
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/optim/update_kernels.h"
-#include "comm/sparse/sparse_all_reduce.h"
 
 namespace lockstep {
 

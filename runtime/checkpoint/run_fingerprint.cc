@@ -37,7 +37,8 @@ std::string Brief(const Json& value) {
                       Checksum().Add(text).value());
 }
 
-RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters, const std::string& model_json) {
+RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters,
+                                  const std::string& model_json) {
   RunFingerprint fingerprint;
   const Json description = Json::parse(model_json, nullptr, /*allow_exceptions=*/false);
   if (description.is_object()) {
@@ -54,8 +55,9 @@ RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters, cons
     std::string& text = fingerprint["parameter " + names.back()];
     text = absl::StrCat(NameOf(tensor.dtype()), " ", parameter.shape);
     if (tensor.storage() == Storage::kCsr) {
-      text = WithChecksum(absl::StrCat(text, " in a CSR pattern"),
-                          Checksum().Add(internal::CsrOffsets(tensor)).Add(internal::CsrColumns(tensor)).value());
+      text = WithChecksum(
+          absl::StrCat(text, " in a CSR pattern"),
+          Checksum().Add(internal::CsrOffsets(tensor)).Add(internal::CsrColumns(tensor)).value());
     } else if (parameter.is_table) {
       text += " table";
     }

@@ -26,10 +26,14 @@ std::string Brief(const nlohmann::json& value);
 
 RunFingerprint FingerprintOfData(const Dataset& data);
 // The parameters' names, types, shapes and roles, and the settings in `model_json`.
-RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters, const std::string& model_json);
+RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters,
+                                  const std::string& model_json);
 
-// Whether the model is one of Lockstep's own, whose fingerprint settles its data and initial weights.
-inline bool IsBuiltIn(const RunFingerprint& fingerprint) { return fingerprint.contains("model.kind"); }
+// Whether the model is one of Lockstep's own, whose fingerprint settles its data and initial
+// weights.
+inline bool IsBuiltIn(const RunFingerprint& fingerprint) {
+  return fingerprint.contains("model.kind");
+}
 
 // Two numbers for each parameter, which tell other weights from those that differ only by rounding,
 // as the same random draws do between devices.
@@ -37,9 +41,10 @@ RunFingerprint SketchWeights(const Module& model);
 // The name of a parameter whose weights differ between two results of SketchWeights, or "".
 std::string FirstOtherWeights(const RunFingerprint& first, const RunFingerprint& second);
 
-// Such as "train.seed is 2 here and 1 in the checkpoint", or "" if nothing differs. A name that only
-// one side has does not count, so that a later release may add some.
-std::string Differences(const RunFingerprint& first, std::string_view first_place, const RunFingerprint& second, std::string_view second_place);
+// Such as "train.seed is 2 here and 1 in the checkpoint", or "" if nothing differs. A name that
+// only one side has does not count, so that a later release may add some.
+std::string Differences(const RunFingerprint& first, std::string_view first_place,
+                        const RunFingerprint& second, std::string_view second_place);
 
 // Throws BadInput on all ranks if any rank's fingerprint differs from rank 0's, and names the rank.
 void RequireOnAllRanks(Communicator& communicator, const RunFingerprint& mine);

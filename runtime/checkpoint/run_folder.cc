@@ -56,10 +56,11 @@ bool BeginsWith(const fs::path& path, std::string_view start) {
 
 // A kill may have left it empty, or cut its first line short.
 bool IsMetricsLog(const fs::path& path) {
-  return std::ranges::any_of(std::array{kStepStart, kEpochStart, kValuesStart, kValidationStart}, [&](std::string_view start) {
-    const std::optional<std::string> found = StartOf(path, start.size());
-    return found.has_value() && start.starts_with(*found);
-  });
+  return std::ranges::any_of(std::array{kStepStart, kEpochStart, kValuesStart, kValidationStart},
+                             [&](std::string_view start) {
+                               const std::optional<std::string> found = StartOf(path, start.size());
+                               return found.has_value() && start.starts_with(*found);
+                             });
 }
 
 // Other writers add their host's name to the time.

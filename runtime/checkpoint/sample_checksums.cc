@@ -27,7 +27,8 @@ struct BlockChecksums {
 BlockChecksums ChecksumsOf(const Batch& batch) {
   Checksum inputs;
   inputs.Add(batch.inputs).Add(batch.lengths);
-  for (const auto& [name, values, lengths] : batch.features) inputs.Add(name).Add(values).Add(lengths);
+  for (const auto& [name, values, lengths] : batch.features)
+    inputs.Add(name).Add(values).Add(lengths);
   return {inputs.value(), Checksum().Add(batch.labels).Add(batch.weights).value()};
 }
 
@@ -44,7 +45,8 @@ RunFingerprint FingerprintOfSamples(const World& world, const Dataset& data) {
   const Batch first = data.Take(NumbersIn({0, 1}));
   int64_t first_bytes = StoredBytes(first.inputs) + StoredBytes(first.labels);
   for (const Feature& feature : first.features) first_bytes += StoredBytes(feature.values);
-  const int64_t sample_bytes = AllGatherStructs<int64_t>(communicator, {std::max<int64_t>(first_bytes, 1)})[0];
+  const int64_t sample_bytes =
+      AllGatherStructs<int64_t>(communicator, {std::max<int64_t>(first_bytes, 1)})[0];
   const int64_t block_size = std::clamp<int64_t>(kBlockBytes / sample_bytes, 1, kMostBlockSamples);
   const int64_t blocks = DivideRoundingUp(data.size(), block_size);
   const int64_t most_read =

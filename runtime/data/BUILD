@@ -3,14 +3,15 @@ load("//tools/build:layout.bzl", "folder_library")
 folder_library(
     name = "data",
     hdrs = [
+        "batch.h",
+        "data_loader.h",
         "dataset.h",
-        "device_dataset.h",
         "flat_batch.h",
-        "pinned_copier.h",
         "sampling.h",
         "synthetic_images.h",
     ],
     deps = [
+        "//comm/group",
         "//ops/autograd",
         "//ops/base",
         "//ops/device",
@@ -22,5 +23,6 @@ folder_library(
         "//ops/sparse",
         "//ops/tensor",
         "//runtime/io",
+        "//runtime/world",
     ],
 )

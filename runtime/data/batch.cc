@@ -31,7 +31,8 @@ Ragged Features::sequences(std::string_view name) const {
 
 void Features::Set(Feature feature) {
   if (feature.name.empty()) throw BadInput("a feature needs a name");
-  if (!feature.values.defined()) throw BadInput("the feature \"", feature.name, "\" is an undefined tensor");
+  if (!feature.values.defined())
+    throw BadInput("the feature \"", feature.name, "\" is an undefined tensor");
   const auto same = std::ranges::find(features_, feature.name, &Feature::name);
   if (same == features_.end()) return features_.push_back(std::move(feature));
   *same = std::move(feature);

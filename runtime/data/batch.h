@@ -55,23 +55,24 @@ class Features {
 struct GatheredRows {
   // The rows of all ranks, in rank order.
   Tensor all;
-  // The int64 index in `all` of each of this rank's rows. With in-batch negatives, these are the labels.
+  // The int64 index in `all` of each of this rank's rows. With in-batch negatives, these are the
+  // labels.
   Tensor own;
 };
 
-// One rank's part of a global batch, on the rank's device. A model with one input reads `inputs`, and
-// one with several reads `features`.
+// One rank's part of a global batch, on the rank's device. A model with one input reads `inputs`,
+// and one with several reads `features`.
 struct Batch {
   Tensor inputs;
   // Undefined if the data has no labels.
   Tensor labels;
   // The random numbers for Dropout, which does nothing outside training.
   Noise noise;
-  // If `inputs` holds sequences, the int64 number of tokens in each, on the CPU. `inputs` then has a
-  // row for each token.
+  // If `inputs` holds sequences, the int64 number of tokens in each, on the CPU. `inputs` then has
+  // a row for each token.
   Tensor lengths;
-  // Replaces a tensor by its sum over the ranks, as BatchNorm needs. The trainer sets it for the loss
-  // function, and elsewhere it is null.
+  // Replaces a tensor by its sum over the ranks, as BatchNorm needs. The trainer sets it for the
+  // loss function, and elsewhere it is null.
   SumOverBatch sum_over_ranks;
   Features features;
   // A weight for each row of the losses, or undefined. Training then minimises their weighted mean.
@@ -82,8 +83,8 @@ struct Batch {
   Ragged sequences() const { return {inputs, lengths}; }
 
   // Joins the rows of dense `mine` from every rank's part of the global batch, and carries the
-  // gradient back to the rank that each came from. A rank may have no rows. Outside training a batch
-  // is not shared among ranks, so this returns `mine` alone.
+  // gradient back to the rank that each came from. A rank may have no rows. Outside training a
+  // batch is not shared among ranks, so this returns `mine` alone.
   GatheredRows AllGather(const Tensor& mine) const;
 };
 

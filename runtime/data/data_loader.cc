@@ -21,8 +21,12 @@ Tensor CopyOf(const Tensor& numbers) { return Tensor::FromVector(VectorOf(number
 }  // namespace
 
 DataLoader::DataLoader(const World& world, const Dataset& data, const LoaderOptions& options)
-    : world_(world), data_(data), options_(options), key_(options.seed),
-      has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()), for_gpu_(world.device() == Device::kCuda) {
+    : world_(world),
+      data_(data),
+      options_(options),
+      key_(options.seed),
+      has_lengths_(data.Lengths(NumbersIn({0, 1})).defined()),
+      for_gpu_(world.device() == Device::kCuda) {
   if (for_gpu_ && options.keep_data_on_gpu) {
     const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
     resident_ = DeviceDataset::IfItFits(data, world.device());
@@ -37,7 +41,8 @@ BatchShard DataLoader::At(int64_t epoch, Range positions) {
   BatchShard shard = (is_ready ? std::exchange(next_, {}) : Take(epoch, positions)).shard;
   if (helper_) {
     const int64_t begin = positions.end % options_.epoch_size;
-    TakeAhead(epoch + (begin == 0 ? 1 : 0), {begin, std::min(begin + options_.batch_size, options_.epoch_size)});
+    TakeAhead(epoch + (begin == 0 ? 1 : 0),
+              {begin, std::min(begin + options_.batch_size, options_.epoch_size)});
   }
   shard.batch.MoveTo(world_.device());
   if (resident_.has_value()) resident_->Gather(shard.batch);

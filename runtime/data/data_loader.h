@@ -65,7 +65,8 @@ class DataLoader {
   std::optional<DeviceDataset> resident_;
   PinnedCopier copier_;
   Taken next_;
-  // The thread that takes the next batch. It is last, so that it stops before the rest is destroyed.
+  // The thread that takes the next batch. It is last, so that it stops before the rest is
+  // destroyed.
   std::unique_ptr<OverlapQueue> helper_;
 };
 

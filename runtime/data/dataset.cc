@@ -1,13 +1,13 @@
 #include "runtime/data/dataset.h"
 
 #include <algorithm>
-#include <utility>
 #include <cmath>
+#include <utility>
 
+#include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/storage.h"
 #include "runtime/io/checksum.h"
-#include "ops/shape/shape_ops.h"
 
 namespace lockstep {
 namespace {
@@ -16,7 +16,8 @@ bool IsOnHost(const Tensor& tensor) { return !tensor.defined() || tensor.device(
 
 int64_t BytesIn(const Tensor& tensor) {
   if (!tensor.defined()) return 0;
-  return BytesIn(internal::CsrColumns(tensor)) + static_cast<int64_t>(internal::StoredValues(tensor).byte_size());
+  return BytesIn(internal::CsrColumns(tensor)) +
+         static_cast<int64_t>(internal::StoredValues(tensor).byte_size());
 }
 
 Tensor TakeIfDefined(const Tensor& all, const Tensor& rows) {
@@ -27,9 +28,11 @@ void RequireSampleWeights(const Tensor& weights) {
   if (weights.storage() != Storage::kDense || weights.rank() != 1)
     throw BadInput("FeatureDataset: the weights must be a dense vector, not ", weights.Describe());
   const std::vector<double> all = Cast(weights, DType::kFloat64).ToVector<double>();
-  const auto bad = std::ranges::find_if(all, [](double one) { return !std::isfinite(one) || one < 0; });
+  const auto bad =
+      std::ranges::find_if(all, [](double one) { return !std::isfinite(one) || one < 0; });
   if (bad != all.end())
-    throw BadInput("FeatureDataset: sample ", bad - all.begin(), " has the weight ", *bad, "; a weight is a finite number of 0 or more");
+    throw BadInput("FeatureDataset: sample ", bad - all.begin(), " has the weight ", *bad,
+                   "; a weight is a finite number of 0 or more");
 }
 
 }  // namespace
@@ -72,7 +75,8 @@ SequenceDataset::SequenceDataset(Ragged inputs, const Ragged& labels)
 Batch SequenceDataset::Take(const Tensor& rows) const {
   const Ragged inputs = TakeRows(inputs_, rows);
   Batch batch{.inputs = inputs.values(), .lengths = inputs.lengths()};
-  batch.labels = labels_each_token_ ? TakeRows(inputs_.With(labels_), rows).values() : TakeIfDefined(labels_, rows);
+  batch.labels = labels_each_token_ ? TakeRows(inputs_.With(labels_), rows).values()
+                                    : TakeIfDefined(labels_, rows);
   return batch;
 }
 
@@ -103,9 +107,11 @@ FeatureDataset::FeatureDataset(Features features, Tensor labels, Tensor weights)
     if (!tensor.defined()) return;
     if (tensor.rank() == 0) throw BadInput("FeatureDataset: ", what, " is a scalar, with no rows");
     if (tensor.size(0) == rows_of(first).size(0)) return;
-    throw BadInput("FeatureDataset: ", what, " has ", tensor.size(0), " rows, and \"", first.name, "\" has ", rows_of(first).size(0));
+    throw BadInput("FeatureDataset: ", what, " has ", tensor.size(0), " rows, and \"", first.name,
+                   "\" has ", rows_of(first).size(0));
   };
-  for (const Feature& feature : features_) require_a_row_each(absl::StrCat("\"", feature.name, "\""), rows_of(feature));
+  for (const Feature& feature : features_)
+    require_a_row_each(absl::StrCat("\"", feature.name, "\""), rows_of(feature));
   require_a_row_each("`labels`", labels_);
   require_a_row_each("`weights`", weights_);
   if (weights_.defined()) RequireSampleWeights(weights_);
@@ -113,7 +119,8 @@ FeatureDataset::FeatureDataset(Features features, Tensor labels, Tensor weights)
 
   for (const Feature& feature : features_) {
     if (!feature.lengths.defined()) continue;
-    const Tensor& lengths = sequences_.emplace(feature.name, features_.sequences(feature.name)).first->second.lengths();
+    const Tensor& lengths =
+        sequences_.emplace(feature.name, features_.sequences(feature.name)).first->second.lengths();
     if (!tokens_.defined()) tokens_ = Tensor::Zeros({size_}, {DType::kInt64});
     for (int64_t i = 0; i < size_; ++i) tokens_.data<int64_t>()[i] += lengths.data<int64_t>()[i];
   }

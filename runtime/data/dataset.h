@@ -2,8 +2,8 @@
 #define LOCKSTEP_RUNTIME_DATA_DATASET_H_
 
 #include <cstdint>
-#include <optional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 

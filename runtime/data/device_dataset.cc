@@ -28,7 +28,8 @@ Tensor Joined(std::vector<FlatBatch>& chunks, const Member& member) {
 
 std::optional<DeviceDataset> DeviceDataset::IfItFits(const Dataset& data, Device device) {
   const std::optional<int64_t> bytes = data.BytesToCopy();
-  if (!bytes.has_value() || std::cmp_greater(*bytes, BackendOf(device).Memory().free / 4)) return std::nullopt;
+  if (!bytes.has_value() || std::cmp_greater(*bytes, BackendOf(device).Memory().free / 4))
+    return std::nullopt;
 
   std::vector<FlatBatch> chunks;
   std::vector<Tensor> lengths;
@@ -43,19 +44,23 @@ std::optional<DeviceDataset> DeviceDataset::IfItFits(const Dataset& data, Device
     }
   }
   DeviceDataset copy;
-  for (size_t i = 0; i < chunks.front().features.size(); ++i) copy.features_.push_back(Join(chunks, i));
+  for (size_t i = 0; i < chunks.front().features.size(); ++i)
+    copy.features_.push_back(Join(chunks, i));
   copy.labels_ = Joined(chunks, &FlatBatch::labels);
   copy.weights_ = Joined(chunks, &FlatBatch::weights);
   if (lengths.front().defined()) copy.lengths_ = Concatenate(lengths);
   ReleaseCachedMemory(device);
 
-  const auto has_other_rows = [&](const Tensor& all) { return all.defined() && all.size(0) != data.size(); };
+  const auto has_other_rows = [&](const Tensor& all) {
+    return all.defined() && all.size(0) != data.size();
+  };
   if (has_other_rows(copy.weights_)) return std::nullopt;
   copy.labels_each_token_ = has_other_rows(copy.labels_);
   const Column& inputs = copy.features_.front();
   if (!chunks.front().features.front().lengths.defined())
     return copy.labels_each_token_ ? std::nullopt : std::optional(copy);
-  // With as many tokens as samples, and a sample that has none, the labels could be those of either.
+  // With as many tokens as samples, and a sample that has none, the labels could be those of
+  // either.
   if (copy.labels_.defined() && inputs.values.size(0) == data.size() &&
       std::ranges::adjacent_find(inputs.starts) != inputs.starts.end())
     return std::nullopt;
@@ -73,8 +78,10 @@ DeviceDataset::Column DeviceDataset::Join(std::vector<FlatBatch>& chunks, size_t
       for (size_t i = 1; i < starts.size(); ++i) column.starts.push_back(before + starts[i]);
     }
   }
-  column.columns = Joined(chunks, [&](FlatBatch& chunk) -> Tensor& { return chunk.features[feature].columns; });
-  column.values = Joined(chunks, [&](FlatBatch& chunk) -> Tensor& { return chunk.features[feature].values; });
+  column.columns =
+      Joined(chunks, [&](FlatBatch& chunk) -> Tensor& { return chunk.features[feature].columns; });
+  column.values =
+      Joined(chunks, [&](FlatBatch& chunk) -> Tensor& { return chunk.features[feature].values; });
   return column;
 }
 
@@ -118,7 +125,8 @@ void DeviceDataset::Gather(FlatBatch& batch) const {
                                 .sources = DataOrNull<int64_t>(sources)};
     const auto take = [&](int part, const Tensor& all, bool is_by_item) {
       if (!all.defined()) return Tensor();
-      Tensor taken = Tensor::Empty(all.shape().With(0, is_by_item ? feature.items : rows.size(0)), all.options());
+      Tensor taken = Tensor::Empty(all.shape().With(0, is_by_item ? feature.items : rows.size(0)),
+                                   all.options());
       kernel.parts[part] = {.from = all.bytes(),
                             .to = taken.bytes(),
                             .elements = taken.elements(),

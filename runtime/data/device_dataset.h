@@ -18,7 +18,8 @@ class DeviceDataset {
   // Empty unless `data` may be copied, and would take at most a quarter of the free memory.
   static std::optional<DeviceDataset> IfItFits(const Dataset& data, Device device);
 
-  // The host's share of taking `rows`: a batch that only says what to gather. Any thread may call it.
+  // The host's share of taking `rows`: a batch that only says what to gather. Any thread may call
+  // it.
   FlatBatch Plan(const Tensor& rows) const;
   // Completes a batch from Plan once it is on the device, in one launch for each feature.
   void Gather(FlatBatch& batch) const;

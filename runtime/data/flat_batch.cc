@@ -28,7 +28,8 @@ FlatFeature Flatten(const Feature& feature, bool for_gpu) {
 
 Tensor ValuesOfFeature(const FlatFeature& flat) {
   if (!flat.columns.defined()) return flat.values;
-  return internal::MakeCsr({flat.starts.size(0) - 1, flat.csr_columns}, flat.starts, flat.columns, flat.values);
+  return internal::MakeCsr({flat.starts.size(0) - 1, flat.csr_columns}, flat.starts, flat.columns,
+                           flat.values);
 }
 
 void DropAllRows(Tensor& tensor) {
@@ -53,8 +54,11 @@ FlatBatch FlatBatch::Of(const Batch& batch, bool for_gpu) {
 }
 
 Batch FlatBatch::Whole() const {
-  Batch batch{.inputs = ValuesOfFeature(features.front()), .labels = labels, .noise = noise,
-              .lengths = features.front().lengths, .weights = weights};
+  Batch batch{.inputs = ValuesOfFeature(features.front()),
+              .labels = labels,
+              .noise = noise,
+              .lengths = features.front().lengths,
+              .weights = weights};
   for (size_t i = 1; i < features.size(); ++i)
     batch.features.Set({features[i].name, ValuesOfFeature(features[i]), features[i].lengths});
   return batch;
@@ -63,14 +67,16 @@ Batch FlatBatch::Whole() const {
 std::vector<Tensor*> FlatBatch::Parts() {
   std::vector<Tensor*> parts;
   for (FlatFeature& feature : features)
-    parts.insert(parts.end(), {&feature.starts, &feature.columns, &feature.values, &feature.sources});
+    parts.insert(parts.end(),
+                 {&feature.starts, &feature.columns, &feature.values, &feature.sources});
   parts.insert(parts.end(), {&labels, &weights, &noise.positions, &rows});
   std::erase_if(parts, [](const Tensor* part) { return !part->defined(); });
   return parts;
 }
 
 bool FlatBatch::IsDense() {
-  return std::ranges::all_of(Parts(), [](const Tensor* part) { return part->storage() == Storage::kDense; });
+  return std::ranges::all_of(Parts(),
+                             [](const Tensor* part) { return part->storage() == Storage::kDense; });
 }
 
 void FlatBatch::MoveTo(Device device) {
@@ -92,7 +98,8 @@ Batch WithNoSamples(const Batch& like) {
 
 bool HaveSameTensors(const Batch& first, const Batch& second) {
   const auto is_same_feature = [](const Feature& a, const Feature& b) {
-    return a.name == b.name && IsSameTensor(a.values, b.values) && IsSameTensor(a.lengths, b.lengths);
+    return a.name == b.name && IsSameTensor(a.values, b.values) &&
+           IsSameTensor(a.lengths, b.lengths);
   };
   return IsSameTensor(first.inputs, second.inputs) && IsSameTensor(first.lengths, second.lengths) &&
          IsSameTensor(first.labels, second.labels) && IsSameTensor(first.weights, second.weights) &&

@@ -28,7 +28,8 @@ struct FlatFeature {
   int64_t csr_columns = 0;
 };
 
-// A batch taken apart into plain tensors, so that they can be copied together. Any may be undefined.
+// A batch taken apart into plain tensors, so that they can be copied together. Any may be
+// undefined.
 struct FlatBatch {
   // CSR inputs and sequences are taken apart only `for_gpu`. A CPU uses them as they are.
   static FlatBatch Of(const Batch& batch, bool for_gpu);

@@ -34,7 +34,8 @@ class PinnedCopier {
 
   int64_t wanted_bytes_ = 0;
   int64_t buffer_bytes_ = 0;
-  // One buffer is filled while the other is copied, so the host runs at most two batches ahead of the GPU.
+  // One buffer is filled while the other is copied, so the host runs at most two batches ahead of
+  // the GPU.
   std::array<Buffer, 2> buffers_;
 };
 

@@ -36,9 +36,9 @@ class Permutation {
   int high_bits_;
 };
 
-// A shuffled order of an epoch's samples that is quick to read from a disk. Blocks of neighbouring rows are shuffled, and then the rows
-// in each window of blocks, so only a window or two need be in memory. Up to one window, that is a
-// plain shuffle.
+// A shuffled order of an epoch's samples that is quick to read from a disk. Blocks of neighbouring
+// rows are shuffled, and then the rows in each window of blocks, so only a window or two need be in
+// memory. Up to one window, that is a plain shuffle.
 class EpochOrder {
  public:
   static constexpr int64_t kBlockRows = 512;

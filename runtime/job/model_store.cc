@@ -4,12 +4,12 @@
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/run_fingerprint.h"
 #include "runtime/checkpoint/run_folder.h"
 #include "runtime/io/checksum.h"
 #include "runtime/io/json_nesting.h"
 #include "runtime/io/safetensors_file.h"
 #include "runtime/job/job_file.h"
-#include "runtime/checkpoint/run_fingerprint.h"
 
 namespace lockstep {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "ops/elementwise/elementwise.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/tensor/storage.h"
 #include "ops/tensor/trained_parameters.h"
-#include "ops/elementwise/elementwise.h"
 
 namespace lockstep {
 
@@ -85,10 +85,13 @@ Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gra
 }
 
 void AverageInto(const Module& average, const Module& model, double decay) {
-  if (!(decay >= 0 && decay <= 1)) throw BadInput("AverageInto: the decay must be from 0 to 1, not ", decay);
+  if (!(decay >= 0 && decay <= 1))
+    throw BadInput("AverageInto: the decay must be from 0 to 1, not ", decay);
   const std::vector<NamedTensor> to = average.state();
   const std::vector<NamedTensor> from = model.state();
-  const auto describe = [](const NamedTensor& one) { return absl::StrCat(one.name, " as ", one.tensor.Describe()); };
+  const auto describe = [](const NamedTensor& one) {
+    return absl::StrCat(one.name, " as ", one.tensor.Describe());
+  };
   const auto [mine, theirs] = std::ranges::mismatch(to, from, {}, describe, describe);
   if (mine != to.end() || theirs != from.end()) {
     throw BadInput("AverageInto: the average has ", mine == to.end() ? "nothing" : describe(*mine),

@@ -73,8 +73,8 @@ class Module {
   std::shared_ptr<Tree> tree_;
 };
 
-// Sets each weight of `average` to decay x itself + (1 - decay) x the same weight of `model`, and copies
-// the buffers. Both have the same structure, as when one network is built on each.
+// Sets each weight of `average` to decay x itself + (1 - decay) x the same weight of `model`, and
+// copies the buffers. Both have the same structure, as when one network is built on each.
 void AverageInto(const Module& average, const Module& model, double decay);
 
 }  // namespace lockstep

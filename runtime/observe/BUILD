@@ -14,6 +14,7 @@ folder_library(
         "trace.h",
     ],
     deps = [
+        "//comm/gradients",
         "//comm/group",
         "//comm/sparse",
         "//ops/base",
@@ -23,7 +24,6 @@ folder_library(
         "//runtime/checkpoint",
         "//runtime/ingest/text",
         "//runtime/io",
-        "//runtime/nn",
         "//runtime/world",
     ],
 )

@@ -34,7 +34,8 @@ double StepParts::* PartOf(Task task) {
 
 }  // namespace
 
-Profiler::Profiler(const World& world, const std::vector<Parameter>& parameters, int64_t trace_steps)
+Profiler::Profiler(const World& world, const std::vector<Parameter>& parameters,
+                   int64_t trace_steps)
     : world_(world),
       dense_bytes_a_step_(RingBytes(parameters, world.size())),
       trace_steps_(trace_steps),

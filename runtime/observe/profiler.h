@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "comm/gradients/parameter.h"
 #include "ops/base/stopwatch.h"
 #include "ops/device/timeline.h"
-#include "comm/gradients/parameter.h"
 #include "runtime/observe/profile.h"
 #include "runtime/observe/trace.h"
 #include "runtime/world/world.h"

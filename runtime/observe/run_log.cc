@@ -20,11 +20,13 @@ OrderedJson AsJson(const Metrics& metrics) {
 
 std::string DescribeValidation(const Metrics& metrics) {
   std::string text = "  valid:";
-  for (const auto& [name, value] : metrics.values) absl::StrAppendFormat(&text, " %s %.4f", name, value);
+  for (const auto& [name, value] : metrics.values)
+    absl::StrAppendFormat(&text, " %s %.4f", name, value);
   return text;
 }
 
-std::map<std::string, double> UnderPrefix(const std::string& prefix, const std::map<std::string, double>& values) {
+std::map<std::string, double> UnderPrefix(const std::string& prefix,
+                                          const std::map<std::string, double>& values) {
   std::map<std::string, double> named;
   for (const auto& [name, value] : values) named[prefix + name] = value;
   return named;

@@ -9,10 +9,10 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/checkpoint/progress.h"
 #include "ops/base/range.h"
 #include "ops/device/activity.h"
 #include "ops/device/backend.h"
+#include "runtime/checkpoint/progress.h"
 #include "runtime/checkpoint/run_folder.h"
 #include "runtime/observe/metrics.h"
 #include "runtime/observe/status_line.h"

@@ -89,7 +89,8 @@ void AddLearning(History history, Page& page) {
   history.valid.erase("loss");
   for (const auto& [name, points] : history.valid)
     charts.push_back(LineChart("Validation " + name, {"step"}, {{name, points}}));
-  for (const auto& [name, points] : history.values) charts.push_back(LineChart(name, {"step"}, {{name, points}}));
+  for (const auto& [name, points] : history.values)
+    charts.push_back(LineChart(name, {"step"}, {{name, points}}));
   page.AddHeading("Learning");
   page.AddCharts(charts);
 }

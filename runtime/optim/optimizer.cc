@@ -66,10 +66,9 @@ Tensor SquaresByBlock(std::vector<Tensor> gradients) {
     const int64_t first = std::exchange(blocks, blocks + BlocksIn(values));
     if (i + 1 < gradients.size() && !IsDense(gradients[i + 1]))
       blocks = DivideRoundingUp(blocks, kWarpLanes) * kWarpLanes;
-    launches.back().gradients.Append(
-        {values.data<T>(), DataOrNull<int64_t>(rows),
-         rows.defined() ? values.size(1) : values.elements()},
-        blocks - first);
+    launches.back().gradients.Append({values.data<T>(), DataOrNull<int64_t>(rows),
+                                      rows.defined() ? values.size(1) : values.elements()},
+                                     blocks - first);
   }
   const Tensor sums = Tensor::Empty({blocks}, {DType::kFloat64, device});
   double* next = sums.data<double>();
@@ -148,7 +147,8 @@ Optimizer::Optimizer(const std::vector<Parameter>& parameters, std::vector<Optim
 void Optimizer::SetRate(size_t group, double learning_rate) {
   static_assert(offsetof(GroupControl, learning_rate) == 0);
   if (std::exchange(last_rates_[group], learning_rate) != learning_rate)
-    Fill(group_controls_.View({}, static_cast<int64_t>(group) * group_controls_.size(1)), learning_rate);
+    Fill(group_controls_.View({}, static_cast<int64_t>(group) * group_controls_.size(1)),
+         learning_rate);
 }
 
 void Optimizer::Step(const ReducedGradients& gradients) {

@@ -28,7 +28,8 @@ struct OptimizerOptions {
   // By default 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
   std::optional<double> epsilon;
   Schedule schedule = Schedule::kConstant;
-  // The learning rate rises linearly over this many steps: step s, from 1, has s / warmup_steps of it.
+  // The learning rate rises linearly over this many steps: step s, from 1, has s / warmup_steps of
+  // it.
   int64_t warmup_steps = 0;
 };
 

@@ -9,7 +9,8 @@
 
 namespace lockstep {
 
-// Counts and sums over the steps so far. They live on the device, so that no step waits to read them.
+// Counts and sums over the steps so far. They live on the device, so that no step waits to read
+// them.
 struct StepStats {
   // The sum and the number of the losses in the steps that were applied.
   double loss_sum;
@@ -48,8 +49,8 @@ struct TensorList {
 // How many elements one warp or block of a GPU, or one task of a CPU, takes.
 constexpr int64_t kOptimizerBlock = 4096;
 
-// The settings of one parameter group. They are in device memory, so that a replayed step sees a new
-// learning rate.
+// The settings of one parameter group. They are in device memory, so that a replayed step sees a
+// new learning rate.
 struct GroupControl {
   double learning_rate;
   double weight_decay;

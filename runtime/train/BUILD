@@ -5,10 +5,9 @@ folder_library(
     hdrs = [
         "evaluate.h",
         "metric_sums.h",
-        "progress.h",
-        "run_fingerprint.h",
-        "time_steps.h",
+        "options.h",
         "train.h",
+        "trainer.h",
     ],
     deps = [
         "//comm/gradients",
@@ -19,8 +18,10 @@ folder_library(
         "//ops/elementwise",
         "//ops/loss",
         "//ops/plugin",
+        "//ops/primitives",
         "//ops/reduce",
         "//ops/shape",
+        "//ops/sparse",
         "//ops/tensor",
         "//runtime/checkpoint",
         "//runtime/data",

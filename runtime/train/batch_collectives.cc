@@ -16,15 +16,16 @@ namespace lockstep {
 
 Tensor BatchCollectives::CallLoss(const LossFunction& loss, Batch batch, const BatchShard& shard) {
   if (MustAsk(shard) && !AnyRankCommunicates(/*this_one_does=*/false)) return {};
-  empty_ranks_are_waiting_ = !runs_empty_batches_ && shard.samples > 0 && shard.global_samples < communicator_.size();
+  empty_ranks_are_waiting_ =
+      !runs_empty_batches_ && shard.samples > 0 && shard.global_samples < communicator_.size();
   batch.sum_over_ranks = [this](const Tensor& tensor) { Sum(tensor); };
-  batch.gather_over_ranks = [this, samples = shard.samples, global = shard.global_samples](const Tensor& mine) {
-    return AllGather(mine, samples, global);
-  };
+  batch.gather_over_ranks = [this, samples = shard.samples, global = shard.global_samples](
+                                const Tensor& mine) { return AllGather(mine, samples, global); };
   Tensor losses = loss(batch);
   if (!losses.defined() || losses.rank() == 0) {
-    throw BadInput("the loss function returned ", losses.defined() ? "a scalar" : "nothing",
-                   ". Return a loss for each sample, and the trainer takes the mean over all ranks");
+    throw BadInput(
+        "the loss function returned ", losses.defined() ? "a scalar" : "nothing",
+        ". Return a loss for each sample, and the trainer takes the mean over all ranks");
   }
   TellEmptyRanks(/*communicates=*/false);
   return losses;
@@ -35,7 +36,8 @@ bool BatchCollectives::AnyRankCommunicates(bool this_one_does) const {
 }
 
 void BatchCollectives::TellEmptyRanks(bool communicates) {
-  if (std::exchange(empty_ranks_are_waiting_, false)) GraphBreak([this, communicates] { AnyRankCommunicates(communicates); });
+  if (std::exchange(empty_ranks_are_waiting_, false))
+    GraphBreak([this, communicates] { AnyRankCommunicates(communicates); });
 }
 
 void BatchCollectives::Sum(const Tensor& tensor) {
@@ -45,7 +47,8 @@ void BatchCollectives::Sum(const Tensor& tensor) {
   reducer_.RunBetweenBuckets([this, tensor] { communicator_.AllReduce(tensor); });
 }
 
-GatheredRows BatchCollectives::AllGather(const Tensor& mine, int64_t samples, int64_t global_samples) {
+GatheredRows BatchCollectives::AllGather(const Tensor& mine, int64_t samples,
+                                         int64_t global_samples) {
   if (communicator_.size() == 1) return {mine, Iota(mine.size(0), mine.device())};
   TellEmptyRanks(/*communicates=*/true);
 
@@ -57,7 +60,8 @@ GatheredRows BatchCollectives::AllGather(const Tensor& mine, int64_t samples, in
   const auto gathering = std::make_shared<Gathering>();
   if (IsCapturing()) {
     // A graph needs the result's size, which is known only with a row for each sample.
-    if (mine.size(0) != samples) RequireNotCapturing("Batch::AllGather of other rows than one for each sample");
+    if (mine.size(0) != samples)
+      RequireNotCapturing("Batch::AllGather of other rows than one for each sample");
     gathering->all = Tensor::Empty(mine.shape().With(0, global_samples), mine.options());
   }
   const Tensor own = Tensor::Empty({mine.size(0)}, {DType::kInt64, mine.device()});
@@ -73,7 +77,9 @@ GatheredRows BatchCollectives::AllGather(const Tensor& mine, int64_t samples, in
   const auto backward = [this, gathering, shape = mine.shape()](const Tensor& gradient) {
     const Tensor dy = gradient.storage() == Storage::kDense ? gradient : ToDense(gradient);
     const Tensor dx = Tensor::Empty(shape, dy.options());
-    reducer_.RunBetweenBuckets([this, gathering, dy, dx] { dx.CopyFrom(communicator_.ReduceScatter(dy, gathering->rows_of_each_rank)); });
+    reducer_.RunBetweenBuckets([this, gathering, dy, dx] {
+      dx.CopyFrom(communicator_.ReduceScatter(dy, gathering->rows_of_each_rank));
+    });
     return dx;
   };
   return {Record(gathering->all.Detach(), {{mine, backward}}), own};

@@ -7,11 +7,12 @@
 
 namespace lockstep {
 
-// The collectives that a loss function may make: Batch::sum_over_ranks and Batch::AllGather. They can
-// be captured, as graph breaks.
+// The collectives that a loss function may make: Batch::sum_over_ranks and Batch::AllGather. They
+// can be captured, as graph breaks.
 //
-// A rank with no sample of a batch skips the loss function, which need not cope with that, unless the
-// other ranks' losses make a collective. So for such a batch, they first tell it whether they do.
+// A rank with no sample of a batch skips the loss function, which need not cope with that, unless
+// the other ranks' losses make a collective. So for such a batch, they first tell it whether they
+// do.
 class BatchCollectives {
  public:
   // With `runs_empty_batches`, every rank always calls the loss function.

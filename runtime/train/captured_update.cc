@@ -12,7 +12,8 @@ namespace {
 Tensor WithRoomToGrow(const Tensor& sum) {
   const Tensor ids = internal::RowIds(sum);
   const int64_t capacity = std::min(CapacityFor(ids.size(0) * 3 / 2), sum.size(0));
-  return internal::MakeRowSparse(sum.shape(), Tensor::Empty({capacity}, ids.options()), Tensor::Empty({}, ids.options()),
+  return internal::MakeRowSparse(sum.shape(), Tensor::Empty({capacity}, ids.options()),
+                                 Tensor::Empty({}, ids.options()),
                                  Tensor::Empty({capacity, sum.size(1)}, sum.options()));
 }
 
@@ -32,7 +33,8 @@ void CapturedUpdate::Run(ReducedGradients gradients) {
       kept = WithRoomToGrow(sum);
     }
     const Tensor values = internal::StoredValues(sum);
-    to.insert(to.end(), {internal::RowCount(kept), internal::RowIds(kept).View(ids.shape()), internal::StoredValues(kept).View(values.shape())});
+    to.insert(to.end(), {internal::RowCount(kept), internal::RowIds(kept).View(ids.shape()),
+                         internal::StoredValues(kept).View(values.shape())});
     from.insert(from.end(), {internal::RowCount(sum), ids, values});
     sum = kept_[i];
   }

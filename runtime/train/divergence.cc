@@ -12,7 +12,8 @@ constexpr int64_t kMostSkipsInARow = 32;
 constexpr int64_t kMostSkipsAtTheEnd = 4;
 
 Error Diverged(const StepStats& stats) {
-  return Failure("training stopped: the gradient was not finite in the last ", stats.skipped_in_a_row,
+  return Failure("training stopped: the gradient was not finite in the last ",
+                 stats.skipped_in_a_row,
                  " steps. Lower the learning rate, set clip_norm, or scale the data");
 }
 
@@ -23,13 +24,15 @@ void RequireNotDiverged(const StepStats& stats) {
 }
 
 void RequireRecovered(const StepStats& stats) {
-  if (stats.skipped > 0 && stats.skipped_in_a_row >= std::min(stats.steps, kMostSkipsAtTheEnd)) throw Diverged(stats);
+  if (stats.skipped > 0 && stats.skipped_in_a_row >= std::min(stats.steps, kMostSkipsAtTheEnd))
+    throw Diverged(stats);
 }
 
 void RequireFinite(const std::vector<NamedTensor>& weights) {
   for (const auto& [name, tensor] : weights) {
     if (!std::isfinite(Sum(tensor.Detach()).item()))
-      throw Failure("training stopped: ", name, " is not finite. Lower the learning rate, or raise epsilon");
+      throw Failure("training stopped: ", name,
+                    " is not finite. Lower the learning rate, or raise epsilon");
   }
 }
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "ops/shape/shape_ops.h"
-#include "runtime/data/sampling.h"
-#include "runtime/train/metric_sums.h"
 #include "runtime/checkpoint/run_fingerprint.h"
 #include "runtime/data/flat_batch.h"
+#include "runtime/data/sampling.h"
+#include "runtime/train/metric_sums.h"
 
 namespace lockstep {
 namespace {

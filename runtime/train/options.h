@@ -31,7 +31,8 @@ struct TrainOptions {
   OptimizerOptions optimizer;
   // A parameter belongs to the first group that matches it.
   std::vector<ParameterGroup> groups;
-  // Globs of the names of parameters that are not trained. They cost no gradient, and are still saved.
+  // Globs of the names of parameters that are not trained. They cost no gradient, and are still
+  // saved.
   std::vector<std::string> freeze;
   // The samples in a batch over all ranks, however many ranks there are.
   int64_t batch_size = 256;
@@ -61,7 +62,8 @@ struct TrainOptions {
   bool show_progress = true;
   // How many of the first steps go into trace.json, up to 10,000.
   int64_t trace_steps = 0;
-  // A checkpoint is written at the end, on a signal, and at both of these intervals unless they are 0.
+  // A checkpoint is written at the end, on a signal, and at both of these intervals unless they are
+  // 0.
   int64_t checkpoint_every = 0;  // Steps.
   double checkpoint_seconds = 300;
   int64_t keep_checkpoints = 3;
@@ -69,8 +71,8 @@ struct TrainOptions {
   bool fresh = false;
   // On a GPU, captures steps as CUDA graphs and replays them: see LossFunction.
   bool replay = true;
-  // Keeps a copy of the data set on the GPU, if the data set allows it and takes at most a quarter of
-  // the free memory.
+  // Keeps a copy of the data set on the GPU, if the data set allows it and takes at most a quarter
+  // of the free memory.
   bool keep_data_on_gpu = true;
   // The precision of the matrix products in training steps.
   Precision precision = Precision::kFloat32;
@@ -88,8 +90,9 @@ struct TrainResult {
 // Returns a loss for each sample or token of the batch, not their mean.
 //
 // On a GPU it is called only for the first batches of each size, and its work is replayed on later
-// ones. So a value that changes during training, such as a temperature, must reach it as a tensor that
-// CopyFrom updates. Turn `replay` off if it counts its calls or branches on a variable of the host.
+// ones. So a value that changes during training, such as a temperature, must reach it as a tensor
+// that CopyFrom updates. Turn `replay` off if it counts its calls or branches on a variable of the
+// host.
 using LossFunction = std::function<Tensor(const Batch&)>;
 
 }  // namespace lockstep

@@ -2,16 +2,16 @@
 
 #include "absl/strings/str_join.h"
 #include "comm/group/plain_collectives.h"
-#include "ops/plugin/plugin.h"
-#include "runtime/observe/trace.h"
-#include "runtime/checkpoint/sample_checksums.h"
 #include "nlohmann/json.hpp"
-#include "runtime/nn/parameters.h"
-#include "runtime/optim/optimizer.h"
+#include "ops/plugin/plugin.h"
 #include "ops/primitives/arguments.h"
+#include "runtime/checkpoint/sample_checksums.h"
+#include "runtime/nn/parameters.h"
+#include "runtime/observe/trace.h"
+#include "runtime/optim/optimizer.h"
 
-#include <limits>
 #include <algorithm>
+#include <limits>
 
 namespace lockstep {
 namespace {
@@ -49,10 +49,13 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
     throw BadInput("topk_fraction must be above 0 and at most 1, not ", fraction);
   for (const auto& [glob, optimizer] : options.groups) {
     if (optimizer.clip_norm == 0 || optimizer.clip_norm == options.optimizer.clip_norm) continue;
-    throw BadInput("the parameter group \"", glob, "\" has a clip_norm of its own. All gradients are clipped together, so set it in TrainOptions::optimizer");
+    throw BadInput("the parameter group \"", glob,
+                   "\" has a clip_norm of its own. All gradients are clipped together, so set it "
+                   "in TrainOptions::optimizer");
   }
   if (options.drop_last && data.size() < options.batch_size) {
-    throw BadInput("drop_last leaves no batch, since batch_size is ", options.batch_size, " and there are only ", data.size(), " samples");
+    throw BadInput("drop_last leaves no batch, since batch_size is ", options.batch_size,
+                   " and there are only ", data.size(), " samples");
   }
   RequireAtLeast("the number of training samples", data.size(), 1);
   if (model.tensor_options().device != world.device()) {
@@ -70,13 +73,16 @@ int64_t SaturatingProduct(int64_t a, int64_t b) {
 void CountSteps(int64_t samples, const TrainOptions& options, RunPlan& plan) {
   plan.batch_size = std::min(options.batch_size, samples);
   plan.epoch_size = samples - (options.drop_last ? samples % plan.batch_size : 0);
-  plan.step_size = std::min(SaturatingProduct(plan.batch_size, options.accumulate), plan.epoch_size);
-  const int64_t by_epochs = SaturatingProduct(options.epochs.value_or(1), DivideRoundingUp(plan.epoch_size, plan.step_size));
+  plan.step_size =
+      std::min(SaturatingProduct(plan.batch_size, options.accumulate), plan.epoch_size);
+  const int64_t by_epochs = SaturatingProduct(options.epochs.value_or(1),
+                                              DivideRoundingUp(plan.epoch_size, plan.step_size));
   const int64_t most = options.max_steps.value_or(by_epochs);
   plan.total_steps = options.epochs.has_value() ? std::min(by_epochs, most) : most;
 }
 
-void AddSettings(const std::string& prefix, const nlohmann::json& settings, RunFingerprint& fingerprint) {
+void AddSettings(const std::string& prefix, const nlohmann::json& settings,
+                 RunFingerprint& fingerprint) {
   for (const auto& [key, value] : settings.items()) fingerprint[prefix + key] = Brief(value);
 }
 
@@ -100,16 +106,21 @@ RunFingerprint FingerprintOfOptions(const TrainOptions& options) {
   namespace fs = std::filesystem;
   constexpr const char* kCompressions[] = {"none", "bfloat16", "topk"};
   // The path is taken from the output folder, so that a job may be started from anywhere, or moved.
-  const fs::path init_from = options.init_from.empty() ? "" : fs::proximate(fs::absolute(options.init_from), fs::absolute(options.output / "."));
+  const fs::path init_from =
+      options.init_from.empty()
+          ? ""
+          : fs::proximate(fs::absolute(options.init_from), fs::absolute(options.output / "."));
   RunFingerprint fingerprint;
-  AddSettings("train.", {{"batch_size", options.batch_size},
-                         {"accumulate", options.accumulate},
-                         {"seed", options.seed},
-                         {"shuffle", options.shuffle},
-                         {"drop_last", options.drop_last},
-                         {"compression", kCompressions[static_cast<int>(options.exchange.compression)]},
-                         {"topk_fraction", options.exchange.topk_fraction},
-                         {"init_from", init_from}}, fingerprint);
+  AddSettings("train.",
+              {{"batch_size", options.batch_size},
+               {"accumulate", options.accumulate},
+               {"seed", options.seed},
+               {"shuffle", options.shuffle},
+               {"drop_last", options.drop_last},
+               {"compression", kCompressions[static_cast<int>(options.exchange.compression)]},
+               {"topk_fraction", options.exchange.topk_fraction},
+               {"init_from", init_from}},
+              fingerprint);
   AddSettings("optimizer.", SettingsOf(options.optimizer), fingerprint);
   std::vector<std::string> globs;
   for (const auto& [glob, optimizer] : options.groups) {
@@ -137,8 +148,8 @@ RunFingerprint FingerprintOfRank(RunFingerprint fingerprint, const TrainOptions&
 
 }  // namespace
 
-RunPlan PlanRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
-                const std::vector<NamedTensor>& extra_state) {
+RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
+                const TrainOptions& options, const std::vector<NamedTensor>& extra_state) {
   RequireTrainable(world, model, data, options);
   RunPlan plan{.groups = {options.optimizer}};
   CountSteps(data.size(), options, plan);
@@ -150,7 +161,8 @@ RunPlan PlanRun(const World& world, const Module& model, const Dataset& data, co
   const std::vector<Parameter> parameters = ParametersOf(model, options.freeze, globs);
   std::ranges::remove_copy_if(parameters, std::back_inserter(plan.trained), &Parameter::frozen);
   if (plan.trained.empty())
-    throw BadInput("the model has no parameters to train", parameters.empty() ? "" : ", since all are frozen");
+    throw BadInput("the model has no parameters to train",
+                   parameters.empty() ? "" : ", since all are frozen");
 
   RunFingerprint& fingerprint = plan.fingerprint = FingerprintOfOptions(options);
   fingerprint.merge(FingerprintOfData(data));

@@ -25,9 +25,10 @@ struct RunPlan {
   RunFingerprint fingerprint;
 };
 
-// Throws on all ranks unless the options are sound, and all ranks have the same model, data and options.
-RunPlan PlanRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
-                const std::vector<NamedTensor>& extra_state);
+// Throws on all ranks unless the options are sound, and all ranks have the same model, data and
+// options.
+RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
+                const TrainOptions& options, const std::vector<NamedTensor>& extra_state);
 
 }  // namespace lockstep
 

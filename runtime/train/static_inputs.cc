@@ -18,8 +18,8 @@ Shape ShapeOfSlot(const FlatBatch& batch, const Tensor* part, bool padded) {
   return part->shape();
 }
 
-// A batch's longest length varies more than its total, and so is rounded to fewer sizes. Steps past it
-// change no bits, but a product's row count does, so the half-life stays that of an eager step.
+// A batch's longest length varies more than its total, and so is rounded to fewer sizes. Steps past
+// it change no bits, but a product's row count does, so the half-life stays that of an eager step.
 internal::LengthBounds BoundsOfSlots(const FlatFeature& feature) {
   return {.steps = CapacityFor(feature.bounds.steps, 2), .half_life = feature.bounds.half_life};
 }
@@ -33,10 +33,12 @@ std::vector<Tensor> TensorsOf(FlatBatch& batch) {
 }  // namespace
 
 std::vector<int64_t> StaticInputs::Describe(FlatBatch batch, bool padded) {
-  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.labels.defined() ? 1 : 0, static_cast<int64_t>(batch.noise.key.bits())};
+  std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.labels.defined() ? 1 : 0,
+                                static_cast<int64_t>(batch.noise.key.bits())};
   for (const FlatFeature& feature : batch.features) {
     const auto [steps, half_life] = BoundsOfSlots(feature);
-    sizes.insert(sizes.end(), {static_cast<int64_t>(std::hash<std::string>()(feature.name)), feature.csr_columns, steps, half_life});
+    sizes.insert(sizes.end(), {static_cast<int64_t>(std::hash<std::string>()(feature.name)),
+                               feature.csr_columns, steps, half_life});
   }
   for (const Tensor* part : batch.Parts()) {
     sizes.insert(sizes.end(), {static_cast<int64_t>(part->dtype()), part->rank()});
@@ -47,10 +49,12 @@ std::vector<int64_t> StaticInputs::Describe(FlatBatch batch, bool padded) {
 }
 
 StaticInputs::StaticInputs(FlatBatch like, bool padded) : slots_(std::move(like)), padded_(padded) {
-  for (Tensor* part : slots_.Parts()) *part = Tensor::Empty(ShapeOfSlot(slots_, part, padded), part->options());
+  for (Tensor* part : slots_.Parts())
+    *part = Tensor::Empty(ShapeOfSlot(slots_, part, padded), part->options());
   for (FlatFeature& feature : slots_.features) {
     if (feature.lengths.defined())
-      feature.lengths = internal::LengthsStandIn(feature.lengths, {feature.starts, BoundsOfSlots(feature)});
+      feature.lengths =
+          internal::LengthsStandIn(feature.lengths, {feature.starts, BoundsOfSlots(feature)});
   }
 }
 
@@ -64,7 +68,8 @@ Batch StaticInputs::StandIn() const {
     if (feature.name.empty()) {
       batch.inputs = internal::WithPadding(batch.inputs, items);
     } else {
-      batch.features.Set({feature.name, internal::WithPadding(batch.features[feature.name], items), feature.lengths});
+      batch.features.Set({feature.name, internal::WithPadding(batch.features[feature.name], items),
+                          feature.lengths});
     }
   }
   return batch;

@@ -8,8 +8,9 @@
 
 namespace lockstep {
 
-// The fixed memory from which a captured graph reads its batch. With `padded`, it has room for a range
-// of numbers of CSR entries or tokens. Otherwise, batches may differ only in their sequences' lengths.
+// The fixed memory from which a captured graph reads its batch. With `padded`, it has room for a
+// range of numbers of CSR entries or tokens. Otherwise, batches may differ only in their sequences'
+// lengths.
 class StaticInputs {
  public:
   // Batches with the same description fit the same StaticInputs.

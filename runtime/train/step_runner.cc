@@ -28,7 +28,8 @@ std::vector<int64_t> IdentityOf(const LossFunction& loss) {
 
 }  // namespace
 
-StepRunner::StepRunner(const World& world, GradientReducer& reducer, Optimizer& optimizer, Options options)
+StepRunner::StepRunner(const World& world, GradientReducer& reducer, Optimizer& optimizer,
+                       Options options)
     : reducer_(reducer),
       optimizer_(optimizer),
       trained_(TensorsOf(reducer.parameters())),
@@ -42,7 +43,8 @@ StepRunner::StepRunner(const World& world, GradientReducer& reducer, Optimizer& 
 }
 
 bool StepRunner::Run(const LossFunction& loss, int64_t batch_count, const BatchSource& source) {
-  if (replays_ && batch_count > kMostBatches) GiveUp(absl::StrCat("a step of more than ", kMostBatches, " batches"));
+  if (replays_ && batch_count > kMostBatches)
+    GiveUp(absl::StrCat("a step of more than ", kMostBatches, " batches"));
   if (!replays_) {
     Compute(loss, batch_count, [&](int64_t i) {
       Timeline::Begin(Task::kData);
@@ -63,14 +65,17 @@ bool StepRunner::Run(const LossFunction& loss, int64_t batch_count, const BatchS
     return true;
   }
   if (ComputeEagerly(loss, shards) != captured.constants) {
-    note_(absl::StrCat("warning: a number that the loss function reads from the host has changed, and up to ", kReplaysBetweenChecks,
-                       " replayed steps have used its old value. Pass it as a tensor, or turn replay off"));
+    note_(absl::StrCat(
+        "warning: a number that the loss function reads from the host has changed, and up to ",
+        kReplaysBetweenChecks,
+        " replayed steps have used its old value. Pass it as a tensor, or turn replay off"));
     GiveUp(kChangingNumber);
   }
   return false;
 }
 
-HostConstants::Set StepRunner::Compute(const LossFunction& loss, int64_t batch_count, const BatchAt& batch_at) {
+HostConstants::Set StepRunner::Compute(const LossFunction& loss, int64_t batch_count,
+                                       const BatchAt& batch_at) {
   const internal::TrainedParameters::Scope freeze_the_rest(trained_);
   GradientAccumulator accumulator(reducer_);
   HostConstants::Set constants;
@@ -95,7 +100,8 @@ HostConstants::Set StepRunner::Compute(const LossFunction& loss, int64_t batch_c
     return gradients;
   };
   if (update_.has_value()) {
-    // Collectives stay outside the step's graph, so the update that follows them has one of its own.
+    // Collectives stay outside the step's graph, so the update that follows them has one of its
+    // own.
     GraphBreak([this, exchange] { update_->Run(exchange()); });
   } else {
     optimizer_.Step(exchange());
@@ -103,8 +109,10 @@ HostConstants::Set StepRunner::Compute(const LossFunction& loss, int64_t batch_c
   return constants;
 }
 
-HostConstants::Set StepRunner::ComputeEagerly(const LossFunction& loss, const std::vector<BatchShard>& shards) {
-  return Compute(loss, std::ssize(shards), [&](int64_t i) { return std::pair(shards[i], shards[i].batch.Whole()); });
+HostConstants::Set StepRunner::ComputeEagerly(const LossFunction& loss,
+                                              const std::vector<BatchShard>& shards) {
+  return Compute(loss, std::ssize(shards),
+                 [&](int64_t i) { return std::pair(shards[i], shards[i].batch.Whole()); });
 }
 
 StepRunner::Key StepRunner::KeyOf(const LossFunction& loss, std::vector<BatchShard>& shards) {
@@ -121,13 +129,15 @@ StepRunner::Key StepRunner::KeyOf(const LossFunction& loss, std::vector<BatchSha
   return key;
 }
 
-bool StepRunner::RunWithoutGraph(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards) {
+bool StepRunner::RunWithoutGraph(const LossFunction& loss, const Key& key,
+                                 const std::vector<BatchShard>& shards) {
   constexpr size_t kMostSeen = 4 * kMostGraphs;
   if (key.empty()) {
     // This step cannot be captured, but others may.
   } else if (graphs_.size() == kMostGraphs || seen_.size() == kMostSeen) {
     if (!std::exchange(has_too_many_sizes_, true)) {
-      note_(absl::StrCat("some steps run eagerly: batches have more than the ", kMostGraphs, " sizes that are captured",
+      note_(absl::StrCat("some steps run eagerly: batches have more than the ", kMostGraphs,
+                         " sizes that are captured",
                          pads_ ? "" : ", since an operator needs their exact size"));
     }
     seen_.clear();
@@ -143,14 +153,18 @@ bool StepRunner::RunWithoutGraph(const LossFunction& loss, const Key& key, const
   return false;
 }
 
-StepRunner::Captured* StepRunner::Capture(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards) {
+StepRunner::Captured* StepRunner::Capture(const LossFunction& loss, const Key& key,
+                                          const std::vector<BatchShard>& shards) {
   try {
     Captured captured;
     for (const BatchShard& shard : shards) captured.inputs.emplace_back(shard.batch, pads_);
     captured.graph = std::make_unique<Graph>(arena_, [&] {
-      captured.constants = Compute(loss, std::ssize(shards), [&](int64_t i) { return std::pair(shards[i], captured.inputs[i].StandIn()); });
+      captured.constants = Compute(loss, std::ssize(shards), [&](int64_t i) {
+        return std::pair(shards[i], captured.inputs[i].StandIn());
+      });
     });
-    if (captured.constants == seen_.at(key)) return &graphs_.emplace(key, std::move(captured)).first->second;
+    if (captured.constants == seen_.at(key))
+      return &graphs_.emplace(key, std::move(captured)).first->second;
     GiveUp(kChangingNumber);
   } catch (const NotCapturable& refusal) {
     if (!pads_ || !refusal.is_for_padding()) GiveUp(refusal.what());

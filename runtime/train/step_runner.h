@@ -58,14 +58,18 @@ class StepRunner {
   using BatchAt = std::function<std::pair<BatchShard, Batch>(int64_t number)>;
 
   // Issues the step's work, and returns the numbers that the loss function turned into tensors.
-  HostConstants::Set Compute(const LossFunction& loss, int64_t batch_count, const BatchAt& batch_at);
-  HostConstants::Set ComputeEagerly(const LossFunction& loss, const std::vector<BatchShard>& shards);
+  HostConstants::Set Compute(const LossFunction& loss, int64_t batch_count,
+                             const BatchAt& batch_at);
+  HostConstants::Set ComputeEagerly(const LossFunction& loss,
+                                    const std::vector<BatchShard>& shards);
   // Empty if the step cannot be captured.
   Key KeyOf(const LossFunction& loss, std::vector<BatchShard>& shards);
   // Runs a step that has no graph yet, and returns whether it was captured and replayed.
-  bool RunWithoutGraph(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards);
+  bool RunWithoutGraph(const LossFunction& loss, const Key& key,
+                       const std::vector<BatchShard>& shards);
   // Null if the step must run eagerly after all.
-  Captured* Capture(const LossFunction& loss, const Key& key, const std::vector<BatchShard>& shards);
+  Captured* Capture(const LossFunction& loss, const Key& key,
+                    const std::vector<BatchShard>& shards);
   static void Replay(Captured& captured, const std::vector<BatchShard>& shards);
   void GiveUp(std::string_view cause);
 
@@ -76,7 +80,8 @@ class StepRunner {
   std::function<void(const std::string&)> note_;
   bool replays_;
   bool has_too_many_sizes_ = false;
-  // Whether a graph serves a range of numbers of entries or tokens. An operator may need exact sizes.
+  // Whether a graph serves a range of numbers of entries or tokens. An operator may need exact
+  // sizes.
   bool pads_ = true;
   // The keys of steps that have run once, with the host's numbers that they used.
   std::map<Key, HostConstants::Set> seen_;

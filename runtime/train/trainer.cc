@@ -15,11 +15,13 @@ namespace {
 template <typename T>
 Tensor ScalarAt(T* variable) {
   if (variable == nullptr) return {};
-  return internal::TensorOver({std::shared_ptr<void>(), reinterpret_cast<std::byte*>(variable)}, {}, {DTypeOf<T>()});
+  return internal::TensorOver({std::shared_ptr<void>(), reinterpret_cast<std::byte*>(variable)}, {},
+                              {DTypeOf<T>()});
 }
 
 void RequireRate(std::string_view call, double rate) {
-  if (!std::isfinite(rate) || rate < 0) throw BadInput(call, ": needs a finite number of 0 or more, not ", rate);
+  if (!std::isfinite(rate) || rate < 0)
+    throw BadInput(call, ": needs a finite number of 0 or more, not ", rate);
 }
 
 }  // namespace
@@ -31,14 +33,18 @@ Trainer::Loop::Iterator& Trainer::Loop::Iterator::operator++() {
   return *this;
 }
 
-bool Trainer::Loop::Iterator::operator==(std::default_sentinel_t /*end*/) const { return !run->is_looping(); }
+bool Trainer::Loop::Iterator::operator==(std::default_sentinel_t /*end*/) const {
+  return !run->is_looping();
+}
 
 Trainer::Loop::Loop(TrainingRun& run) : run_(run), exceptions_before_(std::uncaught_exceptions()) {
   run_.EnterLoop();
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a failed save must not pass in silence.
-Trainer::Loop::~Loop() noexcept(false) { run_.LeaveLoop(/*saves=*/std::uncaught_exceptions() == exceptions_before_); }
+Trainer::Loop::~Loop() noexcept(false) {
+  run_.LeaveLoop(/*saves=*/std::uncaught_exceptions() == exceptions_before_);
+}
 
 Trainer::Trainer(const World& world, Module model, TrainOptions options)
     : world_(world), model_(std::move(model)), options_(std::move(options)) {}
@@ -46,7 +52,9 @@ Trainer::Trainer(const World& world, Module model, TrainOptions options)
 Trainer::~Trainer() = default;
 
 void Trainer::AddState(const std::string& name, const Tensor& tensor) {
-  if (run_) throw BadInput("AddState: call it before Batches, which restores \"", name, "\" when a run resumes");
+  if (run_)
+    throw BadInput("AddState: call it before Batches, which restores \"", name,
+                   "\" when a run resumes");
   if (!tensor.defined() || tensor.storage() == Storage::kRowSparse)
     throw BadInput("AddState: \"", name, "\" must be a dense or CSR tensor, a model or a variable");
   if (std::ranges::count(extra_state_, name, &NamedTensor::name) > 0)
@@ -58,18 +66,25 @@ void Trainer::AddState(const std::string& name, const Module& model) {
   for (const auto& [part, tensor] : model.state()) AddState(absl::StrCat(name, ".", part), tensor);
 }
 
-void Trainer::AddState(const std::string& name, double* variable) { AddState(name, ScalarAt(variable)); }
+void Trainer::AddState(const std::string& name, double* variable) {
+  AddState(name, ScalarAt(variable));
+}
 
-void Trainer::AddState(const std::string& name, int64_t* variable) { AddState(name, ScalarAt(variable)); }
+void Trainer::AddState(const std::string& name, int64_t* variable) {
+  AddState(name, ScalarAt(variable));
+}
 
 Trainer::Loop Trainer::Batches(const Dataset& data) {
   if (!run_) run_ = std::make_unique<TrainingRun>(world_, model_, data, options_, extra_state_);
-  if (&run_->data() != &data) throw BadInput("Batches: a Trainer keeps to one data set; make another Trainer for other data");
+  if (&run_->data() != &data)
+    throw BadInput("Batches: a Trainer keeps to one data set; make another Trainer for other data");
   if (run_->is_looping()) throw BadInput("Batches: this Trainer is already in a loop");
   return Loop(*run_);
 }
 
-StepResult Trainer::Step(const Batch& batch, const LossFunction& loss) { return Running("Step").Step(batch, loss); }
+StepResult Trainer::Step(const Batch& batch, const LossFunction& loss) {
+  return Running("Step").Step(batch, loss);
+}
 
 void Trainer::Stop() { Running("Stop").choices().stopped_early = true; }
 
@@ -87,7 +102,9 @@ void Trainer::SetRateFactor(double factor) {
   Running("SetRateFactor").choices().rate_factor = factor;
 }
 
-Metrics Trainer::Validate(const std::function<Metrics()>& validate) { return Running("Validate").Validate(validate); }
+Metrics Trainer::Validate(const std::function<Metrics()>& validate) {
+  return Running("Validate").Validate(validate);
+}
 
 void Trainer::Log(const std::map<std::string, double>& values) { Running("Log").Log(values); }
 
@@ -112,7 +129,9 @@ TrainResult Trainer::result() const { return Running("result").result(); }
 Profile Trainer::TakeProfile() { return Running("TakeProfile").TakeProfile(); }
 
 TrainingRun& Trainer::Running(std::string_view call) const {
-  if (!run_) throw BadInput("Trainer::", call, ": the run has not begun; call it in or after a loop over Batches");
+  if (!run_)
+    throw BadInput("Trainer::", call,
+                   ": the run has not begun; call it in or after a loop over Batches");
   return *run_;
 }
 

@@ -29,8 +29,8 @@ struct StepResult {
   bool ends_epoch = false;
 };
 
-// A training loop of your own, with all that Train gives: sharded batches, graph replay, checkpoints,
-// signals, the watchdog and the report.
+// A training loop of your own, with all that Train gives: sharded batches, graph replay,
+// checkpoints, signals, the watchdog and the report.
 //
 //   Trainer trainer(world, model, {.epochs = 10, .output = "runs/x"});
 //   for (const Batch& batch : trainer.Batches(data)) {
@@ -42,8 +42,8 @@ struct StepResult {
 // resumed run goes on exactly, provided that AddState was given all that the loop itself changes.
 class Trainer {
  public:
-  // The range that Batches returns, for a `for` loop. Leaving the loop with `break` saves a checkpoint
-  // and the model, and another loop or run then goes on from there.
+  // The range that Batches returns, for a `for` loop. Leaving the loop with `break` saves a
+  // checkpoint and the model, and another loop or run then goes on from there.
   class Loop {
    public:
     struct Iterator {
@@ -74,29 +74,31 @@ class Trainer {
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
 
-  // Adds something of the loop's own to every checkpoint: a dense tensor, a model such as an average
-  // of weights, or a variable that outlives the loop. Call it before Batches, which restores them.
+  // Adds something of the loop's own to every checkpoint: a dense tensor, a model such as an
+  // average of weights, or a variable that outlives the loop. Call it before Batches, which
+  // restores them.
   void AddState(const std::string& name, const Tensor& tensor);
   void AddState(const std::string& name, const Module& model);
   void AddState(const std::string& name, double* variable);
   void AddState(const std::string& name, int64_t* variable);
 
-  // This rank's part of a batch for each step that is left. A part may have no sample. The first call
-  // resumes from the output folder's checkpoint, if there is one. Under Main, a signal makes the loop
-  // save and throw an Error whose exit status is 75.
+  // This rank's part of a batch for each step that is left. A part may have no sample. The first
+  // call resumes from the output folder's checkpoint, if there is one. Under Main, a signal makes
+  // the loop save and throw an Error whose exit status is 75.
   Loop Batches(const Dataset& data);
   // The loop would outlive a temporary data set.
   Loop Batches(const Dataset&& data) = delete;
 
-  // Runs the forward and backward passes, sums the gradients over the ranks and updates the weights.
-  // Call it once for each batch, or for a changed copy of it. With `accumulate` above 1, the batch is
-  // the step's first and must be unchanged, and this call takes the others itself.
+  // Runs the forward and backward passes, sums the gradients over the ranks and updates the
+  // weights. Call it once for each batch, or for a changed copy of it. With `accumulate` above 1,
+  // the batch is the step's first and must be unchanged, and this call takes the others itself.
   StepResult Step(const Batch& batch, const LossFunction& loss);
   // Ends the run after this pass through the loop. Running the program again trains no further.
   void Stop();
 
   // Replaces the learning rate of the group whose glob is `group`, or by default that of the
-  // parameters in no group. Warm-up and the schedule still apply, and checkpoints keep the new rate.
+  // parameters in no group. Warm-up and the schedule still apply, and checkpoints keep the new
+  // rate.
   void SetLearningRate(double rate, std::string_view group = "");
   // Sets a factor on the learning rates of all groups, as PyTorch's LambdaLR does. It starts at 1.
   void SetRateFactor(double factor);
@@ -106,8 +108,8 @@ class Trainer {
   // Logs values of your own at the current step, for metrics.jsonl, TensorBoard and the report.
   void Log(const std::map<std::string, double>& values);
 
-  // Writes the weights to the output folder's model/ now: the trained ones, or those of `other`. Once
-  // a run has called it, the end of the loop no longer writes the last weights there.
+  // Writes the weights to the output folder's model/ now: the trained ones, or those of `other`.
+  // Once a run has called it, the end of the loop no longer writes the last weights there.
   void SaveModel();
   void SaveModel(const Module& other);
   // Writes a checkpoint as soon as this pass through the loop has ended.

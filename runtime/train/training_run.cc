@@ -13,10 +13,11 @@
 namespace lockstep {
 namespace {
 
-// How often a CPU reads the step statistics. A GPU would have to wait, so it reads them only to log.
+// How often a CPU reads the step statistics. A GPU would have to wait, so it reads them only to
+// log.
 constexpr int64_t kStepsBetweenReads = 16;
-// Slurm and Kubernetes kill a job 30 s after they ask it to stop, so a job saves before a validation
-// this long, if its last checkpoint is this old.
+// Slurm and Kubernetes kill a job 30 s after they ask it to stop, so a job saves before a
+// validation this long, if its last checkpoint is this old.
 constexpr double kLongValidationSeconds = 5;
 constexpr double kSecondsWorthSaving = 10;
 
@@ -26,8 +27,8 @@ constexpr uint64_t kSave = 2;
 
 }  // namespace
 
-TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
-                         const std::vector<NamedTensor>& extra_state)
+TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset& data,
+                         const TrainOptions& options, const std::vector<NamedTensor>& extra_state)
     : world_(world),
       model_(model),
       data_(data),
@@ -35,13 +36,19 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
       plan_(PlanRun(world, model, data, options, extra_state)),
       profiler_(world, plan_.trained, options.trace_steps),
       optimizer_(plan_.trained, plan_.groups),
-      reducer_(world.communicator(), plan_.trained, {.overlap = world.can_overlap(), .exchange = options.exchange}),
+      reducer_(world.communicator(), plan_.trained,
+               {.overlap = world.can_overlap(), .exchange = options.exchange}),
       checkpointer_(world, model, State(extra_state), plan_.fingerprint,
-                    {options.output, options.init_from, options.load, options.model_json, options.keep_checkpoints,
-                     options.fresh, options.trace_steps > 0, options.show_progress}),
-      loader_(world, data, {options.seed, options.shuffle, plan_.batch_size, plan_.epoch_size, options.keep_data_on_gpu}),
+                    {options.output, options.init_from, options.load, options.model_json,
+                     options.keep_checkpoints, options.fresh, options.trace_steps > 0,
+                     options.show_progress}),
+      loader_(world, data,
+              {options.seed, options.shuffle, plan_.batch_size, plan_.epoch_size,
+               options.keep_data_on_gpu}),
       runner_(world, reducer_, optimizer_,
-              {.replay = options.replay, .runs_empty_batches = !model.buffers().empty(), .note = [this](const std::string& line) {
+              {.replay = options.replay,
+               .runs_empty_batches = !model.buffers().empty(),
+               .note = [this](const std::string& line) {
                  if (world_.rank() == 0) log_->Note(line);
                }}) {
   // No file is touched until every rank has accepted its input.
@@ -51,7 +58,8 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
   optimizer_.WriteStats(progress_.stats);
   if (!is_over()) profiler_.WriteTo(checkpointer_.folder());
   if (world.rank() == 0)
-    log_ = std::make_unique<RunLog>(checkpointer_.folder(), options.show_progress, Range{progress_.step, plan_.total_steps});
+    log_ = std::make_unique<RunLog>(checkpointer_.folder(), options.show_progress,
+                                    Range{progress_.step, plan_.total_steps});
   Announce();
   since_saved_.Lap();
 }
@@ -60,8 +68,10 @@ TrainingState TrainingRun::State(const std::vector<NamedTensor>& extra) const {
   TrainingState state{.weights = model_.state(), .extra = extra};
   for (size_t i = 0; i < plan_.trained.size(); ++i) {
     const std::string& name = plan_.trained[i].name;
-    for (const auto& [part, tensor] : optimizer_.StateOf(i)) state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
-    if (reducer_.residuals()[i].defined()) state.residuals.push_back({name, reducer_.residuals()[i]});
+    for (const auto& [part, tensor] : optimizer_.StateOf(i))
+      state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
+    if (reducer_.residuals()[i].defined())
+      state.residuals.push_back({name, reducer_.residuals()[i]});
   }
   return state;
 }
@@ -72,9 +82,11 @@ void TrainingRun::Announce() const {
     world_.Log(absl::StrCat("warning: this run is at step ", progress_.step, ", past the ", total,
                             " asked for, and stays there; --fresh starts over"));
   } else if (progress_.choices.stopped_early) {
-    world_.Log(absl::StrCat("this run stopped early at step ", progress_.step, ", and stays there; TrainOptions::fresh starts over"));
+    world_.Log(absl::StrCat("this run stopped early at step ", progress_.step,
+                            ", and stays there; TrainOptions::fresh starts over"));
   } else if (options_.show_progress) {
-    world_.Log(absl::StrCat("training on ", data_.size(), " samples for ", total, total == 1 ? " step: " : " steps: ", world_.description()));
+    world_.Log(absl::StrCat("training on ", data_.size(), " samples for ", total,
+                            total == 1 ? " step: " : " steps: ", world_.description()));
     if (progress_.step > 0) world_.Log(absl::StrCat("resuming from step ", progress_.step));
   }
 }
@@ -91,7 +103,9 @@ void TrainingRun::EnterLoop() {
 
 void TrainingRun::Advance() {
   if (shard_.has_value() && !progress_.choices.stopped_early)
-    throw BadInput("the loop over Batches must call Step once for each batch; to ignore samples, give them a weight of 0");
+    throw BadInput(
+        "the loop over Batches must call Step once for each batch; to ignore samples, give them a "
+        "weight of 0");
   SaveOrStopIfAsked();
   is_over() ? Finish() : BeginStep();
 }
@@ -145,11 +159,15 @@ BatchShard TrainingRun::LoadBatch(int64_t number) {
 }
 
 StepResult TrainingRun::Step(const Batch& batch, const LossFunction& loss) {
-  if (!shard_.has_value()) throw BadInput("Step: call it once for each batch, inside the loop over this Trainer's Batches");
+  if (!shard_.has_value())
+    throw BadInput(
+        "Step: call it once for each batch, inside the loop over this Trainer's Batches");
   BatchShard first = *std::exchange(shard_, std::nullopt);
   if (!HaveSameTensors(batch, batch_)) {
     if (options_.accumulate > 1)
-      throw BadInput("Step: with `accumulate`, the loop sees only a step's first batch, so change batches inside the loss function");
+      throw BadInput(
+          "Step: with `accumulate`, the loop sees only a step's first batch, so change batches "
+          "inside the loss function");
     first.batch = FlatBatch::Of(batch, world_.device() == Device::kCuda);
     first.batch.MoveTo(world_.device());
   }
@@ -162,8 +180,9 @@ StepResult TrainingRun::Step(const Batch& batch, const LossFunction& loss) {
     const FlushSubnormals flush;
     const internal::PrecisionScope precision(options_.precision);
     const double rate = SetRates();
-    const bool replayed = runner_.Run(loss, DivideRoundingUp(PositionsOfStep().size(), plan_.batch_size),
-                                      [&](int64_t number) { return number == 0 ? first : LoadBatch(number); });
+    const bool replayed =
+        runner_.Run(loss, DivideRoundingUp(PositionsOfStep().size(), plan_.batch_size),
+                    [&](int64_t number) { return number == 0 ? first : LoadBatch(number); });
     EndStep(rate, replayed);
   }
   requested_ |= RequestsOfAnyRank(communicator);
@@ -182,10 +201,13 @@ double TrainingRun::SetRates() {
   double logged = 0;
   for (size_t group = 0; group < plan_.groups.size(); ++group) {
     OptimizerOptions options = plan_.groups[group];
-    if (const auto& chosen = progress_.choices.learning_rates[group]) options.learning_rate = chosen;
-    const double rate = ScheduledRate(options, progress_.step, plan_.total_steps) * progress_.choices.rate_factor;
+    if (const auto& chosen = progress_.choices.learning_rates[group])
+      options.learning_rate = chosen;
+    const double rate =
+        ScheduledRate(options, progress_.step, plan_.total_steps) * progress_.choices.rate_factor;
     optimizer_.SetRate(group, rate);
-    if (group == std::ranges::min_element(plan_.trained, {}, &Parameter::group)->group) logged = rate;
+    if (group == std::ranges::min_element(plan_.trained, {}, &Parameter::group)->group)
+      logged = rate;
   }
   return logged;
 }
@@ -194,7 +216,8 @@ void TrainingRun::EndStep(double rate, bool replayed) {
   const int64_t samples = PositionsOfStep().size();
   const Activity activity = ActivitySoFar() - activity_before_step_;
   Traffic traffic{.bytes = world_.communicator().bytes_received() - bytes_before_step_};
-  for (const SparseAlgorithm algorithm : reducer_.sparse().algorithms()) ++traffic.exchanges[algorithm];
+  for (const SparseAlgorithm algorithm : reducer_.sparse().algorithms())
+    ++traffic.exchanges[algorithm];
   profiler_.EndStep(samples, traffic.bytes, reducer_.sparse().volume());
   progress_.epoch.traffic.Add(traffic);
   progress_.epoch.samples += samples;
@@ -202,7 +225,9 @@ void TrainingRun::EndStep(double rate, bool replayed) {
 
   const bool logs = step % options_.log_every == 0;
   const bool is_gpu = world_.device() == Device::kCuda;
-  if (logs || progress_.epoch.samples == plan_.epoch_size || (!is_gpu && step % kStepsBetweenReads == 0)) ReadStats();
+  if (logs || progress_.epoch.samples == plan_.epoch_size ||
+      (!is_gpu && step % kStepsBetweenReads == 0))
+    ReadStats();
   const StepStats& stats = progress_.stats;
   if (logs) {
     StepRecord record{step, stats.last_loss, rate, stats.last_gradient_norm, traffic};
@@ -220,7 +245,8 @@ void TrainingRun::SaveOrStopIfAsked() {
     RequireRecovered(progress_.stats);
   }
   if (is_over() || requested != 0) Save();
-  // The profile follows the checkpoint, since a scheduler allows little time and a trace may be long.
+  // The profile follows the checkpoint, since a scheduler allows little time and a trace may be
+  // long.
   if (is_over() || stops) FinishProfile();
   if (stops) throw Stopped();
 }
@@ -229,13 +255,17 @@ void TrainingRun::EndEpoch() {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   const Progress::Epoch& epoch = progress_.epoch;
   const StepStats& stats = progress_.stats;
-  const double loss = (stats.loss_sum - epoch.loss_sum_before) / (stats.loss_count - epoch.loss_count_before);
+  const double loss =
+      (stats.loss_sum - epoch.loss_sum_before) / (stats.loss_count - epoch.loss_count_before);
   result_.train_loss = loss;
   if (epoch.number == 0 && stats.loss_count > 0) NameUntrainedParameters();
   std::optional<Metrics> valid;
   if (options_.validate) valid = RunValidation(options_.validate);
-  log_->RecordEpoch({epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss, valid, epoch.traffic});
-  progress_.epoch = {.number = epoch.number + 1, .loss_sum_before = stats.loss_sum, .loss_count_before = stats.loss_count};
+  log_->RecordEpoch(
+      {epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss, valid, epoch.traffic});
+  progress_.epoch = {.number = epoch.number + 1,
+                     .loss_sum_before = stats.loss_sum,
+                     .loss_count_before = stats.loss_count};
   since_counted_.Lap();
 }
 
@@ -307,9 +337,13 @@ bool TrainingRun::IsTimeToSave() const {
   if (world_.rank() != 0 || !checkpointer_.saves()) return false;
   const int64_t every = options_.checkpoint_every;
   if (every > 0 && (progress_.step + 1) % every == 0) return true;
-  const bool leads_into_long_validation = options_.validate && PositionsOfStep().end == plan_.epoch_size && validation_seconds_ >= kLongValidationSeconds;
+  const bool leads_into_long_validation = options_.validate &&
+                                          PositionsOfStep().end == plan_.epoch_size &&
+                                          validation_seconds_ >= kLongValidationSeconds;
   const double interval = options_.checkpoint_seconds;
-  return interval > 0 && since_saved_.seconds() >= (leads_into_long_validation ? std::min(interval, kSecondsWorthSaving) : interval);
+  return interval > 0 &&
+         since_saved_.seconds() >=
+             (leads_into_long_validation ? std::min(interval, kSecondsWorthSaving) : interval);
 }
 
 void TrainingRun::NameUntrainedParameters() {
@@ -317,7 +351,8 @@ void TrainingRun::NameUntrainedParameters() {
   for (const size_t i : optimizer_.NeverUpdated()) names.push_back(plan_.trained[i].name);
   if (names.empty() || world_.rank() != 0) return;
   log_->Note(absl::StrCat("warning: no gradient reached ", absl::StrJoin(names, ", "),
-                          " in the first epoch. The loss does not use ", names.size() == 1 ? "it" : "them",
+                          " in the first epoch. The loss does not use ",
+                          names.size() == 1 ? "it" : "them",
                           ", or does so only through Detach or a tensor made before training"));
 }
 
@@ -352,7 +387,8 @@ void TrainingRun::FinishProfile() {
 Error TrainingRun::Stopped() const {
   const std::string stopped = absl::StrCat("stopped by a signal at step ", progress_.step);
   if (!checkpointer_.saves()) return Failure(stopped, ", with no output folder to save in");
-  return Error(absl::CancelledError(absl::StrCat(stopped, " and saved; ", checkpointer_.HowToResume())));
+  return Error(
+      absl::CancelledError(absl::StrCat(stopped, " and saved; ", checkpointer_.HowToResume())));
 }
 
 }  // namespace lockstep

@@ -22,8 +22,8 @@ namespace lockstep {
 class TrainingRun {
  public:
   // Checks the run on all ranks, and resumes it if its output folder has a checkpoint.
-  TrainingRun(const World& world, const Module& model, const Dataset& data, const TrainOptions& options,
-              const std::vector<NamedTensor>& extra_state);
+  TrainingRun(const World& world, const Module& model, const Dataset& data,
+              const TrainOptions& options, const std::vector<NamedTensor>& extra_state);
 
   // EnterLoop and Advance each load the next step's batch, or finish the run and end the loop.
   void EnterLoop();
@@ -36,7 +36,9 @@ class TrainingRun {
   // These do what Trainer's members of the same names promise.
   StepResult Step(const Batch& batch, const LossFunction& loss);
   Metrics Validate(const std::function<Metrics()>& validate);
-  void Log(const std::map<std::string, double>& values) { log_->RecordValues(progress_.step, values); }
+  void Log(const std::map<std::string, double>& values) {
+    log_->RecordValues(progress_.step, values);
+  }
   void SaveModel(const Module& model);
   void RequestCheckpoint();
   double LatestLoss();
@@ -50,7 +52,9 @@ class TrainingRun {
  private:
   TrainingState State(const std::vector<NamedTensor>& extra) const;
   void Announce() const;
-  bool is_over() const { return progress_.step >= plan_.total_steps || progress_.choices.stopped_early; }
+  bool is_over() const {
+    return progress_.step >= plan_.total_steps || progress_.choices.stopped_early;
+  }
 
   void BeginStep();
   // The next step's positions in the epoch's order.

@@ -3,10 +3,10 @@
 #include <chrono>
 #include <thread>
 
+#include "comm/gradients/gradient_accumulator.h"
 #include "comm/group/overlap_queue.h"
 #include "ops/device/timeline.h"
 #include "tests/support/support.h"
-#include "comm/gradients/gradient_accumulator.h"
 
 namespace lockstep {
 namespace {
@@ -35,7 +35,9 @@ class StepReducer {
       : reducer_(TestWorld().communicator(), AsParameters(leaves), options) {}
 
   void Accumulate(Tape& tape, const Tensor& losses) { accumulator_.Accumulate(tape, losses); }
-  ReducedGradients Reduce(Tape& tape, const Tensor& losses) { return reducer_.Exchange(accumulator_.Finish(tape, losses)); }
+  ReducedGradients Reduce(Tape& tape, const Tensor& losses) {
+    return reducer_.Exchange(accumulator_.Finish(tape, losses));
+  }
   void SumOverRanks(const Tensor& tensor) {
     reducer_.RunBetweenBuckets([&] { TestWorld().communicator().AllReduce(tensor); });
   }
@@ -67,8 +69,7 @@ Tensor OnTheWayBack(const Tensor& x, const std::function<void()>& action) {
 
 TEST(OverlapTest, APassesOwnSumsKeepTheirPlaceAmongBucketsWhicheverRanksOverlap) {
   const std::vector<Tensor> p = {Ones({1}), Ones({1}), Ones({1})};
-  StepReducer reducer(p,
-                          {.bucket_bytes = 1, .overlap = Rank() % 2 == 0});
+  StepReducer reducer(p, {.bucket_bytes = 1, .overlap = Rank() % 2 == 0});
   const Tensor count = Floats({1, 1, 1});
   const auto sum = [&] { reducer.SumOverRanks(count); };
   Tape tape;
@@ -168,8 +169,7 @@ TEST_P(GradientReducerTest, CountsTokensOverRanksAndAccumulatedBatches) {
 TEST(OverlapTest, ABucketArrivesWhileBackwardIsStillRunning) {
   const Tensor early_layer = Ones({1});
   const Tensor late_layer = Ones({1});
-  StepReducer reducer({early_layer, late_layer},
-                          {.bucket_bytes = 1, .overlap = true});
+  StepReducer reducer({early_layer, late_layer}, {.bucket_bytes = 1, .overlap = true});
   // The early layer's backward goes on only once the late layer's sum has come in.
   const auto wait_for_late_layer = [&](const Tensor& dy) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);

@@ -24,10 +24,12 @@ TEST_F(OwnLoopTest, LearnsStopsEarlyAndGivesTheSameWeightsOnOneAndThreeRanks) {
   EXPECT_LT(loss, validations.front()["valid"]["loss"].get<double>() - 1);
   EXPECT_GT(validations.size(), 5);
   EXPECT_LT(validations.size(), 200);
-  if (TestDevice() == Device::kCuda) EXPECT_EQ(Records("step", "runs/towers").back()["gpu"]["replayed"], true);
+  if (TestDevice() == Device::kCuda)
+    EXPECT_EQ(Records("step", "runs/towers").back()["gpu"]["replayed"], true);
 
   EXPECT_EQ(LossOn(1), loss);
-  EXPECT_EQ(Records("validation", "runs/towers").size(), validations.size()) << "a rerun trained on";
+  EXPECT_EQ(Records("validation", "runs/towers").size(), validations.size())
+      << "a rerun trained on";
   EXPECT_TRUE(SameBits(SavedWeights(), alone));
 
   RemoveRun();
@@ -47,8 +49,12 @@ TEST_F(OwnLoopTest, ResumesToTheSameBitsAfterAKillAndAfterASignal) {
       RemoveRun();
       const pid_t job = Start(Words{Binary()} + On(3));
       std::map<int, pid_t> ranks;
-      ASSERT_TRUE(Eventually([&] { return (ranks = RankProcesses()).size() == 3 || Exists("runs/towers/report.html"); }));
-      ASSERT_TRUE(Eventually([&] { return Exists("runs/towers/checkpoints/step-50") || Exists("runs/towers/report.html"); }));
+      ASSERT_TRUE(Eventually([&] {
+        return (ranks = RankProcesses()).size() == 3 || Exists("runs/towers/report.html");
+      }));
+      ASSERT_TRUE(Eventually([&] {
+        return Exists("runs/towers/checkpoints/step-50") || Exists("runs/towers/report.html");
+      }));
       if (RankProcesses().contains(1)) kill(ranks.at(1), signal);
       status = Wait(job).status;
     }

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "comm/gradients/parameter.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "runtime/lockstep.h"
-#include "comm/gradients/parameter.h"
 
 namespace lockstep {
 

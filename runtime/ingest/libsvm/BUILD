@@ -7,6 +7,7 @@ folder_library(
         "libsvm_source.h",
     ],
     deps = [
+        "//ops/autograd",
         "//ops/tensor",
         "//runtime/data",
         "//runtime/ingest",

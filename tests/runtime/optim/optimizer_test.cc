@@ -2,10 +2,10 @@
 
 #include <cmath>
 
+#include "comm/gradients/gradient_accumulator.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/tensor_state.h"
 #include "tests/support/support.h"
-#include "comm/gradients/gradient_accumulator.h"
 
 namespace lockstep {
 namespace {

@@ -221,14 +221,17 @@ TEST_F(ReplayTest, GraphsAreBoundedAndTheLogSaysSoOnce) {
 }
 
 TEST_F(ReplayTest, NamedFeaturesOfEachKindWithWeightsAndInBatchNegatives) {
-  const FeatureDataset data({{"numbers", Numbers().inputs()}, {"clicks", Clicks().inputs()}, {"text", Texts()}}, {}, Labels() + 0.5);
+  const FeatureDataset data(
+      {{"numbers", Numbers().inputs()}, {"clicks", Clicks().inputs()}, {"text", Texts()}}, {},
+      Labels() + 0.5);
   const Model model = [](const Module& module) -> LossFunction {
     const Linear numbers(module.Child("numbers"), 3, 4);
     const Embedding clicks(module.Child("clicks"), kIds, 4);
     const Embedding words(module.Child("words"), kIds, 4);
     return [=](const Batch& batch) {
       const Ragged text = batch.features.sequences("text");
-      const auto [all, own] = batch.AllGather(clicks(batch.features["clicks"]) + MeanOverTime(text.With(words(text.values()))));
+      const auto [all, own] = batch.AllGather(clicks(batch.features["clicks"]) +
+                                              MeanOverTime(text.With(words(text.values()))));
       return CrossEntropy(MatMul(numbers(batch.features["numbers"]), Transpose(all)), own);
     };
   };
@@ -250,11 +253,15 @@ TEST_F(ReplayTest, ANumberThatChangesLateIsReported) {
   const Module module({.device = TestDevice()});
   const Linear layer(module, 3, 2);
   const TensorDataset data = Numbers();
-  Trainer trainer(LoneWorld(), module, {.max_steps = StepRunner::kReplaysBetweenChecks + 10, .show_progress = false});
+  Trainer trainer(LoneWorld(), module,
+                  {.max_steps = StepRunner::kReplaysBetweenChecks + 10, .show_progress = false});
   testing::internal::CaptureStderr();
   for (const Batch& batch : trainer.Batches(data))
-    trainer.Step(batch, [&](const Batch& same) { return Square(layer(same.inputs)) * (trainer.steps() < 9 ? 1 : 2); });
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("replayed steps have used its old value"));
+    trainer.Step(batch, [&](const Batch& same) {
+      return Square(layer(same.inputs)) * (trainer.steps() < 9 ? 1 : 2);
+    });
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr("replayed steps have used its old value"));
 }
 
 TEST_F(ReplayTest, TwoLossesInTurnEachReplayTheirOwnGraph) {
@@ -267,8 +274,10 @@ TEST_F(ReplayTest, TwoLossesInTurnEachReplayTheirOwnGraph) {
       return [&, function](const Batch& batch) { return ++calls, function(layer(batch.inputs)); };
     };
     const LossFunction losses[] = {through(Tanh), through(Square)};
-    Trainer trainer(TestWorld(), module, {.max_steps = 20, .show_progress = false, .replay = replay});
-    for (const Batch& batch : trainer.Batches(data)) trainer.Step(batch, losses[trainer.steps() % 2]);
+    Trainer trainer(TestWorld(), module,
+                    {.max_steps = 20, .show_progress = false, .replay = replay});
+    for (const Batch& batch : trainer.Batches(data))
+      trainer.Step(batch, losses[trainer.steps() % 2]);
     EXPECT_EQ(calls, replay ? 4 : 20);
     return layer.weight;
   };

@@ -32,15 +32,19 @@ class TrainerTest : public testing::Test {
     return Quiet(options);
   }
   std::string Saved(const std::string& file) const {
-    return BroadcastText(TestWorld().communicator(), Rank() == 0 ? folder_.Read("run/" + file) : "");
+    return BroadcastText(TestWorld().communicator(),
+                         Rank() == 0 ? folder_.Read("run/" + file) : "");
   }
   std::vector<double> SavedFirstTable() const {
     folder_.Write("copy", Saved("model/model.safetensors"));
     return Values(LoadTensors(folder_.path() / "copy").at(0).tensor);
   }
-  TrainResult Run(const TrainOptions& options) { return Train(TestWorld(), model_, data_, loss_, Quiet(options)); }
+  TrainResult Run(const TrainOptions& options) {
+    return Train(TestWorld(), model_, data_, loss_, Quiet(options));
+  }
   void StartAfresh() const {
-    for (const auto& [name, tensor] : model_.parameters()) tensor.CopyFrom(Tensor::Zeros(tensor.shape()));
+    for (const auto& [name, tensor] : model_.parameters())
+      tensor.CopyFrom(Tensor::Zeros(tensor.shape()));
   }
 
   ScratchFolder folder_;
@@ -48,24 +52,32 @@ class TrainerTest : public testing::Test {
   Module model_{{.device = TestDevice()}};
   Embedding first_{model_.Child("first"), 10, 1, 0};
   Embedding second_{model_.Child("second"), 10, 1, 0};
-  LossFunction loss_ = [this](const Batch& batch) { return first_(batch.inputs) + second_(batch.inputs); };
+  LossFunction loss_ = [this](const Batch& batch) {
+    return first_(batch.inputs) + second_(batch.inputs);
+  };
 };
 
 TEST_F(TrainerTest, EachGroupHasItsOwnRuleRateDecayAndSchedule) {
   const Tensor dense = model_.Parameter("dense", Tensor::Full({1}, 2));
-  const OptimizerOptions decaying = {.kind = OptimizerKind::kAdamW, .learning_rate = 0.1, .weight_decay = 0.5};
-  const OptimizerOptions warming = {.kind = OptimizerKind::kAdagrad, .learning_rate = 0.8, .warmup_steps = 4};
-  Train(TestWorld(), model_, data_, [&](const Batch& batch) { return loss_(batch) + dense; },
-        Quiet({.groups = {{"dense", decaying}, {"[ds]e*", warming}}}));
+  const OptimizerOptions decaying = {
+      .kind = OptimizerKind::kAdamW, .learning_rate = 0.1, .weight_decay = 0.5};
+  const OptimizerOptions warming = {
+      .kind = OptimizerKind::kAdagrad, .learning_rate = 0.8, .warmup_steps = 4};
+  Train(
+      TestWorld(), model_, data_, [&](const Batch& batch) { return loss_(batch) + dense; },
+      Quiet({.groups = {{"dense", decaying}, {"[ds]e*", warming}}}));
   EXPECT_THAT(Values(first_.weight), Each(DoubleNear(-0.1, 1e-6)));
   EXPECT_THAT(Values(second_.weight), Each(DoubleNear(-0.2, 1e-6)));
   EXPECT_NEAR(dense.item(), 2 * (1 - 0.1 * 0.5) - 0.1, 1e-6);
 }
 
 TEST_F(TrainerTest, GlobsThatSelectNothingAreRefused) {
-  EXPECT_THAT(ErrorOf([&] { Run({.freeze = {"first"}}); }), HasSubstr("\"first\" matches no parameter. The model has first.weight, second.weight"));
+  EXPECT_THAT(
+      ErrorOf([&] { Run({.freeze = {"first"}}); }),
+      HasSubstr("\"first\" matches no parameter. The model has first.weight, second.weight"));
   EXPECT_THAT(ErrorOf([&] { Run({.groups = {{"*"}, {"first.*"}}}); }), HasSubstr("list it first"));
-  EXPECT_THAT(ErrorOf([&] { Run({.groups = {{"*", {.clip_norm = 1}}}}); }), HasSubstr("clipped together"));
+  EXPECT_THAT(ErrorOf([&] { Run({.groups = {{"*", {.clip_norm = 1}}}}); }),
+              HasSubstr("clipped together"));
   EXPECT_THAT(ErrorOf([&] { Run({.freeze = {"*"}}); }), HasSubstr("all are frozen"));
 }
 
@@ -74,10 +86,12 @@ TEST_F(TrainerTest, AFrozenParameterHasNoGradientOrStateAndIsSaved) {
     EXPECT_FALSE(first_(batch.inputs).requires_gradient());
     return loss_(batch);
   };
-  Train(TestWorld(), model_, data_, loss, Saving({.optimizer = {.learning_rate = 0.1}, .freeze = {"first.*"}}));
+  Train(TestWorld(), model_, data_, loss,
+        Saving({.optimizer = {.learning_rate = 0.1}, .freeze = {"first.*"}}));
   EXPECT_THAT(SavedFirstTable(), Each(0));
   EXPECT_THAT(Values(second_.weight), Each(DoubleNear(-0.1, 1e-5)));
-  EXPECT_THAT(Saved("checkpoints/step-1/optimizer.safetensors"), testing::AllOf(HasSubstr("second"), testing::Not(HasSubstr("first."))));
+  EXPECT_THAT(Saved("checkpoints/step-1/optimizer.safetensors"),
+              testing::AllOf(HasSubstr("second"), testing::Not(HasSubstr("first."))));
   EXPECT_TRUE(first_.weight.requires_gradient());
   EXPECT_FALSE(first_.weight.has_gradient());
 }
@@ -90,7 +104,8 @@ TEST_F(TrainerTest, TrainingAHeadLeavesNoGradientInTheBodyOrInAnotherModel) {
     allocations.push_back(ActivitySoFar().allocations);
     return Square(head(first_(batch.inputs)) - teacher(batch.inputs));
   };
-  Train(TestWorld(), model_.Child("head"), data_, loss, {.epochs = 40, .show_progress = false, .replay = false});
+  Train(TestWorld(), model_.Child("head"), data_, loss,
+        {.epochs = 40, .show_progress = false, .replay = false});
   EXPECT_EQ(allocations.back(), allocations[3]);
   EXPECT_FALSE(first_.weight.has_gradient());
   EXPECT_FALSE(teacher.weight.has_gradient());
@@ -104,18 +119,24 @@ TEST_F(TrainerTest, DropLastLeavesOutTheShortBatchOfEachEpoch) {
 }
 
 TEST_F(TrainerTest, SampleWeightsGiveAWeightedMeanEvenWhenTheySumToLessThanOne) {
-  const FeatureDataset data({{"id", NumbersIn({0, 4})}}, {}, Tensor::FromVector<double>({0.1, 0, 0.3, 0.1}));
+  const FeatureDataset data({{"id", NumbersIn({0, 4})}}, {},
+                            Tensor::FromVector<double>({0.1, 0, 0.3, 0.1}));
   const auto loss = [&](const Batch& batch) { return first_(batch.features["id"]) + 3; };
-  const TrainResult result = Train(TestWorld(), model_.Child("first"), data, loss,
+  const TrainResult result = Train(
+      TestWorld(), model_.Child("first"), data, loss,
       Quiet({.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1, .clip_norm = 0.5}}));
   const double scale = -0.5 / std::sqrt(11);
-  EXPECT_THAT(Values(first_.weight.View({4})), ElementsAre(DoubleNear(scale, 1e-5), 0, DoubleNear(3 * scale, 1e-5), DoubleNear(scale, 1e-5)));
+  EXPECT_THAT(Values(first_.weight.View({4})),
+              ElementsAre(DoubleNear(scale, 1e-5), 0, DoubleNear(3 * scale, 1e-5),
+                          DoubleNear(scale, 1e-5)));
   EXPECT_NEAR(result.train_loss.value_or(0), 3, 1e-6);
 }
 
 TEST_F(TrainerTest, TheWeightOfAnIgnoredLabelDoesNotCount) {
   const Tensor logits = model_.Zeros("logits", {1, 2});
-  const FeatureDataset data({{"zero", Tensor::Zeros({3, 1})}}, Tensor::FromVector<int64_t>({0, -100, 1}), Tensor::FromVector<float>({3, 50, 1}));
+  const FeatureDataset data({{"zero", Tensor::Zeros({3, 1})}},
+                            Tensor::FromVector<int64_t>({0, -100, 1}),
+                            Tensor::FromVector<float>({3, 50, 1}));
   const auto loss = [&](const Batch& batch) {
     return CrossEntropy(batch.features["zero"] + logits, batch.labels, {.ignored_label = -100});
   };
@@ -125,7 +146,8 @@ TEST_F(TrainerTest, TheWeightOfAnIgnoredLabelDoesNotCount) {
 
 TEST_F(TrainerTest, TheLoopSetsRatesAndAResumedRunKeepsThem) {
   const auto run = [&](int64_t steps) {
-    Trainer trainer(TestWorld(), model_, Saving({.groups = {{"second.*", kPlainSgd}}, .max_steps = steps}));
+    Trainer trainer(TestWorld(), model_,
+                    Saving({.groups = {{"second.*", kPlainSgd}}, .max_steps = steps}));
     for (const Batch& batch : trainer.Batches(data_)) {
       if (trainer.Step(batch, loss_).number > 1) continue;
       trainer.SetLearningRate(4, "second.*");
@@ -163,7 +185,9 @@ TEST_F(TrainerTest, ACheckpointHoldsWhatTheWholePassThroughTheLoopDid) {
   EXPECT_EQ(resumed, run(0));
   EXPECT_EQ(resumed.first, 21);
   StartAfresh();
-  if (Ranks() == 1) EXPECT_THAT(ErrorOf([&] { Run(Saving({.batch_size = 4})); }), HasSubstr("the list of extra state"));
+  if (Ranks() == 1)
+    EXPECT_THAT(ErrorOf([&] { Run(Saving({.batch_size = 4})); }),
+                HasSubstr("the list of extra state"));
 }
 
 TEST_F(TrainerTest, BreakSavesAndALaterLoopGoesOn) {
@@ -175,9 +199,11 @@ TEST_F(TrainerTest, BreakSavesAndALaterLoopGoesOn) {
   EXPECT_THAT(SavedFirstTable(), ElementsAre(-0.25, -0.25, -0.25, -0.25, 0, 0, 0, 0, 0, 0));
   EXPECT_THAT(Saved("checkpoints/step-1/checkpoint.json"), HasSubstr("progress"));
   std::vector<bool> ends;
-  for (const Batch& batch : trainer.Batches(data_)) ends.push_back(trainer.Step(batch, loss_).ends_epoch);
+  for (const Batch& batch : trainer.Batches(data_))
+    ends.push_back(trainer.Step(batch, loss_).ends_epoch);
   EXPECT_THAT(ends, ElementsAre(false, true));
-  EXPECT_THAT(SavedFirstTable(), ElementsAre(-0.25, -0.25, -0.25, -0.25, -0.25, -0.25, -0.25, -0.25, -0.5, -0.5));
+  EXPECT_THAT(SavedFirstTable(),
+              ElementsAre(-0.25, -0.25, -0.25, -0.25, -0.25, -0.25, -0.25, -0.25, -0.5, -0.5));
 }
 
 TEST_F(TrainerTest, StopIsFinalAndTheModelThatTheLoopSavedStays) {
@@ -201,32 +227,48 @@ TEST_F(TrainerTest, ValuesAndValidationsReachTheLogAndTheReport) {
     trainer.Validate([] { return Metrics{7, {{"recall", 0.5}}}; });
   }
   EXPECT_NEAR(trainer.loss(), -0.2, 1e-6);
-  EXPECT_THAT(Saved("metrics.jsonl"), HasSubstr(R"({"event":"values","step":2,"values":{"<twice>":-0.4)"));
-  EXPECT_THAT(Saved("metrics.jsonl"), HasSubstr(R"({"event":"validation","step":1,"valid":{"samples":7,"recall":0.5}})"));
-  EXPECT_THAT(Saved("report.html"), testing::AllOf(HasSubstr("&lt;twice&gt;"), HasSubstr("Validation recall")));
+  EXPECT_THAT(Saved("metrics.jsonl"),
+              HasSubstr(R"({"event":"values","step":2,"values":{"<twice>":-0.4)"));
+  EXPECT_THAT(Saved("metrics.jsonl"),
+              HasSubstr(R"({"event":"validation","step":1,"valid":{"samples":7,"recall":0.5}})"));
+  EXPECT_THAT(Saved("report.html"),
+              testing::AllOf(HasSubstr("&lt;twice&gt;"), HasSubstr("Validation recall")));
 }
 
 TEST_F(TrainerTest, AStepTrainsOnAChangedCopyOfItsBatch) {
   Trainer trainer(TestWorld(), model_, Quiet({.epochs = 4}));
   for (Batch batch : trainer.Batches(data_)) {
-    batch.inputs = Tensor::Full(batch.inputs.shape(), static_cast<double>(trainer.steps()), {DType::kInt64});
+    batch.inputs =
+        Tensor::Full(batch.inputs.shape(), static_cast<double>(trainer.steps()), {DType::kInt64});
     trainer.Step(batch, loss_);
   }
   EXPECT_THAT(Values(first_.weight.View({5})), ElementsAre(-1, -1, -1, -1, 0));
 }
 
 TEST_F(TrainerTest, MisuseIsNamed) {
-  const auto error_of = [&](const std::function<void(Trainer&, const Batch&)>& body, int64_t accumulate = 1) {
+  const auto error_of = [&](const std::function<void(Trainer&, const Batch&)>& body,
+                            int64_t accumulate = 1) {
     Trainer trainer(TestWorld(), model_, Quiet({.batch_size = 4, .accumulate = accumulate}));
-    return ErrorOf([&] { for (const Batch& batch : trainer.Batches(data_)) body(trainer, batch); });
+    return ErrorOf([&] {
+      for (const Batch& batch : trainer.Batches(data_)) body(trainer, batch);
+    });
   };
-  EXPECT_THAT(error_of([](Trainer&, const Batch&) {}), HasSubstr("must call Step once for each batch"));
-  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch& batch) { for (int i = 0; i < 2; ++i) trainer.Step(batch, loss_); }), HasSubstr("once for each batch"));
-  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch&) { trainer.AddState("late", model_); }), HasSubstr("before Batches"));
-  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch&) { trainer.SetLearningRate(1, "x"); }), HasSubstr("no parameter group"));
-  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch&) { trainer.Step({}, loss_); }, 2), HasSubstr("inside the loss function"));
-  EXPECT_THAT(error_of([&](Trainer&, const Batch& batch) { batch.features["x"]; }), HasSubstr("no feature \"x\""));
-  EXPECT_THAT(ErrorOf([&] { Trainer(TestWorld(), model_).SaveModel(); }), HasSubstr("has not begun"));
+  EXPECT_THAT(error_of([](Trainer&, const Batch&) {}),
+              HasSubstr("must call Step once for each batch"));
+  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch& batch) {
+                for (int i = 0; i < 2; ++i) trainer.Step(batch, loss_);
+              }),
+              HasSubstr("once for each batch"));
+  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch&) { trainer.AddState("late", model_); }),
+              HasSubstr("before Batches"));
+  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch&) { trainer.SetLearningRate(1, "x"); }),
+              HasSubstr("no parameter group"));
+  EXPECT_THAT(error_of([&](Trainer& trainer, const Batch&) { trainer.Step({}, loss_); }, 2),
+              HasSubstr("inside the loss function"));
+  EXPECT_THAT(error_of([&](Trainer&, const Batch& batch) { batch.features["x"]; }),
+              HasSubstr("no feature \"x\""));
+  EXPECT_THAT(ErrorOf([&] { Trainer(TestWorld(), model_).SaveModel(); }),
+              HasSubstr("has not begun"));
 }
 
 TEST_F(TrainerTest, RanksWithDifferentModelsAreRefusedAtStartUp) {
@@ -235,7 +277,8 @@ TEST_F(TrainerTest, RanksWithDifferentModelsAreRefusedAtStartUp) {
   EXPECT_THAT(ErrorOf([&] { Run({}); }), HasSubstr("parameter odd is float32 [4] on rank 1"));
 }
 
-// A Dataset that follows the manual need not cope with an empty request, nor its loss with an empty batch.
+// A Dataset that follows the manual need not cope with an empty request, nor its loss with an empty
+// batch.
 TEST_F(TrainerTest, ARankWithNoSampleNeitherTakesNorComputesAnEmptyBatch) {
   struct NeverEmpty : Dataset {
     int64_t size() const override { return 1; }
@@ -263,19 +306,27 @@ TEST_F(TrainerTest, ItsPrecisionDoesNotReachOtherThreads) {
 
 // 34 pairs, so that batches of 16 leave 2 for the last.
 TEST(InBatchNegativesTest, AnyNumberOfRanksTrainsWhatTheWholeBatchDoes) {
-  const FeatureDataset data({{"user", RandomNormal(RandomKey(1), {34, 3}, 0, 1)}, {"item", NumbersIn({0, 34})}});
+  const FeatureDataset data(
+      {{"user", RandomNormal(RandomKey(1), {34, 3}, 0, 1)}, {"item", NumbersIn({0, 34})}});
   const auto train = [&](const World& world, bool gathers, int64_t steps) {
     const Module model({.device = world.device()});
     const Linear users(model.Child("users"), 3, 4);
     const Embedding items(model.Child("items"), 34, 4);
     const auto loss = [&](const Batch& batch) {
       const Tensor mine = items(batch.features["item"]);
-      const auto [all, own] = gathers ? batch.AllGather(mine) : GatheredRows{mine, Arange(mine.size(0), {DType::kInt64, mine.device()})};
+      const auto [all, own] =
+          gathers ? batch.AllGather(mine)
+                  : GatheredRows{mine, Arange(mine.size(0), {DType::kInt64, mine.device()})};
       return CrossEntropy(MatMul(users(batch.features["user"]), Transpose(all)), own);
     };
-    const TrainResult result = Train(world, model, data, loss,
-        {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}, .batch_size = 16, .max_steps = steps, .show_progress = false});
-    return std::pair(result.train_loss.value_or(NAN), Concatenate({Transpose(users.weight), items.weight}));
+    const TrainResult result =
+        Train(world, model, data, loss,
+              {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1},
+               .batch_size = 16,
+               .max_steps = steps,
+               .show_progress = false});
+    return std::pair(result.train_loss.value_or(NAN),
+                     Concatenate({Transpose(users.weight), items.weight}));
   };
   const auto [loss, weights] = train(TestWorld(), /*gathers=*/true, 60);
   const auto [expected_loss, expected] = train(LoneWorld(), /*gathers=*/false, 60);
@@ -293,12 +344,18 @@ TEST(FeatureDatasetTest, TakesRowsOfEachKindAndNamesWhatDoesNotFit) {
   EXPECT_THAT(Values(batch.features["csr"]), ElementsAre(3, 4, 1, 0));
   EXPECT_THAT(Values(batch.features.sequences("text").values()), ElementsAre(6, 7, 5));
   EXPECT_THAT(Values(data.Lengths(NumbersIn({0, 3}))), ElementsAre(1, 0, 2));
-  EXPECT_NE(data.Fingerprint(), FeatureDataset({{"dense", dense + 1}, {"csr", ToCsr(dense)}, {"text", text}}).Fingerprint());
+  EXPECT_NE(
+      data.Fingerprint(),
+      FeatureDataset({{"dense", dense + 1}, {"csr", ToCsr(dense)}, {"text", text}}).Fingerprint());
 
   EXPECT_THAT(ErrorOf([&] { batch.features["txet"]; }), HasSubstr("The data has dense, csr, text"));
-  EXPECT_THAT(ErrorOf([&] { FeatureDataset({{"a", dense}, {"b", Transpose(dense)}}); }), HasSubstr("\"b\" has 2 rows, and \"a\" has 3"));
-  EXPECT_THAT(ErrorOf([&] { FeatureDataset({{"a", dense}, {"a", dense}}); }), HasSubstr("two features"));
-  EXPECT_THAT(ErrorOf([&] { FeatureDataset({{"a", dense}}, {}, Tensor::FromVector<float>({1, -1, 1})); }), HasSubstr("sample 1 has the weight -1"));
+  EXPECT_THAT(ErrorOf([&] { FeatureDataset({{"a", dense}, {"b", Transpose(dense)}}); }),
+              HasSubstr("\"b\" has 2 rows, and \"a\" has 3"));
+  EXPECT_THAT(ErrorOf([&] { FeatureDataset({{"a", dense}, {"a", dense}}); }),
+              HasSubstr("two features"));
+  EXPECT_THAT(
+      ErrorOf([&] { FeatureDataset({{"a", dense}}, {}, Tensor::FromVector<float>({1, -1, 1})); }),
+      HasSubstr("sample 1 has the weight -1"));
 }
 
 TEST(AverageTest, MovesWeightsCopiesBuffersAndRefusesAnotherModel) {
@@ -312,7 +369,8 @@ TEST(AverageTest, MovesWeightsCopiesBuffersAndRefusesAnotherModel) {
   AverageInto(average, make(4), 0.75);
   EXPECT_EQ(average.state()[0].tensor.item(), 7);
   EXPECT_EQ(average.state()[1].tensor.item(), 4);
-  EXPECT_THAT(ErrorOf([&] { AverageInto(average, Module(), 0.5); }), HasSubstr("where the model has nothing"));
+  EXPECT_THAT(ErrorOf([&] { AverageInto(average, Module(), 0.5); }),
+              HasSubstr("where the model has nothing"));
 }
 
 }  // namespace
