@@ -245,7 +245,11 @@ void Checkpointer::Save(const Progress& progress) {
   saved_step_ = progress.step;
 }
 
-void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights) {
+void Checkpointer::KeepModel() {
+  if (folder_) folder_->MarkFinished();
+}
+
+void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights, bool is_final) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
@@ -253,7 +257,7 @@ void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights) {
     std::map<std::string, FileContents> files = {{kWeights, Holding(weights)}};
     if (!options_.model_json.empty())
       files[kDescription] = [&](const ByteSink& sink) { sink(options_.model_json); };
-    folder_->WriteModel(files);
+    folder_->WriteModel(files, is_final);
     if (options_.show_progress)
       world_.Log(absl::StrCat("saved ", folder_->model().lexically_normal().string()));
   }

@@ -58,7 +58,9 @@ class Checkpointer {
   Progress Begin();
   void Save(const Progress& progress);
   // Replaces the model in the output folder with these weights.
-  void SaveModel(const std::vector<NamedTensor>& weights);
+  void SaveModel(const std::vector<NamedTensor>& weights, bool is_final);
+  // Ends a run that keeps the model that it saved earlier.
+  void KeepModel();
 
  private:
   struct Found {

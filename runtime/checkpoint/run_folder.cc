@@ -110,6 +110,7 @@ void RunFolder::ReadRecord() {
   try {
     const auto record = nlohmann::json::parse(std::ifstream(folder / kRunRecord));
     owner_ = {record.at("launch"), record.at("job")};
+    is_unfinished_ = record.value("unfinished", false);
     record.at("moved").get_to(moved_);
     record.at("model").get_to(model_checksums_);
     std::erase_if(model_checksums_,
@@ -131,6 +132,7 @@ void RunFolder::ReadRecord() {
 void RunFolder::WriteRecord() const {
   const nlohmann::json record = {{"launch", owner_.launch},
                                  {"job", owner_.job},
+                                 {"unfinished", is_unfinished_},
                                  {"moved", moved_},
                                  {"model", model_checksums_}};
   WriteFile(folder / kRunRecord,
@@ -238,7 +240,12 @@ void RunFolder::Claim(const RunOwner& owner) {
   WriteRecord();
 }
 
-void RunFolder::WriteModel(const std::map<std::string, FileContents>& files) {
+void RunFolder::MarkFinished() {
+  if (std::exchange(is_unfinished_, false)) WriteRecord();
+}
+
+void RunFolder::WriteModel(const std::map<std::string, FileContents>& files, bool is_final) {
+  is_unfinished_ = !is_final && !has_finished();
   CreateFolder(model());
   std::list<OutputFile> written;
   for (const auto& [name, contents] : files) {

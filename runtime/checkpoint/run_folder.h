@@ -46,8 +46,8 @@ class RunFolder : public RunPaths {
   RunFolder& operator=(const RunFolder&) = delete;
 
   const RunOwner& owner() const { return owner_; }
-  // Whether the run has ever written its model.
-  bool has_finished() const { return !model_checksums_.empty(); }
+  // Whether the run has ever reached its end and written its model.
+  bool has_finished() const { return !model_checksums_.empty() && !is_unfinished_; }
 
   // Throws BadInput if a run that writes `model_files`, and perhaps a trace, would replace a file
   // that is not its own. Unless it `starts_over`, a model's file that has been changed is one.
@@ -63,8 +63,11 @@ class RunFolder : public RunPaths {
                                                  const std::filesystem::path& init_from);
   // Before a run that does not start over writes anything.
   void Claim(const RunOwner& owner);
-  // Replaces the files of model/ once all of the new ones are on the disk.
-  void WriteModel(const std::map<std::string, FileContents>& files);
+  // Replaces the files of model/ once all of the new ones are on the disk. A loop of the program's
+  // own may write a model long before the run's end, and that one is not final.
+  void WriteModel(const std::map<std::string, FileContents>& files, bool is_final);
+  // Ends a run that keeps the model that it wrote earlier.
+  void MarkFinished();
 
  private:
   void ReadRecord();
@@ -80,6 +83,7 @@ class RunFolder : public RunPaths {
 
   // The rest is kept in .run.json.
   RunOwner owner_;
+  bool is_unfinished_ = false;
   // Of each file that the run wrote in model/. While one is replaced, both of its checksums.
   std::map<std::string, std::vector<uint32_t>> model_checksums_;
   // From the place of `init_from` to the place that StartOver gave it.

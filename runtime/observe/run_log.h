@@ -62,6 +62,8 @@ class RunLog {
   // For a validation, and for values of the program's own, after `step` steps.
   void RecordValidation(int64_t step, const Metrics& metrics);
   void RecordValues(int64_t step, const std::map<std::string, double>& values);
+  // Clears the progress bar, so that another writer's line does not run into it.
+  void EraseBar() { status_.Erase(); }
   void Note(std::string_view line) { status_.Note(line); }
   // Writes report.html. A failure is only a warning, since the page can be drawn again.
   void DrawReport();

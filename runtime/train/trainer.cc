@@ -110,11 +110,7 @@ void Trainer::Log(const std::map<std::string, double>& values) { Running("Log").
 
 void Trainer::SaveModel() { SaveModel(model_); }
 
-void Trainer::SaveModel(const Module& other) {
-  TrainingRun& run = Running("SaveModel");
-  run.SaveModel(other);
-  run.choices().saved_model = true;
-}
+void Trainer::SaveModel(const Module& other) { Running("SaveModel").SaveModel(other); }
 
 void Trainer::SaveCheckpoint() { Running("SaveCheckpoint").RequestCheckpoint(); }
 

@@ -127,7 +127,7 @@ void TrainingRun::LeaveLoop(bool saves) {
   Save();
   FinishProfile();
   if (AnyRankAsksToStop()) throw Stopped();
-  if (!progress_.choices.saved_model) SaveModel(model_);
+  SaveLastWeights();
 }
 
 void TrainingRun::BeginStep() {
@@ -278,7 +278,7 @@ void TrainingRun::Finish() {
   if (stops) throw Stopped();
   RequireRecovered(progress_.stats);
   if (progress_.epoch.samples > 0) EndEpoch();
-  if (!progress_.choices.saved_model) SaveModel(model_);
+  SaveLastWeights();
 }
 
 Metrics TrainingRun::Validate(const std::function<Metrics()>& validate) {
@@ -300,7 +300,16 @@ Metrics TrainingRun::RunValidation(const std::function<Metrics()>& validate) {
 
 void TrainingRun::SaveModel(const Module& model) {
   RequireFinite(model.parameters());
-  checkpointer_.SaveModel(model.state());
+  log_->EraseBar();
+  checkpointer_.SaveModel(model.state(), /*is_final=*/!is_looping());
+  progress_.choices.saved_model = true;
+}
+
+void TrainingRun::SaveLastWeights() {
+  if (progress_.choices.saved_model) return checkpointer_.KeepModel();
+  RequireFinite(model_.parameters());
+  log_->EraseBar();
+  checkpointer_.SaveModel(model_.state(), /*is_final=*/true);
 }
 
 void TrainingRun::RequestCheckpoint() {

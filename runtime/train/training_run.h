@@ -71,6 +71,8 @@ class TrainingRun {
   Metrics RunValidation(const std::function<Metrics()>& validate);
   void NameUntrainedParameters();
   void Save();
+  // Writes the model at the end of a loop, unless the program has chosen one itself.
+  void SaveLastWeights();
   void ReadStats();
   void FinishProfile();
   Error Stopped() const;

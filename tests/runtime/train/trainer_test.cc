@@ -219,6 +219,24 @@ TEST_F(TrainerTest, StopIsFinalAndTheModelThatTheLoopSavedStays) {
   }
 }
 
+TEST_F(TrainerTest, ARunThatDiedAfterSavingAModelAndBeforeAnyCheckpointStartsAgain) {
+  const auto run = [&](bool dies) {
+    StartAfresh();
+    Trainer trainer(TestWorld(), model_, Saving({.epochs = 3}));
+    for (const Batch& batch : trainer.Batches(data_)) {
+      trainer.Step(batch, loss_);
+      trainer.SaveModel();
+      if (dies) throw Failure("lost");
+    }
+  };
+  EXPECT_EQ(ErrorOf([&] { run(true); }), "lost");
+  run(false);
+  EXPECT_THAT(SavedFirstTable(), Each(DoubleNear(-0.3, 1e-6)));
+  if (Ranks() > 1) return;
+  std::filesystem::remove_all(folder_.path() / "run/checkpoints");
+  EXPECT_THAT(ErrorOf([&] { run(false); }), HasSubstr("it holds a finished run"));
+}
+
 TEST_F(TrainerTest, ValuesAndValidationsReachTheLogAndTheReport) {
   Trainer trainer(TestWorld(), model_, Saving({.epochs = 2}));
   for (const Batch& batch : trainer.Batches(data_)) {
