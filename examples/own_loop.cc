@@ -57,7 +57,8 @@ int main() {
          .batch_size = 64,
          .epochs = 200,
          .output = "runs/towers",
-         .checkpoint_every = 50});
+         .checkpoint_every = 50,
+         .replay = true});
     double best = INFINITY;
     trainer.AddState("best", &best);
     trainer.AddState("average", average);

@@ -69,7 +69,8 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
       settings.Number("train.checkpoint_seconds", INFINITY).value_or(options.checkpoint_seconds);
   options.keep_checkpoints =
       settings.Integer("train.keep_checkpoints", 1).value_or(options.keep_checkpoints);
-  options.replay = settings.Boolean("train.replay").value_or(options.replay);
+  // A built-in model's loss depends on tensors alone, so it is safe to replay.
+  options.replay = settings.Boolean("train.replay").value_or(true);
   options.keep_data_on_gpu =
       settings.Boolean("train.keep_data_on_gpu").value_or(options.keep_data_on_gpu);
   options.precision = static_cast<Precision>(

@@ -69,8 +69,11 @@ struct TrainOptions {
   int64_t keep_checkpoints = 3;
   // Moves the run that is in `output` aside, and starts over.
   bool fresh = false;
-  // On a GPU, captures steps as CUDA graphs and replays them: see LossFunction.
-  bool replay = true;
+  // On a GPU, captures steps as CUDA graphs and replays them, which makes small models much faster.
+  // The loss function is then called only for the first batches of each size, so its work must
+  // depend on tensors alone: pass a changing value, such as a temperature, as a tensor that
+  // CopyFrom updates.
+  bool replay = false;
   // Keeps a copy of the data set on the GPU, if the data set allows it and takes at most a quarter
   // of the free memory.
   bool keep_data_on_gpu = true;
@@ -88,11 +91,6 @@ struct TrainResult {
 };
 
 // Returns a loss for each sample or token of the batch, not their mean.
-//
-// On a GPU it is called only for the first batches of each size, and its work is replayed on later
-// ones. So a value that changes during training, such as a temperature, must reach it as a tensor
-// that CopyFrom updates. Turn `replay` off if it counts its calls or branches on a variable of the
-// host.
 using LossFunction = std::function<Tensor(const Batch&)>;
 
 }  // namespace lockstep

@@ -85,9 +85,7 @@ void Run(const World& world, const std::string& fault, int64_t faulty_step) {
          .validate = validate,
          .output = "run",
          .log_every = 1,
-         .checkpoint_every = is_heavy ? 0 : 4,
-         // The loss function counts its calls.
-         .replay = false});
+         .checkpoint_every = is_heavy ? 0 : 4});
   if (!is_heavy) return;
   std::ostringstream weights;
   for (const float weight : layer.weight.Detach().ToVector<float>())

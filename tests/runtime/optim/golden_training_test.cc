@@ -46,7 +46,8 @@ void ExpectPyTorchsWeights(const Recipe& recipe, DType dtype, double tolerance) 
          .batch_size = 8,
          .epochs = 8,
          .shuffle = false,
-         .show_progress = false});
+         .show_progress = false,
+         .replay = true});
 
   double moved = 0;
   for (const auto& [name, tensor] : module.parameters()) {

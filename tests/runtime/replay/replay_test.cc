@@ -28,7 +28,8 @@ TrainOptions Steps(int64_t count) {
   return {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1},
           .batch_size = 24,
           .max_steps = count,
-          .show_progress = false};
+          .show_progress = false,
+          .replay = true};
 }
 
 Trained Fit(const Model& model, const Dataset& data, const TrainOptions& options,
@@ -254,7 +255,9 @@ TEST_F(ReplayTest, ANumberThatChangesLateIsReported) {
   const Linear layer(module, 3, 2);
   const TensorDataset data = Numbers();
   Trainer trainer(LoneWorld(), module,
-                  {.max_steps = StepRunner::kReplaysBetweenChecks + 10, .show_progress = false});
+                  {.max_steps = StepRunner::kReplaysBetweenChecks + 10,
+                   .show_progress = false,
+                   .replay = true});
   testing::internal::CaptureStderr();
   for (const Batch& batch : trainer.Batches(data))
     trainer.Step(batch, [&](const Batch& same) {
@@ -262,6 +265,20 @@ TEST_F(ReplayTest, ANumberThatChangesLateIsReported) {
     });
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               HasSubstr("replayed steps have used its old value"));
+}
+
+TEST_F(ReplayTest, ByDefaultALossMayBranchOnAVariableOfTheHost) {
+  const Module module({.device = TestDevice()});
+  const Tensor weight = module.Zeros("weight", {1});
+  int calls = 0;
+  const auto loss = [&](const Batch& batch) {
+    return batch.labels + (++calls < 8 ? weight : -weight);
+  };
+  Train(LoneWorld(), module, Numbers(), loss,
+        {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1},
+         .max_steps = 10,
+         .show_progress = false});
+  EXPECT_NEAR(weight.item(), -7 + 3, 1e-5);
 }
 
 TEST_F(ReplayTest, TwoLossesInTurnEachReplayTheirOwnGraph) {
@@ -304,7 +321,7 @@ TEST_F(ReplayTest, ABadIdInAReplayedStepIsReported) {
   const auto train = [&] {
     Train(LoneWorld(), module, TensorDataset(NumbersIn({0, 100}), {}),
           [&](const Batch& batch) { return table(batch.inputs); },
-          {.batch_size = 10, .shuffle = false, .show_progress = false});
+          {.batch_size = 10, .shuffle = false, .show_progress = false, .replay = true});
   };
   EXPECT_THAT(ErrorOf(train), HasSubstr("Lookup: id 99"));
 }

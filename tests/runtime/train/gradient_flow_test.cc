@@ -15,7 +15,8 @@ TrainOptions PlainSgd(int64_t batch_size, int64_t epochs = 1) {
           .batch_size = batch_size,
           .epochs = epochs,
           .shuffle = false,
-          .show_progress = false};
+          .show_progress = false,
+          .replay = true};
 }
 
 TEST(GradientFlowTest, ViewCloneAndToCarryIt) {

@@ -16,7 +16,8 @@ Tensor TrainedResNet(const World& world, int64_t steps, int64_t depth, int64_t s
         {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.01},
          .batch_size = 8,
          .max_steps = steps,
-         .show_progress = false});
+         .show_progress = false,
+         .replay = true});
   std::vector<Tensor> parts;
   for (const auto& [name, tensor] : model.state())
     parts.push_back(Cast(tensor.View({tensor.elements()}), DType::kFloat64));

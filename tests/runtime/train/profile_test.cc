@@ -32,8 +32,7 @@ class ProfileTest : public testing::Test {
            .max_steps = steps,
            .output = folder_.path(),
            .show_progress = false,
-           .trace_steps = trace_steps,
-           .replay = false});
+           .trace_steps = trace_steps});
   }
 
   ScratchFolder folder_;

@@ -17,7 +17,9 @@ TEST(SequenceTrainingTest, RanksGetEqualTokensAndLossesAreMeansOverTokens) {
     return table(batch.inputs);
   };
   Train(TestWorld(), model, SequenceDataset(ids, ids), losses,
-        {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1}, .show_progress = false});
+        {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1},
+         .show_progress = false,
+         .replay = true});
   EXPECT_NEAR(static_cast<double>(tokens), 55.0 / Ranks(), 2);
   EXPECT_NEAR(table.weight.item(), -1, 1e-6);
 }
@@ -42,7 +44,8 @@ TEST(SequenceTrainingTest, RanksThatLoopDifferentNumbersOfTimesTrainTheModelOfOn
           {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.02},
            .max_steps = 50,
            .shuffle = false,
-           .show_progress = false});
+           .show_progress = false,
+           .replay = true});
     return Concatenate({layer.weight.View({1}), layer.bias, offset});
   };
   const Tensor alone = train(LoneWorld());

@@ -33,6 +33,7 @@ Tensor TrainedWeights(const World& world, TrainOptions options) {
   const FactorizationMachine machine(model, 30, 4, {8});
   const Embedding side(model.Child("side"), 30, 6);
   options.show_progress = false;
+  options.replay = true;
   Train(
       world, model, SparseData(),
       [&](const Batch& batch) {
@@ -109,8 +110,6 @@ class CountingTest : public testing::Test {
   TrainResult Run(const LossFunction& loss, TrainOptions options) {
     options.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 1};
     options.show_progress = false;
-    // These loss functions count their calls.
-    options.replay = false;
     return Train(TestWorld(), model_, TensorDataset(NumbersIn({0, 10}), {}), loss, options);
   }
 

@@ -24,6 +24,7 @@ class TrainerTest : public testing::Test {
   static TrainOptions Quiet(TrainOptions options) {
     if (!options.optimizer.learning_rate.has_value()) options.optimizer = kPlainSgd;
     options.show_progress = false;
+    options.replay = true;
     return options;
   }
   // Only rank 0's folder counts.
@@ -104,8 +105,7 @@ TEST_F(TrainerTest, TrainingAHeadLeavesNoGradientInTheBodyOrInAnotherModel) {
     allocations.push_back(ActivitySoFar().allocations);
     return Square(head(first_(batch.inputs)) - teacher(batch.inputs));
   };
-  Train(TestWorld(), model_.Child("head"), data_, loss,
-        {.epochs = 40, .show_progress = false, .replay = false});
+  Train(TestWorld(), model_.Child("head"), data_, loss, {.epochs = 40, .show_progress = false});
   EXPECT_EQ(allocations.back(), allocations[3]);
   EXPECT_FALSE(first_.weight.has_gradient());
   EXPECT_FALSE(teacher.weight.has_gradient());
@@ -342,7 +342,8 @@ TEST(InBatchNegativesTest, AnyNumberOfRanksTrainsWhatTheWholeBatchDoes) {
               {.optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1},
                .batch_size = 16,
                .max_steps = steps,
-               .show_progress = false});
+               .show_progress = false,
+               .replay = true});
     return std::pair(result.train_loss.value_or(NAN),
                      Concatenate({Transpose(users.weight), items.weight}));
   };
