@@ -86,9 +86,9 @@ class RowDataset : public Dataset {
   const std::optional<RowLabels> labels_;
 };
 
-class Features final : public RowDataset {
+class CsrRows final : public RowDataset {
  public:
-  Features(std::shared_ptr<const Rows> rows, int64_t features, std::vector<Scaling> scalings,
+  CsrRows(std::shared_ptr<const Rows> rows, int64_t features, std::vector<Scaling> scalings,
            std::optional<RowLabels> labels)
       : RowDataset(std::move(rows), {features}, std::move(labels)),
         scalings_(std::move(scalings)) {}
@@ -238,7 +238,7 @@ class Windows final : public RowDataset {
 std::shared_ptr<const Dataset> FeatureDataset(std::shared_ptr<const Rows> rows, int64_t features,
                                               std::vector<Scaling> scalings,
                                               std::optional<RowLabels> labels) {
-  return std::make_shared<Features>(std::move(rows), features, std::move(scalings),
+  return std::make_shared<CsrRows>(std::move(rows), features, std::move(scalings),
                                     std::move(labels));
 }
 
