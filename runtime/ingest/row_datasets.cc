@@ -86,10 +86,10 @@ class RowDataset : public Dataset {
   const std::optional<RowLabels> labels_;
 };
 
-class Features final : public RowDataset {
+class FeatureRows final : public RowDataset {
  public:
-  Features(std::shared_ptr<const Rows> rows, int64_t features, std::vector<Scaling> scalings,
-           std::optional<RowLabels> labels)
+  FeatureRows(std::shared_ptr<const Rows> rows, int64_t features, std::vector<Scaling> scalings,
+              std::optional<RowLabels> labels)
       : RowDataset(std::move(rows), {features}, std::move(labels)),
         scalings_(std::move(scalings)) {}
 
@@ -122,7 +122,7 @@ class Features final : public RowDataset {
   const std::vector<Scaling> scalings_;
 };
 
-class Tokens final : public RowDataset {
+class TokenRows final : public RowDataset {
  public:
   using RowDataset::RowDataset;
 
@@ -144,9 +144,9 @@ class Tokens final : public RowDataset {
   }
 };
 
-class Images final : public RowDataset {
+class ImageRows final : public RowDataset {
  public:
-  Images(std::shared_ptr<const Rows> rows, Shape image, std::optional<RowLabels> labels)
+  ImageRows(std::shared_ptr<const Rows> rows, Shape image, std::optional<RowLabels> labels)
       : RowDataset(std::move(rows), {}, std::move(labels)), image_(std::move(image)) {}
 
   std::optional<int64_t> BytesToCopy() const override {
@@ -170,9 +170,9 @@ class Images final : public RowDataset {
   const Shape image_;
 };
 
-class Windows final : public RowDataset {
+class WindowRows final : public RowDataset {
  public:
-  Windows(std::shared_ptr<const Rows> rows, Numbering tokens, Range positions, int64_t window)
+  WindowRows(std::shared_ptr<const Rows> rows, Numbering tokens, Range positions, int64_t window)
       : RowDataset(std::move(rows), std::move(tokens), std::nullopt),
         positions_(positions),
         window_(window) {}
@@ -238,23 +238,23 @@ class Windows final : public RowDataset {
 std::shared_ptr<const Dataset> FeatureDataset(std::shared_ptr<const Rows> rows, int64_t features,
                                               std::vector<Scaling> scalings,
                                               std::optional<RowLabels> labels) {
-  return std::make_shared<Features>(std::move(rows), features, std::move(scalings),
-                                    std::move(labels));
+  return std::make_shared<FeatureRows>(std::move(rows), features, std::move(scalings),
+                                       std::move(labels));
 }
 
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,
                                             std::optional<RowLabels> labels) {
-  return std::make_shared<Tokens>(std::move(rows), std::move(tokens), std::move(labels));
+  return std::make_shared<TokenRows>(std::move(rows), std::move(tokens), std::move(labels));
 }
 
 std::shared_ptr<const Dataset> ImageDataset(std::shared_ptr<const Rows> rows, Shape image,
                                             std::optional<RowLabels> labels) {
-  return std::make_shared<Images>(std::move(rows), std::move(image), std::move(labels));
+  return std::make_shared<ImageRows>(std::move(rows), std::move(image), std::move(labels));
 }
 
 std::shared_ptr<const Dataset> WindowDataset(std::shared_ptr<const Rows> rows, Numbering tokens,
                                              Range positions, int64_t window) {
-  return std::make_shared<Windows>(std::move(rows), std::move(tokens), positions, window);
+  return std::make_shared<WindowRows>(std::move(rows), std::move(tokens), positions, window);
 }
 
 }  // namespace lockstep
