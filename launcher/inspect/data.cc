@@ -105,16 +105,16 @@ void SuggestTraining(const ModelKind::Proposal& proposal, int64_t samples, Setti
 }
 
 std::string DescribeGuess(const World& world, const std::filesystem::path& file,
-                          const Source& source, const Guess& guess, Settings& settings) {
+                          const DataFiles& files, const Guess& guess, Settings& settings) {
   Settings checked = settings.WithNoKeyKnown();
   const BuiltInModel model = MakeModel(checked);
   Featurizer& featurizer = *model.featurizer;
   checked.RejectUnknownKeys("data.");
-  RowFormat format = featurizer.TrainingFormat(source);
+  RowFormat format = featurizer.TrainingFormat(files);
   format.skips_bad_rows = featurizer.data_options().skips_bad_rows;
   Counts counts;
   const RowSummary summary =
-      StreamFile(world, source, format, [&](const RowBuilder& rows) { counts.Add(rows); });
+      StreamFile(world, files, format, [&](const RowBuilder& rows) { counts.Add(rows); });
 
   const bool is_plain_text = dynamic_cast<const PlainTextFeaturizer*>(&featurizer) != nullptr;
   Names lines = {absl::StrCat("format: ", guess.format), absl::StrCat("rows: ", counts.rows)};
@@ -148,17 +148,17 @@ std::string DescribeGuess(const World& world, const std::filesystem::path& file,
 }  // namespace
 
 std::string DescribeData(const World& world, const std::filesystem::path& file, Settings settings) {
-  const Source source({file}, ReadDataOptions(settings, /*reads_tabular=*/false).encoding);
+  const DataFiles files({file}, ReadDataOptions(settings, /*reads_tabular=*/false).encoding);
   const bool names_label = settings.Has("data.label_column");
-  const Guess guess = GuessJob(source, settings);
+  const Guess guess = GuessJob(files, settings);
   if (names_label || !guess.sample.has_value())
-    return DescribeGuess(world, file, source, guess, settings);
+    return DescribeGuess(world, file, files, guess, settings);
 
   const std::string notice =
       absl::StrCat("took the column ", Quoted(settings.Word("data.label_column").value_or("")),
                    " for the label; --set data.label_column=NAME chooses another");
   try {
-    std::string job = DescribeGuess(world, file, source, guess, settings);
+    std::string job = DescribeGuess(world, file, files, guess, settings);
     world.Log(notice);
     return job;
   } catch (const Error& error) {

@@ -143,11 +143,11 @@ void SuggestForTabular(const TabularSample& sample, bool is_json, Settings& sett
 
 }  // namespace
 
-Guess GuessJob(const Source& source, Settings& settings) {
-  const std::shared_ptr<LineReader> lines = source.Open<LineReader>(0);
+Guess GuessJob(const DataFiles& files, Settings& settings) {
+  const std::shared_ptr<LineReader> lines = files.Open<LineReader>(0);
   if (StartsLikeIdx(*lines)) {
     Suggest(settings, "model.kind", "resnet");
-    return {absl::StrCat("IDX, with images of ", ImageShapeOf(source))};
+    return {absl::StrCat("IDX, with images of ", ImageShapeOf(files))};
   }
   const std::string format = FormatOf(*lines, settings);
   if (format == "text") {
@@ -171,7 +171,7 @@ Guess GuessJob(const Source& source, Settings& settings) {
   }
   Settings unasked = settings;
   TabularSample sample =
-      SampleTabularFiles(source, ReadDataOptions(unasked, /*reads_tabular=*/true).tables,
+      SampleTabularFiles(files, ReadDataOptions(unasked, /*reads_tabular=*/true).tables,
                          settings.Word("data.label_column"));
   SuggestForTabular(sample, /*is_json=*/false, settings);
   const bool has_tabs = sample.separator == '\t';

@@ -18,7 +18,7 @@ struct Guess {
 };
 
 // Looks at the first rows, and sets the keys that a job for them needs and `settings` lacks.
-Guess GuessJob(const Source& source, Settings& settings);
+Guess GuessJob(const DataFiles& files, Settings& settings);
 
 }  // namespace lockstep
 

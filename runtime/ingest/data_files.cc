@@ -15,21 +15,21 @@ std::optional<FileStamp> StampIn(const struct stat& status) {
 
 }  // namespace
 
-Source::Source(Files files, std::string encoding, int reader_version)
-    : files_(std::move(files)), encoding_(std::move(encoding)), reader_version_(reader_version) {
-  for (const std::filesystem::path& file : files_) {
+DataFiles::DataFiles(Files paths, std::string encoding, int reader_version)
+    : paths_(std::move(paths)), encoding_(std::move(encoding)), reader_version_(reader_version) {
+  for (const std::filesystem::path& file : paths_) {
     stamps_.push_back(StampOf(file));
     bytes_before_.push_back(bytes() + SizeOfFile(file));
   }
 }
 
-std::string Source::Names() const {
-  if (files_.size() == 1) return files_.front();
-  return absl::StrCat(files_.front().string(), " and ", files_.size() - 1, " more");
+std::string DataFiles::Names() const {
+  if (paths_.size() == 1) return paths_.front();
+  return absl::StrCat(paths_.front().string(), " and ", paths_.size() - 1, " more");
 }
 
-std::string Source::Where(Place place) const {
-  return absl::StrCat(files_.at(place.file).string(), ":", place.number);
+std::string DataFiles::Where(Place place) const {
+  return absl::StrCat(paths_.at(place.file).string(), ":", place.number);
 }
 
 std::optional<FileStamp> StampOf(const std::filesystem::path& file) {

@@ -69,11 +69,11 @@ struct Place {
 };
 
 // The files of one data set, in order. Reading one that has changed since this was made fails.
-class Source {
+class DataFiles {
  public:
-  explicit Source(Files files, std::string encoding = "", int reader_version = kReaderVersion);
+  explicit DataFiles(Files paths, std::string encoding = "", int reader_version = kReaderVersion);
 
-  const Files& files() const { return files_; }
+  const Files& paths() const { return paths_; }
   const std::string& encoding() const { return encoding_; }
   int reader_version() const { return reader_version_; }
   // The size on the disk of all files, and of those before the one at index `file`.
@@ -89,17 +89,17 @@ class Source {
   template <typename Reader>
   std::shared_ptr<Reader> Open(size_t file) const {
     const auto open = [&] {
-      return std::make_shared<Reader>(files_[file],
+      return std::make_shared<Reader>(paths_[file],
                                       InputOptions{encoding_, reader_version_, stamps_[file]});
     };
-    if (!IsPipe(files_[file])) return open();
+    if (!IsPipe(paths_[file])) return open();
     std::any& reader = pipes_[file];
     if (!reader.has_value()) reader = open();
     return std::any_cast<std::shared_ptr<Reader>>(reader);
   }
 
  private:
-  Files files_;
+  Files paths_;
   std::string encoding_;
   int reader_version_;
   std::vector<std::optional<FileStamp>> stamps_;

@@ -90,34 +90,34 @@ bool AreInOrder(const std::vector<std::string>& names) {
          }) == names.end();
 }
 
-void RequireNoMissingLabel(const Source& source, const RowSummary& summary) {
+void RequireNoMissingLabel(const DataFiles& files, const RowSummary& summary) {
   const auto is_no_number = [](const RowSummary::Label& label) { return !IsNumber(label.name); };
   const auto odd = std::ranges::find_if(summary.labels, is_no_number);
   if (summary.labels.size() < 3 || odd == summary.labels.end() ||
-      !IsMissing(odd->name, source.reader_version()) ||
+      !IsMissing(odd->name, files.reader_version()) ||
       std::any_of(odd + 1, summary.labels.end(), is_no_number))
     return;
-  throw BadInput(source.Where(odd->first_seen), ": the label ", Quoted(odd->name),
+  throw BadInput(files.Where(odd->first_seen), ": the label ", Quoted(odd->name),
                  " stands for a missing one, since the others are numbers. Remove such rows, or "
                  "empty their labels and set data.skip_bad_rows");
 }
 
-void RequireFewLabels(const Source& source, const RowSummary& summary) {
+void RequireFewLabels(const DataFiles& files, const RowSummary& summary) {
   if (std::ssize(summary.labels) <= kMostLabels) return;
-  throw BadInput(source.Where(summary.labels[kMostLabels].first_seen),
+  throw BadInput(files.Where(summary.labels[kMostLabels].first_seen),
                  ": there are more different labels than the limit of ", kMostLabels,
                  "; is data.label_column right?");
 }
 
-Numbering FitLabels(const Source& source, const RowSummary& summary, LabelKind kind,
+Numbering FitLabels(const DataFiles& files, const RowSummary& summary, LabelKind kind,
                     std::vector<std::string>& names) {
   if (!names.empty()) return {std::ssize(names)};
-  RequireNoMissingLabel(source, summary);
+  RequireNoMissingLabel(files, summary);
   std::vector<std::string> seen;
   seen.reserve(summary.labels.size());
   for (const RowSummary::Label& label : summary.labels) seen.push_back(label.name);
   if (seen.size() < 2) {
-    throw BadInput(source.Names(), ": every row has the label ", ShowLabel(seen.at(0)),
+    throw BadInput(files.Names(), ": every row has the label ", ShowLabel(seen.at(0)),
                    ", and classification needs two");
   }
   std::vector<int32_t> order(seen.size());

@@ -63,14 +63,14 @@ bool AreNumbers(const std::vector<std::string>& names);
 bool AreInOrder(const std::vector<std::string>& names);
 
 // Throws BadInput, naming its place, for a label such as "NA" among labels that are numbers.
-void RequireNoMissingLabel(const Source& source, const RowSummary& summary);
+void RequireNoMissingLabel(const DataFiles& files, const RowSummary& summary);
 
 // Throws BadInput, naming the place, if there are more than kMostLabels different labels.
-void RequireFewLabels(const Source& source, const RowSummary& summary);
+void RequireFewLabels(const DataFiles& files, const RowSummary& summary);
 
 // Maps the classes of training rows to a model's, which are `names`. If `names` is empty, it is
 // first filled with the rows' labels in ascending order.
-Numbering FitLabels(const Source& source, const RowSummary& summary, LabelKind kind,
+Numbering FitLabels(const DataFiles& files, const RowSummary& summary, LabelKind kind,
                     std::vector<std::string>& names);
 
 // For a message: a number as it is, and text in quotes.

@@ -26,11 +26,11 @@ namespace fs = std::filesystem;
 constexpr int kCacheVersion = 2;
 
 // Describes the files and how they are read, but not what is in them. It names the cache.
-std::string RequestOf(const Source& files, const RowFormat& format) {
+std::string RequestOf(const DataFiles& files, const RowFormat& format) {
   std::string request =
       absl::StrCat(kCacheVersion, " ", files.reader_version(), "\n", files.encoding(), "\n",
                    format.skips_bad_rows ? "skip\n" : "\n", format.recipe);
-  for (const fs::path& file : files.files())
+  for (const fs::path& file : files.paths())
     absl::StrAppend(&request, "\n", fs::absolute(file).lexically_normal().string());
   return request;
 }
@@ -38,7 +38,7 @@ std::string RequestOf(const Source& files, const RowFormat& format) {
 // The request and the state of the files. A cache that stores another key is stale.
 std::string KeyOf(const RowSource& source, const RowFormat& format) {
   std::string key = RequestOf(source.files(), format);
-  for (size_t file = 0; file < source.files().files().size(); ++file)
+  for (size_t file = 0; file < source.files().paths().size(); ++file)
     absl::StrAppend(&key, "\n", source.StateOf(file));
   return key;
 }
@@ -82,7 +82,7 @@ class Build {
 
  private:
   void CutIntoPieces() {
-    const Files& files = source_.files().files();
+    const Files& files = source_.files().paths();
     const bool has_help =
         cache_builder_.workers().size() > 1 && std::ranges::none_of(files, IsPipe);
     for (size_t file = 0; file < files.size(); ++file) {
@@ -177,7 +177,7 @@ class Build {
 
 }  // namespace
 
-std::shared_ptr<const Rows> LoadRows(Communicator& communicator, const Source& files,
+std::shared_ptr<const Rows> LoadRows(Communicator& communicator, const DataFiles& files,
                                      const RowFormat& format, const CacheOptions& options) {
   const std::unique_ptr<RowSource> source = format.source_of(files);
   const std::string key = KeyOf(*source, format);

@@ -27,7 +27,7 @@ struct CacheOptions {
 // The rows of `files`, mapped from a cache. If that is absent, stale or damaged, the ranks first
 // parse the files into it together. The rows do not depend on how many ranks and threads there are,
 // and neither does the error for a bad one. All ranks call it.
-std::shared_ptr<const Rows> LoadRows(Communicator& communicator, const Source& files,
+std::shared_ptr<const Rows> LoadRows(Communicator& communicator, const DataFiles& files,
                                      const RowFormat& format, const CacheOptions& options);
 
 }  // namespace lockstep

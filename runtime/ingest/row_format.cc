@@ -4,7 +4,7 @@ namespace lockstep {
 
 PieceBounds EncodePiece(const RowSource& source, const RowSource::Piece& piece,
                         const RowFormat& format, RowBuilder& rows, const ReadProgress& drain) {
-  const Source& files = source.files();
+  const DataFiles& files = source.files();
   FeatureEncoder encoder = format.encoder;
   const std::unique_ptr<RowSource::Reader> reader = source.Open(piece, encoder.columns());
   encoder.SetNumberStyle(reader->decimal_mark(), files.reader_version());
@@ -35,13 +35,13 @@ PieceBounds EncodePiece(const RowSource& source, const RowSource::Piece& piece,
   return {begin, reader->position()};
 }
 
-RowSummary StreamRows(const Source& files, const RowFormat& format,
+RowSummary StreamRows(const DataFiles& files, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit,
                       const ReadProgress& progress) {
   const std::unique_ptr<RowSource> source = format.source_of(files);
   RowBuilder rows;
   int64_t count = 0;
-  for (size_t file = 0; file < files.files().size(); ++file) {
+  for (size_t file = 0; file < files.paths().size(); ++file) {
     EncodePiece(*source, {.file = file}, format, rows, [&](int64_t bytes) {
       count += rows.size();
       visit(rows);
@@ -54,7 +54,7 @@ RowSummary StreamRows(const Source& files, const RowFormat& format,
   return rows.summary();
 }
 
-Error NoRows(const Source& files, const RowSummary& summary) {
+Error NoRows(const DataFiles& files, const RowSummary& summary) {
   if (summary.skipped_rows == 0) return BadInput(files.Names(), ": there are no rows");
   return BadInput(files.Where(summary.first_skipped), ": ", summary.first_skipped_cause,
                   "; and every other row is bad too");

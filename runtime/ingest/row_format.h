@@ -16,7 +16,7 @@ namespace lockstep {
 struct RowFormat {
   // Part of a cache's key. It must differ whenever the same files would give other rows.
   std::string recipe;
-  std::function<std::unique_ptr<RowSource>(const Source& files)> source_of;
+  std::function<std::unique_ptr<RowSource>(const DataFiles& files)> source_of;
   FeatureEncoder encoder;
   // Whether bad rows are counted and left out. Otherwise the first one is an error.
   bool skips_bad_rows = false;
@@ -31,7 +31,7 @@ struct RowFormat {
 // Makes a RowFormat::source_of that constructs a Kind(files, options...).
 template <typename Kind, typename... Options>
 auto SourceMaker(Options... options) {
-  return [=](const Source& files) { return std::make_unique<Kind>(files, options...); };
+  return [=](const DataFiles& files) { return std::make_unique<Kind>(files, options...); };
 }
 
 // Is told how many bytes of all the files have been read.
@@ -49,12 +49,12 @@ PieceBounds EncodePiece(const RowSource& source, const RowSource::Piece& piece,
 
 // Reads all of `files` in bounded memory, and gives each chunk to `visit`. Throws if there are no
 // rows.
-RowSummary StreamRows(const Source& files, const RowFormat& format,
+RowSummary StreamRows(const DataFiles& files, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit,
                       const ReadProgress& progress = nullptr);
 
 // The error for files that gave no row.
-Error NoRows(const Source& files, const RowSummary& summary);
+Error NoRows(const DataFiles& files, const RowSummary& summary);
 
 }  // namespace lockstep
 

@@ -51,10 +51,10 @@ class RowSource {
   };
 
   // `files` must outlive the source.
-  explicit RowSource(const Source& files) : files_(files) {}
+  explicit RowSource(const DataFiles& files) : files_(files) {}
   virtual ~RowSource() = default;
 
-  const Source& files() const { return files_; }
+  const DataFiles& files() const { return files_; }
 
   // Cuts a file into consecutive pieces of about `piece_bytes`, the first at offset 0 and all with
   // `begin.number` 0. A cut may be a guess: if a piece's reader does not start where the one before
@@ -68,14 +68,14 @@ class RowSource {
                                        const std::vector<Column>& columns) const = 0;
 
   // Text that changes whenever the file's rows may have, so that their cache is built again.
-  virtual std::string StateOf(size_t file) const { return StateOnDisk(files_.files()[file]); }
+  virtual std::string StateOf(size_t file) const { return StateOnDisk(files_.paths()[file]); }
 
  protected:
   // The file's inode, size and times. For a pipe or an absent file it differs in every call.
   static std::string StateOnDisk(const std::filesystem::path& file);
 
  private:
-  const Source& files_;
+  const DataFiles& files_;
 };
 
 }  // namespace lockstep

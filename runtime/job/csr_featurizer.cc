@@ -21,11 +21,11 @@ constexpr const char* kTabularKeys[] = {"data.label_column", "data.categorical",
                                         "data.ignore",       "data.numbers",     "data.columns",
                                         "data.header",       "data.separator",   "data.decimal"};
 
-void RequireTwoLabels(const Source& source, const RowSummary& summary) {
+void RequireTwoLabels(const DataFiles& files, const RowSummary& summary) {
   if (summary.labels.size() <= 2) return;
-  RequireNoMissingLabel(source, summary);
+  RequireNoMissingLabel(files, summary);
   throw BadInput(
-      source.Where(summary.labels[2].first_seen), ": a third label, ",
+      files.Where(summary.labels[2].first_seen), ": a third label, ",
       ShowLabel(summary.labels[2].name), ", after ", ShowLabel(summary.labels[0].name), " and ",
       ShowLabel(summary.labels[1].name),
       ". fm tells two labels apart; for more, set model.kind = \"mlp\", and to predict a "
@@ -103,20 +103,20 @@ void CsrFeaturizer::Restore(Settings& saved) {
   }
 }
 
-bool CsrFeaturizer::IsTabular(const Source& source) const {
+bool CsrFeaturizer::IsTabular(const DataFiles& files) const {
   if (reads_tabular_.has_value()) return *reads_tabular_;
   // Empty files are passed over, such as the _SUCCESS that Spark leaves among its shards.
   size_t file = 0;
-  while (file + 1 < source.files().size() && source.Open<LineReader>(file)->AtEnd()) ++file;
-  const std::filesystem::path& first = source.files()[file];
+  while (file + 1 < files.paths().size() && files.Open<LineReader>(file)->AtEnd()) ++file;
+  const std::filesystem::path& first = files.paths()[file];
   if (FormatByExtension(first) == TabularFormat::kJsonLines)
     throw BadInput(first.string(), ": this model reads LibSVM, CSV and TSV, and not JSON Lines");
   if (FormatByExtension(first).has_value()) return true;
-  return !HasLibSvmExtension(first) && !MayBeLibSvm(*source.Open<LineReader>(file));
+  return !HasLibSvmExtension(first) && !MayBeLibSvm(*files.Open<LineReader>(file));
 }
 
-void CsrFeaturizer::SettleRecipe(const Source& source) {
-  const TabularSample sample = SampleTabularFiles(source, data_.tables, choices_.label);
+void CsrFeaturizer::SettleRecipe(const DataFiles& files) {
+  const TabularSample sample = SampleTabularFiles(files, data_.tables, choices_.label);
   data_.tables.KeepSpaceOf(sample);
   const TabularRecipe& recipe = recipe_.emplace(MakeRecipe(sample, choices_));
   const int64_t scaled = recipe.CountOf(ColumnKind::kScaled);
@@ -135,28 +135,28 @@ void CsrFeaturizer::SettleRecipe(const Source& source) {
   }
 }
 
-RowFormat CsrFeaturizer::TrainingFormat(const Source& source) {
-  if (!is_restored_ && IsTabular(source)) SettleRecipe(source);
+RowFormat CsrFeaturizer::TrainingFormat(const DataFiles& files) {
+  if (!is_restored_ && IsTabular(files)) SettleRecipe(files);
   RowFormat format = FormatWith(label_kind(), /*is_training=*/true);
   if (recipe_.has_value() && !is_restored_)
     format.measured_ids = recipe_->CountOf(ColumnKind::kScaled);
-  format.check = [&source, is_binary = targets_.most_classes == 2](const RowSummary& summary) {
-    (is_binary ? RequireTwoLabels : RequireFewLabels)(source, summary);
+  format.check = [&files, is_binary = targets_.most_classes == 2](const RowSummary& summary) {
+    (is_binary ? RequireTwoLabels : RequireFewLabels)(files, summary);
   };
   return format;
 }
 
-DataSplit CsrFeaturizer::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+DataSplit CsrFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                              double valid_fraction, RandomKey key) {
   const RowSummary& summary = rows->summary();
   if (!features_.has_value()) features_ = std::max<int64_t>(summary.id_limit, 1);
   if (recipe_.has_value() && !is_restored_)
-    SetScalings(summary.moments, source.reader_version(), *recipe_);
+    SetScalings(summary.moments, files.reader_version(), *recipe_);
   std::optional<Numbering> classes;
   if (label_kind() == LabelKind::kClass) {
     // Rows from a shared cache may have been parsed for another model, without this check.
-    if (targets_.most_classes == 2) RequireTwoLabels(source, summary);
-    classes = FitLabels(source, summary, label_kind(), labels_);
+    if (targets_.most_classes == 2) RequireTwoLabels(files, summary);
+    classes = FitLabels(files, summary, label_kind(), labels_);
   }
   return HoldOut(DatasetOf(rows, classes, /*with_labels=*/true), valid_fraction, key);
 }

@@ -33,8 +33,8 @@ class CsrFeaturizer final : public Featurizer {
 
   CsrFeaturizer(Settings& settings, bool trained, Targets targets, Defaults defaults);
 
-  RowFormat TrainingFormat(const Source& source) override;
-  DataSplit Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+  RowFormat TrainingFormat(const DataFiles& files) override;
+  DataSplit Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                 double valid_fraction, RandomKey key) override;
   RowFormat Format(bool with_labels) const override;
   std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
@@ -51,8 +51,8 @@ class CsrFeaturizer final : public Featurizer {
  private:
   void ReadChoices(Settings& settings);
   void Restore(Settings& saved);
-  bool IsTabular(const Source& source) const;
-  void SettleRecipe(const Source& source);
+  bool IsTabular(const DataFiles& files) const;
+  void SettleRecipe(const DataFiles& files);
   RowFormat FormatWith(LabelKind kind, bool is_training) const;
   LabelKind label_kind() const {
     return targets_.most_classes > 0 ? LabelKind::kClass : LabelKind::kValue;

@@ -29,11 +29,11 @@ class Featurizer {
   // The data to train on if the job asks for samples that need no file, and otherwise null.
   const std::shared_ptr<const Dataset>& synthetic_data() const { return synthetic_data_; }
 
-  // How to parse the training files. It may look ahead in `source`, which must outlive the result.
-  virtual RowFormat TrainingFormat(const Source& source) = 0;
+  // How to parse the training files. It may look ahead in `files`, which must outlive the result.
+  virtual RowFormat TrainingFormat(const DataFiles& files) = 0;
   // Learns from the parsed training rows what the job left open, and returns them as samples.
   // `valid_fraction` of them, which may be 0, are held out, and `key` chooses which.
-  virtual DataSplit Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+  virtual DataSplit Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                         double valid_fraction, RandomKey key) = 0;
 
   // How to parse other files, after Fit or in a loaded model.

@@ -13,8 +13,8 @@ namespace {
 // Shows how much of the files has been read, once reading has taken a few seconds.
 class LoadProgress {
  public:
-  LoadProgress(const World& world, const Source& source)
-      : speaks_(world.rank() == 0), names_(source.Names()), all_bytes_(source.bytes()) {}
+  LoadProgress(const World& world, const DataFiles& files)
+      : speaks_(world.rank() == 0), names_(files.Names()), all_bytes_(files.bytes()) {}
 
   void Advance(int64_t bytes) {
     constexpr double kSilentSeconds = 2;
@@ -42,10 +42,10 @@ class LoadProgress {
   StatusLine line_;
 };
 
-Source SourceFor(const World& world, const Featurizer& featurizer, const Files& files) {
-  if (world.size() > 1) RequireRereadable(files);
+DataFiles FilesFor(const World& world, const Featurizer& featurizer, const Files& paths) {
+  if (world.size() > 1) RequireRereadable(paths);
   const DataOptions& options = featurizer.data_options();
-  return Source(files, options.encoding, options.reader_version.value_or(kReaderVersion));
+  return DataFiles(paths, options.encoding, options.reader_version.value_or(kReaderVersion));
 }
 
 RowFormat AsTheJobAsks(const Featurizer& featurizer, RowFormat format) {
@@ -53,47 +53,47 @@ RowFormat AsTheJobAsks(const Featurizer& featurizer, RowFormat format) {
   return format;
 }
 
-void WarnOfSkips(const World& world, const Source& source, const RowFormat& format,
+void WarnOfSkips(const World& world, const DataFiles& files, const RowFormat& format,
                  const RowSummary& summary) {
   for (size_t kind = 0; kind < kRemarkKinds; ++kind) {
     const auto& [count, first] = summary.remarks[kind];
     if (count == 0) continue;
-    world.Log(absl::StrCat("note: ", source.Where(first), ": ", kRemarkTexts[kind],
+    world.Log(absl::StrCat("note: ", files.Where(first), ": ", kRemarkTexts[kind],
                            count > 1 ? absl::StrCat(" (and ", count - 1, " more)") : ""));
   }
   if (const int64_t count = summary.skipped_rows; count > 0) {
     world.Log(absl::StrCat("warning: skipped ", count,
                            count == 1 ? " bad row: " : " bad rows; the first: ",
-                           source.Where(summary.first_skipped), ": ", summary.first_skipped_cause));
+                           files.Where(summary.first_skipped), ": ", summary.first_skipped_cause));
   }
   if (const int64_t count = summary.skipped_entries; count > 0) {
-    world.Log(absl::StrCat("warning: ", source.Names(), ": skipped ", count,
+    world.Log(absl::StrCat("warning: ", files.Names(), ": skipped ", count,
                            count == 1 ? " entry " : " entries ", format.skipped_entries));
   }
 }
 
-std::shared_ptr<const Rows> Load(const World& world, const Source& source, const RowFormat& format,
-                                 CacheOptions cache) {
-  LoadProgress progress(world, source);
+std::shared_ptr<const Rows> Load(const World& world, const DataFiles& files,
+                                 const RowFormat& format, CacheOptions cache) {
+  LoadProgress progress(world, files);
   cache.progress = [&](int64_t bytes) { progress.Advance(bytes); };
   cache.on_damage = [&](const std::filesystem::path& file) {
     world.Log(absl::StrCat("warning: the cache ", file.string(), " is damaged; building it again"));
   };
-  std::shared_ptr<const Rows> rows = LoadRows(world.communicator(), source, format, cache);
+  std::shared_ptr<const Rows> rows = LoadRows(world.communicator(), files, format, cache);
   progress.Erase();
-  WarnOfSkips(world, source, format, rows->summary());
+  WarnOfSkips(world, files, format, rows->summary());
   return rows;
 }
 
-RowSummary StreamWithProgress(const World& world, const Source& source, const RowFormat& format,
+RowSummary StreamWithProgress(const World& world, const DataFiles& files, const RowFormat& format,
                               const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
   const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
-  LoadProgress progress(world, source);
+  LoadProgress progress(world, files);
   RowSummary summary = StreamRows(
-      source, format, [&](const RowBuilder& rows) { visit(rows, progress); },
+      files, format, [&](const RowBuilder& rows) { visit(rows, progress); },
       [&](int64_t bytes) { progress.Advance(bytes); });
   progress.Erase();
-  WarnOfSkips(world, source, format, summary);
+  WarnOfSkips(world, files, format, summary);
   return summary;
 }
 
@@ -103,17 +103,17 @@ std::shared_ptr<const Rows> ChunkOf(const RowBuilder& rows) {
 
 }  // namespace
 
-DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& files,
+DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& paths,
                            const CacheOptions& cache, double valid_fraction, RandomKey key) {
-  const Source source = SourceFor(world, featurizer, files);
-  const RowFormat format = AsTheJobAsks(featurizer, featurizer.TrainingFormat(source));
-  return featurizer.Fit(source, Load(world, source, format, cache), valid_fraction, key);
+  const DataFiles files = FilesFor(world, featurizer, paths);
+  const RowFormat format = AsTheJobAsks(featurizer, featurizer.TrainingFormat(files));
+  return featurizer.Fit(files, Load(world, files, format, cache), valid_fraction, key);
 }
 
 std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Featurizer& featurizer,
-                                                  const Files& files, const CacheOptions& cache) {
+                                                  const Files& paths, const CacheOptions& cache) {
   const RowFormat format = AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/true));
-  return featurizer.Samples(Load(world, SourceFor(world, featurizer, files), format, cache),
+  return featurizer.Samples(Load(world, FilesFor(world, featurizer, paths), format, cache),
                             /*with_labels=*/true);
 }
 
@@ -134,7 +134,7 @@ Metrics EvaluateFile(const World& world, const BuiltInModel& model,
   const Featurizer& featurizer = *model.featurizer;
   const RowFormat format = AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/true));
   return model.Evaluate(world, featurizer.LabelledSamples([&](const auto& visit) {
-    StreamFile(world, SourceFor(world, featurizer, {file}), format, [&](const RowBuilder& rows) {
+    StreamFile(world, FilesFor(world, featurizer, {file}), format, [&](const RowBuilder& rows) {
       if (rows.size() > 0) visit(ChunkOf(rows));
     });
   }));
@@ -156,14 +156,14 @@ void PredictFile(const World& world, const BuiltInModel& model, const std::files
     progress.Erase();
     visit(with_gaps);
   };
-  StreamWithProgress(world, SourceFor(world, featurizer, {file}),
+  StreamWithProgress(world, FilesFor(world, featurizer, {file}),
                      AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/false)), predict);
 }
 
-RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
+RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit) {
   return StreamWithProgress(
-      world, source, format,
+      world, files, format,
       [&](const RowBuilder& rows, LoadProgress& /*progress*/) { visit(rows); });
 }
 

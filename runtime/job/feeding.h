@@ -14,10 +14,10 @@ namespace lockstep {
 
 // These two parse the files into a cache on disk, or reuse that cache. The first also fits the
 // featurizer to them.
-DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& files,
+DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& paths,
                            const CacheOptions& cache, double valid_fraction, RandomKey key);
 std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Featurizer& featurizer,
-                                                  const Files& files, const CacheOptions& cache);
+                                                  const Files& paths, const CacheOptions& cache);
 
 // The model's metrics on `data`, with the digits that EvaluateFile gives for the same rows.
 Metrics Validate(const World& world, const BuiltInModel& model,
@@ -29,8 +29,8 @@ Metrics EvaluateFile(const World& world, const BuiltInModel& model,
 void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
                  const std::function<void(const std::vector<Prediction>&)>& visit);
 
-// Parses `source` a chunk at a time, and gives `visit` the rows of each chunk.
-RowSummary StreamFile(const World& world, const Source& source, const RowFormat& format,
+// Parses `files` a chunk at a time, and gives `visit` the rows of each chunk.
+RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit);
 
 }  // namespace lockstep

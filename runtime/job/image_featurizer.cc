@@ -41,15 +41,15 @@ ImageFeaturizer::ImageFeaturizer(Settings& settings, bool trained)
   }
 }
 
-RowFormat ImageFeaturizer::TrainingFormat(const Source& source) {
-  image_ = ImageShapeOf(source);
+RowFormat ImageFeaturizer::TrainingFormat(const DataFiles& files) {
+  image_ = ImageShapeOf(files);
   return Format(/*with_labels=*/true);
 }
 
-DataSplit ImageFeaturizer::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+DataSplit ImageFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                                double valid_fraction, RandomKey key) {
   const RowLabels labels{DType::kInt32,
-                         FitLabels(source, rows->summary(), LabelKind::kClass, labels_)};
+                         FitLabels(files, rows->summary(), LabelKind::kClass, labels_)};
   return HoldOut(ImageDataset(rows, image_, labels), valid_fraction, key);
 }
 

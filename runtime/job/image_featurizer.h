@@ -18,8 +18,8 @@ class ImageFeaturizer final : public Featurizer {
 
   ImageFeaturizer(Settings& settings, bool trained);
 
-  RowFormat TrainingFormat(const Source& source) override;
-  DataSplit Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+  RowFormat TrainingFormat(const DataFiles& files) override;
+  DataSplit Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                 double valid_fraction, RandomKey key) override;
   RowFormat Format(bool with_labels) const override;
   std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,

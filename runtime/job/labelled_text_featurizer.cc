@@ -23,17 +23,18 @@ LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained)
     throw settings.Problem("model.labels", "must list at least two labels");
 }
 
-RowFormat LabelledTextFeaturizer::TrainingFormat(const Source& source) {
-  data_.tables.format = data_.tables.OptionsFor(source.files().front()).format;
+RowFormat LabelledTextFeaturizer::TrainingFormat(const DataFiles& files) {
+  data_.tables.format = data_.tables.OptionsFor(files.paths().front()).format;
   RowFormat format = Format(/*with_labels=*/true);
-  format.check = [&source](const RowSummary& summary) { RequireFewLabels(source, summary); };
+  format.check = [&files](const RowSummary& summary) { RequireFewLabels(files, summary); };
   return format;
 }
 
-DataSplit LabelledTextFeaturizer::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+DataSplit LabelledTextFeaturizer::Fit(const DataFiles& files,
+                                      const std::shared_ptr<const Rows>& rows,
                                       double valid_fraction, RandomKey key) {
   const RowLabels labels{DType::kInt32,
-                         FitLabels(source, rows->summary(), LabelKind::kText, labels_)};
+                         FitLabels(files, rows->summary(), LabelKind::kText, labels_)};
   const auto split = [&](const Numbering& tokens) {
     return HoldOut(TokenDataset(rows, tokens, labels), valid_fraction, key);
   };

@@ -22,18 +22,18 @@ PlainTextFeaturizer::PlainTextFeaturizer(Settings& settings, bool trained)
   settings.Choice("data.format", {"text"});
 }
 
-RowFormat PlainTextFeaturizer::TrainingFormat(const Source& /*source*/) {
+RowFormat PlainTextFeaturizer::TrainingFormat(const DataFiles& /*files*/) {
   return Format(/*with_labels=*/true);
 }
 
-DataSplit PlainTextFeaturizer::Fit(const Source& source, const std::shared_ptr<const Rows>& rows,
+DataSplit PlainTextFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                                    double valid_fraction, RandomKey /*key*/) {
   const int64_t all = rows->IdsBefore(rows->size());
-  if (all < 2) throw BadInput(source.Names(), ": ", kTooShort);
+  if (all < 2) throw BadInput(files.Names(), ": ", kTooShort);
   const int64_t held_out = std::llround(valid_fraction * static_cast<double>(all));
   const int64_t kept = all - held_out;
   if (valid_fraction > 0 && std::min(kept, held_out) < 2) {
-    throw BadInput(source.Names(), ": a valid_fraction of ", valid_fraction,
+    throw BadInput(files.Names(), ": a valid_fraction of ", valid_fraction,
                    " leaves fewer than two of the ", all, " tokens for ",
                    kept < 2 ? "training" : "validation");
   }

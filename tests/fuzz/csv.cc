@@ -12,15 +12,16 @@
 namespace lockstep {
 namespace {
 
-RowFormat FormatFor(const Source& source, unsigned char options) {
-  const TabularFiles files{.format = static_cast<TabularFormat>((options & 3) % 3)};
+RowFormat FormatFor(const DataFiles& files, unsigned char options) {
+  const TabularFiles settings{.format = static_cast<TabularFormat>((options & 3) % 3)};
   const LabelRule labels{(options & 4) != 0 ? LabelKind::kIgnored : LabelKind::kClass};
-  if ((options & 8) != 0 || files.format == TabularFormat::kJsonLines)
-    return LabelledTextFormat({files, "text", "label", labels}, nullptr);
+  if ((options & 8) != 0 || settings.format == TabularFormat::kJsonLines)
+    return LabelledTextFormat({settings, "text", "label", labels}, nullptr);
   const ColumnChoices choices{.numbers = (options & 16) != 0 ? ColumnKind::kScaled
                                                              : ColumnKind::kBucketed};
-  const TabularRecipe recipe = MakeRecipe(SampleTabularFiles(source, files, std::nullopt), choices);
-  return TabularFeatureFormat(files, recipe, 1 << 20, labels);
+  const TabularRecipe recipe =
+      MakeRecipe(SampleTabularFiles(files, settings, std::nullopt), choices);
+  return TabularFeatureFormat(settings, recipe, 1 << 20, labels);
 }
 
 }  // namespace
@@ -28,14 +29,14 @@ RowFormat FormatFor(const Source& source, unsigned char options) {
 void Fuzz(std::string_view input) {
   if (input.empty()) return;
   const auto options = static_cast<unsigned char>(input[0]);
-  const Source source({WriteInput("table", input.substr(1))}, options >= 240 ? "utf-16" : "");
+  const DataFiles files({WriteInput("table", input.substr(1))}, options >= 240 ? "utf-16" : "");
   RowFormat format;
-  if (!Attempt([&] { format = FormatFor(source, options); }).empty()) return;
+  if (!Attempt([&] { format = FormatFor(files, options); }).empty()) return;
   format.skips_bad_rows = (options & 32) != 0;
 
   std::vector<int32_t> words;
   const std::string error = Attempt([&] {
-    StreamRows(source, format, [&](const RowBuilder& rows) {
+    StreamRows(files, format, [&](const RowBuilder& rows) {
       std::ranges::copy(rows.chunk().words(), std::back_inserter(words));
     });
   });
@@ -45,7 +46,7 @@ void Fuzz(std::string_view input) {
   Communicator alone;
   Require(error == Attempt([&] {
             const CacheOptions cache{.folder = "cache", .piece_bytes = std::ssize(input) / 3 + 1};
-            Require(std::ranges::equal(LoadRows(alone, source, format, cache)->words(), words));
+            Require(std::ranges::equal(LoadRows(alone, files, format, cache)->words(), words));
           }));
 }
 

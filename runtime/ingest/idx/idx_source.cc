@@ -109,7 +109,7 @@ fs::path LabelsFileOf(const fs::path& images) {
 // A row's cells are the bytes of an image, and its label as an integer.
 class ImageReader final : public LinePieceReader {
  public:
-  ImageReader(const Source& files, const RowSource::Piece& piece, const Shape& image,
+  ImageReader(const DataFiles& files, const RowSource::Piece& piece, const Shape& image,
               bool needs_labels)
       : LinePieceReader(files, piece), images_(lines()) {
     const LineReader& file = lines();
@@ -152,7 +152,7 @@ class ImageReader final : public LinePieceReader {
 // Each file is one piece.
 class IdxSource final : public RowSource {
  public:
-  IdxSource(const Source& files, Shape image) : RowSource(files), image_(std::move(image)) {}
+  IdxSource(const DataFiles& files, Shape image) : RowSource(files), image_(std::move(image)) {}
 
   std::unique_ptr<Reader> Open(const Piece& piece,
                                const std::vector<Column>& columns) const override {
@@ -160,7 +160,7 @@ class IdxSource final : public RowSource {
   }
 
   std::string StateOf(size_t file) const override {
-    const fs::path& images = files().files()[file];
+    const fs::path& images = files().paths()[file];
     return absl::StrCat(StateOnDisk(images), "\n", StateOnDisk(LabelsFileOf(images)));
   }
 
@@ -175,13 +175,13 @@ bool StartsLikeIdx(LineReader& file) {
   return IsSignature(file.NextBytes(4));
 }
 
-Shape ImageShapeOf(const Source& source) {
-  for (size_t i = 0; i < source.files().size(); ++i) {
-    const std::shared_ptr<LineReader> file = source.Open<LineReader>(i);
+Shape ImageShapeOf(const DataFiles& files) {
+  for (size_t i = 0; i < files.paths().size(); ++i) {
+    const std::shared_ptr<LineReader> file = files.Open<LineReader>(i);
     const LineReader::LookAhead ahead(*file);
     if (const IdxReader reader(*file); !reader.has_labels()) return reader.image();
   }
-  throw BadInput(source.Names(), ": these are labels; name the file of images");
+  throw BadInput(files.Names(), ": these are labels; name the file of images");
 }
 
 RowFormat IdxFormat(const Shape& image, const LabelRule& labels) {

@@ -16,7 +16,7 @@ constexpr int64_t kLargestImageBytes = 1 << 24;
 bool StartsLikeIdx(LineReader& file);
 
 // [height, width, channels] of the first file of images. It only looks ahead.
-Shape ImageShapeOf(const Source& source);
+Shape ImageShapeOf(const DataFiles& files);
 
 // A row's ids are its image's bytes, four to each. A file of labels gives no rows, so a glob may
 // match both kinds.

@@ -18,8 +18,8 @@ TensorDataset ReadLibSvm(const std::vector<std::filesystem::path>& files,
   std::vector<float> labels;
   // Reserved memory costs nothing until it is written, while growing would hold two copies at once.
   constexpr int64_t kShortestEntry = 4;  // " 1:1"
-  const Source source(files);
-  columns.reserve(std::min(source.bytes() / kShortestEntry, int64_t{1} << 30));
+  const DataFiles data(files);
+  columns.reserve(std::min(data.bytes() / kShortestEntry, int64_t{1} << 30));
   values.reserve(columns.capacity());
 
   const RowFormat format = LibSvmFormat(
@@ -27,7 +27,7 @@ TensorDataset ReadLibSvm(const std::vector<std::filesystem::path>& files,
        .skips_larger_indices = options.skipped_entries != nullptr,
        .labels = {.kind = options.ignore_labels ? LabelKind::kIgnored : LabelKind::kValue,
                   .encode = options.encode_label}});
-  const RowSummary summary = StreamRows(source, format, [&](const RowBuilder& builder) {
+  const RowSummary summary = StreamRows(data, format, [&](const RowBuilder& builder) {
     const Rows chunk = builder.chunk();
     for (int64_t i = 0; i < chunk.size(); ++i) {
       const Row row = chunk[i];

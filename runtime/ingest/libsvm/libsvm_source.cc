@@ -95,7 +95,7 @@ void RefuseWeightedLabels(LineReader& lines, const std::vector<std::string>& cla
 // row's only cell.
 class LibSvmReader final : public LinePieceReader {
  public:
-  LibSvmReader(const Source& files, const RowSource::Piece& piece, const LibSvmRule& rule)
+  LibSvmReader(const DataFiles& files, const RowSource::Piece& piece, const LibSvmRule& rule)
       : LinePieceReader(files, piece),
         features_(rule.features.value_or(kLargestLibSvmIndex + 1)),
         skips_larger_indices_(rule.skips_larger_indices),
@@ -212,7 +212,8 @@ class LibSvmReader final : public LinePieceReader {
 
 class LibSvmSource final : public LineSource {
  public:
-  LibSvmSource(const Source& files, LibSvmRule rule) : LineSource(files), rule_(std::move(rule)) {}
+  LibSvmSource(const DataFiles& files, LibSvmRule rule)
+      : LineSource(files), rule_(std::move(rule)) {}
 
   std::unique_ptr<Reader> Open(const Piece& piece,
                                const std::vector<Column>& /*columns*/) const override {

@@ -21,7 +21,7 @@ class LinePieceReader : public RowSource::Reader {
 
  protected:
   // Opens the piece's file at its start, where a header may be read.
-  LinePieceReader(const Source& files, const RowSource::Piece& piece)
+  LinePieceReader(const DataFiles& files, const RowSource::Piece& piece)
       : lines_(files.Open<LineReader>(piece.file)), end_(piece.end) {}
 
   // Moves on to the piece's first line. A reader calls this once it has read the file's header.

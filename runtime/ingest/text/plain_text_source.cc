@@ -12,7 +12,7 @@ namespace {
 // A row's cells are the line, and a label that is missing.
 class PlainTextReader final : public LinePieceReader {
  public:
-  PlainTextReader(const Source& files, const RowSource::Piece& piece, bool with_line_ends)
+  PlainTextReader(const DataFiles& files, const RowSource::Piece& piece, bool with_line_ends)
       : LinePieceReader(files, piece), with_line_ends_(with_line_ends) {
     SeekTo(piece);
   }
@@ -33,7 +33,7 @@ class PlainTextReader final : public LinePieceReader {
 
 class PlainTextSource final : public LineSource {
  public:
-  PlainTextSource(const Source& files, bool with_line_ends)
+  PlainTextSource(const DataFiles& files, bool with_line_ends)
       : LineSource(files), with_line_ends_(with_line_ends) {}
 
   std::unique_ptr<Reader> Open(const Piece& piece,

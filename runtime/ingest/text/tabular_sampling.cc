@@ -47,14 +47,14 @@ TabularSample EmptySample(const LineReader& lines, const TabularLayout& layout) 
 
 }  // namespace
 
-TabularSample SampleTabularFiles(const Source& source, TabularFiles files,
+TabularSample SampleTabularFiles(const DataFiles& files, TabularFiles settings,
                                  const std::optional<std::string>& label_column) {
   std::optional<TabularSample> sample;
   Names likely_names = label_column.has_value() ? Names{*label_column} : UsualLabelNames();
   // A number gives the label's position, and data could match it.
   std::erase_if(likely_names, [](const auto& name) { return ParsePlainNumber(name).has_value(); });
-  for (size_t file = 0; file < source.files().size() && (!sample || sample->is_whole); ++file) {
-    const std::shared_ptr<LineReader> lines = source.Open<LineReader>(file);
+  for (size_t file = 0; file < files.paths().size() && (!sample || sample->is_whole); ++file) {
+    const std::shared_ptr<LineReader> lines = files.Open<LineReader>(file);
     const LineReader::LookAhead ahead(*lines);
     std::optional<TabularReader> reader;
     if (sample.has_value()) {
@@ -64,21 +64,21 @@ TabularSample SampleTabularFiles(const Source& source, TabularFiles files,
       for (size_t i = 0; i < first.names.size(); ++i)
         columns.push_back({first.names[i], "the first file", first.is_named[i]});
       reader.emplace(*lines,
-                     files.OptionsLikeFirst(lines->path(), file, first.has_header, first.names),
+                     settings.OptionsLikeFirst(lines->path(), file, first.has_header, first.names),
                      columns);
     } else if (const auto layout =
-                   GuessLayout(*lines, files.OptionsFor(lines->path()), likely_names)) {
+                   GuessLayout(*lines, settings.OptionsFor(lines->path()), likely_names)) {
       sample = EmptySample(*lines, *layout);
-      files.KeepSpaceOf(*sample);
+      settings.KeepSpaceOf(*sample);
       reader.emplace(*lines, *layout);
     } else {
       continue;
     }
     std::vector<size_t> places(sample->columns.size());
     std::iota(places.begin(), places.end(), 0);
-    AddRowsAhead(*lines, *reader, FindDecimalMark(files, *lines, *reader, places), *sample);
+    AddRowsAhead(*lines, *reader, FindDecimalMark(settings, *lines, *reader, places), *sample);
   }
-  if (!sample.has_value()) throw BadInput(source.Names(), ": there are no rows");
+  if (!sample.has_value()) throw BadInput(files.Names(), ": there are no rows");
   return *sample;
 }
 
@@ -88,9 +88,9 @@ void AddRowsAhead(LineReader& lines, TabularReader& reader, DecimalMark mark,
       LookAtRows(lines, reader, [&](const Cells& cells) { return sample.AddRow(cells, mark); });
 }
 
-DecimalMark FindDecimalMark(const TabularFiles& files, LineReader& lines, TabularReader reader,
+DecimalMark FindDecimalMark(const TabularFiles& settings, LineReader& lines, TabularReader reader,
                             const std::vector<size_t>& places, DecimalMark known) {
-  if (files.decimal != DecimalMark::kUnknown || places.empty()) return files.decimal;
+  if (settings.decimal != DecimalMark::kUnknown || places.empty()) return settings.decimal;
   bool has_points = false;
   bool has_commas = false;
   int64_t rows = 0;

@@ -16,7 +16,7 @@
 namespace lockstep {
 
 // Samples the first rows of CSV or TSV files. `label_column` helps to find the header.
-TabularSample SampleTabularFiles(const Source& source, TabularFiles files,
+TabularSample SampleTabularFiles(const DataFiles& files, TabularFiles settings,
                                  const std::optional<std::string>& label_column);
 
 // Adds the rows ahead to `sample` until it is full. `reader` reads from `lines`.
@@ -25,7 +25,7 @@ void AddRowsAhead(LineReader& lines, TabularReader& reader, DecimalMark mark,
 
 // The decimal mark that the job sets, or else the one that the rows ahead show in the reader's
 // columns at `places`, or else `known`.
-DecimalMark FindDecimalMark(const TabularFiles& files, LineReader& lines, TabularReader reader,
+DecimalMark FindDecimalMark(const TabularFiles& settings, LineReader& lines, TabularReader reader,
                             const std::vector<size_t>& places,
                             DecimalMark known = DecimalMark::kUnknown);
 

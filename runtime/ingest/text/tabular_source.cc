@@ -21,7 +21,7 @@ struct TrainingLayout {
 
 class TabularPieceReader final : public LinePieceReader {
  public:
-  TabularPieceReader(const Source& files, const RowSource::Piece& piece,
+  TabularPieceReader(const DataFiles& files, const RowSource::Piece& piece,
                      const TabularOptions& options, const std::vector<Column>& columns,
                      const TabularFiles& settings, const std::optional<TrainingLayout>& training)
       : LinePieceReader(files, piece), reader_(lines(), options, columns) {
@@ -48,12 +48,13 @@ class TabularPieceReader final : public LinePieceReader {
 // CSV, TSV and JSON Lines. Every cell is text.
 class TabularSource final : public LineSource {
  public:
-  TabularSource(const Source& files, TabularFiles settings, std::optional<TrainingLayout> training)
+  TabularSource(const DataFiles& files, TabularFiles settings,
+                std::optional<TrainingLayout> training)
       : LineSource(files), settings_(std::move(settings)), training_(std::move(training)) {}
 
   std::unique_ptr<Reader> Open(const Piece& piece,
                                const std::vector<Column>& columns) const override {
-    const std::filesystem::path& path = files().files()[piece.file];
+    const std::filesystem::path& path = files().paths()[piece.file];
     TabularOptions options =
         training_.has_value()
             ? settings_.OptionsLikeFirst(path, piece.file, training_->has_header, training_->names)

@@ -23,7 +23,7 @@ struct TypedTable {
 // offsets count rows, and its pieces are groups of rows.
 class MemorySource final : public RowSource {
  public:
-  MemorySource(const Source& files, const TypedTable* table, int64_t group_rows)
+  MemorySource(const DataFiles& files, const TypedTable* table, int64_t group_rows)
       : RowSource(files), table_(*table), group_rows_(group_rows) {}
 
   std::vector<Piece> PiecesOf(size_t file, int64_t /*piece_bytes*/) const override {

@@ -28,7 +28,7 @@ class RowCacheTest : public SharedFolderTest {
                                    const std::string& cache = "cache") {
     // Every reader of a piece calls this.
     format.check = [this](const RowSummary&) { ++checks_; };
-    auto rows = LoadRows(TestWorld().communicator(), Source(files), format,
+    auto rows = LoadRows(TestWorld().communicator(), DataFiles(files), format,
                          {.folder = folder_ / cache, .name = "a", .piece_bytes = piece_bytes});
     TestWorld().communicator().Barrier();
     return rows;
@@ -83,7 +83,7 @@ TEST_F(RowCacheTest, PiecesOfAnySizeGiveTheRowsOfOnePass) {
   RowFormat format = Texts();
   format.skips_bad_rows = true;
   std::vector<int32_t> words;
-  const RowSummary streamed = StreamRows(Source(files), format, [&](const RowBuilder& rows) {
+  const RowSummary streamed = StreamRows(DataFiles(files), format, [&](const RowBuilder& rows) {
     std::ranges::copy(rows.chunk().words(), std::back_inserter(words));
   });
   const auto whole = Load(files, format);
@@ -107,7 +107,7 @@ TEST_F(RowCacheTest, ABadRowHasItsLineWhicheverThreadMetIt) {
   const fs::path file = own_.Write("own.svm", text);
   ForEachCpuSetting([&] {
     EXPECT_THAT(ErrorOf([&] {
-                  LoadRows(LoneWorld().communicator(), Source({file}), LibSvm(),
+                  LoadRows(LoneWorld().communicator(), DataFiles({file}), LibSvm(),
                            {.folder = own_.path() / "lone", .piece_bytes = 100});
                 }),
                 HasSubstr("own.svm:333: the value in \"3:abc\""));
@@ -176,7 +176,7 @@ TEST_F(RowCacheTest, ACacheThatIsDamagedWhileInUseGivesNoBatch) {
   const fs::path cache = own_.path() / "lone/a.rows";
   for (const bool is_cut : {false, true}) {
     const auto data = FeatureDataset(
-        LoadRows(LoneWorld().communicator(), Source({own_.Write("own.svm", "1 3:1\n0 2:1\n")}),
+        LoadRows(LoneWorld().communicator(), DataFiles({own_.Write("own.svm", "1 3:1\n0 2:1\n")}),
                  LibSvm(), {.folder = cache.parent_path(), .name = "a"}),
         4, {}, std::nullopt);
     const auto take = [&] { return ErrorOf([&] { data->Take(NumbersIn({0, 2})); }); };
@@ -203,12 +203,12 @@ TEST_F(RowCacheTest, AFileThatChangesWhileItIsParsedIsAnError) {
     format.skips_bad_rows = true;
     format.check = [&, new_size = size](const RowSummary&) { fs::resize_file(file, new_size); };
     own_.Write("own.svm", text);
-    EXPECT_THAT(ErrorOf([&] { StreamRows(Source({file}), format, [](const RowBuilder&) {}); }),
+    EXPECT_THAT(ErrorOf([&] { StreamRows(DataFiles({file}), format, [](const RowBuilder&) {}); }),
                 HasSubstr(message));
     ForEachCpuSetting([&, expected = message] {
       own_.Write("own.svm", text);
       EXPECT_THAT(ErrorOf([&] {
-                    LoadRows(LoneWorld().communicator(), Source({file}), format,
+                    LoadRows(LoneWorld().communicator(), DataFiles({file}), format,
                              {.folder = own_.path() / "lone", .piece_bytes = 100'000});
                   }),
                   HasSubstr(expected));

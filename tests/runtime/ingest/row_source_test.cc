@@ -63,13 +63,13 @@ class RowSourceTest : public SharedFolderTest {
     return format;
   }
 
-  std::shared_ptr<const Rows> Load(const Source& files, const RowFormat& format) {
+  std::shared_ptr<const Rows> Load(const DataFiles& files, const RowFormat& format) {
     return LoadRows(TestWorld().communicator(), files, format,
                     {.folder = folder_ / "cache", .name = absl::StrCat(++caches_)});
   }
 
   void ExpectTheRowsOfTheCsv(const RowFormat& format) {
-    const auto expected = Load(Source({Write("data.csv", csv_)}), format);
+    const auto expected = Load(DataFiles({Write("data.csv", csv_)}), format);
     ASSERT_EQ(expected->size(), kRows);
     ForEachCpuSetting([&] {
       const auto rows = Load(memory_, InMemory(format));
@@ -99,12 +99,12 @@ class RowSourceTest : public SharedFolderTest {
 
   TypedTable table_{{"price", "count", "user_id", "city", "size", "note", "label"}};
   std::string csv_ = absl::StrJoin(table_.names, ",") + "\n";
-  const Source memory_{{"memory"}};
+  const DataFiles memory_{{"memory"}};
   int caches_ = 0;
 };
 
 TEST_F(RowSourceTest, TypedCellsGiveTheRecipeOfTheirCsv) {
-  const TabularSample sample = SampleTabularFiles(Source({Write("data.csv", csv_)}), {}, {});
+  const TabularSample sample = SampleTabularFiles(DataFiles({Write("data.csv", csv_)}), {}, {});
   const TabularRecipe typed = TypedRecipe(ColumnKind::kBucketed);
   EXPECT_EQ(typed.Summary(), "4 categorical, 2 bucketed, label \"label\"");
   EXPECT_EQ(typed.CacheKey(), MakeRecipe(sample, {.categorical = {"size"}}).CacheKey());

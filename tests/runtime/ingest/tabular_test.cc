@@ -16,11 +16,11 @@ using testing::HasSubstr;
 
 class TabularTest : public testing::Test {
  protected:
-  Source Write(const Names& contents) const {
+  DataFiles Write(const Names& contents) const {
     Files files;
     for (const std::string& one : contents)
       files.push_back(folder_.Write(absl::StrCat("t", files.size()), one));
-    return Source(files, encoding_);
+    return DataFiles(files, encoding_);
   }
 
   // Returns the summary, or the error.

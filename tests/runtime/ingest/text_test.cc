@@ -42,7 +42,7 @@ TEST(VocabularyTest, PutsTheCommonestFirstAndBreaksTiesByBytes) {
 // Reads the columns "text" and "label", and writes each row down as "text=label".
 class Transcript final : public RowSource {
  public:
-  Transcript(const Source& files, TabularFormat format, bool needs_label, Names* rows)
+  Transcript(const DataFiles& files, TabularFormat format, bool needs_label, Names* rows)
       : RowSource(files), format_(format), needs_label_(needs_label), rows_(rows) {}
 
   std::unique_ptr<Reader> Open(const Piece& piece, const std::vector<Column>&) const override {
@@ -85,7 +85,7 @@ std::string Read(const std::string& contents, TabularFormat format = TabularForm
   std::vector<std::string> rows;
   const std::string error = ErrorOf([&] {
     const RowFormat texts{.source_of = SourceMaker<Transcript>(format, needs_label, &rows)};
-    StreamRows(Source({folder.Write("t", contents)}), texts, [](const RowBuilder&) {});
+    StreamRows(DataFiles({folder.Write("t", contents)}), texts, [](const RowBuilder&) {});
   });
   return error == "no error" ? absl::StrJoin(rows, "|") : error;
 }
