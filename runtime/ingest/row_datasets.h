@@ -35,7 +35,7 @@ struct Scaling {
 };
 
 // Inputs are CSR with `features` columns, of which the first have one of `scalings` each.
-std::shared_ptr<const Dataset> FeatureDataset(std::shared_ptr<const Rows> rows, int64_t features,
+std::shared_ptr<const Dataset> CsrDataset(std::shared_ptr<const Rows> rows, int64_t features,
                                               std::vector<Scaling> scalings,
                                               std::optional<RowLabels> labels);
 

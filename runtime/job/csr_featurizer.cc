@@ -204,7 +204,7 @@ std::shared_ptr<const Dataset> CsrFeaturizer::DatasetOf(const std::shared_ptr<co
     scalings.push_back({column.mean, 1 / column.deviation, least, most});
   }
   const RowLabels labels{targets_.dtype, std::move(classes)};
-  return FeatureDataset(rows, features(), std::move(scalings),
+  return CsrDataset(rows, features(), std::move(scalings),
                         with_labels ? std::optional(labels) : std::nullopt);
 }
 

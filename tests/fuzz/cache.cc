@@ -51,7 +51,7 @@ void Fuzz(std::string_view input) {
   const auto rows = OpenRowFile(WriteInput("rows", Signed(std::string(input))), "");
   if (rows == nullptr || rows->size() == 0) return;
   const Numbering numbering{8, {7, 6, 5, 4, 3, 2, 1, 0}};
-  TakeAll(*FeatureDataset(rows, 8, {{1, 2}, {0, 1}}, RowLabels()));
+  TakeAll(*CsrDataset(rows, 8, {{1, 2}, {0, 1}}, RowLabels()));
   TakeAll(*TokenDataset(rows, numbering, RowLabels{DType::kInt32, numbering}));
   Attempt([&] {
     const int64_t tokens = rows->IdsBefore(rows->size());

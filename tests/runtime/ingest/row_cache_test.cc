@@ -175,7 +175,7 @@ TEST_F(RowCacheTest, ZerosInALargeCacheAreFoundAndItIsBuiltAgain) {
 TEST_F(RowCacheTest, ACacheThatIsDamagedWhileInUseGivesNoBatch) {
   const fs::path cache = own_.path() / "lone/a.rows";
   for (const bool is_cut : {false, true}) {
-    const auto data = FeatureDataset(
+    const auto data = CsrDataset(
         LoadRows(LoneWorld().communicator(), DataFiles({own_.Write("own.svm", "1 3:1\n0 2:1\n")}),
                  LibSvm(), {.folder = cache.parent_path(), .name = "a"}),
         4, {}, std::nullopt);
