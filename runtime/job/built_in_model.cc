@@ -1,6 +1,9 @@
 #include "runtime/job/built_in_model.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
+#include "runtime/io/glob.h"
 #include "runtime/nn/parameters.h"
 #include "runtime/world/host.h"
 
@@ -33,6 +36,22 @@ BuiltInModel MakeModel(Settings& settings, bool trained) {
   BuiltInModel model = kind.make(settings, trained);
   model.kind = &kind;
   return model;
+}
+
+bool CoversOutputLayer(const BuiltInModel& model, const World& world,
+                       const std::vector<std::string>& skip) {
+  const std::vector<NamedTensor> for_two = ShapesOf(model, world, /*classes=*/2).parameters();
+  const std::vector<NamedTensor> for_three = ShapesOf(model, world, /*classes=*/3).parameters();
+  Names layer;
+  for (size_t i = 0; i < for_two.size(); ++i) {
+    if (for_two[i].tensor.shape() != for_three.at(i).tensor.shape())
+      layer.push_back(for_two[i].name);
+  }
+  const auto is_skipped = [&](const std::string& name) {
+    return std::ranges::any_of(skip,
+                               [&](const std::string& glob) { return MatchesGlob(glob, name); });
+  };
+  return !layer.empty() && std::ranges::all_of(layer, is_skipped);
 }
 
 void RequireRoomFor(const BuiltInModel& model, const World& world, const OptimizerLoad& load) {

@@ -96,6 +96,11 @@ const std::vector<ModelKind>& ModelKinds();
 // has no network yet.
 BuiltInModel MakeModel(Settings& settings, bool trained = false);
 
+// Whether the globs `skip` match the network's whole output layer: each parameter whose shape
+// depends on the number of classes. It is false for a network that has no such parameter.
+bool CoversOutputLayer(const BuiltInModel& model, const World& world,
+                       const std::vector<std::string>& skip);
+
 // What training adds to the memory of a model's weights.
 struct OptimizerLoad {
   // The optimizer's tensors for each parameter that it trains.

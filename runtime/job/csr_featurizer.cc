@@ -135,8 +135,32 @@ void CsrFeaturizer::SettleRecipe(const Source& source) {
   }
 }
 
+// Makes the column that data.label_column names the label of a restored recipe. The features stay
+// as they are, since the loaded weights depend on them.
+void CsrFeaturizer::AdoptLabelColumn(const Source& source, TabularRecipe& recipe) const {
+  const TabularSample sample = SampleTabularFiles(source, data_.tables, choices_.label);
+  const std::string& name = sample.layout.names[FindLabel(sample, choices_)];
+  ColumnRecipe& label = *std::ranges::find(recipe.columns, ColumnKind::kLabel, &ColumnRecipe::kind);
+  Names names;
+  for (const ColumnRecipe& column : recipe.columns) names.push_back(column.name);
+  const std::optional<size_t> known = ColumnFinder(names).Find(name);
+  if (!known.has_value()) {
+    label.name = name;
+    return;
+  }
+  ColumnKind& kind = recipe.columns[*known].kind;
+  if (kind != ColumnKind::kLabel && kind != ColumnKind::kIgnored) {
+    throw BadInput(sample.where, ": data.label_column names ", Quoted(name),
+                   ", which the model of train.init_from reads as a feature");
+  }
+  std::swap(kind, label.kind);
+}
+
 RowFormat CsrFeaturizer::TrainingFormat(const Source& source) {
   if (!is_restored_ && IsTabular(source)) SettleRecipe(source);
+  const bool has_new_classes = is_restored_ && label_kind() == LabelKind::kClass && labels_.empty();
+  if (has_new_classes && recipe_.has_value() && choices_.label.has_value())
+    AdoptLabelColumn(source, *recipe_);
   RowFormat format = FormatWith(label_kind(), /*is_training=*/true);
   if (recipe_.has_value() && !is_restored_)
     format.measured_ids = recipe_->CountOf(ColumnKind::kScaled);

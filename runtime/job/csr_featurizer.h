@@ -53,6 +53,7 @@ class CsrFeaturizer final : public Featurizer {
   void Restore(Settings& saved);
   bool IsTabular(const Source& source) const;
   void SettleRecipe(const Source& source);
+  void AdoptLabelColumn(const Source& source, TabularRecipe& recipe) const;
   RowFormat FormatWith(LabelKind kind, bool is_training) const;
   LabelKind label_kind() const {
     return targets_.most_classes > 0 ? LabelKind::kClass : LabelKind::kValue;

@@ -29,6 +29,9 @@ class Featurizer {
   // The data to train on if the job asks for samples that need no file, and otherwise null.
   const std::shared_ptr<const Dataset>& synthetic_data() const { return synthetic_data_; }
 
+  // Makes Fit take the labels from the data, and not from the model that train.init_from names.
+  void ForgetLabels() { labels_.clear(); }
+
   // How to parse the training files. It may look ahead in `source`, which must outlive the result.
   virtual RowFormat TrainingFormat(const Source& source) = 0;
   // Learns from the parsed training rows what the job left open, and returns them as samples.

@@ -58,8 +58,11 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.max_steps = settings.Integer("train.max_steps", 0);
   options.seed = settings.Integer("train.seed", 0).value_or(options.seed);
   options.shuffle = settings.Boolean("train.shuffle").value_or(options.shuffle);
+  options.drop_last = settings.Boolean("train.drop_last").value_or(options.drop_last);
+  options.freeze = settings.Words("train.freeze").value_or(Names());
   options.exchange = ReadExchange(settings);
   options.init_from = settings.Path("train.init_from").value_or("");
+  options.load.skip = settings.Words("train.init_skip").value_or(Names());
   options.output =
       settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
   options.log_every = settings.Integer("train.log_every", 1).value_or(options.log_every);
@@ -121,6 +124,8 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
     throw settings.Problem(
         "data.train", "is missing; name the training file under [data], as train = \"train.svm\"");
   }
+  if (!job.training.load.skip.empty() && job.training.init_from.empty())
+    throw settings.Problem("train.init_skip", "needs train.init_from, which names the weights");
   if (job.valid_fraction > 0 && !job.valid_files.empty()) {
     throw settings.Problem("data.valid_fraction", "and data.valid are both set; keep one");
   }
@@ -131,7 +136,10 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
   BuiltInModel model = job.model;
   Featurizer& featurizer = *model.featurizer;
   TrainOptions options = job.training;
-  const OptimizerLoad load{MomentCount(options.optimizer)};
+  const OptimizerLoad load{MomentCount(options.optimizer), options.freeze};
+  if (!job.train_files.empty() && !options.load.skip.empty() &&
+      CoversOutputLayer(model, world, options.load.skip))
+    featurizer.ForgetLabels();
   // A model that is too large whatever the data is refused before the data is read.
   RequireRoomFor(model, world, load);
 

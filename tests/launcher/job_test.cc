@@ -34,6 +34,9 @@ TEST_F(JobTest, HasTheDocumentedDefaults) {
   EXPECT_EQ(job.training.batch_size, 256);
   EXPECT_EQ(job.training.seed, 1);
   EXPECT_TRUE(job.training.shuffle);
+  EXPECT_FALSE(job.training.drop_last);
+  EXPECT_THAT(job.training.freeze, ElementsAre());
+  EXPECT_THAT(job.training.load.skip, ElementsAre());
   EXPECT_EQ(job.world.device, std::nullopt);
 }
 
@@ -57,6 +60,9 @@ accumulate = 2
 log_every = 5
 seed = 9
 shuffle = false
+drop_last = true
+freeze = ["linear.*", "bias"]
+init_skip = "tower.*"
 device = "cpu"
 backend = "mpi"
 sparse_algorithm = "gather"
@@ -74,6 +80,9 @@ init_from = "old.safetensors")";
     EXPECT_EQ(std::tuple(t.batch_size, t.epochs, t.max_steps, t.accumulate, t.log_every, t.seed,
                          t.shuffle),
               std::tuple(2048, 3, 1'000'000, 2, 5, 9U, false));
+    EXPECT_TRUE(t.drop_last);
+    EXPECT_THAT(t.freeze, ElementsAre("linear.*", "bias"));
+    EXPECT_THAT(t.load.skip, ElementsAre("tower.*"));
     EXPECT_EQ(t.init_from, jobs_ / "old.safetensors");
     EXPECT_EQ(job.world.device, Device::kCpu);
     EXPECT_EQ(job.world.backend, CollectiveBackend::kMpi);
@@ -110,6 +119,8 @@ TEST_F(JobTest, NamesTheFileLineAndCause) {
        "job.toml:4: train.batch_size must be a whole number of at least 1, not 0"},
       {"[train]\nbatch_size = 1.5", "not 1.5"},
       {"[train]\nshuffle = 1", "must be true or false"},
+      {"[train]\nfreeze = true", "job.toml:4: train.freeze must have names in quotes"},
+      {"[train]\ninit_skip = ['fc.*']", "job.toml:4: train.init_skip needs train.init_from"},
       {"[train]\noutput = 5", "must be a path in quotes"},
       {"[optimizer]\nlearning_rate = nan", "must be a number of at least 0, not nan"},
       {"[optimizer]\nkind = 'lion'",
