@@ -11,20 +11,20 @@
 
 namespace lockstep {
 
-// Decides from beats whether a job hangs, and whose fault that is. Rank 0 hears every rank, and the
-// others hear rank 0, so the traffic grows no faster than the ranks. It has no clock of its own.
+// Decides from heartbeats whether a job hangs, and which rank is at fault. Rank 0 hears every rank,
+// and the others hear rank 0, so traffic grows linearly with the ranks. The caller keeps the time.
 class HangDetector {
  public:
-  // `hosts` names each rank's.
+  // `hosts` has the name of each rank's host.
   HangDetector(int rank, std::vector<std::string> hosts);
 
-  // Those that this rank exchanges beats with.
+  // The ranks with which this rank exchanges heartbeats.
   std::vector<int> Peers() const;
   bool AllPeersHaveFinished() const;
 
-  // From a peer, or from this rank.
+  // Takes a heartbeat from a peer, or this rank's own.
   void Hear(const Heartbeat& heartbeat);
-  // Why the job must end, if it must, after `seconds` more have passed.
+  // Advances the time by `seconds`. If the job now counts as hung, returns a message that says why.
   std::optional<std::string> Verdict(double seconds, double timeout);
 
  private:
@@ -42,7 +42,7 @@ class HangDetector {
   double stalled_for_ = 0;
 };
 
-// What a verdict says of a rank whose GPU hangs.
+// The part of an error message that describes a rank whose GPU hangs.
 std::string GpuIsStuck(double timeout);
 
 // Such as "rank 2 on host b, rank 3 on host b and 6 more". An empty host is left out.

@@ -13,8 +13,8 @@
 
 namespace lockstep {
 
-// How long this rank may keep the others waiting while it lives. It does nothing in a job that has
-// no watchdog.
+// Sets, for the object's lifetime, how long this rank may keep the others waiting before it counts
+// as hung. It does nothing in a job that has no watchdog.
 class TimeoutScope {
  public:
   TimeoutScope(const Communicator& communicator, TimeoutPolicy policy);
@@ -32,7 +32,7 @@ void SetRequests(Communicator& communicator, uint64_t bits);
 // The bits that any rank had set at the last collective.
 uint64_t RequestsOfAnyRank(const Communicator& communicator);
 
-// How many collectives have reached another rank.
+// How many collectives this rank has run with other ranks.
 int64_t CollectivesSoFar(const Communicator& communicator);
 
 // Whether a thread other than the one that joined the job may make collectives.

@@ -20,10 +20,10 @@ class OverlapQueue {
   // Finishes what was submitted, since other ranks may be waiting in it.
   ~OverlapQueue();
 
-  // The task sees all work that the caller has issued so far.
+  // Queues a task. On a GPU it runs after all work that the caller has issued so far.
   void Submit(std::function<void()> task);
-  // The caller's later work sees all tasks done. If one threw, those after it were dropped, and
-  // this rethrows.
+  // Orders the caller's later work after all tasks. If a task threw, those after it were dropped,
+  // and this rethrows its exception.
   void Join();
 
  private:

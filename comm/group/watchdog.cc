@@ -139,7 +139,7 @@ Heartbeat Watchdog::OwnHeartbeat(int rank, double idle_for) {
     failure_ = absl::StrCat(self_, ": ", error.what());
   }
 
-  // Inside a collective the GPU waits for other ranks. Elsewhere no patience covers it.
+  // Inside a collective the GPU waits for other ranks. Elsewhere no TimeoutPolicy excuses it.
   const bool waits_for_gpu = IsHeldUpByGpu(gpu_calls_) && waiting_in.empty();
 
   const std::scoped_lock lock(mutex_);
@@ -163,13 +163,13 @@ void Watchdog::ReceiveHeartbeats(HeartbeatChannel& channel) {
 }
 
 void Watchdog::GiveUp(const std::string& message) {
-  // Writing and aborting can block too.
+  // An alarm ends the process even if writing the message or aborting the transport blocks.
   std::signal(SIGALRM, [](int /*signal*/) { std::_Exit(1); });
   alarm(2);
   const std::string line = absl::StrCat("lockstep: ", message, "\n");
   if (!message.empty()) std::ignore = write(STDERR_FILENO, line.data(), line.size());
   gave_up_ = true;
-  // Time for the last beat to leave.
+  // Gives the last heartbeat time to leave.
   std::this_thread::sleep_for(4 * kTick);
   if (Transport* const transport = asynchronous_) transport->Abort();
   std::_Exit(1);

@@ -21,33 +21,33 @@ class Transport;
 
 // How long a live rank may keep the others waiting, beyond the timeout.
 enum class TimeoutPolicy : uint8_t {
-  // In a training step, where a busy rank may be in an endless loop.
+  // No longer than the timeout. For a training step, where a busy rank may be in an endless loop.
   kNone,
-  // For as long as it uses the processor.
+  // No limit while the rank uses the processor.
   kWhileBusy,
-  // The same, with pauses of up to ten timeouts, as a slow disk causes.
+  // As kWhileBusy, and the rank may also be idle for ten times the timeout, as on a slow disk.
   kLong,
-  // While a person may be paging through its output.
+  // No limit at all, for when a person may be paging through the rank's output.
   kEndless
 };
 
 // Ends this process, with a message and status 1, when the job hangs. Nothing gentler can: a
-// collective cannot be cancelled. One thread exchanges beats, and another keeps the time and calls
-// no library, so it acts even when MPI or CUDA blocks the first.
+// collective cannot be cancelled. One thread exchanges heartbeats, and another keeps the time and
+// calls no library, so it acts even when MPI or CUDA blocks the first.
 class Watchdog {
  public:
   // `self` names this rank in messages while it is not connected.
   Watchdog(double timeout_seconds, std::string self);
   ~Watchdog();
 
-  // Between these two it can tell which rank is at fault. All ranks call both.
+  // While connected, it exchanges heartbeats and can name the rank at fault. All ranks call both.
   void Connect(int rank, std::vector<std::string> hosts, std::unique_ptr<HeartbeatChannel> channel);
   void Disconnect();
 
-  // A transport whose collectives go on after its calls return. It must live until Disconnect.
+  // Also watches a transport whose collectives are asynchronous. It must live until Disconnect.
   void Watch(Transport* transport) { asynchronous_ = transport; }
 
-  // Marks this rank as waiting for others. Here and below, a null watchdog does nothing.
+  // Marks this rank as waiting for others, for the object's lifetime. `watchdog` may be null.
   class Wait {
    public:
     // `describe` names the collective, and is called from another thread.
@@ -63,7 +63,8 @@ class Watchdog {
     std::function<std::string()> describe_;
   };
 
-  // Outside any of these, a rank has TimeoutPolicy::kWhileBusy.
+  // Sets the TimeoutPolicy for the object's lifetime, in place of kWhileBusy. `watchdog` may be
+  // null.
   class Allow {
    public:
     Allow(Watchdog* watchdog, TimeoutPolicy policy);
@@ -89,7 +90,7 @@ class Watchdog {
   std::atomic<TimeoutPolicy> policy_ = TimeoutPolicy::kWhileBusy;
   std::atomic<Transport*> asynchronous_ = nullptr;
   std::atomic<bool> gave_up_ = false;
-  // Those that had finished by this rank's last beat.
+  // How many calls to the GPU had returned by this rank's last heartbeat.
   int64_t gpu_calls_ = 0;
 
   std::mutex mutex_;
@@ -97,7 +98,7 @@ class Watchdog {
   std::function<std::string()> waiting_in_;
   int64_t progress_ = 0;
   std::optional<HangDetector> detector_;
-  // What the beats' thread has met. Empty if a peer gave up, and has said why.
+  // An error that the heartbeat thread met. The text is empty if a peer gave up and printed why.
   std::optional<std::string> failure_;
 
   std::jthread heartbeats_;

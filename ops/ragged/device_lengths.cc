@@ -25,7 +25,8 @@ LengthBounds LengthBounds::Of(std::span<const int64_t> lengths) {
   return bounds;
 }
 
-// In integers, because a product's bits follow its rows, and so must not follow a host's exp2.
+// Computed in integers: the result is a matrix product's row count, which changes its rounding, and
+// exp2 may differ between hosts.
 int64_t LengthBounds::MostRunningAt(int64_t step, int64_t sequences) const {
   // The height of a tensor core's tile, so that fewer rows would be no faster.
   constexpr int64_t kRowsAtOnce = 16;

@@ -20,11 +20,11 @@ struct LengthBounds {
   // `step`.
   int64_t MostRunningAt(int64_t step, int64_t sequences) const;
 
-  // At least the longest length.
+  // An upper bound on the longest length.
   int64_t steps = 0;
-  // All sequences may run for half this many steps, and from then on their number halves in this
-  // many. A bound of its own for each step would need a graph for nearly every batch. It is even,
-  // or 0 if nothing is known.
+  // Bounds how fast sequences end. All may run for `half_life / 2` steps, and from then on their
+  // number at least halves every `half_life` steps. It is even, or 0 if nothing is known. A
+  // separate bound for each step would need a CUDA graph for nearly every batch.
   int64_t half_life = 0;
 };
 

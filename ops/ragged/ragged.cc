@@ -86,7 +86,7 @@ internal::DeviceLengths Ragged::on_device() const {
 
 void Ragged::RequireARowForEachToken() const {
   RequireDense("Ragged", values_);
-  // The same code has run on a batch like this before it is recorded.
+  // A graph capture cannot read the lengths. An eager run on a batch like this one came first.
   if (lengths_.state().lengths) return;
   if (values_.rank() == 0 || values_.size(0) != starts().back()) {
     throw BadInput("Ragged: the lengths sum to ", starts().back(), ", and the values have shape ",

@@ -17,7 +17,7 @@ namespace [[gnu::visibility("default")]] lockstep {
 class Ragged {
  public:
   // `values` is dense [tokens, ...] of any type, and `lengths` integer [sequences] with that sum.
-  // Lengths are kept on the CPU; given on a GPU, they wait for it.
+  // Lengths are kept on the CPU; if they are given on a GPU, copying them waits for it.
   Ragged(Tensor values, const Tensor& lengths);
 
   const Tensor& values() const { return values_; }
@@ -30,7 +30,7 @@ class Ragged {
   // The same lengths, with other values for each token.
   Ragged With(Tensor values) const;
 
-  // For operators, on the device of the values.
+  // The lengths as kernels take them, on the device of the values. Only operators call this.
   internal::DeviceLengths on_device() const;
 
  private:
@@ -38,13 +38,13 @@ class Ragged {
 
   Tensor values_;
   Tensor lengths_;
-  // Undefined in a recording, where only the device knows them.
+  // Undefined during graph capture, when only the device knows the lengths.
   Tensor starts_;
 };
 
-// From [sequences, steps, ...]. What lies past a sequence's length is never read.
+// Packs a padded tensor [sequences, steps, ...]. What lies past a sequence's length is never read.
 Ragged Unpad(const Tensor& padded, const Tensor& lengths);
-// To [sequences, steps, ...], with zeros past each length.
+// Returns a padded tensor [sequences, steps, ...], with zeros past each length.
 Tensor Pad(const Ragged& x, int64_t steps);
 
 // The sequences that the integer vector `rows` names.
@@ -53,10 +53,11 @@ Ragged TakeRows(const Ragged& x, const Tensor& rows);
 // Each reduces floating sequences to [sequences, ...]. An empty one gives zeros.
 Tensor SumOverTime(const Ragged& x);
 Tensor MeanOverTime(const Ragged& x);
-// NaN wins. Tied tokens share the gradient equally.
+// The maximum is NaN if any token is. Tied tokens share the gradient equally.
 Tensor MaxOverTime(const Ragged& x);
 
-// `noise` has a position for each sequence. A token's mask follows that and its own step.
+// `noise` has a position for each sequence. A token's mask depends on that position and on the
+// token's index in its sequence, and not on the rest of the batch.
 Ragged Dropout(const Ragged& x, double rate, const Noise& noise);
 
 }  // namespace lockstep

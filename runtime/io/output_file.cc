@@ -72,7 +72,7 @@ OutputFile::~OutputFile() {
 
 void OutputFile::Write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) throw WriteError(path_);
-  // The disk then works while the rest is made, and the sync at the end is short.
+  // Starting the writes early overlaps them with producing the rest, and shortens the final sync.
   unflushed_ += bytes.size();
   if (unflushed_ < kWriteBehind) return;
   unflushed_ = 0;

@@ -9,10 +9,10 @@
 
 namespace lockstep {
 
-// For `errno`: a Failure if the disk is full or broken, else BadInput.
+// The error for `errno`: a Failure if the disk is full or broken, else BadInput.
 Error WriteError(const std::filesystem::path& path);
 
-// With its parents.
+// Creates a folder and any of its parents that are missing.
 void CreateFolder(const std::filesystem::path& folder);
 
 // Each returns once the disk has the result.

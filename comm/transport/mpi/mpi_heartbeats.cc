@@ -6,7 +6,7 @@
 namespace lockstep {
 namespace {
 
-// A failed call means a lost beat, which is the judge's to notice.
+// Errors of MPI are ignored: they lose a heartbeat, which the HangDetector notices.
 class MpiHeartbeats final : public HeartbeatChannel {
  public:
   ~MpiHeartbeats() override {

@@ -27,10 +27,10 @@ void SetNcclEnvironment(int host, const GpuSeat& seat) {
   // NCCL would log among the results on standard output.
   const auto level = given.find("NCCL_DEBUG");
   if (level == given.end() || given.contains("NCCL_DEBUG_FILE")) return;
-  // It empties the file that it opens, which must not happen to one that holds standard error.
+  // NCCL empties the file that it opens, which must not happen to one that holds standard error.
   const bool is_file = std::filesystem::is_regular_file("/dev/stderr");
   set_default("NCCL_DEBUG_FILE", is_file ? "nccl-%h-%p.log" : "/dev/stderr");
-  // It heeds that only above the level VERSION. WARN prints the version too.
+  // NCCL heeds NCCL_DEBUG_FILE only above the level VERSION. WARN prints the version too.
   if (absl::EqualsIgnoreCase(level->second, "VERSION")) setenv("NCCL_DEBUG", "WARN", 1);
 }
 

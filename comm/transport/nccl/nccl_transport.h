@@ -12,7 +12,7 @@ namespace lockstep {
 // Where a rank's GPU stands among those of the job.
 struct GpuSeat {
   bool job_has_one_host = true;
-  // Set if any ranks of this host share a GPU: how many lower ranks have this rank's.
+  // Set if any ranks of this host share a GPU: how many lower ranks use this rank's GPU.
   std::optional<int> turn;
 };
 
@@ -25,7 +25,7 @@ struct NcclRendezvous {
   std::function<void(const std::function<void()>&)> wait_for_peers;
 };
 
-// NCCL over those ranks, each on the GPU that it has selected. All ranks call it.
+// Starts NCCL among the ranks, each on the GPU that it has selected. All ranks call it.
 // Ranks that share a GPU get right results, but slowly, so that is only for tests.
 std::unique_ptr<Transport> MakeNcclTransport(const NcclRendezvous& ranks, const GpuSeat& seat);
 
