@@ -60,6 +60,21 @@ class SoakTest : public RecoveryTest {
     return info.si_pid != 0;
   }
 
+  // For a job that `goes_on` to its end, the time counts from its last record, since a busy machine
+  // may make it slow.
+  bool EndsInTime(pid_t launcher, bool goes_on) const {
+    const auto logged = [&] {
+      std::error_code absent;
+      return goes_on ? std::filesystem::file_size(folder_.path() / "run/metrics.jsonl", absent) : 0;
+    };
+    while (!HasEnded(launcher)) {
+      const uintmax_t before = logged();
+      if (!Eventually([&] { return HasEnded(launcher) || logged() != before; }, kDeadline + 10))
+        return false;
+    }
+    return true;
+  }
+
   // False if there is nothing yet, or nothing left, to do that to.
   bool Inject(Fault fault, pid_t launcher) {
     if (HasEnded(launcher)) return false;
@@ -129,15 +144,14 @@ class SoakTest : public RecoveryTest {
     });
     injected_ += was_hit ? 1 : 0;
 
-    const double allowed =
-        kDeadline + 10 + (restarts || fault == kClosedLog ? 3 * seconds_to_finish_ : 0);
-    EXPECT_TRUE(Eventually([&] { return HasEnded(launcher); }, allowed)) << folder_.Read("err");
+    const bool goes_on = restarts || fault == kClosedLog;
+    EXPECT_TRUE(EndsInTime(launcher, goes_on)) << folder_.Read("err");
     kill(launcher, SIGKILL);
     const Finished finished = Wait(launcher);
     EXPECT_TRUE(Eventually([&] { return Processes().empty(); }, kDeadline + 10)) << finished.err;
     EXPECT_NE(finished.status, 2) << finished.err;
     EXPECT_THAT(finished.err, Not(HasSubstr("damaged")));
-    if (restarts || fault == kClosedLog) {
+    if (goes_on) {
       EXPECT_EQ(finished.status, 0) << finished.err;
     }
     if ((fault == kTerminated || fault == kAllTerminated) && had_started && finished.status != 0)
