@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,11 +32,18 @@ void ShareTheCores() {
   SetDefault("OMPI_MCA_mpi_yield_when_idle", ranks > cores ? 1 : 0);
 }
 
+bool DiedOfStopSignal(int wait_status) {
+  const int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+  return signal == SIGTERM || signal == SIGINT || signal == SIGUSR1 || signal == SIGHUP;
+}
+
 class Keeper {
  public:
   explicit Keeper(const std::vector<std::string>& command) {
     std::signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    // A program whose script has died then becomes a child.
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     // In packets, so that mpirun never reads half a report and passes another rank's on in between.
     fcntl(STDERR_FILENO, F_SETFL, O_DIRECT);
     child_ = StartChild(command, [&] {
@@ -80,16 +88,32 @@ class Keeper {
       // Only SIGTERM asks every program to stop.
       if (signal == kStopOrder || signal == SIGTERM) kill(-child_, SIGTERM);
       if (signal == kClosedOutputOrder) kill(-child_, SIGPIPE);
-      int status = 0;
-      if (waitpid(child_, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
-        if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
-        Tell(Report::Kind::kStatus, absl::StrCat(status));
-      }
+      if (HasRankEnded()) return end_;
       if (since_alive.seconds() < 1) continue;
       since_alive.Lap();
       Tell(Report::Kind::kAlive, HostName());
     }
     return std::nullopt;
+  }
+
+  // A script dies of a stop signal at once, while the program that it started still saves. The
+  // rank has then ended only when all of its process group has.
+  bool HasRankEnded() {
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+      if (ended != child_) {
+        if (end_.has_value() && WIFEXITED(status) && WEXITSTATUS(status) == EX_TEMPFAIL)
+          end_ = status;
+      } else if (!WIFEXITED(status) && !WIFSIGNALED(status)) {
+        Tell(Report::Kind::kStatus, absl::StrCat(status));
+      } else {
+        end_ = status;
+        if (!DiedOfStopSignal(status)) return true;
+        kill(-child_, SIGTERM);
+      }
+    }
+    siginfo_t unused{};
+    return end_.has_value() && waitid(P_PGID, child_, &unused, WEXITED | WNOHANG | WNOWAIT) != 0;
   }
 
   bool PassOutputOn() {
@@ -110,6 +134,8 @@ class Keeper {
       {SIGCHLD, SIGTERM, SIGINT, SIGHUP, kStopOrder, kKillOrder, kClosedOutputOrder}};
   Pipe output_;
   pid_t child_ = 0;
+  // A status from waitpid.
+  std::optional<int> end_;
   bool is_heard_ = true;
 };
 

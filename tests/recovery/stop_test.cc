@@ -77,6 +77,11 @@ TEST_F(StopTest, SigtermToEveryProcessSavesOnTwoHosts) {
                            megabytes_);
 }
 
+TEST_F(StopTest, AProgramSavesAlthoughTheSignalEndsTheScriptThatStartedIt) {
+  ExpectSigtermToAllToSave({Binary(), "run", "-n", "2", "--", "sh", "-c", "\"$@\"; exit", "-"},
+                           megabytes_);
+}
+
 TEST_F(StopTest, SigtermToEveryProcessSavesAGigabyte) {
   ExpectSigtermToAllToSave({Binary(), "run", "-n", "2", "--"}, 1024);
 }
