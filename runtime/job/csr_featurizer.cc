@@ -139,7 +139,7 @@ void CsrFeaturizer::SettleRecipe(const DataFiles& files) {
 // as they are, since the loaded weights depend on them.
 void CsrFeaturizer::AdoptLabelColumn(const DataFiles& files, TabularRecipe& recipe) const {
   const TabularSample sample = SampleTabularFiles(files, data_.tables, choices_.label);
-  const std::string& name = sample.layout.names[FindLabel(sample, choices_)];
+  const std::string& name = sample.names[FindLabel(sample, choices_)];
   ColumnRecipe& label = *std::ranges::find(recipe.columns, ColumnKind::kLabel, &ColumnRecipe::kind);
   Names names;
   for (const ColumnRecipe& column : recipe.columns) names.push_back(column.name);
