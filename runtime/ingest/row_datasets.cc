@@ -236,8 +236,8 @@ class WindowRows final : public RowDataset {
 }  // namespace
 
 std::shared_ptr<const Dataset> CsrDataset(std::shared_ptr<const Rows> rows, int64_t features,
-                                              std::vector<Scaling> scalings,
-                                              std::optional<RowLabels> labels) {
+                                          std::vector<Scaling> scalings,
+                                          std::optional<RowLabels> labels) {
   return std::make_shared<FeatureRows>(std::move(rows), features, std::move(scalings),
                                        std::move(labels));
 }

@@ -36,8 +36,8 @@ struct Scaling {
 
 // Inputs are CSR with `features` columns, of which the first have one of `scalings` each.
 std::shared_ptr<const Dataset> CsrDataset(std::shared_ptr<const Rows> rows, int64_t features,
-                                              std::vector<Scaling> scalings,
-                                              std::optional<RowLabels> labels);
+                                          std::vector<Scaling> scalings,
+                                          std::optional<RowLabels> labels);
 
 // Each row is a sequence of token ids.
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,

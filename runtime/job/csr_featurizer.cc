@@ -229,7 +229,7 @@ std::shared_ptr<const Dataset> CsrFeaturizer::DatasetOf(const std::shared_ptr<co
   }
   const RowLabels labels{targets_.dtype, std::move(classes)};
   return CsrDataset(rows, features(), std::move(scalings),
-                        with_labels ? std::optional(labels) : std::nullopt);
+                    with_labels ? std::optional(labels) : std::nullopt);
 }
 
 void CsrFeaturizer::Describe(nlohmann::ordered_json& description) const {
