@@ -24,8 +24,9 @@ TEST_F(OwnLoopTest, LearnsStopsEarlyAndGivesTheSameWeightsOnOneAndThreeRanks) {
   EXPECT_LT(loss, validations.front()["valid"]["loss"].get<double>() - 1);
   EXPECT_GT(validations.size(), 5);
   EXPECT_LT(validations.size(), 200);
-  if (TestDevice() == Device::kCuda)
+  if (TestDevice() == Device::kCuda) {
     EXPECT_EQ(Records("step", "runs/towers").back()["gpu"]["replayed"], true);
+  }
 
   EXPECT_EQ(LossOn(1), loss);
   EXPECT_EQ(Records("validation", "runs/towers").size(), validations.size())

@@ -185,9 +185,10 @@ TEST_F(TrainerTest, ACheckpointHoldsWhatTheWholePassThroughTheLoopDid) {
   EXPECT_EQ(resumed, run(0));
   EXPECT_EQ(resumed.first, 21);
   StartAfresh();
-  if (Ranks() == 1)
+  if (Ranks() == 1) {
     EXPECT_THAT(ErrorOf([&] { Run(Saving({.batch_size = 4})); }),
                 HasSubstr("the list of extra state"));
+  }
 }
 
 TEST_F(TrainerTest, BreakSavesAndALaterLoopGoesOn) {
