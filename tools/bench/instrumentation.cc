@@ -9,7 +9,7 @@ namespace {
 
 double SecondsAStep(const World& world, int batch_sums) {
   constexpr int64_t kSteps = 100'000;
-  Profiler profiler(world, Module(), /*trace_steps=*/0);
+  Profiler profiler(world, {}, /*trace_steps=*/0);
   const Stopwatch stopwatch;
   for (int64_t step = 1; step <= kSteps; ++step) {
     profiler.BeginStep();
