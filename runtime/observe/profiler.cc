@@ -111,6 +111,8 @@ void Profiler::AddParts(const std::vector<Span>& spans) {
     if (span.task == Task::kIdle) {
       step = held_up.size();
       held_up.push_back(0);
+    } else if (held_up.empty()) {
+      // The span belongs to a step that a loop began and then left.
     } else if (span.task == Task::kStatistics) {
       held_up.push_back(span.end - span.begin);
     } else {

@@ -113,7 +113,7 @@ void TrainingRun::Advance() {
 void TrainingRun::LeaveLoop(bool saves) {
   const absl::Cleanup leave = [&] {
     unsaved_.reset();
-    shard_.reset();
+    if (std::exchange(shard_, std::nullopt).has_value()) Timeline::Begin(Task::kIdle);
     batch_ = {};
     log_->DrawReport();
     training_.reset();
