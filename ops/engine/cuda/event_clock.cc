@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include <cmath>
 #include <utility>
 
 #include "ops/engine/activity.h"
@@ -25,9 +26,7 @@ class EventClock final : public StreamClock {
     if (times.empty()) return times;
     const GpuCall call;
     Check(cudaEventSynchronize(events_[used_ - 1].get()), "finish its work");
-    cudaEvent_t anchor = Record(stream);
-    Check(cudaEventSynchronize(anchor), "finish its work");
-    const double now = SecondsNow();
+    const auto [anchor, now] = Anchor(stream);
     for (size_t i = 0; i < times.size(); ++i) {
       float milliseconds = 0;
       Check(cudaEventElapsedTime(&milliseconds, events_[i].get(), anchor), "time an event");
@@ -38,6 +37,25 @@ class EventClock final : public StreamClock {
   }
 
  private:
+  // An event and its time by SecondsNow. A busy host may be late in reading its clock, so this
+  // keeps the quickest of several tries.
+  std::pair<cudaEvent_t, double> Anchor(StreamHandle stream) {
+    constexpr int kMostTries = 20;
+    constexpr double kCloseEnough = 50e-6;
+    std::pair<cudaEvent_t, double> best;
+    double shortest = INFINITY;
+    for (int tries = 0; tries < kMostTries && shortest > kCloseEnough; ++tries) {
+      const double before = SecondsNow();
+      cudaEvent_t event = Record(stream);
+      Check(cudaEventSynchronize(event), "finish its work");
+      const double after = SecondsNow();
+      if (after - before >= shortest) continue;
+      shortest = after - before;
+      best = {event, after};
+    }
+    return best;
+  }
+
   cudaEvent_t Record(StreamHandle stream) {
     if (used_ == events_.size()) {
       cudaEvent_t made = nullptr;
