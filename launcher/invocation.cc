@@ -57,7 +57,7 @@ int OnAllRanks(const Invocation& invocation, const Needs& needs,
   const Launch launch = PlanLaunch(invocation, needs);
   if (launch.ranks == 1 && launch.hosts.empty() && launch.max_restarts == 0 &&
       invocation.log_folder.empty())
-    return RunAlone(program);
+    return RunAlone(program, needs.timeout_seconds);
   before_spawning();
   return SpawnRanks(launch);
 }

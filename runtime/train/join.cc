@@ -107,9 +107,14 @@ int ExitStatusOf(const std::function<void()>& action) {
   return error->exit_status();
 }
 
-int RunAlone(const std::function<void(Communicator&)>& program) {
+int RunAlone(const std::function<void(Communicator&)>& program,
+             std::optional<double> timeout_seconds) {
   Communicator alone;
-  return ExitStatusOf([&] { program(alone); });
+  return ExitStatusOf([&] {
+    // It has no peer to wait for, but its GPU may hang.
+    const Watchdog watchdog(TimeoutSeconds(timeout_seconds), "rank 0");
+    program(alone);
+  });
 }
 
 void RunAsGuest(MpiCommunicator ranks, const std::function<void(Communicator&)>& program) {
@@ -129,12 +134,8 @@ int JoinAndRun(std::optional<double> timeout_seconds,
                const std::function<void(Communicator&)>& program) {
   const TaskLaunch launch = DetectLaunch();
   if (!launch.offers_mpi) {
-    return RunAlone([&](Communicator& alone) {
-      if (launch.tasks > 1) throw SeparateTasks(launch);
-      // It has no peer to wait for, but its GPU may hang.
-      const Watchdog watchdog(TimeoutSeconds(timeout_seconds), "rank 0");
-      program(alone);
-    });
+    return launch.tasks > 1 ? ExitStatusOf([&] { throw SeparateTasks(launch); })
+                            : RunAlone(program, timeout_seconds);
   }
   int status = 0;
   const int failure = ExitStatusOf([&] {

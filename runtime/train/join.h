@@ -20,7 +20,8 @@ int JoinAndRun(std::optional<double> timeout_seconds,
 void RunAsGuest(MpiCommunicator ranks, const std::function<void(Communicator&)>& program);
 
 // JoinAndRun in this process alone, whatever started it.
-int RunAlone(const std::function<void(Communicator&)>& program);
+int RunAlone(const std::function<void(Communicator&)>& program,
+             std::optional<double> timeout_seconds = std::nullopt);
 
 }  // namespace lockstep
 
