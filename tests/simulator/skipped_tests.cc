@@ -23,6 +23,7 @@ constexpr Skipped kSkipped[] = {
     {"LstmTest.Cudnns*", "cuDNN"},
     {"ReplayTest.Images*", "cuDNN"},
     {"ImageTest.!(BadFiles*)", "cuDNN"},
+    {"TrainedModelTest.OnlyModelsOfPlainNumbersTakeTensors", "cuDNN"},
     {"@(FirstReleaseTest.*|InitTest.EveryKindsJob*|TextCommandTest.EveryCellAndPooling*)", "cuDNN"},
     {"CommandTest.TheCompletionExample*", "cuSOLVER"},
     {"CommandTest.ThePrunedExample*", "cuSPARSE"},
