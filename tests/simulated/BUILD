@@ -6,8 +6,8 @@ load("//tools/build:kernels.bzl", "SIMULATED_ONLY")
 cc_test(
     name = "simulated_test",
     srcs = joined(
-        "simulated_test",
-        glob(["*.cc"]),
+        name = "simulated_test",
+        srcs = glob(["*.cc"]),
     ),
     copts = ["-O0"],
     # Its jobs have short deadlines, which a busy machine would miss.
