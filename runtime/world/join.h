@@ -23,7 +23,8 @@ void RunAsGuest(MpiCommunicator ranks, const std::function<void(Communicator&)>&
 
 // Runs `program` as a job of one rank, without MPI, whatever started this process. Returns the exit
 // status.
-int RunAlone(const std::function<void(Communicator&)>& program);
+int RunAlone(const std::function<void(Communicator&)>& program,
+             std::optional<double> timeout_seconds = std::nullopt);
 
 }  // namespace lockstep
 
