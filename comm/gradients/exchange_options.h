@@ -7,7 +7,8 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-// With either, replicas stay bit-identical, but the model depends on the number of ranks.
+// Lossy compression of gradients. Replicas stay bit-identical under it, but the trained model
+// depends on the number of ranks.
 enum class Compression : uint8_t {
   kNone,
   // All gradients travel as bfloat16, and are summed in their own type.

@@ -29,7 +29,7 @@ struct ReducerOptions {
 
 // One rank's losses in one step, which travel in the last bucket.
 struct LocalLoss {
-  // Undefined if the rank had no loss.
+  // The sum of this rank's losses, or undefined if it had none.
   Tensor sum;
   // The divisor of the mean is `count` plus the scalars in `counts_on_device`, which come from
   // batches with sample weights or ignored labels.

@@ -47,7 +47,7 @@ struct CollectiveSignature {
 
   static CollectiveSignature On(Kind kind, const Tensor& tensor);
   bool Matches(const CollectiveSignature& other) const;
-  // For error messages, such as "an all-reduce of 10 float32 on cpu".
+  // The call in words, for error messages: "an all-reduce of 10 float32 on cpu".
   std::string Describe() const;
 };
 
@@ -55,7 +55,7 @@ struct CollectiveSignature {
 // its signature. A rank's error, and requests to stop or to save, travel in the same all-gather.
 class CollectiveChecker {
  public:
-  // This process alone.
+  // A checker for a job of this process alone.
   CollectiveChecker() = default;
   CollectiveChecker(Membership membership, std::unique_ptr<Transport> host_transport,
                     Watchdog* watchdog = nullptr);
@@ -63,7 +63,7 @@ class CollectiveChecker {
   const Membership& membership() const { return membership_; }
   // For messages: "rank 2", or in a job on several hosts "rank 2 on host b".
   std::string NameOfRank(int rank) const;
-  // Null if nothing puts a deadline on the calls.
+  // The watchdog that puts a deadline on collectives, or null if there is none.
   Watchdog* watchdog() const { return watchdog_; }
 
   // Gathers every rank's signature, valid until the next call. It throws if they differ, or if a
@@ -78,9 +78,9 @@ class CollectiveChecker {
     send(TransportFor(device));
     mid_transfer_ = !compares_calls_;
   }
-  // Runs collectives that follow from what the ranks have just compared, with no comparison of
-  // their own. Verify then gives this rank's call as every rank's, so an all-gather's parts must be
-  // equal. An error in there counts as one of the transport.
+  // Runs `collectives` without checking that the ranks' calls match, for calls that follow from
+  // data that the ranks have just exchanged. Verify then returns this rank's call as every rank's,
+  // so an all-gather's parts must be equal. An error inside counts as a failure of the transport.
   void WithoutComparing(const std::function<void()>& collectives);
   bool compares_calls() const { return compares_calls_; }
   // How many collectives this rank has run with other ranks.

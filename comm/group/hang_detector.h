@@ -45,7 +45,8 @@ class HangDetector {
 // The part of an error message that describes a rank whose GPU hangs.
 std::string GpuIsStuck(double timeout);
 
-// Such as "rank 2 on host b, rank 3 on host b and 6 more". An empty host is left out.
+// Lists ranks for a message: "rank 2 on host b, rank 3 on host b and 6 more". An empty host name is
+// left out.
 std::string NameRanks(const std::vector<int>& ranks, const std::vector<std::string>& hosts);
 
 }  // namespace lockstep

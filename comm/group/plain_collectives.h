@@ -29,7 +29,7 @@ std::vector<Words> AllGatherStructs(Communicator& communicator, const std::vecto
 // Each rank's text, in rank order.
 std::vector<std::string> AllGatherText(Communicator& communicator, std::string_view mine);
 
-// Rank 0's text.
+// Returns rank 0's text on every rank.
 inline std::string BroadcastText(Communicator& communicator, std::string_view mine) {
   return AllGatherText(communicator, communicator.rank() == 0 ? mine : "").front();
 }

@@ -17,7 +17,7 @@ struct BenchOptions {
   std::vector<int64_t> draws = {1 << 12, 1 << 16, 1 << 20};
 };
 
-// Each times collectives, checks their sums and prints the results. They throw if a sum was wrong.
+// The benchmarks of collectives. Each prints its timings, and throws if a sum was wrong.
 void BenchAllReduce(const World& world, const BenchOptions& options);
 void BenchSparse(const World& world, const BenchOptions& options);
 

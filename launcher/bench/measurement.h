@@ -12,7 +12,7 @@
 namespace lockstep {
 
 struct Link {
-  // What one rank can receive.
+  // The bandwidth at which one rank can receive.
   double bytes_per_s = 0;
   // Seconds for one message.
   double latency = 0;
@@ -25,13 +25,13 @@ double MessagesInARow(int ranks);
 // What one launch of a job finds. It travels from rank 0 to the launcher as a line of JSON.
 struct Measurement {
   Profile profile;
-  // The fewest that a rank used.
+  // The fewest cores that any rank used.
   int cores = 1;
   bool shares_core = false;
   bool shares_gpu = false;
-  // Of the parameters that are not tables.
+  // The bytes of the dense gradients, that is, of all parameters but embedding tables.
   double bucket_bytes = 0;
-  // Zero on one rank.
+  // The measured bandwidth and latency, which are zero on one rank.
   Link link;
   bool some_have_more_cores = false;
 
@@ -41,8 +41,8 @@ struct Measurement {
   static Measurement FromOutput(std::string_view output);
 };
 
-// All ranks call it, and the first prints the result. Only a cache is written, under
-// options.output.
+// Times the job's steps on these ranks, which all call it, and prints the result on rank 0. It
+// writes only a data cache, under options.output.
 void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions& options);
 
 }  // namespace lockstep

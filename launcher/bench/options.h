@@ -8,15 +8,15 @@
 namespace lockstep {
 
 struct ScalingOptions {
-  // As typed, such as "1,2,4".
+  // The rank counts as the user typed them, such as "1,2,4".
   std::optional<std::string> ranks;
-  // Each rank gets the job's batch, and not a share of it.
+  // Weak scaling: each rank gets the job's whole batch size, and not a share of it.
   bool weak = false;
   bool json = false;
   int repeats = 3;
   double seconds = 2;
   std::optional<int> cores;
-  // Of the network to project to. By default, as measured.
+  // The network that the projection assumes. The default is the measured one.
   std::optional<double> gigabits;
   std::optional<double> microseconds;
   std::filesystem::path output;

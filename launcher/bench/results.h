@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-// What `bench scaling` has found, in each of the forms that it tells it in.
+// The results of `bench scaling`, which it can give as text, JSON or an HTML page.
 class ScalingResults {
  public:
   ScalingResults(std::filesystem::path job_file, const Job& job, const ScalingOptions& options,
@@ -18,9 +18,9 @@ class ScalingResults {
 
   std::vector<std::string> Warnings() const;
   std::string AsText() const;
-  // A line for each of `counts`. Projections are not among them.
+  // A JSON line for the measurement at each of the rank `counts`, with no projections.
   std::string AsJsonLines(const std::vector<int>& counts) const;
-  // scaling.json and scaling.html, under options.output. Returns the page's path.
+  // Writes scaling.json and scaling.html under options.output, and returns the page's path.
   std::filesystem::path Write() const;
 
  private:

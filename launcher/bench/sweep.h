@@ -10,7 +10,8 @@
 
 namespace lockstep {
 
-// From "1,2,4", ascending. With no list, the powers of two below `most`, and that.
+// Parses a list such as "1,2,4" into ascending rank counts. With no list, returns the powers of two
+// below `most`, and then `most`.
 std::vector<int> RankCounts(const std::optional<std::string>& list, int most);
 
 // `asked`, or else a folder beside the job's output. It is never in that.
@@ -22,10 +23,10 @@ struct ScalingPoint {
   int ranks = 1;
   double samples_per_s = 0;
   double efficiency = 1;
-  // Of one step.
+  // The time of each part of one step.
   StepParts parts;
   double bytes = 0;
-  // Of the parts, that which loses the most against perfect scaling. On one rank, the largest.
+  // The part of a step that loses the most against perfect scaling. On one rank, the largest part.
   std::string bottleneck;
 };
 

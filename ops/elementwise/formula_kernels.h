@@ -81,8 +81,8 @@ LOCKSTEP_DEVICE inline Division<int64_t> DivideIntegers(int64_t a, int64_t b, Fa
   return {a / b, remainder};
 }
 
-// The same for floating numbers. floor(a / b) would be one too large where a / b rounds up to a
-// whole number, so the quotient comes from the remainder, which is exact.
+// Floor division and remainder of floating numbers. floor(a / b) would be one too large where a / b
+// rounds up to a whole number, so the quotient comes from the remainder, which is exact.
 template <typename T>
 LOCKSTEP_DEVICE Division<T> DivideFloating(T a, T b) {
   const T remainder = std::fmod(a, b);

@@ -9,17 +9,17 @@ namespace lockstep {
 
 // What a binary operator makes of implicit zeros, which decides its result's storage.
 struct ZeroRules {
-  // Whether two zeros give zero.
+  // Whether the operator gives zero when both operands are zero.
   bool both;
-  // Whether an implicit zero in that operand gives zero, whatever the other holds.
+  // Whether an implicit zero in the first (or second) operand gives zero, whatever the other holds.
   bool first;
   bool second;
 };
 
 using DenseBinary = Tensor (*)(const Tensor&, const Tensor&);
 
-// These extend `dense` to operands of which one or both are sparse. They only ever apply it to
-// stored values, to dense operands and to zeros, so its functor and slopes serve unchanged.
+// Extends the dense operator `dense` to sparse operands. It is only ever applied to stored values,
+// to dense operands and to zeros, so its functor and slopes serve unchanged.
 Tensor ApplyWithCsr(std::string_view op, DenseBinary dense, ZeroRules zeros, const Tensor& a,
                     const Tensor& b);
 Tensor ApplyWithRowSparse(std::string_view op, DenseBinary dense, ZeroRules zeros, const Tensor& a,

@@ -29,7 +29,7 @@ inline Tensor ZeroSpareRows(const Tensor& values, const SharedRowSet& rows) {
   return MoveRows(values, rows, rows);
 }
 
-// These rows of a dense floating matrix, whose gradient is then row-sparse.
+// The given `rows` of a dense floating matrix. The matrix gets a row-sparse gradient.
 Tensor PickRows(const Tensor& dense, const SharedRowSet& rows);
 
 // The matrix `dense` with `values` in these rows. It is changed in place, so nothing else may hold

@@ -21,13 +21,13 @@ class Ragged {
   Ragged(Tensor values, const Tensor& lengths);
 
   const Tensor& values() const { return values_; }
-  // int64 [sequences], on the CPU.
+  // The number of tokens in each sequence, as int64 [sequences] on the CPU.
   const Tensor& lengths() const { return lengths_; }
   int64_t size() const { return lengths_.size(0); }
   // Sequence i is rows starts()[i] to starts()[i + 1] - 1 of the values.
   std::span<const int64_t> starts() const;
 
-  // The same lengths, with other values for each token.
+  // A Ragged with this one's lengths, and `values` for its tokens.
   Ragged With(Tensor values) const;
 
   // The lengths as kernels take them, on the device of the values. Only operators call this.
@@ -38,7 +38,7 @@ class Ragged {
 
   Tensor values_;
   Tensor lengths_;
-  // Undefined during graph capture, when only the device knows the lengths.
+  // Where each sequence starts. Undefined during graph capture, when only the device knows that.
   Tensor starts_;
 };
 
@@ -50,7 +50,8 @@ Tensor Pad(const Ragged& x, int64_t steps);
 // The sequences that the integer vector `rows` names.
 Ragged TakeRows(const Ragged& x, const Tensor& rows);
 
-// Each reduces floating sequences to [sequences, ...]. An empty one gives zeros.
+// Each of these reduces floating sequences over time, to [sequences, ...]. An empty sequence gives
+// zeros.
 Tensor SumOverTime(const Ragged& x);
 Tensor MeanOverTime(const Ragged& x);
 // The maximum is NaN if any token is. Tied tokens share the gradient equally.

@@ -34,7 +34,7 @@ Tensor VectorNorm(const Tensor& x, int axis);
 // PyTorch's `normalize` differs below a length of 1e-12, where it divides by 1e-12.
 Tensor Normalize(const Tensor& x, int axis = -1);
 
-// These three do not overflow on large inputs. Softmax and LogSoftmax keep the shape.
+// LogSumExp, Softmax and LogSoftmax do not overflow on large inputs. The last two keep the shape.
 Tensor LogSumExp(const Tensor& x, int axis = -1);
 Tensor Softmax(const Tensor& x, int axis = -1);
 Tensor LogSoftmax(const Tensor& x, int axis = -1);

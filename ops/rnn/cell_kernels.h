@@ -36,14 +36,14 @@ struct CellStep {
   const int64_t* first_tokens;
   int64_t shift;
 
-  // These have a row for each sequence, and are updated in place. In the backward pass they hold
-  // the gradients.
+  // The state, which has a row for each sequence and is updated in place. In the backward pass it
+  // holds the state's gradients.
   T* hidden;
   T* cell;
   T* products;  // The result of the step's matrix product.
 
-  // These have a row for each token, which the forward pass saves for the backward pass. They are
-  // null if nothing will read them.
+  // The `kept_` arrays have a row for each token, which the forward pass saves for the backward
+  // pass. They are null if nothing will read them.
   T* kept_gates;   // The backward pass replaces them by the gradients of the products.
   T* kept_hidden;  // The hidden state before the step.
   T* kept_extra;   // An LSTM's cell state before the step, or a GRU's product for n.

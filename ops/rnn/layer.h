@@ -14,9 +14,9 @@ namespace lockstep {
 // One layer of a stack, with its shapes already checked.
 struct Layer {
   CellKind kind;
-  // One set for each direction.
+  // The layer's weights, one set for each direction.
   std::span<const CellWeights> weights;
-  // Each part is [directions, sequences, its width].
+  // The state before the first token. Each of its tensors is [directions, sequences, its width].
   RecurrentState initial;
   CellClip cell_clip;
 

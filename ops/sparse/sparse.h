@@ -20,8 +20,8 @@ struct RowSparseParts {
   Tensor values;  // Floating [stored, columns].
 };
 
-// These two make a matrix that shares the parts' memory. They check the structure on the host, and
-// say what is wrong. Gradients flow into the values.
+// CsrMatrix and RowSparseMatrix make a matrix that shares the parts' memory. They check the
+// structure on the host, and say what is wrong. Gradients flow into the values.
 Tensor CsrMatrix(const Shape& shape, const CsrParts& parts);
 Tensor RowSparseMatrix(const Shape& shape, const RowSparseParts& parts);
 
@@ -33,9 +33,9 @@ Tensor CsrFromTriplets(const Shape& shape, const Tensor& rows, const Tensor& col
 CsrParts PartsOfCsr(const Tensor& matrix);
 RowSparseParts PartsOfRowSparse(const Tensor& matrix);
 
-// These convert from any storage, and return a tensor that needs no change as it is. No operator
-// makes a sparse tensor dense unasked. ToCsr leaves zeros out. ToRowSparse keeps a dense matrix's
-// rows that are not all zero, and a CSR matrix's that store anything.
+// ToDense, ToCsr and ToRowSparse convert from any storage, and return a tensor that needs no change
+// as it is. No operator makes a sparse tensor dense unasked. ToCsr leaves zeros out. ToRowSparse
+// keeps a dense matrix's rows that are not all zero, and a CSR matrix's that store anything.
 Tensor ToDense(const Tensor& x);
 Tensor ToCsr(const Tensor& x);
 Tensor ToRowSparse(const Tensor& x);

@@ -26,7 +26,7 @@ class CheckpointWriter {
   CheckpointWriter(const CheckpointWriter&) = delete;
   CheckpointWriter& operator=(const CheckpointWriter&) = delete;
 
-  // Returns the file's checksum.
+  // Writes one file of the checkpoint, and returns its checksum.
   uint32_t Add(const std::string& name, const FileContents& contents);
   // Then removes all but the newest `keep`. `record` holds no floating-point number, whose text
   // could differ when it is written again to be checked.
@@ -38,7 +38,7 @@ class CheckpointWriter {
   std::map<std::string, uint32_t> checksums_;
 };
 
-// Newest first.
+// The checkpoints' folders under `parent`, newest first.
 std::vector<std::filesystem::path> ListCheckpoints(const std::filesystem::path& parent);
 
 bool HasManifest(const std::filesystem::path& folder);

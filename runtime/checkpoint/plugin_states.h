@@ -12,8 +12,8 @@ namespace lockstep {
 // Says at the start of a run which operators would keep it from resuming.
 void WarnOfUnsavedPluginStates(const World& world);
 
-// As CBOR: for each rank, a map from an operator to its bytes, or to null if it cannot save them.
-// Empty if no operator has a state.
+// Collects the plug-in operators' states as CBOR: for each rank, a map from an operator to its
+// bytes, or to null if it cannot save them. Returns "" if no operator has a state.
 std::string GatherPluginStates(Communicator& communicator);
 
 // Throws BadInput unless every living operator gets back the state that it had in `saved`.

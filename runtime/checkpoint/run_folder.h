@@ -61,7 +61,7 @@ class RunFolder : public RunPaths {
   // Moves the run's files into a new folder under old/, and returns it if there were any.
   std::optional<std::filesystem::path> StartOver(const RunOwner& owner,
                                                  const std::filesystem::path& init_from);
-  // Before a run that does not start over writes anything.
+  // Takes the folder for `owner`. A run that does not start over calls it before writing anything.
   void Claim(const RunOwner& owner);
   // Replaces the files of model/ once all of the new ones are on the disk. A loop of the program's
   // own may write a model long before the run's end, and that one is not final.
@@ -75,18 +75,18 @@ class RunFolder : public RunPaths {
   bool HasOwnContents(const std::string& model_file) const;
   // The run's files and folders, in an order in which a kill may leave any of them unmoved.
   std::vector<std::filesystem::path> OwnParts() const;
-  // From the folder, which may itself be moved.
+  // `path` relative to the run's folder, so that it stays right if the folder is moved.
   std::string Relative(const std::filesystem::path& path) const;
 
   int lock_;
   bool holds_run_ = false;
 
-  // The rest is kept in .run.json.
+  // The members below are saved in .run.json.
   RunOwner owner_;
   bool is_unfinished_ = false;
-  // Of each file that the run wrote in model/. While one is replaced, both of its checksums.
+  // The checksum of each file that the run wrote in model/. A file that is being replaced has two.
   std::map<std::string, std::vector<uint32_t>> model_checksums_;
-  // From the place of `init_from` to the place that StartOver gave it.
+  // Maps the original path of an `init_from` file to the path that StartOver moved it to.
   std::map<std::string, std::string> moved_;
 };
 

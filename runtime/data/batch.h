@@ -35,7 +35,7 @@ class Features {
 
   // The values of a feature. An unknown name throws an Error that lists the known ones.
   const Tensor& operator[](std::string_view name) const { return Find(name).values; }
-  // A feature that holds sequences.
+  // The feature `name`, which must hold sequences, as a Ragged.
   Ragged sequences(std::string_view name) const;
 
   // Adds a feature, or replaces the one that has its name.
@@ -64,7 +64,7 @@ struct GatheredRows {
 // and one with several reads `features`.
 struct Batch {
   Tensor inputs;
-  // Undefined if the data has no labels.
+  // The samples' labels, or undefined if the data has none.
   Tensor labels;
   // The random numbers for Dropout, which does nothing outside training.
   Noise noise;

@@ -44,7 +44,8 @@ class DataLoader {
   struct Taken {
     int64_t epoch = -1;
     Range positions{};
-    // It may have yet to be moved to the device, and gathered there.
+    // This rank's part of the batch, which may have yet to be moved to the device and gathered
+    // there.
     BatchShard shard;
   };
 

@@ -57,9 +57,9 @@ class TensorDataset final : public Dataset {
 // Samples that are sequences of any lengths.
 class SequenceDataset final : public Dataset {
  public:
-  // With a row of `labels` for each sequence, or undefined labels.
+  // Sequences with a row of `labels` each. `labels` may be undefined.
   SequenceDataset(Ragged inputs, Tensor labels);
-  // With labels for each token.
+  // Sequences with a label for each token.
   SequenceDataset(Ragged inputs, const Ragged& labels);
 
   int64_t size() const override { return inputs_.size(); }

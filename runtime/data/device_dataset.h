@@ -15,7 +15,8 @@ namespace lockstep {
 // batch's shapes with nothing read back.
 class DeviceDataset {
  public:
-  // Empty unless `data` may be copied, and would take at most a quarter of the free memory.
+  // Copies `data` to the device, if the data set allows that and would take at most a quarter of
+  // the free memory. Otherwise returns nullopt.
   static std::optional<DeviceDataset> IfItFits(const Dataset& data, Device device);
 
   // The host's share of taking `rows`: a batch that only says what to gather. Any thread may call
@@ -43,7 +44,7 @@ class DeviceDataset {
   std::vector<Column> features_;
   Tensor labels_;
   Tensor weights_;
-  // On the host.
+  // The sequences' lengths, which stay on the host.
   Tensor lengths_;
   // Whether the labels have a row for each token of Batch::inputs, and not for each sample.
   bool labels_each_token_ = false;

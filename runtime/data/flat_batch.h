@@ -12,7 +12,7 @@ namespace lockstep {
 
 // One input of a FlatBatch. An item is an entry of a CSR matrix, or a token of a sequence.
 struct FlatFeature {
-  // Empty for Batch::inputs.
+  // The feature's name, which is empty for Batch::inputs.
   std::string name;
   // Where each sample's items start in `columns` and `values`. Undefined for a dense input.
   Tensor starts;
@@ -21,7 +21,7 @@ struct FlatFeature {
   // Until DeviceDataset gathers the batch: where each sample's items start in the data set.
   Tensor sources;
 
-  // The rest stays on the host.
+  // This member and those below stay on the host.
   Tensor lengths;
   internal::LengthBounds bounds;
   int64_t items = 0;

@@ -36,7 +36,7 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
-// Empty for anything but a regular file.
+// A file's stamp, or nullopt for anything but a regular file.
 std::optional<FileStamp> StampOf(const std::filesystem::path& file);
 std::optional<FileStamp> StampOf(int descriptor);
 
@@ -45,7 +45,7 @@ bool IsPipe(const std::filesystem::path& file);
 // Throws BadInput if one of the files is a pipe.
 void RequireRereadable(const Files& files);
 
-// In bytes, or 0 if it is not known.
+// A file's size in bytes, or 0 if it is not known.
 int64_t SizeOfFile(const std::filesystem::path& file);
 
 // The file's extension in lower case, before any ".gz".
@@ -64,7 +64,7 @@ struct InputOptions {
 struct Place {
   // An index into the list of files.
   int64_t file = 0;
-  // From 1 in each file. Text counts its lines, and other formats their rows.
+  // The line of a text file, or the row of another format, counted from 1 in each file.
   int64_t number = 0;
 };
 

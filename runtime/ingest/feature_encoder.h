@@ -59,7 +59,7 @@ class FeatureEncoder {
 
   void AddColumns(const Cells& cells, RowBuilder& rows);
   void AddTokens(std::string_view text, RowBuilder& rows) const;
-  // Empty if the cell is missing.
+  // The number in a cell, or nullopt if the cell is missing.
   std::optional<double> NumberIn(const Cell& cell, const ColumnRecipe& column);
 
   Input input_;
@@ -69,12 +69,12 @@ class FeatureEncoder {
   int reader_version_ = kReaderVersion;
   std::string buffer_;
 
-  // For Input::kColumns.
+  // The members that only Input::kColumns uses.
   std::vector<Feature> features_;
   int64_t first_hashed_ = 0;
   uint64_t hashed_ids_ = 0;
 
-  // For Input::kText.
+  // The members that only Input::kText uses.
   TokenKind token_kind_ = TokenKind::kWord;
   const Vocabulary* vocabulary_ = nullptr;
 };

@@ -22,7 +22,7 @@ struct Numbering {
 
 struct RowLabels {
   DType dtype = DType::kFloat32;
-  // Empty for regression, where a row's label is a float's bits.
+  // The numbering of the classes. Empty for regression, where a row's label is a float's bits.
   std::optional<Numbering> classes;
 };
 
@@ -39,7 +39,7 @@ std::shared_ptr<const Dataset> CsrDataset(std::shared_ptr<const Rows> rows, int6
                                           std::vector<Scaling> scalings,
                                           std::optional<RowLabels> labels);
 
-// Each row is a sequence of token ids.
+// A data set in which each row is a sequence of token ids.
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,
                                             std::optional<RowLabels> labels);
 

@@ -31,7 +31,7 @@ struct Row {
 
 // How far a file has been read.
 struct ReadPosition {
-  // In the source's own unit, such as bytes of text or rows of a columnar file.
+  // The position in the source's own unit, such as bytes of text or rows of a columnar file.
   int64_t offset = 0;
   // The Place::number of what was read last.
   int64_t number = 0;

@@ -24,7 +24,7 @@ struct ColumnRecipe {
   ColumnKind kind = ColumnKind::kIgnored;
   // The ascending edges of a bucketed column's buckets.
   std::vector<double> edges;
-  // For a scaled column. They are measured once all rows are read.
+  // A scaled column's mean and deviation, which are measured once all rows are read.
   double mean = 0;
   double deviation = 1;
   // The column's least and greatest finite numbers, which stand in for the infinities.
@@ -46,9 +46,11 @@ struct TabularRecipe {
   int64_t CountOfHashed() const {
     return CountOf(ColumnKind::kCategorical) + CountOf(ColumnKind::kBucketed);
   }
-  // For the log, such as `13 bucketed and 26 categorical columns, and the label "click"`.
+  // The recipe in words for the log: `13 bucketed and 26 categorical columns, and the label
+  // "click"`.
   std::string Summary() const;
-  // Its part of RowFormat::recipe. Scaling is applied as batches are taken, and so is left out.
+  // This recipe's part of RowFormat::recipe, the cache's key. Scaling is left out, since it is
+  // applied as batches are taken.
   std::string CacheKey() const;
 };
 

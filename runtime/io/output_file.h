@@ -15,7 +15,7 @@ Error WriteError(const std::filesystem::path& path);
 // Creates a folder and any of its parents that are missing.
 void CreateFolder(const std::filesystem::path& folder);
 
-// Each returns once the disk has the result.
+// Each of these functions returns only once its result is on the disk.
 void SyncPath(const std::filesystem::path& path);
 void Rename(const std::filesystem::path& from, const std::filesystem::path& to);
 void WriteFile(const std::filesystem::path& path, std::string_view contents);

@@ -46,7 +46,7 @@ class SafetensorsReader {
  public:
   struct Entry {
     const StoredType* type;
-    // Not a Shape, since the format allows any number of axes.
+    // The sizes of the axes. They are not a Shape, since the format allows any number of axes.
     std::vector<uint64_t> sizes;
     int64_t elements;
     // The offsets in the file at which its bytes begin and end.
@@ -62,7 +62,7 @@ class SafetensorsReader {
   // the entry that it kept.
   const std::map<std::string, std::string>& ties() const { return ties_; }
 
-  // These two throw BadInput for an entry that no Tensor can hold.
+  // This method and the next throw BadInput for an entry that no Tensor can hold.
   Shape EntryShape(const std::string& name) const;
   DType EntryType(const std::string& name) const;
 

@@ -10,9 +10,9 @@ namespace lockstep {
 
 // An element type of the safetensors format.
 struct StoredType {
-  // As a header spells it, such as "BF16".
+  // The type's name in a safetensors header, such as "BF16".
   std::string_view code;
-  // Such as "bfloat16".
+  // The type's name in messages, such as "bfloat16".
   std::string_view name;
   int bits;
   // The type that its values are read as. Empty if Lockstep does not read them.
@@ -21,7 +21,7 @@ struct StoredType {
   void (*convert)(const char* stored, const Tensor& tensor);
 };
 
-// Null if the format has no such type.
+// The type that a safetensors header calls `code`, or null if the format has no such type.
 const StoredType* FindStoredType(std::string_view code);
 
 const StoredType& StoredTypeOf(DType dtype);

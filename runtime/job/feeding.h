@@ -12,8 +12,8 @@
 
 namespace lockstep {
 
-// These two parse the files into a cache on disk, or reuse that cache. The first also fits the
-// featurizer to them.
+// ReadTrainingData and the next function parse files into a cache on disk, or reuse that cache.
+// ReadTrainingData also fits the featurizer to them.
 DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& paths,
                            const CacheOptions& cache, double valid_fraction, RandomKey key);
 std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Featurizer& featurizer,
@@ -23,7 +23,8 @@ std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Feat
 Metrics Validate(const World& world, const BuiltInModel& model,
                  const std::shared_ptr<const Dataset>& data);
 
-// These two read the file a chunk at a time, in bounded memory and with no cache.
+// EvaluateFile and the next function read a file a chunk at a time, in bounded memory and with no
+// cache.
 Metrics EvaluateFile(const World& world, const BuiltInModel& model,
                      const std::filesystem::path& file);
 void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,

@@ -27,21 +27,22 @@ class Head {
   // A loss for each of the batch's labels.
   virtual Tensor Losses(const Tensor& outputs, const Batch& batch) const = 0;
 
-  // All ranks call these two. They share the work, and each gets the whole result.
+  // All ranks call Evaluate and Predictions. They share the work, and each gets the whole result.
   virtual Metrics Evaluate(const World& world, const Network& network,
                            const Parts<Dataset>& data) const = 0;
   virtual std::vector<Prediction> Predictions(const World& world, const Network& network,
                                               const Dataset& data, const Names& classes) const = 0;
 };
 
-// For one logit a sample, that of the larger of two labels. It reports loss, accuracy and auc.
+// The head for one logit a sample, that of the larger of two labels. It reports loss, accuracy and
+// auc.
 std::shared_ptr<const Head> BinaryHead();
-// For one number a sample. It reports loss (the mean squared error), rmse and mae.
+// The head for predicting one number a sample. It reports loss (mean squared error), rmse and mae.
 std::shared_ptr<const Head> RegressionHead();
-// For logits [samples, classes]. It reports loss and accuracy.
+// The head for logits [samples, classes]. It reports loss and accuracy.
 std::shared_ptr<const Head> ClassesHead();
-// For logits [tokens, vocabulary]. It reports loss, accuracy and perplexity, and predicts the token
-// that follows each sample.
+// The head for a language model's logits [tokens, vocabulary]. It reports loss, accuracy and
+// perplexity, and predicts the token that follows each sample.
 std::shared_ptr<const Head> NextTokenHead();
 
 }  // namespace lockstep

@@ -48,7 +48,7 @@ class TrainedModel {
   // each gets all results. `world` must outlive the model.
   TrainedModel(const World& world, const std::filesystem::path& folder);
 
-  // These read a file as `lockstep predict` and `lockstep eval` do.
+  // Predict and Evaluate read a file as `lockstep predict` and `lockstep eval` do.
   std::vector<Prediction> Predict(const std::filesystem::path& file) const;
   Metrics Evaluate(const std::filesystem::path& file) const;
 

@@ -31,12 +31,12 @@ class Module {
 
   Module Child(std::string_view name) const;
 
-  // Each adds a parameter and returns it. `gradient` is kRowSparse for a table: see
-  // RequireGradient.
+  // Each of the next methods adds a parameter and returns it. `gradient` is kRowSparse for an
+  // embedding table: see Tensor::RequireGradient.
   Tensor Zeros(std::string_view name, const Shape& shape, Storage gradient = Storage::kDense) const;
   Tensor Normal(std::string_view name, const Shape& shape, double deviation,
                 Storage gradient = Storage::kDense) const;
-  // From -bound to bound.
+  // Adds a parameter whose values are uniform from -bound to bound.
   Tensor Uniform(std::string_view name, const Shape& shape, double bound,
                  Storage gradient = Storage::kDense) const;
   // A copy of `initial`, in the module's type and on its device. If it is CSR, only its stored
@@ -44,11 +44,12 @@ class Module {
   Tensor Parameter(std::string_view name, const Tensor& initial,
                    Storage gradient = Storage::kDense) const;
 
-  // The same for a tensor that is saved and not trained, as running statistics are. Integers keep
-  // their type. All ranks must change it alike.
+  // Adds a buffer: a tensor that is saved but not trained, such as running statistics. Integers
+  // keep their type. All ranks must change a buffer alike.
   Tensor Buffer(std::string_view name, const Tensor& initial) const;
 
-  // All at or below this place, in the order they were made, named from here.
+  // The parameters of this module and its children, in the order they were made, with names
+  // relative to this module.
   std::vector<NamedTensor> parameters() const { return Below(tree_->parameters); }
   std::vector<NamedTensor> buffers() const { return Below(tree_->buffers); }
   // The parameters and then the buffers, as a saved model has them.

@@ -17,7 +17,7 @@ void Thin(Points& points, size_t most);
 
 struct Series {
   std::string name;
-  // Those that are not finite are left out.
+  // The series' points. Those that are not finite are not drawn.
   Points points;
   bool dashed = false;
 };
@@ -36,7 +36,7 @@ struct Bar {
   std::vector<double> parts;
 };
 
-// Each bar ends with its total, and `unit` after that.
+// Draws a bar chart in which each bar ends with its total, followed by `unit`.
 Html BarChart(const std::string& title, const std::vector<std::string>& part_names,
               const std::vector<Bar>& bars, const std::string& unit);
 

@@ -17,10 +17,10 @@ struct Html {
 
 std::string EscapeHtml(std::string_view text);
 
-// To three digits, as 0.0123 or 45.6k.
+// Formats a number to three digits, as 0.0123 or 45.6k.
 std::string ShortNumber(double value);
 
-// The first row names the columns.
+// A table of text cells, whose first row names the columns.
 using TextTable = std::vector<std::vector<std::string>>;
 
 class Page {
@@ -32,7 +32,7 @@ class Page {
   // Names, each with a value in large type.
   void AddFacts(const std::vector<std::pair<std::string, std::string>>& figures);
   void AddTable(const TextTable& table);
-  // Side by side where there is room.
+  // Adds charts, side by side where there is room.
   void AddCharts(const std::vector<Html>& charts);
 
   void Write(const std::filesystem::path& path) const;

@@ -36,11 +36,11 @@ constexpr std::array<std::pair<const char*, double StepParts::*>, 5> kStepParts 
 
 // Totals over some steps, as rank 0 saw them.
 struct Profile {
-  // As World::description.
+  // The ranks and devices, as World::description gives them.
   std::string world;
   int64_t steps = 0;
   int64_t samples = 0;
-  // By the wall clock, without validation and saving.
+  // The steps' wall-clock time, without validation and saving.
   double seconds = 0;
   std::vector<StepParts> ranks;
 
@@ -48,7 +48,7 @@ struct Profile {
   double bytes = 0;
   // What an all-reduce of every parameter, whole, would have made it.
   double dense_bytes = 0;
-  // Of the tables' gradients.
+  // The size of the embedding tables' gradients.
   internal::SparseVolume sparse;
 
   // Steps, and the samples a second just before each.

@@ -26,14 +26,14 @@ class Profiler {
 
   void BeginStep();
   void EndStep(int64_t samples, int64_t bytes, const internal::SparseVolume& sparse);
-  // Of the wall clock, for the steps since the last call.
+  // Adds the wall-clock time of the steps since the last call.
   void AddSeconds(double seconds) { profile_.seconds += seconds; }
 
   bool is_tracing() const { return trace_.has_value(); }
   bool is_due() const;
   // A collective, which brings the profile up to the run's `step`. It waits for the device.
   void Settle(int64_t step);
-  // The same, and the files are then complete.
+  // Settles the profile for the last time, after which its files are complete.
   void Finish(int64_t step);
 
   // Gives the profile so far, and starts a new one.

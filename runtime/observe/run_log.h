@@ -59,7 +59,7 @@ class RunLog {
   void Advance(int64_t step, int64_t samples, std::optional<double> loss);
   void RecordStep(const StepRecord& record);
   void RecordEpoch(const EpochRecord& record);
-  // For a validation, and for values of the program's own, after `step` steps.
+  // Logs a validation, or the program's own values, after `step` steps.
   void RecordValidation(int64_t step, const Metrics& metrics);
   void RecordValues(int64_t step, const std::map<std::string, double>& values);
   // Clears the progress bar, so that another writer's line does not run into it.

@@ -26,9 +26,9 @@ class StatusLine {
   bool has_bar() const { return columns_ > 0; }
   bool is_due() const { return since_shown_.seconds() >= (has_bar() ? 0.1 : 10); }
 
-  // `done` is from 0 to 1.
+  // Shows the progress bar, with `done` from 0 to 1.
   void Show(double done, std::string_view status);
-  // A line that stays.
+  // Prints a line that the progress bar will not overwrite.
   void Note(std::string_view line);
   void Erase();
 
@@ -38,7 +38,7 @@ class StatusLine {
   Stopwatch since_shown_;
 };
 
-// Such as "1:02:03 left", if `done` of the work has taken `seconds`.
+// Estimates the time left, as "1:02:03 left", if the fraction `done` of the work took `seconds`.
 std::string TimeLeft(double done, double seconds);
 
 }  // namespace lockstep

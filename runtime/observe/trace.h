@@ -24,7 +24,7 @@ class Trace {
 
  private:
   Communicator& communicator_;
-  // The same moment on all ranks, by this host's clock.
+  // The trace's time zero: one moment for all ranks, on this host's clock.
   double origin_;
   // A row of rank, lane, task, step, begin and end for each span.
   std::vector<double> rows_;

@@ -66,7 +66,7 @@ class Optimizer {
   std::vector<OptimizerOptions> groups_;
   std::vector<std::optional<double>> last_rates_;
   std::vector<Slot> slots_;
-  // These four are on the device.
+  // The next four tensors are on the device.
   Tensor stats_;
   Tensor group_of_;
   Tensor group_controls_;

@@ -15,7 +15,7 @@ enum class Schedule : uint8_t { kConstant, kLinear, kCosine };
 // weight decay unless it is set.
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::kAdam;
-  // By default 0.01 for Adagrad and 0.001 for the others.
+  // The learning rate, by default 0.01 for Adagrad and 0.001 for the others.
   std::optional<double> learning_rate;
   // Only SGD takes a momentum.
   double momentum = 0;
@@ -25,7 +25,7 @@ struct OptimizerOptions {
   double clip_norm = 0;
   double beta1 = 0.9;
   double beta2 = 0.999;
-  // By default 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
+  // The term added to the denominator, by default 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
   std::optional<double> epsilon;
   Schedule schedule = Schedule::kConstant;
   // The learning rate rises linearly over this many steps: step s, from 1, has s / warmup_steps of

@@ -54,7 +54,7 @@ constexpr int64_t kOptimizerBlock = 4096;
 struct GroupControl {
   double learning_rate;
   double weight_decay;
-  // Both 0 for rules other than Adam's.
+  // Adam's decay rates, which are 0 for the other optimizers.
   double beta1;
   double beta2;
 };

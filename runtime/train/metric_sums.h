@@ -15,7 +15,7 @@ namespace lockstep {
 // samples, so they do not depend on where the parts are cut. One tally takes one kind.
 class MetricSums {
  public:
-  // It keeps each score, which an exact AUC needs.
+  // Adds a batch for binary metrics. It keeps each score, which an exact AUC needs.
   void AddBinary(const Tensor& logits, const Tensor& labels);
   void AddRegression(const Tensor& predictions, const Tensor& targets);
   void AddClasses(const World& world, const Dataset& data,

@@ -62,12 +62,12 @@ class StepRunner {
                              const BatchAt& batch_at);
   HostConstants::Set ComputeEagerly(const LossFunction& loss,
                                     const std::vector<BatchShard>& shards);
-  // Empty if the step cannot be captured.
+  // The key of this step's graph, which is empty if the step cannot be captured.
   Key KeyOf(const LossFunction& loss, std::vector<BatchShard>& shards);
   // Runs a step that has no graph yet, and returns whether it was captured and replayed.
   bool RunWithoutGraph(const LossFunction& loss, const Key& key,
                        const std::vector<BatchShard>& shards);
-  // Null if the step must run eagerly after all.
+  // Captures the step as a graph. Returns null if the step must run eagerly after all.
   Captured* Capture(const LossFunction& loss, const Key& key,
                     const std::vector<BatchShard>& shards);
   static void Replay(Captured& captured, const std::vector<BatchShard>& shards);

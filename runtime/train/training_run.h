@@ -33,7 +33,7 @@ class TrainingRun {
   bool is_looping() const { return unsaved_.has_value(); }
   const Batch& batch() const { return batch_; }
 
-  // These do what Trainer's members of the same names promise.
+  // These methods implement Trainer's methods of the same names.
   StepResult Step(const Batch& batch, const LossFunction& loss);
   Metrics Validate(const std::function<Metrics()>& validate);
   void Log(const std::map<std::string, double>& values) {

@@ -15,10 +15,10 @@
 
 namespace lockstep {
 
-// Each fuzzer defines it.
+// Runs one input. Each fuzzer defines this function.
 void Fuzz(std::string_view input);
 
-// In the current folder, which is a scratch one.
+// Writes `bytes` to a file in the current folder, which is a scratch folder.
 inline std::filesystem::path WriteInput(const std::filesystem::path& path, std::string_view bytes) {
   std::ofstream(path, std::ios::binary) << bytes;
   return path;

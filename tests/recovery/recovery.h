@@ -28,7 +28,7 @@ class RecoveryTest : public CommandTest {
   // A job that would go on for days, once it has written a checkpoint.
   pid_t StartEndless(const Words& prefix, const Words& arguments) const;
 
-  // Those that this test started, and no others.
+  // Sends `signal` to the processes that this test started, and to no others.
   void SignalEveryProcess(int signal) const;
   // Returns the step that the job says it saved, which must be on the disk.
   std::string ExpectStoppedAndSaved(const Finished& stopped) const;

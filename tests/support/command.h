@@ -49,7 +49,7 @@ class CommandTest : public testing::Test {
   Words ResumeWith(int ranks, const Words& assignments = {}) const;
   Words TrainWith(int ranks, const Words& assignments = {}) const;
 
-  // Those that Start began, and their descendants, if they still live.
+  // The living processes that Start began, and their descendants.
   std::vector<pid_t> Processes() const;
   // The process of each rank's program, by rank. The rank monitors are left out.
   std::map<int, pid_t> RankProcesses() const;
@@ -65,7 +65,7 @@ class CommandTest : public testing::Test {
   // All of a saved model's weights as one vector.
   Tensor Weights(const std::string& output = "run") const;
 
-  // For a model in tests/fixtures, on its rows.
+  // Checks the predictions of a model in tests/fixtures on its own rows.
   void ExpectGoldenPredictions(const std::string& name, const std::string& file = "rows") const;
 
   ScratchFolder folder_;

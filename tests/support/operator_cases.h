@@ -39,7 +39,7 @@ struct OperatorCase {
   std::string name;
   Capture capture;
   std::function<Tensor(const Inputs&)> apply;
-  // Of the first inputs. The rest are dense.
+  // The forms of the first inputs. The remaining inputs are dense.
   std::vector<InputForm> forms;
 };
 

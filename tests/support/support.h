@@ -24,14 +24,14 @@ inline int Ranks() { return TestWorld().size(); }
 // A world of this process alone, on the same device.
 const World& LoneWorld();
 
-// On the test device. The default shape is a vector.
+// Makes a float32 tensor on the test device. The default shape is a vector.
 Tensor Floats(const std::vector<float>& values);
 Tensor Floats(const std::vector<float>& values, const Shape& shape);
 Tensor Ids(const std::vector<int64_t>& values);
 
-// Of any storage and type, in row-major order.
+// The elements of a tensor of any storage and type, in row-major order.
 std::vector<double> Values(const Tensor& tensor);
-// NaN if either has one.
+// The largest difference between two tensors' elements, or NaN if either holds a NaN.
 double LargestDifference(const Tensor& a, const Tensor& b);
 bool SameBits(const Tensor& a, const Tensor& b);
 
@@ -48,7 +48,7 @@ void ForEachCpuSetting(const std::function<void()>& check);
 // tests/golden/<name>.safetensors.
 const std::map<std::string, Tensor>& Golden(const std::string& name);
 
-// For tests of what only a GPU does. They are skipped on the CPU.
+// A fixture for tests of what only a GPU does, which are skipped on the CPU.
 class GpuTest : public testing::Test {
  protected:
   void SetUp() override {

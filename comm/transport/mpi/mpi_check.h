@@ -17,7 +17,7 @@ inline void Check(int result, std::string_view action) {
   throw Failure("MPI failed to ", action, ": ", std::string_view(text, length));
 }
 
-// The same processes, with messages of its own and errors that are returned.
+// Duplicates a communicator, so that its messages stay apart, and makes the copy return errors.
 inline MPI_Comm Duplicate(MPI_Comm original) {
   MPI_Comm ranks = MPI_COMM_NULL;
   Check(MPI_Comm_dup(original, &ranks), "create a communicator");

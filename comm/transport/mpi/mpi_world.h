@@ -26,13 +26,13 @@ MpiWorld JoinMpiWorld(size_t largest_message = kLargestMpiMessage);
 // Joins the ranks of a program that has started MPI itself.
 MpiWorld JoinMpiRanks(MpiCommunicator ranks);
 
-// Among all processes of the job, while MPI runs. All of them call it.
+// Opens a heartbeat channel among all processes of the job, which must all call it while MPI runs.
 std::unique_ptr<HeartbeatChannel> OpenMpiHeartbeats();
 
-// Such as "Open MPI v5.0.8". MPI need not be running.
+// The MPI library's name and version, such as "Open MPI v5.0.8". MPI need not be running.
 std::string MpiVersion();
 
-// Their mpiruns take different options.
+// The MPI implementations whose mpirun commands take different options.
 enum class MpiFamily : uint8_t { kOpenMpi5, kOpenMpi4, kMpich };
 MpiFamily FamilyOfMpi();
 

@@ -21,7 +21,7 @@ struct RnnSizes {
 
 // cuDNN's descriptors for one layer on one batch. Making them needs no GPU.
 struct RnnDescriptors {
-  // `dropout` must outlive them.
+  // `dropout` must outlive the descriptors.
   RnnDescriptors(const RnnSizes& sizes, cudnnDropoutDescriptor_t dropout);
 
   std::vector<int32_t> lengths;

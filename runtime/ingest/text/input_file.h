@@ -33,7 +33,7 @@ class InputFile {
   int64_t offset() const { return fetched_ - std::ssize(pending()); }
   bool IsRegular() const { return StampOf(descriptor_).has_value(); }
   bool IsGzip();
-  // Only for a regular file that is not gzip.
+  // Moves to byte `offset`. The file must be a regular one, and not gzipped.
   void Seek(int64_t offset);
 
  private:
@@ -56,7 +56,7 @@ class InputFile {
   std::string packed_;
   size_t used_ = 0;
   bool knows_kind_ = false;
-  // Null unless the file is gzip.
+  // zlib's decompressor, or null unless the file is gzipped.
   std::unique_ptr<z_stream_s> stream_;
   bool is_in_member_ = false;
 };

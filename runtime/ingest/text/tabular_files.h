@@ -30,7 +30,7 @@ struct TabularFiles {
             .by_position = !columns.empty()};
   }
 
-  // For the file at `index` in a list whose first file had these column names.
+  // The options for reading the file at `index` of a list, given the first file's column names.
   TabularOptions OptionsLikeFirst(const std::filesystem::path& file, size_t index, bool had_header,
                                   const Names& names) const;
 

@@ -59,7 +59,7 @@ class TabularReader {
   // The next filled line, while blank ones are read.
   int64_t next_filled_line_ = 0;
   bool is_past_rows_ = false;
-  // For cells that are not views of the lines.
+  // Owns the text of the cells that are not views of the file's lines.
   Names texts_;
   TextCells copied_row_;
   Cells cells_;

@@ -27,7 +27,7 @@ struct TabularStart {
     int64_t first_equal_line;
   };
 
-  // Only looks ahead. Empty rows are left out.
+  // Reads a file's first rows without consuming them, and leaves out empty rows.
   TabularStart(LineReader& lines, char separator);
 
   // The rows that may be the header, with a title or notes above it.
