@@ -57,7 +57,8 @@ class RowBuilder {
   int64_t size() const { return std::ssize(starts_) - 1; }
   bool is_full() const;
   const RowSummary& summary() const { return summary_; }
-  // For each row of the chunk that was skipped as bad or as totals, how many came before it.
+  // The positions of the rows that were skipped as bad or as totals: for each, the number of kept
+  // rows before it in the chunk.
   const std::vector<int64_t>& gaps() const { return gaps_; }
 
   // The rows since ClearChunk, valid until the builder changes. Their summary has only the

@@ -54,7 +54,7 @@ class Profiler {
   Profile profile_;
   int64_t unsettled_steps_ = 0;
   int64_t calls_before_ = 0;
-  // At the last of the profile's `speeds`.
+  // The profile's totals when the last entry was added to its `speeds`.
   int64_t samples_at_speed_ = 0;
   double seconds_at_speed_ = 0;
   std::optional<Stopwatch> since_written_;

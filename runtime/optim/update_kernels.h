@@ -87,8 +87,9 @@ struct SumSquares {
   double* block_sums;
 };
 
-// Decides from the squares whether the step applies, and with what scale. One warp adds them up, so
-// the norm keeps its bits when kWarpLanes zeros are put in, as a table's spare capacity does.
+// Decides from the gradients' sums of squares whether the update applies, and with what scale. One
+// warp adds the sums, so the norm keeps its bits when an embedding table's spare capacity inserts
+// kWarpLanes zeros.
 template <typename T>
 struct DecideStep {
   const double* block_sums;
