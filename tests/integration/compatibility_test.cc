@@ -6,8 +6,8 @@
 namespace lockstep {
 namespace {
 
-// Each job's run stopped at step 3. Beside it are its model's metrics then, and when it had
-// finished.
+// Copies the first release's runs, each stopped at step 3. KIND-stopped.json has a model's metrics
+// at that step, and KIND-finished.json those at the end of its run.
 class FirstReleaseTest : public CommandTest {
  protected:
   FirstReleaseTest() {

@@ -1,4 +1,4 @@
-// The built-in models on a GPU, beside a run on the CPU.
+// Compares the built-in models on a GPU with the same runs on the CPU.
 
 #include <random>
 
@@ -44,7 +44,7 @@ train = {output = "run", batch_size = 20, epochs = 8, log_every = 1, device = ")
     return Weights();
   }
 
-  // With no shuffle, the last epoch meets only sizes that have been recorded.
+  // With no shuffle, the last epoch meets only batch sizes whose graphs were captured.
   std::vector<Json> SteadySteps(const Words& assignments) const {
     Trained(assignments + Words{"train.shuffle=false"});
     const std::vector<Json> steps = Records("step");

@@ -27,14 +27,14 @@ class ReadingTest : public CommandTest {
                                NameOf(TestDevice()), "'}\n"));
   }
 
-  // Without the header.
+  // The lines that `predict` prints for a file with these contents, without their header.
   Words Predict(const std::string& contents) const {
     folder_.Write("new", contents);
     const Words lines = absl::StrSplit(Succeed({"predict", "run", "new"}), '\n', absl::SkipEmpty());
     return {lines.begin() + 1, lines.end()};
   }
 
-  // What training on `contents` logs. It must give the weights of the clean table.
+  // Trains on `contents`, expects the weights that the clean file gives, and returns the log.
   std::string TrainLikeClean(const std::string& contents) const {
     Succeed(TrainWith(1));
     const Tensor clean = Weights();

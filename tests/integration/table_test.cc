@@ -85,7 +85,7 @@ TEST_F(TableCommandTest, ARawClickLogTrainsAsWellAsTheSameRowsInLibSvm) {
   const double auc = train(".svm");
   EXPECT_GT(auc, 0.8);
   EXPECT_NEAR(train(".txt"), auc, 0.01);
-  // More rows than a stream takes at once.
+  // The file has more rows than `eval` reads in one chunk.
   EXPECT_EQ(Json::parse(Succeed({"eval", "run", "day 2.txt", "-n", "2"})), LastValid());
   EXPECT_EQ(std::ranges::count(Succeed({"predict", "run", "day 2.txt"}), '\n'), 20'001);
 }

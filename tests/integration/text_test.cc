@@ -146,7 +146,7 @@ TEST_F(TextCommandTest, ALanguageModelContinuesItsText) {
   };
   EXPECT_EQ(sample("1"), sample("1"));
   EXPECT_NE(sample("1"), sample("2"));
-  // "<unk>" would make it longer.
+  // Each token is one character, so the length shows that "<unk>" was never drawn.
   EXPECT_EQ(sample("3").size(), 201);
   EXPECT_THAT(Succeed({"predict", "run", folder_.Write("starts", "One tw\n\nOne two")}),
               testing::MatchesRegex("prediction,probability\no,[^\n]+\n.+\n\",\",[^\n]+\n"));

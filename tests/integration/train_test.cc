@@ -145,7 +145,7 @@ TEST_F(CommandTest, TheExampleProgramLearnsOnAnyNumberOfRanks) {
 }
 
 TEST_F(CommandTest, TheCompletionExampleRecoversEntriesThatItNeverSaw) {
-  // Guessing zero would give about 1.4.
+  // Predicting zero for every entry would give an RMSE of about 1.4.
   EXPECT_LT(Json::parse(Succeed({"run", "-n", "3", "--",
                                  std::filesystem::absolute("examples/matrix_completion")}))["rmse"],
             0.15);

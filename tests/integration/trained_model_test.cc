@@ -12,7 +12,7 @@ class TrainedModelTest : public CommandTest {
     return std::filesystem::absolute("tests/fixtures") / name;
   }
 
-  // On the device that the commands use. Given no world, a model takes any GPU that it finds.
+  // Loads on the device that the commands use. Given no world, a model would take any GPU.
   static TrainedModel Load(const std::filesystem::path& folder) { return {LoneWorld(), folder}; }
 
   static std::string AsCsv(const std::vector<Prediction>& predictions) {
