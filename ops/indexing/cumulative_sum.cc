@@ -16,7 +16,7 @@ Tensor RunningSums(const Tensor& x, int axis, bool from_end) {
   const int64_t inner = x.shape().Product(axis + 1, x.rank());
   const int64_t blocks = DivideRoundingUp(x.size(axis), kernels::kCumSumBlock);
   const auto sum_as = [&]<typename T>() {
-    using Total = typename kernels::CumSumBlocks<T>::Total;
+    using Total = kernels::CumSumBlocks<T>::Total;
     kernels::CumSumBlocks<T> pass{BitsOf<T>(x), outer, x.size(axis), inner, blocks, from_end};
     Tensor totals;
     if (blocks > 1) {

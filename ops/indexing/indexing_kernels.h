@@ -87,7 +87,7 @@ void Run(Queue queue, const kernels::AddIntegerGroups& k) {
 
 template <typename T>
 void Run(Queue queue, const kernels::CumSumBlocks<T>& k) {
-  using Total = typename kernels::CumSumBlocks<T>::Total;
+  using Total = kernels::CumSumBlocks<T>::Total;
   using kernels::kCumSumBlock;
   const auto sum_block = [=] LOCKSTEP_DEVICE(int64_t i) {
     const int64_t block = i / k.inner % k.blocks;

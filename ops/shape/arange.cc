@@ -35,7 +35,8 @@ Tensor ArangeOfIntegers(int64_t begin, int64_t end, int64_t step, Device device)
 
 Tensor ArangeOfDoubles(double begin, double end, double step, Device device) {
   const double steps = (end - begin) / step;
-  if (!std::isfinite(step) || std::isnan(steps) || steps < 0 || steps > kLongestArange)
+  if (!std::isfinite(step) || std::isnan(steps) || steps < 0 ||
+      steps > static_cast<double>(kLongestArange))
     throw BadArange(begin, end, step);
   const Tensor result =
       Tensor::Empty({static_cast<int64_t>(std::ceil(steps))}, {DType::kFloat64, device});
