@@ -30,7 +30,7 @@ struct RowFormat {
 
 // Makes a RowFormat::source_of that constructs a Kind(files, options...).
 template <typename Kind, typename... Options>
-auto SourceMaker(Options... options) {
+auto SourceMaker(const Options&... options) {
   return [=](const DataFiles& files) { return std::make_unique<Kind>(files, options...); };
 }
 

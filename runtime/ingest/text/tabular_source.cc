@@ -78,7 +78,7 @@ RowFormat TabularFeatureFormat(const TabularFiles& files, const TabularRecipe& r
   for (const ColumnRecipe& column : recipe.columns) training.names.push_back(column.name);
   return {.recipe = absl::StrCat("table ", features, files.Recipe(), recipe.CacheKey(), "\n",
                                  labels.Recipe()),
-          .source_of = SourceMaker<TabularSource>(files, std::move(training)),
+          .source_of = SourceMaker<TabularSource>(files, training),
           .encoder = FeatureEncoder::ForColumns(recipe, features, labels)};
 }
 
