@@ -17,8 +17,10 @@
 
 uint3 threadIdx;
 uint3 blockIdx;
+// NOLINTBEGIN(bugprone-throwing-static-initialization): the constructor is constexpr.
 dim3 blockDim;
 dim3 gridDim;
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 // Keeps the stack pointer in `from`, and goes on where the stack `to` was left. glibc's swapcontext
 // would make a system call for every thread at every barrier.

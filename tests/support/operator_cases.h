@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_TESTS_SUPPORT_OPERATOR_CASES_H_
 #define LOCKSTEP_TESTS_SUPPORT_OPERATOR_CASES_H_
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -22,7 +23,7 @@ constexpr Capture RefusesCapture(std::string_view cause) { return {cause}; }
 
 // What a golden input becomes before the operator sees it. That happens outside the capture, as it
 // does for a trainer's batch, so that a refusal is the operator's own.
-enum class InputForm {
+enum class InputForm : uint8_t {
   kDense,
   kCsr,
   // A leaf whose gradient is row-sparse.

@@ -140,8 +140,9 @@ std::string RecipeOf(const TableRecipe& recipe) {
   for (const ColumnRecipe& column : recipe.columns) {
     absl::StrAppend(&text, "\n", absl::CEscape(column.name), "\n", NameOf(column.kind));
     for (const double edge : column.edges) absl::StrAppendFormat(&text, " %a", edge);
-    if (column.kind == ColumnKind::kBucketed && column.extremes.has_value())
-      absl::StrAppendFormat(&text, " from %a to %a", column.extremes->least, column.extremes->most);
+    const std::optional<Extremes>& extremes = column.extremes;
+    if (column.kind == ColumnKind::kBucketed && extremes.has_value())
+      absl::StrAppendFormat(&text, " from %a to %a", extremes->least, extremes->most);
   }
   return text;
 }

@@ -40,7 +40,7 @@ TEST(ReduceTest, EveryElementCountsOnceWhateverTheLength) {
       const Tensor whole_numbers = Cast(Cast(noise, DType::kInt32), DType::kFloat32);
       const std::vector<double> values = Values(whole_numbers);
       std::vector<double> sums(2 * inner);
-      std::vector<double> largest(2 * inner, -INFINITY);
+      std::vector<double> largest(2 * inner, -HUGE_VAL);
       for (int64_t i = 0; i < std::ssize(values); ++i) {
         const int64_t place = i / (length * inner) * inner + i % inner;
         sums[place] += values[i];
