@@ -1,11 +1,12 @@
 """How the time of inspect and of train grows with a table's columns."""
 
+import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 ROWS = 30
@@ -23,11 +24,13 @@ def write_table(path: Path, columns: int) -> Path:
 
 
 def seconds_of(command: list[str | Path], status: int) -> float:
-    start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    """User processor time on one thread, which other work on the machine disturbs least."""
+    start = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=one_thread)
     if done.returncode != status:
         sys.exit(f"{command} exited with {done.returncode}:\n{done.stderr}")
-    return time.perf_counter() - start
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - start
 
 
 def print_wide_tables(lockstep: Path, repeats: int) -> None:
