@@ -31,7 +31,7 @@ struct CellWeights {
   Tensor bias_ih;    // [gates * hidden]
   Tensor bias_hh;    // [gates * hidden]
   // [outputs, hidden] for an LSTM with PyTorch's proj_size, and otherwise undefined.
-  Tensor weight_hr = {};
+  Tensor weight_hr;
 };
 
 struct RecurrentState {

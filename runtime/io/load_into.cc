@@ -73,7 +73,8 @@ class LoadPlan {
   // The end of an error message: how rules would mend it, if the caller can give any.
   std::string Advice(std::string_view name, std::string_view otherwise = "") const {
     if (!takes_rules_) return "";
-    return absl::StrCat("; to leave it out, add \"", name, "\" to the skip rules", otherwise);
+    return absl::StrCat("; to leave it out, add \"", name,
+                        "\" to LoadOptions::skip (in a job, train.init_skip)", otherwise);
   }
 
   bool IsSkipped(std::string_view name) const { return MatchesAnyGlob(rules_.skip, name); }

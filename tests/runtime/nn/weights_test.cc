@@ -101,16 +101,25 @@ TEST_F(PartialLoadTest, RulesTakeACsrMatrixByItsOwnName) {
 }
 
 TEST_F(PartialLoadTest, AnErrorSaysWhichRuleWouldMendIt) {
-  EXPECT_THAT(RefusalOf({}), AllOf(HasSubstr(R"(needs "blocks.0.norm.weight")"),
-                                   HasSubstr(R"(add "blocks.0.norm.weight" to the skip rules)")));
-  EXPECT_THAT(RefusalOf({rules_.rename, rules_.skip}),
-              AllOf(HasSubstr(R"("bert.h.0.fc.weight" has shape [3, 2])"),
-                    HasSubstr(R"(add "blocks.0.dense.weight" to the skip rules)"),
-                    EndsWith("to the transpose rules")));
-  EXPECT_THAT(RefusalOf({rules_.rename, {"cls.*"}, rules_.transpose}),
-              EndsWith(R"(make it [1, 2]; to leave it out, add "head.weight" to the skip rules)"));
-  EXPECT_THAT(RefusalOf({rules_.rename, {"head.*"}, rules_.transpose}),
-              EndsWith(R"(model lacks; to leave it out, add "cls.bias" to the skip rules)"));
+  EXPECT_THAT(
+      RefusalOf({}),
+      AllOf(HasSubstr(R"(needs "blocks.0.norm.weight")"),
+            HasSubstr(
+                R"(add "blocks.0.norm.weight" to LoadOptions::skip (in a job, train.init_skip))")));
+  EXPECT_THAT(
+      RefusalOf({rules_.rename, rules_.skip}),
+      AllOf(HasSubstr(R"("bert.h.0.fc.weight" has shape [3, 2])"),
+            HasSubstr(
+                R"(add "blocks.0.dense.weight" to LoadOptions::skip (in a job, train.init_skip))"),
+            EndsWith("to the transpose rules")));
+  EXPECT_THAT(
+      RefusalOf({rules_.rename, {"cls.*"}, rules_.transpose}),
+      EndsWith(
+          R"(make it [1, 2]; to leave it out, add "head.weight" to LoadOptions::skip (in a job, train.init_skip))"));
+  EXPECT_THAT(
+      RefusalOf({rules_.rename, {"head.*"}, rules_.transpose}),
+      EndsWith(
+          R"(model lacks; to leave it out, add "cls.bias" to LoadOptions::skip (in a job, train.init_skip))"));
   // A checkpoint takes no rules, so its errors speak of none.
   EXPECT_THAT(ErrorOf([&] { LoadInto(path_, model_.state()); }), EndsWith("which the file lacks"));
 }
