@@ -9,7 +9,10 @@ cc_library(
     ],
     tags = ["manual"],
     visibility = ["//tests/nvidia:__pkg__"],
-    deps = ["//ops/primitives:cudnn_handles"],
+    deps = [
+        "//ops/primitives:cudnn_handles",
+        "//ops/tensor:dtype",
+    ],
 )
 
 nvidia_library(

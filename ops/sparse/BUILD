@@ -7,7 +7,8 @@ cc_library(
     tags = ["manual"],
     visibility = ["//tests/nvidia:__pkg__"],
     deps = [
-        "//ops/tensor",
+        "//ops/base",
+        "//ops/tensor:dtype",
         "@cuda//:cusparse",
     ],
 )

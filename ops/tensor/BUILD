@@ -1,4 +1,11 @@
-load("//tools/build:layout.bzl", "folder_library")
+load("//tools/build:layout.bzl", "folder_library", "later_folders")
+
+# For code that describes data to NVIDIA's libraries, and must link no kernel.
+cc_library(
+    name = "dtype",
+    hdrs = ["dtype.h"],
+    visibility = later_folders(),
+)
 
 folder_library(
     name = "tensor",
