@@ -62,8 +62,8 @@ class GradientReducer {
   // Called by a step's last backward pass when a gradient is complete, so that full buckets can
   // leave.
   void OnGradientReady(const internal::GradientSlot& gradient);
-  // Sends the remaining buckets after that pass, and returns this rank's gradients of the tables.
-  // During graph capture, each send is a graph break.
+  // Sends the remaining buckets after a step's last backward pass, and returns this rank's
+  // gradients of the embedding tables. During graph capture, each send is a graph break.
   std::vector<Tensor> SendBuckets(const LocalLoss& loss);
   // Sums those tables' gradients and waits for the buckets. Only a lone rank may capture this.
   ReducedGradients Exchange(std::vector<Tensor> tables);

@@ -38,7 +38,8 @@ class RowBuilder {
   void Merge();
   void EndRow(int32_t label);
   void SkipRow(const std::string& cause);
-  // Counts a remark about the Place with this `number`, in the current row's file.
+  // Counts a remark for the log, such as a skipped comment, about line or row `number` of the
+  // current row's file.
   void Note(Remark remark, int64_t number);
 
   int32_t NumberOfToken(const std::string& token);

@@ -59,7 +59,7 @@ std::vector<nlohmann::json> RecoveryTest::History(const std::string& output) con
   std::ranges::copy(Records("epoch", output), std::back_inserter(records));
   for (nlohmann::json& record : records) {
     // Which algorithm runs, and so the traffic, follows from an estimate that is not saved. Nor are
-    // a GPU's recordings.
+    // a GPU's captured graphs.
     for (const char* name :
          {"gpu", "seconds", "samples_per_s", "bytes", "sparse_algorithm", "sparse_exchanges"})
       record.erase(name);
