@@ -138,7 +138,7 @@ def plan(bundle: Path, gpus: int, at_once: int) -> Plan:
     ]
     if not gpus:
         mpi = [on_ranks(suite, "mpi", ranks, {}) for ranks in (2, 4) for suite in distributed]
-        jobs = [shard for part in commands for shard in shards(part, at_once)]
+        jobs = [shard for part in commands for shard in shards(part, COMMAND_SHARDS)]
         return Plan([Stage(alone + mpi + jobs, at_once)], [])
 
     nccl: list[Part] = []
