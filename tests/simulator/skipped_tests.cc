@@ -32,6 +32,7 @@ constexpr Skipped kSkipped[] = {
     {"ReplayTest.AnSvdRunsEagerly", "cuSOLVER"},
     {"Sparse/OperatorTest.!(Replays*)/@(CsrTimesColumn|CsrTimesMatrix|MatrixUsedTwice)",
      "cuSPARSE"},
+    {"AffineTest.ACsrWeight*", "cuSPARSE"},
     {"CsrPropertyTest.Products*", "cuSPARSE"},
     {"CsrTest.@(AgreesWithSciPy|ProductsOfLongRows)*", "cuSPARSE"},
     {"CsrParameterTest.@(EveryOptimizer|IsSaved)*", "cuSPARSE"},

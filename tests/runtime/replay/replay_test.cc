@@ -241,13 +241,27 @@ TEST_F(ReplayTest, NamedFeaturesOfEachKindWithWeightsAndInBatchNegatives) {
   ExpectReplayWithTheEagerBits(model, data, options);
 }
 
-TEST_F(ReplayTest, ANumberThatChangesOnTheHostIsNeverReplayedStale) {
-  const Model model = [](const Module& module) -> LossFunction {
-    return [layer = Linear(module, 3, 2), scale = std::make_shared<double>(1)](const Batch& batch) {
-      return Square(layer(batch.inputs)) * (*scale *= 0.99);
-    };
+TEST_F(ReplayTest, ANumberThatChangesAtEveryStepIsNeverReplayedStale) {
+  const auto train = [](bool replay) {
+    const Module module({.device = TestDevice()});
+    const Linear layer(module, 3, 2);
+    const TensorDataset data = Numbers();
+    Trainer trainer(TestWorld(), module,
+                    {.max_steps = 9, .show_progress = false, .replay = replay});
+    double scale = 1;
+    for (const Batch& batch : trainer.Batches(data)) {
+      trainer.Step(batch, [&](const Batch& same) { return Square(layer(same.inputs)) * scale; });
+      scale *= 0.5;
+    }
+    return layer.weight;
   };
-  ExpectEagerBecauseOf("a number of the host's that changes between steps", model, Numbers());
+  testing::internal::CaptureStderr();
+  const Tensor weights = train(true);
+  const std::string line =
+      "steps run eagerly, because a number of the host's that changes between steps cannot be "
+      "captured\n";
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), Rank() == 0 ? line : "");
+  EXPECT_TRUE(SameBits(weights, train(false)));
 }
 
 TEST_F(ReplayTest, ANumberThatChangesLateIsReported) {
