@@ -57,6 +57,16 @@ Json ReadManifest(const fs::path& path) {
   return manifest;
 }
 
+// Whether the manifest lists every other entry of `folder`. A damaged manifest lists none.
+bool HoldsOnlyItsOwnFiles(const fs::path& folder) {
+  const Json files = ManifestIfIntact(folder).value("files", Json::object());
+  std::error_code unreadable;
+  for (const fs::path& entry : fs::directory_iterator(folder, unreadable)) {
+    if (entry.filename() != kManifest && !files.contains(entry.filename().string())) return false;
+  }
+  return !unreadable;
+}
+
 }  // namespace
 
 CheckpointWriter::CheckpointWriter(const fs::path& parent, int64_t step)
@@ -90,6 +100,7 @@ void CheckpointWriter::Commit(const Json& record, int64_t keep) {
 
   const std::vector<fs::path> all = ListCheckpoints(path_.parent_path());
   for (int64_t old = keep; old < std::ssize(all); ++old) {
+    if (!HoldsOnlyItsOwnFiles(all[old])) continue;
     // Renamed first, so that a kill leaves no half of one under a checkpoint's name.
     fs::rename(all[old], partial_path_);
     fs::remove_all(partial_path_);
@@ -110,6 +121,16 @@ std::vector<fs::path> ListCheckpoints(const fs::path& parent) {
 }
 
 bool HasManifest(const fs::path& folder) { return fs::exists(folder / kManifest); }
+
+Json ManifestIfIntact(const fs::path& folder) {
+  try {
+    return ReadManifest(folder / kManifest);
+  } catch (const Error&) {
+    return Json::object();
+  } catch (const Json::exception&) {
+    return Json::object();
+  }
+}
 
 bool IsCheckpointEntry(const fs::path& path) {
   const std::string name = path.filename();

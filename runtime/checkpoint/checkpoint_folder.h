@@ -28,8 +28,8 @@ class CheckpointWriter {
 
   // Writes one file of the checkpoint, and returns its checksum.
   uint32_t Add(const std::string& name, const FileContents& contents);
-  // Then removes all but the newest `keep`. `record` holds no floating-point number, whose text
-  // could differ when it is written again to be checked.
+  // Then removes all but the newest `keep`, and those that hold a file of the user's. `record`
+  // holds no floating-point number, whose text could differ when it is written again to be checked.
   void Commit(const nlohmann::json& record, int64_t keep);
 
  private:
@@ -42,6 +42,8 @@ class CheckpointWriter {
 std::vector<std::filesystem::path> ListCheckpoints(const std::filesystem::path& parent);
 
 bool HasManifest(const std::filesystem::path& folder);
+// A checkpoint's manifest, or an empty object if that is missing or damaged. No other file is read.
+nlohmann::json ManifestIfIntact(const std::filesystem::path& folder);
 // Whether a run gives this name to a checkpoint: a whole, unfinished or damaged one.
 bool IsCheckpointEntry(const std::filesystem::path& path);
 

@@ -76,9 +76,12 @@ std::vector<fs::path> EntriesOf(const fs::path& folder) {
 
 }  // namespace
 
+bool HasForeignReport(const RunPaths& paths) {
+  return fs::exists(paths.report()) && !BeginsWith(paths.report(), kReportStart);
+}
+
 bool MayDrawReport(const RunPaths& paths) {
-  return IsMetricsLog(paths.metrics()) &&
-         (!fs::exists(paths.report()) || BeginsWith(paths.report(), kReportStart));
+  return IsMetricsLog(paths.metrics()) && !HasForeignReport(paths);
 }
 
 RunFolder::RunFolder(fs::path path, double wait_seconds) : RunPaths{std::move(path)} {

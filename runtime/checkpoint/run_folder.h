@@ -25,6 +25,8 @@ struct RunPaths {
   std::filesystem::path folder;
 };
 
+// Whether the folder has a report.html that Lockstep did not write.
+bool HasForeignReport(const RunPaths& paths);
 // Whether the folder has a run's metrics, and no report.html of anyone else's.
 bool MayDrawReport(const RunPaths& paths);
 

@@ -139,6 +139,10 @@ fs::path WriteRunReport(const fs::path& folder) {
   const RunPaths paths{folder};
   if (std::error_code ignored; !fs::is_regular_file(paths.metrics(), ignored))
     throw BadInput(folder.string(), ": this is not a run's folder, since it has no metrics.jsonl");
+  if (HasForeignReport(paths)) {
+    throw BadInput(paths.report().string(),
+                   ": Lockstep did not write this, and a report would replace it. Move it away");
+  }
   const History history = ReadHistory(paths.metrics());
   const std::optional<Profile> profile = ReadProfile(paths.profile());
 

@@ -138,6 +138,23 @@ TEST_F(OwnershipTest, AReplacedInitFromIsRefusedAndADeletedOneIsNotNeeded) {
   ExpectRefusal(Lockstep(job), "the content of train.init_from is weights with checksum");
 }
 
+TEST_F(OwnershipTest, ACheckpointThatHoldsTheUsersFileIsNotPruned) {
+  const Words job = {"train.keep_checkpoints=1", "train.checkpoint_every=11"};
+  Succeed(ResumeWith(1, job + Words{"train.epochs=1"}));
+  WriteOwn("run/checkpoints/step-11/notes.txt");
+  Succeed(ResumeWith(1, job));
+  EXPECT_THAT(Checkpoints(), ElementsAre("step-11", "step-55"));
+  EXPECT_EQ(folder_.Read("run/checkpoints/step-11/notes.txt"), "the user's");
+}
+
+TEST_F(OwnershipTest, TheReportCommandDoesNotReplaceTheUsersPage) {
+  Succeed(ResumeWith(1));
+  Succeed({"report", "run"});
+  WriteOwn("run/report.html");
+  ExpectRefusal(Lockstep({"report", "run"}), "run/report.html: Lockstep did not write this");
+  EXPECT_EQ(folder_.Read("run/report.html"), "the user's");
+}
+
 // It has no Fingerprint.
 class OwnSamples final : public Dataset {
  public:
