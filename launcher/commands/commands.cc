@@ -61,8 +61,7 @@ int DemoCommand(const Invocation& invocation) {
         communicator.Barrier();
         if (is_elsewhere && communicator.rank() == communicator.host()) WriteDemo(folder);
         communicator.Barrier();
-        Job job = ReadJob(folder / "job.toml", {});
-        job.training.fresh = true;
+        const Job job = ReadJob(folder / "job.toml", {}, /*fresh=*/true);
         const World world(communicator, job.world);
         const Metrics valid = RunJob(world, job).valid.value_or(Metrics());
         world.Print(absl::StrFormat("AUC %.4f on %d held-out rows; the planted model allows %.4f",
@@ -76,12 +75,11 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
   Job job;
   std::exception_ptr mistake;
   try {
-    job = ReadJob(job_file, invocation.assignments);
+    job = ReadJob(job_file, invocation.assignments, fresh);
   } catch (const Error&) {
     if (!IsStartedAsTask(invocation, RankProgram::kTrainer)) throw;
     mistake = std::current_exception();
   }
-  job.training.fresh = fresh;
   const Needs needs{.program = RankProgram::kTrainer,
                     .default_ranks = job.world.device == Device::kCpu ? 1 : GpusOr(1),
                     .timeout_seconds = job.world.timeout_seconds,

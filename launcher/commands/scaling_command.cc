@@ -57,7 +57,8 @@ int ScalingCommand(const Invocation& invocation, const std::filesystem::path& jo
           "not under mpirun or srun");
     });
   }
-  Job job = ReadJob(job_file, invocation.assignments);
+  // A measurement resumes no run.
+  Job job = ReadJob(job_file, invocation.assignments, /*fresh=*/true);
   options.output = ScalingFolder(options.output, job.training.output);
   if (options.is_rank) {
     return JoinAndRun(job.world.timeout_seconds, [&](Communicator& communicator) {

@@ -28,6 +28,7 @@ constexpr const char* kOptimizer = "optimizer.safetensors";
 constexpr const char* kExtraState = "extra.safetensors";
 constexpr const char* kPluginStates = "plugins.cbor";
 constexpr const char* kInitFromFact = "the content of train.init_from";
+constexpr const char* kWarmStartFact = "the model.json beside train.init_from";
 constexpr std::string_view kHowToStartOver =
     "pass --fresh (TrainOptions::fresh in C++) to set that run aside and start over";
 
@@ -61,7 +62,34 @@ void KeepAsDamaged(const fs::path& folder) {
   Rename(folder, aside);
 }
 
+// The model.json beside the weights that are named `init_from` and are now at `located`, or an
+// empty path. A link stays where it is when its target moves, and so does the file beside it.
+fs::path DescriptionBeside(const fs::path& init_from, const fs::path& located) {
+  std::error_code ignored;
+  const fs::path path =
+      (fs::is_symlink(init_from, ignored) ? init_from : located).parent_path() / kDescription;
+  return fs::exists(path, ignored) ? path : fs::path();
+}
+
 }  // namespace
+
+fs::path DescriptionOfInitialWeights(const fs::path& init_from, const fs::path& output,
+                                     bool fresh) {
+  if (init_from.empty()) return {};
+  if (output.empty()) return DescriptionBeside(init_from, init_from);
+  const RunFolder folder(output);
+  const bool starts_over = fresh && !IsLaterTryBy(DetectAttempt(), folder.owner());
+  fs::path beside = DescriptionBeside(init_from, folder.Locate(init_from, starts_over));
+  if (!beside.empty() || starts_over || !fs::is_directory(folder.checkpoints())) return beside;
+  for (const fs::path& checkpoint : ListCheckpoints(folder.checkpoints())) {
+    const Json manifest = ManifestIfIntact(checkpoint);
+    fs::path saved = checkpoint / kDescription;
+    if (manifest.value("job", Json()).contains(kWarmStartFact) && fs::is_regular_file(saved) &&
+        manifest.value(Json::json_pointer("/files") / kDescription, Json()) == ChecksumOfFile(saved))
+      return saved;
+  }
+  return {};
+}
 
 Checkpointer::Checkpointer(const World& world, const Module& model, TrainingState state,
                            RunFingerprint fingerprint, CheckpointOptions options)
@@ -158,6 +186,7 @@ void Checkpointer::LoadInitialWeights(const fs::path& path) {
   Checksum checksum;
   for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);
   fingerprint_[kInitFromFact] = absl::StrFormat("weights with checksum %08x", checksum.value());
+  if (!DescriptionBeside(options_.init_from, path).empty()) fingerprint_[kWarmStartFact] = "present";
 }
 
 bool Checkpointer::CanResume() const {
@@ -181,9 +210,11 @@ void Checkpointer::Resume(const Found& found) {
   }
   // Later checkpoints say of the run's beginning what this one does.
   initial_weights_ = found.record.initial_weights;
-  fingerprint_.erase(kInitFromFact);
-  if (const auto fact = found.record.job.find(kInitFromFact); fact != found.record.job.end())
-    fingerprint_.insert(*fact);
+  for (const char* name : {kInitFromFact, kWarmStartFact}) {
+    fingerprint_.erase(name);
+    if (const auto fact = found.record.job.find(name); fact != found.record.job.end())
+      fingerprint_.insert(*fact);
+  }
 }
 
 std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {

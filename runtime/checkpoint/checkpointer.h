@@ -37,6 +37,12 @@ struct CheckpointOptions {
   bool show_progress = false;
 };
 
+// The model.json that describes the weights `init_from` for a job with this output folder, or an
+// empty path if they have none. It follows weights that `fresh` has moved to old/. If it has been
+// deleted since the run began, the newest checkpoint's model.json stands in for it.
+std::filesystem::path DescriptionOfInitialWeights(const std::filesystem::path& init_from,
+                                                  const std::filesystem::path& output, bool fresh);
+
 // Keeps a run's state in its output folder. All ranks make every call. Only rank 0 touches files,
 // so hosts need share none.
 class Checkpointer {

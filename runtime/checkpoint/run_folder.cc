@@ -104,7 +104,11 @@ RunFolder::RunFolder(fs::path path, double wait_seconds) : RunPaths{std::move(pa
   std::move(unlock).Cancel();
 }
 
-RunFolder::~RunFolder() { close(lock_); }
+RunFolder::RunFolder(fs::path path) : RunPaths{std::move(path)} { ReadRecord(); }
+
+RunFolder::~RunFolder() {
+  if (lock_ >= 0) close(lock_);
+}
 
 void RunFolder::ReadRecord() {
   holds_run_ =

@@ -43,6 +43,8 @@ class RunFolder : public RunPaths {
  public:
   // Waits `wait_seconds` for a job that is ending, and then throws BadInput.
   RunFolder(std::filesystem::path path, double wait_seconds);
+  // Only looks at the folder, which need not exist, and takes no lock. Keep the object const.
+  explicit RunFolder(std::filesystem::path path);
   ~RunFolder();
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
@@ -80,7 +82,7 @@ class RunFolder : public RunPaths {
   // `path` relative to the run's folder, so that it stays right if the folder is moved.
   std::string Relative(const std::filesystem::path& path) const;
 
-  int lock_;
+  int lock_ = -1;
   bool holds_run_ = false;
 
   // The members below are saved in .run.json.

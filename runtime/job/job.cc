@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "comm/group/job_control.h"
+#include "runtime/checkpoint/checkpointer.h"
 #include "runtime/job/feeding.h"
 #include "runtime/job/job_file.h"
 #include "runtime/job/model_store.h"
@@ -49,6 +50,10 @@ ExchangeOptions ReadExchange(Settings& settings) {
   return options;
 }
 
+std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem::path& job_path) {
+  return settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
+}
+
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
   TrainOptions options{.optimizer = ReadOptimizer(settings, model.kind->optimizer)};
@@ -63,8 +68,7 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.exchange = ReadExchange(settings);
   options.init_from = settings.Path("train.init_from").value_or("");
   options.load.skip = settings.Words("train.init_skip").value_or(Names());
-  options.output =
-      settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
+  options.output = ReadOutputFolder(settings, job_path);
   options.log_every = settings.Integer("train.log_every", 1).value_or(options.log_every);
   options.trace_steps = settings.Integer("train.trace_steps", 0, Trace::kMostSteps).value_or(0);
   options.checkpoint_every = settings.Integer("train.checkpoint_every", 0).value_or(0);
@@ -107,10 +111,14 @@ WorldOptions ReadWorld(Settings& settings) {
 
 }  // namespace
 
-Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments) {
+Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments,
+            bool fresh) {
   Settings settings = ReadJobFile(path, assignments);
+  settings.set_warm_start(DescriptionOfInitialWeights(settings.Path("train.init_from").value_or(""),
+                                                      ReadOutputFolder(settings, path), fresh));
   Job job{.model = MakeModel(settings)};
   job.training = ReadTraining(settings, path, job.model);
+  job.training.fresh = fresh;
   job.world = ReadWorld(settings);
   job.train_files = settings.Files("data.train").value_or(Files());
   job.valid_files = settings.Files("data.valid").value_or(Files());

@@ -28,8 +28,10 @@ struct Job {
   WorldOptions world;
 };
 
-// `assignments`, each of the form "table.key=value", override the keys in the file.
-Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments);
+// `assignments`, each of the form "table.key=value", override the keys in the file. `fresh` is
+// the command's --fresh, which decides where the model of train.init_from is found.
+Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments,
+            bool fresh = false);
 
 // The arguments for Train. The world must outlive them.
 struct ReadyJob {

@@ -93,13 +93,9 @@ Settings ReadDescription(const std::filesystem::path& path) {
   return settings;
 }
 
-std::optional<Settings> DescriptionOfWarmStart(Settings& job) {
-  const std::optional<std::filesystem::path> weights = job.Path("train.init_from");
-  std::error_code ignored;
-  if (!weights.has_value() ||
-      !std::filesystem::exists(weights->parent_path() / "model.json", ignored))
-    return std::nullopt;
-  return ReadDescription(weights->parent_path() / "model.json");
+std::optional<Settings> DescriptionOfWarmStart(const Settings& job) {
+  if (job.warm_start().empty()) return std::nullopt;
+  return ReadDescription(job.warm_start());
 }
 
 int ReaderVersionOfRun(const World& world, const TrainOptions& options) {

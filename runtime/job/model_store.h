@@ -22,8 +22,8 @@ std::filesystem::path ModelFolder(const std::filesystem::path& folder);
 // Reads a model.json as keys of [model]. An object in a list gives keys like "model.recipe.0.name".
 Settings ReadDescription(const std::filesystem::path& path);
 
-// The model.json beside the weights that a job's train.init_from names, if there is one.
-std::optional<Settings> DescriptionOfWarmStart(Settings& job);
+// The model.json of the weights that a job's train.init_from names, if ReadJob found one.
+std::optional<Settings> DescriptionOfWarmStart(const Settings& job);
 
 // The version of the file readers for a job that trains with `options`: that of the checkpoint
 // which it will resume, or else the newest. All ranks call it.

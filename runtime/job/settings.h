@@ -46,6 +46,10 @@ class Settings {
   // A copy in which nothing has asked for any key yet.
   Settings WithNoKeyKnown() const;
 
+  // The model.json of the model that a job starts from, or an empty path.
+  const std::filesystem::path& warm_start() const { return warm_start_; }
+  void set_warm_start(std::filesystem::path path) { warm_start_ = std::move(path); }
+
   // Each getter below returns nothing if the key is not set, and throws BadInput if its value is
   // not of the kind asked for.
   std::optional<bool> Boolean(const std::string& key);
@@ -85,6 +89,7 @@ class Settings {
   std::string source_;
   std::map<std::string, Entry> entries_;
   std::set<std::string> known_;
+  std::filesystem::path warm_start_;
 };
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "runtime/checkpoint/checkpointer.h"
 #include "runtime/data/sampling.h"
 #include "tests/recovery/recovery.h"
 
@@ -153,6 +154,71 @@ TEST_F(OwnershipTest, TheReportCommandDoesNotReplaceTheUsersPage) {
   WriteOwn("run/report.html");
   ExpectRefusal(Lockstep({"report", "run"}), "run/report.html: Lockstep did not write this");
   EXPECT_EQ(folder_.Read("run/report.html"), "the user's");
+}
+
+// Each model first trains on old.csv. It is then fine-tuned on new.csv, from which a job would
+// learn another recipe, vocabulary and set of labels.
+class WarmStartTest : public OwnershipTest, public testing::WithParamInterface<const char*> {
+ protected:
+  WarmStartTest() {
+    std::string old_rows = "text,amount,label\n";
+    std::string new_rows = old_rows;
+    for (int row = 0; row < 110; ++row) {
+      absl::StrAppend(&old_rows, "w", row % 7, ",", row * 0.5, ",c", row % 3, "\n");
+      absl::StrAppend(&new_rows, "w", row % 4 + 5, ",", row * 0.75, ",c", row % 2, "\n");
+    }
+    folder_.Write("old.csv", old_rows);
+    folder_.Write("new.csv", new_rows);
+    folder_.Write("job.toml", absl::StrCat("data.train = 'new.csv'\nmodel = {", GetParam(),
+                                           "}\n[train]\noutput = 'run'\nbatch_size = 10\n",
+                                           "device = '", NameOf(TestDevice()), "'\n"));
+  }
+
+  void ExpectSameModel(const std::string& other) const {
+    EXPECT_EQ(ModelBytes(), ModelBytes(other));
+    EXPECT_EQ(folder_.Read("run/model/model.json"), folder_.Read(other + "/model/model.json"));
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Kinds, WarmStartTest,
+                         testing::Values("kind = 'mlp', hidden = [4]",
+                                         "kind = 'lstm_classifier', embedding = 4, hidden = 4"),
+                         [](const auto& kind) { return kind.index == 0 ? "Tabular" : "Text"; });
+
+TEST_P(WarmStartTest, TheDescriptionFollowsTheWeightsThatFreshMoved) {
+  Succeed(ResumeWith(1, {"data.train=old.csv"}));
+  const std::string own_model = "train.init_from=run/model/model.safetensors";
+  const std::string step = ExpectStoppedAndSaved(Interrupt(TrainWith(1, {own_model})));
+  const Finished again = Interrupt(TrainWith(2, {own_model}));
+  EXPECT_THAT(again.err, HasSubstr("resuming from step " + step + "\n"));
+
+  const int epochs = std::stoi(ExpectStoppedAndSaved(again)) / 11 + 1;
+  Succeed(ResumeWith(1, {own_model, absl::StrCat("train.epochs=", epochs)}));
+  EXPECT_EQ(folder_.Read("run/model/model.json"), folder_.Read("run/old/1/model/model.json"));
+  EXPECT_FALSE(Exists("run/old/2"));
+}
+
+TEST_P(WarmStartTest, TheFolderOfInitFromMayBeDeletedOnceThereIsACheckpoint) {
+  Succeed(ResumeWith(1, {"data.train=old.csv", "train.output=body"}));
+  const std::string body = "train.init_from=body/model/model.safetensors";
+  Succeed(ResumeWith(1, {body, "train.epochs=3", "train.output=whole"}));
+  Succeed(ResumeWith(1, {body, "train.epochs=1", "train.keep_checkpoints=1"}));
+  fs::remove_all(folder_.path() / "body");
+  // The second of these resumes from a checkpoint that was written after the deletion.
+  for (const char* epochs : {"train.epochs=2", "train.epochs=3"})
+    Succeed(ResumeWith(1, {body, epochs, "train.keep_checkpoints=1"}));
+  ExpectSameModel("whole");
+  ExpectRefusal(Lockstep(TrainWith(1, {body})), "body/model/model.safetensors");
+}
+
+TEST_F(OwnershipTest, ARunFromBareWeightsDoesNotTakeItsCheckpointsDescription) {
+  UseTextJob();
+  Succeed(TrainWith(1, {"train.max_steps=0", "train.output=body"}));
+  folder_.Write("first", ModelBytes("body"));
+  Succeed(ResumeWith(1, {"train.init_from=first", "train.epochs=1"}));
+  fs::remove(folder_.path() / "first");
+  EXPECT_EQ(DescriptionOfInitialWeights(folder_.path() / "first", folder_.path() / "run", false), "");
+  Succeed(ResumeWith(1, {"train.init_from=first", "train.epochs=2"}));
 }
 
 // It has no Fingerprint.
