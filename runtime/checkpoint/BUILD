@@ -5,6 +5,7 @@ folder_library(
     hdrs = [
         "checkpoint_folder.h",
         "checkpointer.h",
+        "finite_weights.h",
         "progress.h",
         "run_fingerprint.h",
         "run_folder.h",
@@ -16,7 +17,9 @@ folder_library(
         "//comm/sparse",
         "//ops/autograd",
         "//ops/base",
+        "//ops/elementwise",
         "//ops/plugin",
+        "//ops/reduce",
         "//ops/tensor",
         "//runtime/data",
         "//runtime/io",

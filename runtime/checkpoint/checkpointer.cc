@@ -11,6 +11,7 @@
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/storage.h"
 #include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/finite_weights.h"
 #include "runtime/checkpoint/plugin_states.h"
 #include "runtime/io/output_file.h"
 #include "runtime/io/safetensors_file.h"
@@ -182,6 +183,8 @@ Checkpointer::Found Checkpointer::Load() {
 void Checkpointer::LoadInitialWeights(const fs::path& path) {
   if (path.empty()) return;
   if (const auto note = LoadInto(path, state_.weights, options_.load)) world_.Log(*note);
+  // A program's buffers may hold infinities on purpose, as an attention mask does.
+  RequireFiniteAsLoaded(path, IsBuiltIn(fingerprint_) ? state_.weights : model_.parameters());
   if (!folder_) return;
   Checksum checksum;
   for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);

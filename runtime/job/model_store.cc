@@ -4,6 +4,7 @@
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
+#include "runtime/checkpoint/finite_weights.h"
 #include "runtime/checkpoint/run_fingerprint.h"
 #include "runtime/checkpoint/run_folder.h"
 #include "runtime/io/checksum.h"
@@ -125,6 +126,7 @@ BuiltInModel LoadModel(const World& world, const std::filesystem::path& folder,
   description.RejectUnknownKeys("data.");
   const Module module = BuildNetwork(model, world, /*seed=*/1, OptimizerLoad());
   if (const auto note = LoadInto(saved / "model.safetensors", module.state())) world.Log(*note);
+  RequireFiniteAsLoaded(saved / "model.safetensors", module.state());
   if (world.size() > 1) {
     Checksum checksum;
     checksum.Add(DescribeModel(model));

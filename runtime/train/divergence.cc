@@ -1,9 +1,9 @@
 #include "runtime/train/divergence.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "ops/reduce/reduce.h"
+#include "ops/base/error.h"
+#include "runtime/checkpoint/finite_weights.h"
 
 namespace lockstep {
 namespace {
@@ -29,10 +29,9 @@ void RequireRecovered(const StepStats& stats) {
 }
 
 void RequireFinite(const std::vector<NamedTensor>& weights) {
-  for (const auto& [name, tensor] : weights) {
-    if (!std::isfinite(Sum(tensor.Detach()).item()))
-      throw Failure("training stopped: ", name,
-                    " is not finite. Lower the learning rate, or raise epsilon");
+  if (const std::optional<std::string> name = FirstNotFinite(weights)) {
+    throw Failure("training stopped: ", *name,
+                  " is not finite. Lower the learning rate, or raise epsilon");
   }
 }
 

@@ -1,5 +1,6 @@
 // The job keys train.freeze, train.init_skip and train.drop_last.
 
+#include <cmath>
 #include <map>
 
 #include "tests/support/command.h"
@@ -128,6 +129,25 @@ TEST_F(FineTuningTest, ANewOutputLayerMayTakeItsLabelsFromAnotherColumn) {
   }
   ExpectRefusal(Lockstep(TrainWith(1, head + Words{"data.label_column=text"})),
                 "which the model of train.init_from reads as a feature");
+}
+
+TEST_F(FineTuningTest, LoadedWeightsThatAreNotFiniteAreRefusedByName) {
+  Succeed(TrainWith(1, {"train.max_steps=0", "train.output=body"}));
+  const auto fill_factors = [&](double value) {
+    std::vector<NamedTensor> weights;
+    for (const auto& [name, tensor] : Saved("body"))
+      weights.push_back({name, name == "factors.weight" ? Tensor::Full(tensor.shape(), value) : tensor});
+    SaveTensors(folder_.path() / "body/model/model.safetensors", weights);
+  };
+  const Words job = TrainWith(1, {"train.init_from=body/model/model.safetensors", "train.max_steps=0"});
+  for (const double value : {NAN, -INFINITY}) {
+    fill_factors(value);
+    for (const Words& command : {job, Words{"predict", "body", "valid.svm"}})
+      ExpectRefusal(Lockstep(command), "model.safetensors: \"factors.weight\" is not finite");
+  }
+  // Only the sum of these weights is infinite.
+  fill_factors(3e38);
+  Succeed(job);
 }
 
 TEST_F(FineTuningTest, AResNetGetsANewOutputLayer) {
