@@ -30,8 +30,13 @@ constexpr const char* kExtraState = "extra.safetensors";
 constexpr const char* kPluginStates = "plugins.cbor";
 constexpr const char* kInitFromFact = "the content of train.init_from";
 constexpr const char* kWarmStartFact = "the model.json beside train.init_from";
-constexpr std::string_view kHowToStartOver =
-    "pass --fresh (TrainOptions::fresh in C++) to set that run aside and start over";
+
+// A job that has `fresh` meets the old run only when it is a later try of the job that began it.
+std::string_view HowToStartOver(bool fresh) {
+  return fresh ? "submit a new job to start over, with another LOCKSTEP_JOB_ID if that is set: a "
+                 "job that is tried again resumes even with --fresh"
+               : "pass --fresh (TrainOptions::fresh in C++) to set that run aside and start over";
+}
 
 std::string ResidualFile(int rank) { return absl::StrCat("owed-", rank, ".safetensors"); }
 
@@ -39,9 +44,9 @@ FileContents Holding(const std::vector<NamedTensor>& tensors) {
   return [&tensors](const ByteSink& sink) { WriteSafetensors(sink, tensors); };
 }
 
-Error AnotherJob(const fs::path& checkpoint, std::string_view changes) {
+Error AnotherJob(const fs::path& checkpoint, std::string_view changes, bool fresh) {
   return BadInput("cannot resume from ", checkpoint.lexically_normal().string(), ": ", changes,
-                  ". Undo the change, choose another output folder, or ", kHowToStartOver);
+                  ". Undo the change, choose another output folder, or ", HowToStartOver(fresh));
 }
 
 bool IsLaterTryBy(const Attempt& attempt, const RunOwner& owner) {
@@ -172,7 +177,7 @@ Checkpointer::Found Checkpointer::Load() {
     throw BadInput(folder.folder.lexically_normal().string(),
                    ": it holds a finished run with no checkpoint to resume from. Choose another "
                    "output folder, or ",
-                   kHowToStartOver);
+                   HowToStartOver(options_.fresh));
   }
   if (!starts_over)
     folder.Claim(options_.fresh ? RunOwner{attempt.launch, attempt.job} : folder.owner());
@@ -209,7 +214,7 @@ void Checkpointer::Resume(const Found& found) {
   const std::string other = FirstOtherWeights(initial_weights_, found.record.initial_weights);
   if (!other.empty() && !FirstOtherWeights(initial_weights_, SketchWeights(model_)).empty()) {
     throw AnotherJob(found.folder, absl::StrCat("the initial weights of parameter ", other,
-                                                " are not those that the run began with"));
+                                                " are not those that the run began with"), options_.fresh);
   }
   // Later checkpoints say of the run's beginning what this one does.
   initial_weights_ = found.record.initial_weights;
@@ -235,13 +240,13 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
     }
     record.job.merge(SettingsThatTheFirstReleaseImplies());
     const std::string changes = Differences(fingerprint_, "now", record.job, "in the checkpoint");
-    if (!changes.empty()) throw AnotherJob(folder, changes);
+    if (!changes.empty()) throw AnotherJob(folder, changes, options_.fresh);
     for (const fs::path& newer : damaged) KeepAsDamaged(newer);
     return Found{folder, record};
   }
   if (damaged.empty()) return std::nullopt;
   throw BadInput(folder_->checkpoints().string(), ": every checkpoint is damaged; ",
-                 kHowToStartOver);
+                 HowToStartOver(options_.fresh));
 }
 
 void Checkpointer::Save(const Progress& progress) {

@@ -127,6 +127,14 @@ TEST_F(OwnershipTest, ARequeueUnderFreshGoesOnAndAnotherJobStartsOver) {
               AllOf(HasSubstr("old/3"), HasSubstr("the same command without --fresh resumes")));
 }
 
+TEST_F(OwnershipTest, ARetryWithAnotherSeedIsNotToldToPassFreshAgain) {
+  ASSERT_EQ(Lockstep(TrainWith(1), {"LOCKSTEP_JOB_ID=pod"}).status, 0);
+  const Finished retried = Lockstep(TrainWith(1, {"train.seed=9"}), {"LOCKSTEP_JOB_ID=pod"});
+  ExpectRefusal(retried, "submit a new job to start over");
+  EXPECT_THAT(retried.err, Not(HasSubstr("pass --fresh")));
+  ExpectRefusal(Lockstep(ResumeWith(1, {"train.seed=9"})), "pass --fresh");
+}
+
 TEST_F(OwnershipTest, AReplacedInitFromIsRefusedAndADeletedOneIsNotNeeded) {
   for (const std::string seed : {"1", "2"})
     Succeed(TrainWith(1, {"train.seed=" + seed, "train.max_steps=0", "train.output=" + seed}));
