@@ -16,18 +16,18 @@ class HostConstants {
   // The numbers' bits, so that NaN equals itself.
   using Set = std::set<uint64_t>;
 
-  explicit HostConstants(Set& found) : outer_(std::exchange(open_, &found)) {}
-  ~HostConstants() { open_ = outer_; }
+  explicit HostConstants(Set& found) : outer_(std::exchange(innermost, &found)) {}
+  ~HostConstants() { innermost = outer_; }
   HostConstants(const HostConstants&) = delete;
   HostConstants& operator=(const HostConstants&) = delete;
 
   // Zero is left out, since operators also start their results from it.
   static void Note(double value) {
-    if (open_ != nullptr && value != 0) open_->insert(std::bit_cast<uint64_t>(value));
+    if (innermost != nullptr && value != 0) innermost->insert(std::bit_cast<uint64_t>(value));
   }
 
  private:
-  static inline thread_local Set* open_ = nullptr;
+  static inline thread_local Set* innermost = nullptr;
   Set* outer_;
 };
 

@@ -162,7 +162,8 @@ StepResult TrainingRun::Step(const Batch& batch, const LossFunction& loss) {
   if (!shard_.has_value())
     throw BadInput(
         "Step: call it once for each batch, inside the loop over this Trainer's Batches");
-  BatchShard first = *std::exchange(shard_, std::nullopt);
+  BatchShard first = std::move(*shard_);
+  shard_.reset();
   if (!HaveSameTensors(batch, batch_)) {
     if (options_.accumulate > 1)
       throw BadInput(
