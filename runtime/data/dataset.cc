@@ -1,12 +1,12 @@
 #include "runtime/data/dataset.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/storage.h"
+#include "runtime/data/flat_batch.h"
 #include "runtime/io/checksum.h"
 
 namespace lockstep {
@@ -22,17 +22,6 @@ int64_t BytesIn(const Tensor& tensor) {
 
 Tensor TakeIfDefined(const Tensor& all, const Tensor& rows) {
   return all.defined() ? TakeRows(all, rows.To(all.device())) : Tensor();
-}
-
-void RequireSampleWeights(const Tensor& weights) {
-  if (weights.storage() != Storage::kDense || weights.rank() != 1)
-    throw BadInput("FeatureDataset: the weights must be a dense vector, not ", weights.Describe());
-  const std::vector<double> all = Cast(weights, DType::kFloat64).ToVector<double>();
-  const auto bad =
-      std::ranges::find_if(all, [](double one) { return !std::isfinite(one) || one < 0; });
-  if (bad != all.end())
-    throw BadInput("FeatureDataset: sample ", bad - all.begin(), " has the weight ", *bad,
-                   "; a weight is a finite number of 0 or more");
 }
 
 }  // namespace
@@ -114,7 +103,7 @@ FeatureDataset::FeatureDataset(Features features, Tensor labels, Tensor weights)
     require_a_row_each(absl::StrCat("\"", feature.name, "\""), rows_of(feature));
   require_a_row_each("`labels`", labels_);
   require_a_row_each("`weights`", weights_);
-  if (weights_.defined()) RequireSampleWeights(weights_);
+  if (weights_.defined()) RequireSampleWeights("FeatureDataset", weights_);
   size_ = rows_of(first).size(0);
 
   for (const Feature& feature : features_) {

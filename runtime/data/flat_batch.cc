@@ -1,7 +1,9 @@
 #include "runtime/data/flat_batch.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "ops/shape/shape_ops.h"
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/row_merge.h"
 #include "ops/tensor/storage.h"
@@ -46,7 +48,22 @@ bool IsSameTensor(const Tensor& first, const Tensor& second) {
 
 }  // namespace
 
+void RequireSampleWeights(std::string_view owner, const Tensor& weights) {
+  if (weights.storage() != Storage::kDense || weights.rank() != 1)
+    throw BadInput(owner, ": the weights must be a dense vector, not ", weights.Describe());
+  const Tensor all = Cast(weights.Detach(), DType::kFloat64).To(Device::kCpu);
+  const double* const values = all.data<double>();
+  for (int64_t i = 0; i < all.size(0); ++i) {
+    if (std::isfinite(values[i]) && values[i] >= 0) continue;
+    throw BadInput(owner, ": sample ", i, " has the weight ", values[i],
+                   "; a weight is a finite number of 0 or more");
+  }
+}
+
 FlatBatch FlatBatch::Of(const Batch& batch, bool for_gpu) {
+  // Weights on a GPU are not checked, since reading them would make every step wait.
+  if (batch.weights.defined() && batch.weights.device() == Device::kCpu)
+    RequireSampleWeights("Batch::weights", batch.weights);
   FlatBatch flat{.labels = batch.labels, .weights = batch.weights, .noise = batch.noise};
   flat.features.push_back(Flatten({"", batch.inputs, batch.lengths}, for_gpu));
   for (const Feature& feature : batch.features) flat.features.push_back(Flatten(feature, for_gpu));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ops/ragged/device_lengths.h"
@@ -31,7 +32,8 @@ struct FlatFeature {
 // A batch taken apart into plain tensors, so that they can be copied together. Any may be
 // undefined.
 struct FlatBatch {
-  // CSR inputs and sequences are taken apart only `for_gpu`. A CPU uses them as they are.
+  // CSR inputs and sequences are taken apart only `for_gpu`. A CPU uses them as they are. Throws
+  // if weights on the CPU are negative or not finite.
   static FlatBatch Of(const Batch& batch, bool for_gpu);
   Batch Whole() const;
 
@@ -49,6 +51,9 @@ struct FlatBatch {
   // Until DeviceDataset gathers the batch: the samples' rows in the data set.
   Tensor rows;
 };
+
+// Throws BadInput, naming `owner`, unless `weights` is a dense vector of finite numbers of 0 or more.
+void RequireSampleWeights(std::string_view owner, const Tensor& weights);
 
 // A copy of `batch` on `device`. The lengths of sequences stay on the CPU.
 Batch MoveBatch(const Batch& batch, Device device);

@@ -386,6 +386,14 @@ void TrainingRun::ReadStats() {
     log_->Note(absl::StrCat("warning: a gradient was not finite, so all ranks skipped step ",
                             stats.last_skipped_step, " (", stats.skipped, " skipped so far)"));
   }
+  // The mean of no losses is NaN. A NaN among the losses would reach their sum, or skip the step.
+  const bool counted_nothing = std::isnan(stats.last_loss) && !std::isnan(stats.loss_sum) &&
+                               stats.last_skipped_step != stats.steps && stats.last_gradient_norm == 0;
+  if (counted_nothing && world_.rank() == 0 && !std::exchange(has_noted_empty_step_, true)) {
+    log_->Note(absl::StrCat("note: no loss counts in step ", stats.steps,
+                            ", since all have a weight of 0 or an ignored label. Such a step "
+                            "updates nothing, and its loss is nan"));
+  }
   RequireNotDiverged(stats);
 }
 

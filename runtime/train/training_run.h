@@ -104,6 +104,7 @@ class TrainingRun {
   int64_t bytes_before_step_ = 0;
   // What any rank asked for during the last step.
   uint64_t requested_ = 0;
+  bool has_noted_empty_step_ = false;
   // How long the last validation took. The first may take any time.
   double validation_seconds_ = INFINITY;
   Stopwatch since_saved_;

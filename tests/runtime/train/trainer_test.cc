@@ -290,6 +290,50 @@ TEST_F(TrainerTest, MisuseIsNamed) {
               HasSubstr("has not begun"));
 }
 
+TEST_F(TrainerTest, BadWeightsOnAChangedOrCustomBatchAreRefused) {
+  for (const double weight : {-1.0F, NAN, INFINITY}) {
+    Trainer trainer(TestWorld(), model_, Quiet({}));
+    const auto loop = [&] {
+      for (Batch batch : trainer.Batches(data_)) {
+        batch.weights = Tensor::Full(batch.inputs.shape(), weight);
+        trainer.Step(batch, loss_);
+      }
+    };
+    EXPECT_THAT(ErrorOf(loop), HasSubstr("Batch::weights: sample 0 has the weight"));
+  }
+  struct Negative : Dataset {
+    int64_t size() const override { return 10; }
+    Batch Take(const Tensor& rows) const override {
+      return {.inputs = rows, .weights = Tensor::Full(rows.shape(), -2)};
+    }
+  };
+  EXPECT_THAT(ErrorOf([&] { Train(TestWorld(), model_, Negative(), loss_, Quiet({})); }),
+              HasSubstr("has the weight -2"));
+}
+
+TEST_F(TrainerTest, AStepWhoseWeightsAreAllZeroChangesNothingAndSaysSo) {
+  const FeatureDataset data({{"id", NumbersIn({0, 6})}}, {},
+                            Tensor::FromVector<float>({1, 3, 0, 0, 0, 0}));
+  const Tensor dense = model_.Parameter("dense", Tensor::Full({1}, 2));
+  const auto loss = [&](const Batch& batch) { return first_(batch.features["id"]) + dense; };
+  Trainer trainer(TestWorld(), model_,
+                  Quiet({.optimizer = {.kind = OptimizerKind::kAdamW, .learning_rate = 0.1, .weight_decay = 0.5},
+                         .freeze = {"second.*"}, .batch_size = 2, .shuffle = false}));
+  std::vector<double> after_each_step;
+  testing::internal::CaptureStderr();
+  for (const Batch& batch : trainer.Batches(data)) {
+    const int64_t step = trainer.Step(batch, loss).number;
+    EXPECT_EQ(std::isnan(trainer.loss()), step > 1);
+    after_each_step.push_back(dense.item());
+  }
+  const std::string log = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(after_each_step, Each(DoubleNear(1.8, 1e-6)));
+  EXPECT_NEAR(trainer.result().train_loss.value_or(0), 2, 1e-6);
+  EXPECT_EQ(trainer.result().skipped_steps, 0);
+  EXPECT_EQ(log.find("no loss counts in step 2") != std::string::npos, Rank() == 0) << log;
+  EXPECT_THAT(log, testing::Not(HasSubstr("step 3")));
+}
+
 TEST_F(TrainerTest, RanksWithDifferentModelsAreRefusedAtStartUp) {
   if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
   model_.Zeros("odd", {Rank() == 1 ? 4 : 3});
