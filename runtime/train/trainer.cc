@@ -5,6 +5,7 @@
 #include <exception>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "ops/tensor/storage.h"
 #include "runtime/train/training_run.h"
 
@@ -94,7 +95,16 @@ void Trainer::SetLearningRate(double rate, std::string_view group) {
   if (!group.empty() && found == options_.groups.end())
     throw BadInput("SetLearningRate: no parameter group has the glob \"", group, "\"");
   const size_t index = group.empty() ? 0 : 1 + (found - options_.groups.begin());
-  Running("SetLearningRate").choices().learning_rates[index] = rate;
+  TrainingRun& run = Running("SetLearningRate");
+  if (index == 0 && !run.TrainsGroup(0)) {
+    const auto append_glob = [](std::string* out, const ParameterGroup& one) {
+      absl::StrAppend(out, "\"", one.parameters, "\"");
+    };
+    throw BadInput("SetLearningRate: every trained parameter is in a group, so name one of ",
+                   absl::StrJoin(options_.groups, ", ", append_glob),
+                   ", or scale all rates with SetRateFactor");
+  }
+  run.choices().learning_rates[index] = rate;
 }
 
 void Trainer::SetRateFactor(double factor) {

@@ -40,6 +40,9 @@ struct StepResult {
 //
 // All ranks make the same calls. Checkpoints are written between two passes through the loop, so a
 // resumed run goes on exactly, provided that AddState was given all that the loop itself changes.
+//
+// Only AddState may precede Batches. SetLearningRate, SetRateFactor, Validate and the other methods
+// throw until then, because the run has not yet been resumed.
 class Trainer {
  public:
   // The range that Batches returns, for a `for` loop. Leaving the loop with `break` saves a
@@ -82,9 +85,9 @@ class Trainer {
   void AddState(const std::string& name, double* variable);
   void AddState(const std::string& name, int64_t* variable);
 
-  // This rank's part of a batch for each step that is left. A part may have no sample. The first
-  // call resumes from the output folder's checkpoint, if there is one. Under Main, a signal makes
-  // the loop save and throw an Error whose exit status is 75.
+  // This rank's part of a batch for each step that is left, in all epochs. A part may have no
+  // sample. The first call resumes from the output folder's checkpoint, if there is one. Under
+  // Main, a signal makes the loop save and throw an Error whose exit status is 75.
   Loop Batches(const Dataset& data);
   // The loop would outlive a temporary data set.
   Loop Batches(const Dataset&& data) = delete;
@@ -97,8 +100,8 @@ class Trainer {
   void Stop();
 
   // Replaces the learning rate of the group whose glob is `group`, or by default that of the
-  // parameters in no group. Warm-up and the schedule still apply, and checkpoints keep the new
-  // rate.
+  // parameters in no group, of which one must be trained. Warm-up and the schedule still apply, and
+  // checkpoints keep the new rate.
   void SetLearningRate(double rate, std::string_view group = "");
   // Sets a factor on the learning rates of all groups, as PyTorch's LambdaLR does. It starts at 1.
   void SetRateFactor(double factor);

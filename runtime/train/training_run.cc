@@ -92,6 +92,12 @@ void TrainingRun::Announce() const {
 }
 
 void TrainingRun::EnterLoop() {
+  if (std::exchange(has_looped_, true) && progress_.step >= plan_.total_steps &&
+      !std::exchange(has_noted_empty_loop_, true)) {
+    world_.Log(
+        "warning: this loop over Batches is empty, because an earlier one finished the run. Batches "
+        "covers all epochs, so set TrainOptions::epochs and write no loop over epochs around it");
+  }
   training_.emplace();
   unsaved_.emplace();
   since_counted_.Lap();
@@ -195,6 +201,10 @@ StepResult TrainingRun::Step(const Batch& batch, const LossFunction& loss) {
     if (was_tracing && !profiler_.is_tracing()) since_counted_.Lap();
   }
   return {progress_.step, progress_.epoch.number + 1, progress_.epoch.samples == plan_.epoch_size};
+}
+
+bool TrainingRun::TrainsGroup(size_t group) const {
+  return std::ranges::count(plan_.trained, group, &Parameter::group) > 0;
 }
 
 // Returns, for the log, the rate of the first group that has a parameter.

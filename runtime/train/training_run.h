@@ -47,6 +47,8 @@ class TrainingRun {
 
   const Dataset& data() const { return data_; }
   int64_t total_steps() const { return plan_.total_steps; }
+  // Whether a parameter of this group is trained. Group 0 has the parameters that no glob matches.
+  bool TrainsGroup(size_t group) const;
   Progress::Choices& choices() { return progress_.choices; }
 
  private:
@@ -104,6 +106,8 @@ class TrainingRun {
   int64_t bytes_before_step_ = 0;
   // What any rank asked for during the last step.
   uint64_t requested_ = 0;
+  bool has_looped_ = false;
+  bool has_noted_empty_loop_ = false;
   bool has_noted_empty_step_ = false;
   // How long the last validation took. The first may take any time.
   double validation_seconds_ = INFINITY;

@@ -334,6 +334,26 @@ TEST_F(TrainerTest, AStepWhoseWeightsAreAllZeroChangesNothingAndSaysSo) {
   EXPECT_THAT(log, testing::Not(HasSubstr("step 3")));
 }
 
+TEST_F(TrainerTest, ARateForNoTrainedParameterIsRefused) {
+  Trainer trainer(TestWorld(), model_,
+                  Quiet({.groups = {{"first.*", kPlainSgd}}, .freeze = {"second.*"}}));
+  EXPECT_THAT(ErrorOf([&] { trainer.SetLearningRate(1); }), HasSubstr("has not begun"));
+  for (const Batch& batch : trainer.Batches(data_)) {
+    EXPECT_THAT(ErrorOf([&] { trainer.SetLearningRate(1); }), HasSubstr("name one of \"first.*\""));
+    trainer.Step(batch, loss_);
+  }
+}
+
+TEST_F(TrainerTest, ALoopOverEpochsAroundBatchesIsWarnedOfOnce) {
+  Trainer trainer(TestWorld(), model_, Quiet({}));
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    testing::internal::CaptureStderr();
+    for (const Batch& batch : trainer.Batches(data_)) trainer.Step(batch, loss_);
+    const std::string log = testing::internal::GetCapturedStderr();
+    EXPECT_EQ(log.find("set TrainOptions::epochs") != std::string::npos, epoch == 1 && Rank() == 0);
+  }
+}
+
 TEST_F(TrainerTest, RanksWithDifferentModelsAreRefusedAtStartUp) {
   if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
   model_.Zeros("odd", {Rank() == 1 ? 4 : 3});
