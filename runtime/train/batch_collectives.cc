@@ -11,6 +11,7 @@
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/open_tape.h"
+#include "runtime/train/loss_shape.h"
 
 namespace lockstep {
 
@@ -27,6 +28,8 @@ Tensor BatchCollectives::CallLoss(const LossFunction& loss, Batch batch, const B
         "the loss function returned ", losses.defined() ? "a scalar" : "nothing",
         ". Return a loss for each sample, and the trainer takes the mean over all ranks");
   }
+  if (checks_shape_ && !IsCapturing())
+    checks_shape_ = !CheckShapeOfLosses(losses.shape(), batch, shard.samples);
   TellEmptyRanks(/*communicates=*/false);
   return losses;
 }
@@ -49,6 +52,8 @@ void BatchCollectives::Sum(const Tensor& tensor) {
 
 GatheredRows BatchCollectives::AllGather(const Tensor& mine, int64_t samples,
                                          int64_t global_samples) {
+  // A loss over gathered rows may well have an element for each pair of samples.
+  checks_shape_ = false;
   if (communicator_.size() == 1) return {mine, Iota(mine.size(0), mine.device())};
   TellEmptyRanks(/*communicates=*/true);
 

@@ -36,6 +36,8 @@ class BatchCollectives {
   GradientReducer& reducer_;
   const bool runs_empty_batches_;
   bool empty_ranks_are_waiting_ = false;
+  // Whether no batch has yet shown that the losses have a sound shape.
+  bool checks_shape_ = true;
 };
 
 }  // namespace lockstep

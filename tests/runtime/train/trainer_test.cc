@@ -354,6 +354,35 @@ TEST_F(TrainerTest, ALoopOverEpochsAroundBatchesIsWarnedOfOnce) {
   }
 }
 
+TEST_F(TrainerTest, AMeanOrAnAccidentalBroadcastIsRefusedAndLossesForEachTokenAreNot) {
+  const int64_t rows = 4 * Ranks();
+  const Tensor scale = model_.Parameter("scale", Tensor::Full({1}, 1));
+  const auto error_of = [&](const Dataset& data, const LossFunction& loss) {
+    return ErrorOf([&] {
+      Train(TestWorld(), model_, data, loss, Quiet({.freeze = {"*.weight"}, .batch_size = rows}));
+    });
+  };
+  const TensorDataset column(Tensor::Zeros({rows, 1}), Tensor::Zeros({rows}));
+  EXPECT_THAT(error_of(column, [&](const Batch& b) { return Mean(b.inputs * scale, 0); }),
+              HasSubstr("returned shape [1] for 4 samples"));
+  const auto broadcast = [&](const Batch& b) { return Square(b.inputs * scale - b.labels); };
+  EXPECT_THAT(error_of(column, broadcast), HasSubstr("returned shape [4, 4] for 4 samples"));
+
+  const auto each_token = [&](const Batch& b) { return b.inputs * scale; };
+  EXPECT_EQ(error_of(TensorDataset(Tensor::Zeros({rows, 4}), Tensor::Zeros({rows})), each_token),
+            "no error");
+  // Only the last, short batch has as many samples as a sample has outputs.
+  const auto three_outputs = [&](const Batch& b) {
+    return Concatenate({b.inputs, b.inputs, b.inputs}, 1) * scale;
+  };
+  const int64_t more = rows + 3 * Ranks();
+  EXPECT_EQ(error_of(TensorDataset(Tensor::Zeros({more, 1}), Tensor::Zeros({more})), three_outputs),
+            "no error");
+  if (Ranks() > 1) return;
+  const Ragged one_token(Tensor::Zeros({1}), Tensor::FromVector<int64_t>({0, 1, 0, 0}));
+  EXPECT_EQ(error_of(SequenceDataset(one_token, Tensor()), each_token), "no error");
+}
+
 TEST_F(TrainerTest, RanksWithDifferentModelsAreRefusedAtStartUp) {
   if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
   model_.Zeros("odd", {Rank() == 1 ? 4 : 3});
