@@ -112,7 +112,9 @@ std::span<const CollectiveSignature> CollectiveChecker::Verify(const CollectiveS
       // A description leaves out nothing but a reduce-scatter's row counts.
       throw Failure("ranks disagree: ", NameOfRank(0), " is in ", first, ", and ",
                     NameOfRank(other), " is in ",
-                    first == second ? "one with other row counts" : second);
+                    first == second ? "one with other row counts" : second,
+                    ". All ranks must make the same collective calls and the same Trainer calls, "
+                    "such as SaveModel, Stop and Validate");
     }
   }
   return calls;

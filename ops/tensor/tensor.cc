@@ -60,7 +60,11 @@ Tensor Tensor::Adopt(std::shared_ptr<std::byte> memory, size_t count, const Shap
 }
 
 TensorState& Tensor::state() const {
-  if (!defined()) throw BadInput("an undefined tensor was used");
+  if (!defined()) {
+    throw BadInput(
+        "an undefined tensor was used. If it is batch.inputs and the data has named features, read "
+        "batch.features[\"name\"]");
+  }
   return *state_;
 }
 

@@ -20,6 +20,8 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr const char* kFrozenFact = "the list of frozen parameters";
+
 std::string WithChecksum(std::string_view what, uint32_t checksum) {
   return absl::StrFormat("%s (checksum %08x)", what, checksum);
 }
@@ -63,7 +65,7 @@ RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters,
     }
   }
   fingerprint["the list of parameters"] = Brief(names);
-  fingerprint["the list of frozen parameters"] = Brief(frozen);
+  fingerprint[kFrozenFact] = Brief(frozen);
   return fingerprint;
 }
 
@@ -115,7 +117,9 @@ std::string Differences(const RunFingerprint& first, std::string_view first_plac
   for (const auto& [name, value] : first) {
     const auto other = second.find(name);
     if (other == second.end() || other->second == value) continue;
-    found.push_back(absl::StrCat(name, " is ", value, " ", first_place, " and ", other->second, " ",
+    // A long list shows only as a checksum, so the message names the setting behind it.
+    const char* const setting = name == kFrozenFact ? " (train.freeze)" : "";
+    found.push_back(absl::StrCat(name, setting, " is ", value, " ", first_place, " and ", other->second, " ",
                                  second_place));
   }
   // A parameter's shape mostly follows from a setting, which says more.
@@ -148,7 +152,8 @@ void RequireSameReplicas(Communicator& communicator, uint64_t checksum, int64_t 
   throw Failure("replicas differ at step ", step, ": the weights or optimizer state of ",
                 NameOfRank(communicator, static_cast<int>(odd - all.begin())), " are not those of ",
                 NameOfRank(communicator, static_cast<int>(commonest - all.begin())),
-                ", so nothing was saved. Suspect its memory, or code that changes a parameter");
+                ", so nothing was saved. Suspect its memory, or code that changes a parameter. "
+                "All ranks must make the same Trainer calls, such as SetLearningRate");
 }
 
 }  // namespace lockstep

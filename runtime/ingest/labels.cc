@@ -65,10 +65,10 @@ int32_t LabelReader::NumberOf(const std::string& name, RowBuilder& rows) const {
   if (const auto found = by_spelling_.find(name); found != by_spelling_.end()) return found->second;
   if (known.size() == 2) {
     throw BadInput("the label ", ShowLabel(name), " is neither of the model's, ",
-                   ShowLabel(known[0]), " and ", ShowLabel(known[1]));
+                   ShowLabel(known[0]), " and ", ShowLabel(known[1]), rule_.advice);
   }
   throw BadInput("the label ", ShowLabel(name), " is not among the ", known.size(),
-                 " that the model is trained on");
+                 " that the model is trained on", rule_.advice);
 }
 
 std::string NameOfClass(std::string_view text, DecimalMark mark) {

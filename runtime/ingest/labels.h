@@ -31,6 +31,8 @@ struct LabelRule {
   std::vector<std::string> known;
   // If set, it maps a number to predict to the value that is stored.
   std::function<float(double)> encode;
+  // Ends the error for a label that is not among `known`.
+  std::string advice;
 
   // This rule's part of RowFormat::recipe.
   std::string Recipe() const;

@@ -194,7 +194,8 @@ RowFormat CsrFeaturizer::Format(bool with_labels) const {
 }
 
 RowFormat CsrFeaturizer::FormatWith(LabelKind kind, bool is_training) const {
-  const LabelRule labels{kind, labels_};
+  // A binary model has no output layer that new labels could replace.
+  const LabelRule labels = RuleForLabels(kind, is_training && targets_.most_classes > 2);
   if (!recipe_.has_value())
     return LibSvmFormat(
         {.features = features_, .skips_larger_indices = !is_training, .labels = labels});

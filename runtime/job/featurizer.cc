@@ -15,6 +15,13 @@ Tensor Featurizer::AsInputs(const Tensor& /*samples*/) const {
   throw BadInput("Predict: a model of texts or of a table's columns needs a file, not a tensor");
 }
 
+LabelRule Featurizer::RuleForLabels(LabelKind kind, bool advises_init_skip) const {
+  LabelRule rule{kind, labels_};
+  if (advises_init_skip)
+    rule.advice = "; to fine-tune on new labels, name the output layer in train.init_skip";
+  return rule;
+}
+
 void Featurizer::DescribeLabels(nlohmann::ordered_json& description) const {
   nlohmann::ordered_json& labels = description["labels"] = labels_;
   if (AreNumbers(labels_)) {

@@ -7,6 +7,7 @@
 
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/data/sampling.h"
+#include "runtime/ingest/labels.h"
 #include "runtime/ingest/row_format.h"
 #include "runtime/job/data_options.h"
 #include "runtime/job/settings.h"
@@ -60,6 +61,9 @@ class Featurizer {
   Featurizer(Settings& settings, bool reads_tabular)
       : data_(ReadDataOptions(settings, reads_tabular)) {}
 
+  // The rule that reads this model's labels. With `advises_init_skip`, the error for an unknown one
+  // says how to fine-tune on new labels.
+  LabelRule RuleForLabels(LabelKind kind, bool advises_init_skip) const;
   // Sets "labels", to numbers if all are numbers, and an empty "vocabulary".
   void DescribeLabels(nlohmann::ordered_json& description) const;
 

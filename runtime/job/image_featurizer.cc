@@ -43,7 +43,7 @@ ImageFeaturizer::ImageFeaturizer(Settings& settings, bool trained)
 
 RowFormat ImageFeaturizer::TrainingFormat(const DataFiles& files) {
   image_ = ImageShapeOf(files);
-  return Format(/*with_labels=*/true);
+  return IdxFormat(image_, RuleForLabels(LabelKind::kClass, /*advises_init_skip=*/true));
 }
 
 DataSplit ImageFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,

@@ -25,7 +25,9 @@ LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained)
 
 RowFormat LabelledTextFeaturizer::TrainingFormat(const DataFiles& files) {
   data_.tables.format = data_.tables.OptionsFor(files.paths().front()).format;
-  RowFormat format = Format(/*with_labels=*/true);
+  const LabelRule labels = RuleForLabels(LabelKind::kText, /*advises_init_skip=*/true);
+  RowFormat format =
+      LabelledTextFormat({data_.tables, text_column_, label_column_, labels}, known_tokens());
   format.check = [&files](const RowSummary& summary) { RequireFewLabels(files, summary); };
   return format;
 }

@@ -200,7 +200,7 @@ TEST_F(SeveralRanksTest, DifferentCollectivesAreAnErrorOnEveryRank) {
   EXPECT_THAT(
       ErrorOf(
           [&] { Rank() == 0 ? communicator.AllReduce(tensor) : communicator.Broadcast(tensor); }),
-      AllOf(HasSubstr("rank 0 is in an all-reduce"), HasSubstr("rank 1 is in a broadcast")));
+      AllOf(HasSubstr("rank 0 is in an all-reduce"), HasSubstr("rank 1 is in a broadcast"), HasSubstr("the same Trainer calls")));
 }
 
 TEST_F(SeveralRanksTest, OneRanksFailureReachesTheOthersInTheirNextCollective) {

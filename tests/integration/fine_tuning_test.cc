@@ -68,6 +68,8 @@ TEST_F(FineTuningTest, FrozenWeightsAreUnchangedAndStillSaved) {
   Succeed(TrainWith(2, frozen + Words{"train.max_steps=17"}));
   EXPECT_THAT(Lockstep(ResumeWith(2, frozen)).err, HasSubstr("resuming from step 17"));
   EXPECT_TRUE(SameBits(Weights(), whole));
+  ExpectRefusal(Lockstep(ResumeWith(1, frozen + Words{"train.freeze=tower.*"})),
+                "the list of frozen parameters (train.freeze) is");
   ExpectRefusal(Lockstep(TrainWith(1, {"train.freeze=factors"})), "matches no parameter");
 }
 
@@ -94,7 +96,9 @@ TEST_F(FineTuningTest, DropLastLeavesOutEachEpochsShortBatch) {
 TEST_F(FineTuningTest, ANewOutputLayerLearnsOtherClassesOnAFrozenTextBody) {
   TrainBody("lstm_classifier", "text_column = 'text'", "embedding = 4, hidden = 6");
   const Words sizes = {"data.label_column=size", "train.freeze=['embedding.*', 'lstm.*']"};
-  ExpectRefusal(Lockstep(TrainWith(1, sizes)), "the label \"small\" is not among the 3");
+  const Finished refused = Lockstep(TrainWith(1, sizes));
+  ExpectRefusal(refused, "the label \"small\" is not among the 3");
+  EXPECT_THAT(refused.err, HasSubstr("train.init_skip"));
 
   const Finished finished = Lockstep(TrainWith(2, sizes + Words{"train.init_skip=output.*"}));
   ASSERT_EQ(finished.status, 0) << finished.err;
@@ -117,6 +121,8 @@ TEST_F(FineTuningTest, ANewOutputLayerMayTakeItsLabelsFromAnotherColumn) {
   std::string csv = "taste,text\n";
   for (int row = 0; row < 60; ++row) csv += Words{"sour,red\n", "sweet,green\n"}[row % 2];
   folder_.Write("tastes.csv", csv);
+  folder_.Write("plums.csv", "text,label,size\nred,plum,small\n");
+  ExpectRefusal(Lockstep(TrainWith(1, {"data.train=plums.csv"})), "train.init_skip");
   const Words head = {"train.init_skip=layers.*", "train.freeze=['input.*', 'bias']"};
   for (const auto& [file, column, labels] :
        {std::tuple("fruit.csv", "size", Words{"large", "small"}),

@@ -383,6 +383,25 @@ TEST_F(TrainerTest, AMeanOrAnAccidentalBroadcastIsRefusedAndLossesForEachTokenAr
   EXPECT_EQ(error_of(SequenceDataset(one_token, Tensor()), each_token), "no error");
 }
 
+TEST_F(TrainerTest, TheInputsOfABatchOfFeaturesPointToTheFeatures) {
+  const FeatureDataset data({{"id", NumbersIn({0, 10})}});
+  EXPECT_THAT(ErrorOf([&] { Train(TestWorld(), model_, data, loss_, Quiet({})); }),
+              HasSubstr("read batch.features"));
+}
+
+TEST_F(TrainerTest, ACallOnOneRankAloneGetsAHint) {
+  if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
+  Trainer trainer(TestWorld(), model_, Saving({}));
+  const auto loop = [&] {
+    for (const Batch& batch : trainer.Batches(data_)) {
+      if (Rank() == 0) trainer.SetLearningRate(3);
+      trainer.Step(batch, loss_);
+    }
+  };
+  EXPECT_THAT(ErrorOf(loop),
+              testing::AllOf(HasSubstr("replicas differ"), HasSubstr("the same Trainer calls")));
+}
+
 TEST_F(TrainerTest, RanksWithDifferentModelsAreRefusedAtStartUp) {
   if (Ranks() == 1) GTEST_SKIP() << "needs several ranks";
   model_.Zeros("odd", {Rank() == 1 ? 4 : 3});
