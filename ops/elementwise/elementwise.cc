@@ -124,6 +124,10 @@ Tensor ApplyToSparse(std::string_view op, DenseBinary self, const Tensor& a, con
         op, ": two implicit zeros do not give zero, so one operand must be dense; see ToDense");
   }
   const bool has_csr = a.storage() == Storage::kCsr || b.storage() == Storage::kCsr;
+  if (has_csr && (a.storage() == Storage::kRowSparse || b.storage() == Storage::kRowSparse)) {
+    throw BadInput(op, ": cannot mix CSR and row-sparse operands, ", a.Describe(), " and ",
+                   b.Describe(), "; convert one with ToCsr, ToRowSparse or ToDense");
+  }
   return (has_csr ? ApplyWithCsr : ApplyWithRowSparse)(op, self, zeros, a, b);
 }
 

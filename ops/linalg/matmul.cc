@@ -117,8 +117,8 @@ Tensor Layer(std::string_view op, const Tensor& x, const Tensor& weight, const T
 }  // namespace
 
 Tensor MatMul(const Tensor& a, const Tensor& b) {
-  if (a.storage() == Storage::kCsr) return CsrTimesTable(a, b);
-  RequireFloating("MatMul", a);
+  if (a.storage() == Storage::kCsr && b.rank() != 1) return CsrTimesTable(a, b);
+  RequireFactor("MatMul", a, a);
   RequireFactor("MatMul", b, a);
   if (!CanMultiply(a.shape(), b.shape()))
     throw BadInput("MatMul: cannot multiply shapes ", a.shape(), " and ", b.shape());

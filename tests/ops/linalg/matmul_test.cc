@@ -48,6 +48,20 @@ TEST(AffineTest, ACsrWeightNeedsNoBias) {
               testing::ElementsAre(6, -4));
 }
 
+TEST(MatMulTest, ACsrMatrixTakesAVectorOnEitherSide) {
+  const Tensor csr = ToCsr(Floats({1, 0, 2, 0, 0, -3}, {2, 3}));
+  const Tensor vector = Floats({4, 5, 6}).RequireGradient();
+  Tape tape;
+  const Tensor product = MatMul(csr, vector);
+  tape.Backward(product);
+  EXPECT_EQ(product.shape(), Shape{2});
+  EXPECT_THAT(Values(product), testing::ElementsAre(16, -18));
+  EXPECT_THAT(Values(vector.gradient()), testing::ElementsAre(1, 0, -1));
+  EXPECT_THAT(Values(MatMul(Floats({1, 2}), csr)), testing::ElementsAre(1, 0, -4));
+  EXPECT_EQ(ErrorOf([&] { MatMul(csr, Floats({1, 2})); }),
+            "MatMul: cannot multiply shapes [2, 3] and [2]");
+}
+
 TEST(MatMulTest, NoRowsGiveAZeroGradient) {
   const Tensor weight = Floats({1, 2, 3, 4}, {2, 2}).RequireGradient();
   Tape tape;

@@ -432,7 +432,7 @@ TEST(LstmTest, OptionsThatDoNotSuitTheCellAreRefused) {
     options.hidden = 3;
     return ErrorOf([&] { Rnn(Module({.device = TestDevice()}), options)(x); });
   };
-  EXPECT_THAT(error_of({.cell = CellKind::kGru, .projection = 2}), HasSubstr("for an LSTM"));
+  EXPECT_THAT(error_of({.cell = CellKind::kGru, .projection = 2}), HasSubstr("only for an LSTM"));
   EXPECT_THAT(error_of({.projection = -1}), HasSubstr("projection must be"));
   EXPECT_THAT(error_of({.cell = CellKind::kTanh, .cell_clip = kClip}),
               HasSubstr("no cell state to clip"));
