@@ -91,7 +91,8 @@ fs::path DescriptionOfInitialWeights(const fs::path& init_from, const fs::path& 
     const Json manifest = ManifestIfIntact(checkpoint);
     fs::path saved = checkpoint / kDescription;
     if (manifest.value("job", Json()).contains(kWarmStartFact) && fs::is_regular_file(saved) &&
-        manifest.value(Json::json_pointer("/files") / kDescription, Json()) == ChecksumOfFile(saved))
+        manifest.value(Json::json_pointer("/files") / kDescription, Json()) ==
+            ChecksumOfFile(saved))
       return saved;
   }
   return {};
@@ -194,7 +195,8 @@ void Checkpointer::LoadInitialWeights(const fs::path& path) {
   Checksum checksum;
   for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);
   fingerprint_[kInitFromFact] = absl::StrFormat("weights with checksum %08x", checksum.value());
-  if (!DescriptionBeside(options_.init_from, path).empty()) fingerprint_[kWarmStartFact] = "present";
+  if (!DescriptionBeside(options_.init_from, path).empty())
+    fingerprint_[kWarmStartFact] = "present";
 }
 
 bool Checkpointer::CanResume() const {
@@ -213,8 +215,10 @@ void Checkpointer::Resume(const Found& found) {
   // A program may also go on with the model that its last call of Train left.
   const std::string other = FirstOtherWeights(initial_weights_, found.record.initial_weights);
   if (!other.empty() && !FirstOtherWeights(initial_weights_, SketchWeights(model_)).empty()) {
-    throw AnotherJob(found.folder, absl::StrCat("the initial weights of parameter ", other,
-                                                " are not those that the run began with"), options_.fresh);
+    throw AnotherJob(found.folder,
+                     absl::StrCat("the initial weights of parameter ", other,
+                                  " are not those that the run began with"),
+                     options_.fresh);
   }
   // Later checkpoints say of the run's beginning what this one does.
   initial_weights_ = found.record.initial_weights;

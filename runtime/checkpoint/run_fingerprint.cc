@@ -119,8 +119,8 @@ std::string Differences(const RunFingerprint& first, std::string_view first_plac
     if (other == second.end() || other->second == value) continue;
     // A long list shows only as a checksum, so the message names the setting behind it.
     const char* const setting = name == kFrozenFact ? " (train.freeze)" : "";
-    found.push_back(absl::StrCat(name, setting, " is ", value, " ", first_place, " and ", other->second, " ",
-                                 second_place));
+    found.push_back(absl::StrCat(name, setting, " is ", value, " ", first_place, " and ",
+                                 other->second, " ", second_place));
   }
   // A parameter's shape mostly follows from a setting, which says more.
   std::ranges::stable_partition(found,

@@ -52,7 +52,8 @@ struct FlatBatch {
   Tensor rows;
 };
 
-// Throws BadInput, naming `owner`, unless `weights` is a dense vector of finite numbers of 0 or more.
+// Throws BadInput, naming `owner`, unless `weights` is a dense vector of finite numbers of 0 or
+// more.
 void RequireSampleWeights(std::string_view owner, const Tensor& weights);
 
 // A copy of `batch` on `device`. The lengths of sequences stay on the CPU.

@@ -74,7 +74,8 @@ Rnn::Rnn(const Module& module, const RnnOptions& options) : options(options) {
   if (options.hidden < 1 || options.layers < 1)
     throw BadInput("Rnn: needs at least one layer and one hidden unit");
   if (options.projection > 0 && options.cell != CellKind::kLstm)
-    throw BadInput("Rnn: a projection is only for an LSTM; with a GRU, tanh or ReLU cell, leave it at 0");
+    throw BadInput(
+        "Rnn: a projection is only for an LSTM; with a GRU, tanh or ReLU cell, leave it at 0");
   if (options.projection < 0)
     throw BadInput("Rnn: projection must be 0, or for an LSTM the width of its outputs");
   const int64_t outputs = options.projection > 0 ? options.projection : options.hidden;

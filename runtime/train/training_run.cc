@@ -95,7 +95,8 @@ void TrainingRun::EnterLoop() {
   if (std::exchange(has_looped_, true) && progress_.step >= plan_.total_steps &&
       !std::exchange(has_noted_empty_loop_, true)) {
     world_.Log(
-        "warning: this loop over Batches is empty, because an earlier one finished the run. Batches "
+        "warning: this loop over Batches is empty, because an earlier one finished the run. "
+        "Batches "
         "covers all epochs, so set TrainOptions::epochs and write no loop over epochs around it");
   }
   training_.emplace();
@@ -398,7 +399,8 @@ void TrainingRun::ReadStats() {
   }
   // The mean of no losses is NaN. A NaN among the losses would reach their sum, or skip the step.
   const bool counted_nothing = std::isnan(stats.last_loss) && !std::isnan(stats.loss_sum) &&
-                               stats.last_skipped_step != stats.steps && stats.last_gradient_norm == 0;
+                               stats.last_skipped_step != stats.steps &&
+                               stats.last_gradient_norm == 0;
   if (counted_nothing && world_.rank() == 0 && !std::exchange(has_noted_empty_step_, true)) {
     log_->Note(absl::StrCat("note: no loss counts in step ", stats.steps,
                             ", since all have a weight of 0 or an ignored label. Such a step "

@@ -197,10 +197,11 @@ TEST_F(SeveralRanksTest, MessagesThatDoNotMatchAreAnErrorOnEveryRank) {
 TEST_F(SeveralRanksTest, DifferentCollectivesAreAnErrorOnEveryRank) {
   Communicator& communicator = TestWorld().communicator();
   const Tensor tensor = Floats({1});
-  EXPECT_THAT(
-      ErrorOf(
-          [&] { Rank() == 0 ? communicator.AllReduce(tensor) : communicator.Broadcast(tensor); }),
-      AllOf(HasSubstr("rank 0 is in an all-reduce"), HasSubstr("rank 1 is in a broadcast"), HasSubstr("the same Trainer calls")));
+  EXPECT_THAT(ErrorOf([&] {
+                Rank() == 0 ? communicator.AllReduce(tensor) : communicator.Broadcast(tensor);
+              }),
+              AllOf(HasSubstr("rank 0 is in an all-reduce"), HasSubstr("rank 1 is in a broadcast"),
+                    HasSubstr("the same Trainer calls")));
 }
 
 TEST_F(SeveralRanksTest, OneRanksFailureReachesTheOthersInTheirNextCollective) {

@@ -142,10 +142,12 @@ TEST_F(FineTuningTest, LoadedWeightsThatAreNotFiniteAreRefusedByName) {
   const auto fill_factors = [&](double value) {
     std::vector<NamedTensor> weights;
     for (const auto& [name, tensor] : Saved("body"))
-      weights.push_back({name, name == "factors.weight" ? Tensor::Full(tensor.shape(), value) : tensor});
+      weights.push_back(
+          {name, name == "factors.weight" ? Tensor::Full(tensor.shape(), value) : tensor});
     SaveTensors(folder_.path() / "body/model/model.safetensors", weights);
   };
-  const Words job = TrainWith(1, {"train.init_from=body/model/model.safetensors", "train.max_steps=0"});
+  const Words job =
+      TrainWith(1, {"train.init_from=body/model/model.safetensors", "train.max_steps=0"});
   for (const double value : {NAN, -INFINITY}) {
     fill_factors(value);
     for (const Words& command : {job, Words{"predict", "body", "valid.svm"}})

@@ -225,7 +225,8 @@ TEST_F(OwnershipTest, ARunFromBareWeightsDoesNotTakeItsCheckpointsDescription) {
   folder_.Write("first", ModelBytes("body"));
   Succeed(ResumeWith(1, {"train.init_from=first", "train.epochs=1"}));
   fs::remove(folder_.path() / "first");
-  EXPECT_EQ(DescriptionOfInitialWeights(folder_.path() / "first", folder_.path() / "run", false), "");
+  EXPECT_EQ(DescriptionOfInitialWeights(folder_.path() / "first", folder_.path() / "run", false),
+            "");
   Succeed(ResumeWith(1, {"train.init_from=first", "train.epochs=2"}));
 }
 

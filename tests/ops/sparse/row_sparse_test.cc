@@ -140,7 +140,8 @@ TEST(RowSparseTest, NothingBecomesDenseUnasked) {
   EXPECT_THAT(ErrorOf([&] { Exp(x); }), HasSubstr("Exp: needs a dense tensor"));
   EXPECT_THAT(ErrorOf([&] { Clamp(x, 1); }), HasSubstr("Clamp: needs a dense tensor"));
   EXPECT_THAT(ErrorOf([&] { Pow(x, 0); }), HasSubstr("Pow: needs a dense tensor"));
-  EXPECT_THAT(ErrorOf([&] { x + ToCsr(ToDense(x)); }), HasSubstr("Add: cannot mix CSR and row-sparse"));
+  EXPECT_THAT(ErrorOf([&] { x + ToCsr(ToDense(x)); }),
+              HasSubstr("Add: cannot mix CSR and row-sparse"));
   EXPECT_THAT(ErrorOf([&] { x / x; }), HasSubstr("would divide by its implicit zeros"));
   EXPECT_THAT(ErrorOf([&] { MatMul(ToDense(x), x); }), HasSubstr("MatMul: needs a dense tensor"));
   EXPECT_EQ(ErrorOf([&] { x + ToRowSparse(Floats({1, 2}, {1, 2})); }),

@@ -316,9 +316,13 @@ TEST_F(TrainerTest, AStepWhoseWeightsAreAllZeroChangesNothingAndSaysSo) {
                             Tensor::FromVector<float>({1, 3, 0, 0, 0, 0}));
   const Tensor dense = model_.Parameter("dense", Tensor::Full({1}, 2));
   const auto loss = [&](const Batch& batch) { return first_(batch.features["id"]) + dense; };
-  Trainer trainer(TestWorld(), model_,
-                  Quiet({.optimizer = {.kind = OptimizerKind::kAdamW, .learning_rate = 0.1, .weight_decay = 0.5},
-                         .freeze = {"second.*"}, .batch_size = 2, .shuffle = false}));
+  Trainer trainer(
+      TestWorld(), model_,
+      Quiet(
+          {.optimizer = {.kind = OptimizerKind::kAdamW, .learning_rate = 0.1, .weight_decay = 0.5},
+           .freeze = {"second.*"},
+           .batch_size = 2,
+           .shuffle = false}));
   std::vector<double> after_each_step;
   testing::internal::CaptureStderr();
   for (const Batch& batch : trainer.Batches(data)) {
