@@ -216,7 +216,9 @@ TEST_P(WarmStartTest, TheFolderOfInitFromMayBeDeletedOnceThereIsACheckpoint) {
   for (const char* epochs : {"train.epochs=2", "train.epochs=3"})
     Succeed(ResumeWith(1, {body, epochs, "train.keep_checkpoints=1"}));
   ExpectSameModel("whole");
-  ExpectRefusal(Lockstep(TrainWith(1, {body})), "body/model/model.safetensors");
+  const Finished fresh = Lockstep(TrainWith(1, {body}));
+  EXPECT_EQ(fresh.status, 2);
+  EXPECT_THAT(fresh.err, HasSubstr("body/model/model.safetensors: cannot open"));
 }
 
 TEST_F(OwnershipTest, ARunFromBareWeightsDoesNotTakeItsCheckpointsDescription) {
