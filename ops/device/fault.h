@@ -15,7 +15,7 @@ struct Fault {
   int32_t raised;
   const char* subject;  // A host string literal, such as "Lookup: id".
   int64_t index;
-  int64_t limit;
+  int64_t limit;  // A negative limit means that `subject` is the whole message.
 };
 
 Fault* FaultWord(Device device);
