@@ -1,6 +1,6 @@
 workspace(name = "lockstep")
 
-load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository", "mpi_repository")
+load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository", "mpi_repository", "parquet_repository")
 
 local_repository(
     name = "rules_cc",
@@ -20,6 +20,8 @@ local_repository(
 conda_repository(name = "conda")
 
 mpi_repository(name = "mpi")
+
+parquet_repository(name = "parquet")
 
 cuda_repository(name = "cuda")
 

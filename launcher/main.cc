@@ -184,16 +184,26 @@ int Dispatch(int argc, char** argv) {
   train->add_flag("--fresh", fresh, "Set the old run aside and start over");
   AddSupervisionOptions(*train, invocation);
 
-  for (CLI::App* command :
-       {add_command(app, "eval", "Print a model's metrics on a file, as JSON",
-                    "eval runs/demo/model runs/demo/valid.svm",
-                    [&] { return EvalCommand(invocation, model_folder, data_file); }),
-        add_command(app, "predict", "Print a prediction for each row of a file, as CSV",
-                    "predict runs/demo/model runs/demo/valid.svm",
-                    [&] { return PredictCommand(invocation, model_folder, data_file); })}) {
+  std::vector<std::string> keep;
+  std::optional<int64_t> top;
+  CLI::App* eval = add_command(app, "eval", "Print a model's metrics on a file, as JSON",
+                               "eval runs/demo/model runs/demo/valid.svm",
+                               [&] { return EvalCommand(invocation, model_folder, data_file); });
+  CLI::App* predict =
+      add_command(app, "predict", "Print a prediction for each row of a file, as CSV",
+                  "predict runs/demo/model runs/demo/valid.svm",
+                  [&] { return PredictCommand(invocation, model_folder, data_file, keep, top); });
+  predict->add_option("--keep", keep, "Copy these columns of the file in front of the prediction")
+      ->type_name("COLUMN,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  predict->add_option("--top", top, "Print the K likeliest classes, each with its probability")
+      ->type_name("K")
+      ->check(CLI::Range(1, 1 << 30));
+  for (CLI::App* command : {eval, predict}) {
     command->add_option("MODEL_DIR", model_folder, "The `model` folder that training wrote")
         ->required();
-    command->add_option("FILE", data_file, "Data in the format that the model was trained on")
+    command->add_option("FILE", data_file, "A file, folder or glob of data like the training data")
         ->required();
     AddSetOption(*command, invocation, "Say how to read the file, as in data.encoding=latin1");
   }
@@ -204,7 +214,9 @@ int Dispatch(int argc, char** argv) {
              "Describe a data file and print a job for it, or describe a model or checkpoint")
           ->footer("Example: lockstep inspect clicks.tsv > job.toml")
           ->callback([&] { chosen = [&] { return InspectCommand(invocation, data_file); }; });
-  inspect->add_option("FILE", data_file, "A data file, or the folder of a run, model or checkpoint")
+  inspect
+      ->add_option("FILE", data_file,
+                   "A file, folder or glob of data, or a run, model or checkpoint")
       ->required();
   AddSetOption(*inspect, invocation, "Settle a key of the job, as in data.label_column=sold");
 
@@ -251,11 +263,19 @@ int Dispatch(int argc, char** argv) {
   AddSetOption(*scaling, invocation, "Override a key of the job file");
   AddHostOptions(*scaling, invocation);
 
-  app.add_subcommand("report", "Draw a run's report.html again, even while it runs")
-      ->footer("Example: lockstep report runs/demo")
-      ->callback([&] { chosen = [&] { return ReportCommand(model_folder); }; })
-      ->add_option("DIR", model_folder, "The job's train.output")
-      ->required();
+  std::vector<std::string> run_folders;
+  std::string comparison;
+  CLI::App* report =
+      app.add_subcommand("report", "Draw a run's report.html again, or compare several runs")
+          ->footer("Example: lockstep report runs/small runs/large")
+          ->callback([&] {
+            chosen = [&] {
+              return ReportCommand({run_folders.begin(), run_folders.end()}, comparison);
+            };
+          });
+  report->add_option("DIR", run_folders, "Each job's train.output")->required();
+  report->add_option("--output", comparison,
+                     "The page that compares runs; comparison.html by default");
 
   add_command(app, "doctor", "List the devices, libraries and networks, and try an all-reduce",
               "doctor --hosts a:8,b:8", [&] { return DoctorCommand(invocation); });

@@ -43,6 +43,7 @@
 #include "runtime/io/load_options.h"
 #include "runtime/io/named_tensor.h"
 #include "runtime/io/safetensors.h"
+#include "runtime/job/table_reader.h"
 #include "runtime/job/trained_model.h"
 #include "runtime/models/factorization_machine.h"
 #include "runtime/models/lstm_classifier.h"

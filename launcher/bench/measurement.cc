@@ -57,6 +57,8 @@ Profile TimeSteps(const World& world, const ReadyJob& job, double seconds) {
   options.epochs.reset();
   options.max_steps = std::numeric_limits<int64_t>::max();
   options.validate = nullptr;
+  options.keep = Keep::kLast;
+  options.patience.reset();
   options.output.clear();
   options.show_progress = false;
   options.trace_steps = 0;

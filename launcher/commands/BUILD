@@ -14,6 +14,7 @@ folder_library(
         "//launcher/spawn",
         "//runtime:lockstep",
         "//runtime/checkpoint",
+        "//runtime/ingest",
         "//runtime/ingest/text",
         "//runtime/io",
         "//runtime/job",

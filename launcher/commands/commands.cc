@@ -14,6 +14,7 @@
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/spawn.h"
 #include "runtime/checkpoint/run_folder.h"
+#include "runtime/ingest/numbers.h"
 #include "runtime/ingest/text/csv_reader.h"
 #include "runtime/io/output_file.h"
 #include "runtime/job/feeding.h"
@@ -21,6 +22,7 @@
 #include "runtime/job/job_file.h"
 #include "runtime/job/job_template.h"
 #include "runtime/job/model_store.h"
+#include "runtime/observe/comparison.h"
 #include "runtime/observe/run_report.h"
 #include "runtime/world/host.h"
 #include "runtime/world/join.h"
@@ -41,10 +43,35 @@ int WithModel(const Invocation& invocation, const std::filesystem::path& folder,
   });
 }
 
-std::string AsCsvLine(const Prediction& prediction) {
-  if (prediction.value.has_value()) return absl::StrFormat("%.6g,", *prediction.value);
+// Six digits of the network's output, and as many more as the target's offset takes.
+std::string AsCsvNumber(double value, const TargetUnits& units) {
+  const double output = std::max(units.scale, std::abs(value - units.offset));
+  const double more =
+      std::abs(value) > output ? std::ceil(std::log10(std::abs(value) / output)) : 0;
+  return absl::StrFormat("%.*g", 6 + static_cast<int>(std::min(more, 11.0)), value);
+}
+
+std::string AsCsvLine(const Prediction& prediction, const TargetUnits& units) {
+  if (prediction.value.has_value()) return AsCsvNumber(*prediction.value, units) + ",";
   if (!prediction.probability.has_value()) return ",";
   return absl::StrFormat("%s,%.6g", AsCsvCell(prediction.label), *prediction.probability);
+}
+
+// --top, cut down to the model's number of classes.
+std::optional<int64_t> ClassesToPrint(const BuiltInModel& model, std::optional<int64_t> top) {
+  if (!top.has_value()) return std::nullopt;
+  const int64_t classes = std::ssize(model.featurizer->classes());
+  if (classes == 0) throw BadInput("--top needs a classifier, and this model predicts a number");
+  return std::min(*top, classes);
+}
+
+std::string CsvHeader(const PredictOptions& options) {
+  std::string header;
+  for (const std::string& name : options.keep) absl::StrAppend(&header, AsCsvCell(name), ",");
+  header += "prediction,probability";
+  for (int64_t place = 2; place <= options.top.value_or(1); ++place)
+    absl::StrAppend(&header, ",prediction_", place, ",probability_", place);
+  return header;
 }
 
 }  // namespace
@@ -63,7 +90,7 @@ int DemoCommand(const Invocation& invocation) {
         communicator.Barrier();
         const Job job = ReadJob(folder / "job.toml", {}, /*fresh=*/true);
         const World world(communicator, job.world);
-        const Metrics valid = RunJob(world, job).valid.value_or(Metrics());
+        const Metrics valid = RunJob(world, job).kept_valid.value_or(Metrics());
         world.Print(absl::StrFormat("AUC %.4f on %d held-out rows; the planted model allows %.4f",
                                     valid.values.at("auc"), valid.samples, best_auc));
       });
@@ -108,14 +135,27 @@ int EvalCommand(const Invocation& invocation, const std::filesystem::path& model
 }
 
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
-                   const std::filesystem::path& file) {
+                   const std::filesystem::path& file, const std::vector<std::string>& keep,
+                   std::optional<int64_t> top) {
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
-    std::vector<std::string> lines = {"prediction,probability"};
-    PredictFile(world, model, file, [&](const std::vector<Prediction>& predictions) {
+    PredictOptions options{.top = ClassesToPrint(model, top)};
+    for (const std::string& name : keep) options.keep.emplace_back(Trimmed(name));
+    const auto width = static_cast<size_t>(options.top.value_or(1));
+    // The header waits for the first rows, so that a file that is refused prints nothing.
+    std::vector<std::string> lines = {CsvHeader(options)};
+    const auto print = [&](const std::vector<Prediction>& predictions, const Names& kept) {
       if (world.rank() != 0) return;
-      std::ranges::transform(predictions, std::back_inserter(lines), AsCsvLine);
+      for (size_t row = 0; row < predictions.size() / width; ++row) {
+        std::string& line = lines.emplace_back();
+        for (size_t i = 0; i < keep.size(); ++i)
+          absl::StrAppend(&line, AsCsvCell(kept.at(row * keep.size() + i)), ",");
+        for (size_t i = 0; i < width; ++i)
+          absl::StrAppend(&line, i > 0 ? "," : "",
+                          AsCsvLine(predictions[row * width + i], model.network.units));
+      }
       if (!lines.empty()) world.Print(absl::StrJoin(std::exchange(lines, {}), "\n"));
-    });
+    };
+    PredictFile(world, model, file, options, print);
   });
 }
 
@@ -155,8 +195,15 @@ int InitCommand(const std::string& kind, const std::filesystem::path& job_file) 
   });
 }
 
-int ReportCommand(const std::filesystem::path& run_folder) {
-  return OnThisCpu([&](const World& world) { world.Print(WriteRunReport(run_folder).string()); });
+int ReportCommand(const std::vector<std::filesystem::path>& run_folders,
+                  const std::filesystem::path& output) {
+  return OnThisCpu([&](const World& world) {
+    if (run_folders.size() == 1 && output.empty())
+      return world.Print(WriteRunReport(run_folders[0]).string());
+    const std::filesystem::path page = output.empty() ? "comparison.html" : output;
+    WriteComparison(run_folders, page);
+    world.Print(page.string());
+  });
 }
 
 int DoctorCommand(const Invocation& invocation) {

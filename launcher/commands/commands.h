@@ -3,7 +3,9 @@
 #ifndef LOCKSTEP_LAUNCHER_COMMANDS_COMMANDS_H_
 #define LOCKSTEP_LAUNCHER_COMMANDS_COMMANDS_H_
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,13 +20,16 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                 const std::filesystem::path& file);
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
-                   const std::filesystem::path& file);
+                   const std::filesystem::path& file, const std::vector<std::string>& keep,
+                   std::optional<int64_t> top);
 int InspectCommand(const Invocation& invocation, const std::filesystem::path& path);
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),
                  const BenchOptions& options);
 int InitCommand(const std::string& kind, const std::filesystem::path& job_file);
-int ReportCommand(const std::filesystem::path& run_folder);
+// With several runs or an `output`, it compares them.
+int ReportCommand(const std::vector<std::filesystem::path>& run_folders,
+                  const std::filesystem::path& output);
 int DoctorCommand(const Invocation& invocation);
 int RunCommand(const Invocation& invocation, const std::vector<std::string>& command);
 

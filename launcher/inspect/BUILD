@@ -8,9 +8,12 @@ folder_library(
         "//runtime/ingest",
         "//runtime/ingest/idx",
         "//runtime/ingest/libsvm",
+        "//runtime/ingest/schema",
+        "//runtime/ingest/tabular",
         "//runtime/ingest/text",
         "//runtime/io",
         "//runtime/job",
+        "//runtime/observe",
         "//runtime/world",
     ],
 )

@@ -3,12 +3,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "launcher/inspect/guess.h"
 #include "launcher/inspect/inspect.h"
+#include "launcher/inspect/proposal.h"
+#include "runtime/ingest/file_lists.h"
+#include "runtime/io/output_file.h"
 #include "runtime/job/csr_featurizer.h"
 #include "runtime/job/feeding.h"
+#include "runtime/job/job.h"
 #include "runtime/job/job_file.h"
 #include "runtime/job/plain_text_featurizer.h"
 
@@ -41,10 +46,15 @@ struct Counts {
   }
 };
 
-std::string DescribeLabels(const RowSummary& summary, const Counts& counts) {
+std::string DescribeLabels(const RowSummary& summary, const Counts& counts, double offset) {
   constexpr size_t kMostListed = 10;
-  if (summary.labels.empty())
-    return absl::StrCat("labels: numbers from ", counts.least, " to ", counts.most);
+  if (summary.labels.empty()) {
+    // Labels are kept in float32 as differences from the offset, so a 0 may come back a little off.
+    const auto label = [&](float difference) {
+      return std::abs(offset + difference) < 1e-6 * std::abs(offset) ? 0 : offset + difference;
+    };
+    return absl::StrCat("labels: numbers from ", label(counts.least), " to ", label(counts.most));
+  }
   std::vector<size_t> order(summary.labels.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater<>(), [&](size_t i) { return counts.by_label[i]; });
@@ -57,59 +67,56 @@ std::string DescribeLabels(const RowSummary& summary, const Counts& counts) {
   return absl::StrCat(order.size(), " labels: ", absl::StrJoin(parts, ", "));
 }
 
-void AddColumns(const TabularSample& sample, const std::function<std::string(size_t)>& kind_of,
-                Names& lines) {
+std::string DescribeDistinct(const ColumnSummary& cells) {
+  const ValueCounts values = cells.Categories();
+  if (cells.CountOf(CellType::kFraction) == 0)
+    return absl::StrCat(values.is_complete() ? "" : "~", values.distinct());
+  const Bins bins = cells.numbers.Sorted();
+  const bool is_exact =
+      std::ranges::all_of(bins, [](const Bin& bin) { return bin.least == bin.most; });
+  return absl::StrCat(is_exact ? "" : ">", bins.size());
+}
+
+void AddColumns(const TabularSample& sample, const TableSummary& summary,
+                const std::function<std::string(size_t)>& kind_of, Names& lines) {
   constexpr size_t kMostListed = 100;
-  constexpr absl::string_view kRow = "  %-24s %-20s %7s %9s  %s";
-  lines.push_back(
-      absl::StrCat(sample.columns.size(), " columns, in the first ", sample.rows(), " rows:"));
+  constexpr absl::string_view kRow = "  %-24s %-22s %7s %9s  %s";
+  lines.push_back(absl::StrCat(sample.columns.size(), " columns, in ", summary.rows, " rows:"));
   lines.push_back(absl::StrFormat(kRow, "name", "kind", "missing", "distinct", "example"));
   for (size_t i = 0; i < std::min(sample.columns.size(), kMostListed); ++i) {
     const ColumnSample& column = sample.columns[i];
     std::string_view example;
     for (int64_t row = 0; row < column.size() && IsMissing(example); ++row) example = column[row];
+    // A column that is ignored has not been read.
+    const ColumnSummary& cells = summary.columns[i];
+    const int64_t missing = cells.CountOf(CellType::kEmpty) + cells.CountOf(CellType::kMissing);
+    const bool is_read = missing + cells.filled() > 0;
     lines.push_back(absl::StrFormat(kRow, Quoted(sample.names[i]), kind_of(i),
-                                    absl::StrCat(column.missing()), absl::StrCat(column.Distinct()),
-                                    Quoted(example)));
+                                    is_read ? absl::StrCat(missing) : "",
+                                    is_read ? DescribeDistinct(cells) : "", Quoted(example)));
   }
   if (sample.columns.size() > kMostListed) lines.emplace_back("  ...");
 }
 
-std::string KindOfColumn(const Featurizer& featurizer, const TabularSample& sample, size_t i,
+std::string KindOfColumn(const Schema* schema, const TabularSample& sample, size_t i,
                          Settings& settings) {
-  const auto* features = dynamic_cast<const CsrFeaturizer*>(&featurizer);
-  if (features != nullptr && features->recipe().has_value()) {
-    const ColumnKind kind = features->recipe()->columns[i].kind;
-    const bool is_numeric = kind == ColumnKind::kBucketed || kind == ColumnKind::kScaled;
-    return absl::StrCat(is_numeric ? "numeric, " : "", NameOf(kind));
-  }
+  if (schema != nullptr && i < schema->columns.size()) return schema->columns[i].Views();
   const auto is = [&](const char* key) {
     return FindColumns(sample.names, {{settings.Word(key).value_or("")}})[0] == i;
   };
   return is("data.text_column") ? "text" : is("data.label_column") ? "label" : "ignored";
 }
 
-// Sets the training keys that the user has not, aiming for about 1000 steps.
-void SuggestTraining(const ModelKind::Proposal& proposal, int64_t samples, Settings& settings) {
-  constexpr int64_t kSteps = 1000;
-  const int64_t batch = std::clamp<int64_t>(
-      static_cast<int64_t>(std::bit_floor<uint64_t>(samples / 100)), 16, proposal.largest_batch);
-  const auto suggest = [&](const std::string& key, const Settings::Scalar& value) {
-    if (!settings.Has(key)) settings.Set(key, {.items = {value}});
-  };
-  if (samples >= 20 && !settings.Has("data.valid")) suggest("data.valid_fraction", 0.1);
-  suggest("optimizer.learning_rate", proposal.learning_rate);
-  suggest("train.batch_size", batch);
-  suggest("train.epochs", std::clamp<int64_t>(kSteps * batch / std::max<int64_t>(samples, 1), 1,
-                                              proposal.most_epochs));
-}
-
-std::string DescribeGuess(const World& world, const std::filesystem::path& file,
-                          const DataFiles& files, const Guess& guess, Settings& settings) {
+std::string DescribeGuess(const World& world, const Survey& survey, const Guess& guess,
+                          Settings& settings) {
+  const DataFiles& files = survey.files;
   Settings checked = settings.WithNoKeyKnown();
-  const BuiltInModel model = MakeModel(checked);
-  Featurizer& featurizer = *model.featurizer;
-  checked.RejectUnknownKeys("data.");
+  // Other keys may need the held-out rows that are proposed once the rows have been counted.
+  if (!checked.Has("data.valid") && !checked.Has("data.valid_fraction"))
+    checked.Set("data.valid_fraction", {.items = {kProposedValidFraction}});
+  const Job job = JobOf(checked, "job.toml", /*fresh=*/true);
+  Featurizer& featurizer = *job.model.featurizer;
+  featurizer.Study({survey.communicator, survey.files, survey.cache, job.valid_fraction});
   RowFormat format = featurizer.TrainingFormat(files);
   format.skips_bad_rows = featurizer.data_options().skips_bad_rows;
   Counts counts;
@@ -118,7 +125,9 @@ std::string DescribeGuess(const World& world, const std::filesystem::path& file,
 
   const bool is_plain_text = dynamic_cast<const PlainTextFeaturizer*>(&featurizer) != nullptr;
   Names lines = {absl::StrCat("format: ", guess.format), absl::StrCat("rows: ", counts.rows)};
+  const Schema* schema = nullptr;
   if (const auto* with_features = dynamic_cast<const CsrFeaturizer*>(&featurizer)) {
+    schema = with_features->schema();
     const int64_t features = std::max({with_features->features(), summary.id_limit, int64_t{1}});
     lines.push_back(absl::StrFormat(
         "features: %d, of which a row has %.1f; density %.3g%%", features, counts.Share(counts.ids),
@@ -127,18 +136,25 @@ std::string DescribeGuess(const World& world, const std::filesystem::path& file,
     lines.push_back(absl::StrFormat("tokens: %d, of %d kinds; %.1f in a row", counts.ids,
                                     summary.tokens.size(), counts.Share(counts.ids)));
   }
-  if (!is_plain_text) lines.push_back(DescribeLabels(summary, counts));
+  if (!is_plain_text)
+    lines.push_back(DescribeLabels(summary, counts, featurizer.target_units().offset));
   if (guess.sample.has_value()) {
     AddColumns(
-        *guess.sample,
-        [&](size_t i) { return KindOfColumn(featurizer, *guess.sample, i, settings); }, lines);
+        *guess.sample, guess.summary,
+        [&](size_t i) { return KindOfColumn(schema, *guess.sample, i, settings); }, lines);
   }
 
-  SuggestTraining(model.kind->proposal,
+  if (schema != nullptr) {
+    for (const ColumnSchema& column : schema->columns) {
+      if (!column.why_ignored.empty() && lines.size() < 200)
+        lines.push_back(
+            absl::StrCat(Quoted(column.name), " is ignored, since ", column.why_ignored));
+    }
+  }
+
+  ProposeTraining(*job.model.kind,
                   is_plain_text ? counts.ids / PlainTextFeaturizer::kDefaultWindow : counts.rows,
-                  settings);
-  settings.Set("data.train",
-               {.items = {std::filesystem::absolute(file).lexically_normal().string()}});
+                  schema, settings);
   return absl::StrCat(
       "# ", absl::StrJoin(lines, "\n# "),
       "\n#\n# To start, save all of this as job.toml and run `lockstep train job.toml`.\n",
@@ -148,22 +164,29 @@ std::string DescribeGuess(const World& world, const std::filesystem::path& file,
 }  // namespace
 
 std::string DescribeData(const World& world, const std::filesystem::path& file, Settings settings) {
-  const DataFiles files({file}, ReadDataOptions(settings, /*reads_tabular=*/false).encoding);
-  const bool names_label = settings.Has("data.label_column");
-  const Guess guess = GuessJob(files, settings);
-  if (names_label || !guess.sample.has_value())
-    return DescribeGuess(world, file, files, guess, settings);
-
-  const std::string notice =
-      absl::StrCat("took the column ", Quoted(settings.Word("data.label_column").value_or("")),
-                   " for the label; --set data.label_column=NAME chooses another");
+  if (!settings.Has("data.train")) {
+    settings.Set("data.train",
+                 {.items = {std::filesystem::absolute(file).lexically_normal().string()}});
+  }
+  // A table is summarized once to guess its job and once for that job, so the summary is cached.
+  std::string folder = std::filesystem::temp_directory_path() / "lockstep-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) throw WriteError(folder);
+  const absl::Cleanup remove = [&] { std::filesystem::remove_all(folder); };
+  DataFiles files(ListDataFiles(file), ReadDataOptions(settings, /*reads_tabular=*/false).encoding);
+  files.CopyPipes(folder);
+  const Survey survey{world.communicator(), files, {folder}};
+  Guess guess;
+  ShowingProgress(world, files, survey.cache, [&](const CacheOptions& shown) {
+    guess = GuessJob({survey.communicator, files, shown}, settings);
+  });
   try {
-    std::string job = DescribeGuess(world, file, files, guess, settings);
-    world.Log(notice);
+    std::string job = DescribeGuess(world, survey, guess, settings);
+    if (!guess.label_notice.empty()) world.Log(guess.label_notice);
     return job;
   } catch (const Error& error) {
-    throw Error(
-        absl::Status(error.status().code(), absl::StrCat(error.what(), " (inspect ", notice, ")")));
+    if (guess.label_notice.empty()) throw;
+    throw Error(absl::Status(error.status().code(),
+                             absl::StrCat(error.what(), " (inspect ", guess.label_notice, ")")));
   }
 }
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "launcher/inspect/label_guess.h"
 #include "runtime/ingest/idx/idx_source.h"
 #include "runtime/ingest/libsvm/libsvm_source.h"
-#include "runtime/ingest/tabular_recipe.h"
+#include "runtime/ingest/tabular/tabular_format.h"
 #include "runtime/ingest/text/tabular_sampling.h"
 #include "runtime/ingest/text/tabular_start.h"
 #include "runtime/job/data_options.h"
@@ -18,16 +19,23 @@ void Suggest(Settings& settings, const std::string& key, const std::string& valu
   if (!settings.Has(key)) settings.Set(key, {.items = {value}, .origin = "inspect's guess"});
 }
 
-void SuggestForLabels(const ColumnSample& labels, Settings& settings) {
-  constexpr int64_t kMostLikelyClasses = 100;
-  const int64_t distinct = labels.Distinct();
-  const bool seldom_repeats = distinct > 10 && 2 * distinct > labels.size();
-  const bool is_quantity =
-      distinct > 2 && labels.IsNumeric() &&
-      (labels.HasFractions() || seldom_repeats || distinct > kMostLikelyClasses);
-  Suggest(settings, "model.kind", distinct > 2 && !is_quantity ? "mlp" : "fm");
-  if (is_quantity && settings.Name("model.kind") == "fm")
+// `is_sparse` says whether the rows are mostly ids, which fm learns better than mlp.
+void SuggestForLabels(const std::string& name, const ColumnSummary& labels,
+                      const std::function<bool()>& is_sparse, Settings& settings) {
+  const std::optional<size_t> task =
+      settings.Choice("model.task", {"classification", "regression", "binary"});
+  const int64_t classes = task == 1 ? 0 : GuessClasses(name, labels);
+  const bool is_fm = settings.Name("model.kind") == "fm";
+  // fm has no use for more than two classes.
+  if (classes == 0 || (classes > 2 && is_fm && labels.numeric() == labels.filled()))
     Suggest(settings, "model.task", "regression");
+  if (!settings.Has("model.kind")) {
+    const bool needs_mlp = task == 2 || (task == 0 && classes == 0) || classes > 2;
+    const bool needs_fm = settings.Has("model.factors");
+    Suggest(settings, "model.kind", !needs_mlp && (needs_fm || is_sparse()) ? "fm" : "mlp");
+  }
+  if (classes == 2 && settings.Name("model.kind") == "mlp")
+    Suggest(settings, "model.task", "binary");
 }
 
 void ForEachLineAhead(LineReader& lines, const std::function<void(std::string_view)>& visit) {
@@ -47,8 +55,10 @@ bool HasEvenColumns(LineReader& lines) {
 
 // The file's format, as a value of data.format.
 std::string FormatOf(LineReader& lines, Settings& settings) {
-  constexpr const char* kNames[] = {"csv", "tsv", "jsonl", "libsvm", "text"};
-  if (const auto format = settings.Choice("data.format", {"csv", "tsv", "jsonl", "libsvm", "text"}))
+  constexpr const char* kNames[] = {"csv", "tsv", "jsonl", "libsvm", "libsvm", "text"};
+  if (const auto format = settings.Choice(
+          "data.format", {"csv", "tsv", "jsonl", "libsvm", "libffm", "text", "parquet"});
+      format && *format < std::size(kNames))
     return kNames[*format];
   if (const auto format = FormatByExtension(lines.path())) return kNames[static_cast<int>(*format)];
   if (HasLibSvmExtension(lines.path())) return "libsvm";
@@ -91,6 +101,18 @@ double WordsInACell(const ColumnSample& column) {
   return 1 + static_cast<double>(spaces) / static_cast<double>(std::max<int64_t>(column.size(), 1));
 }
 
+// All labels count, since a file may be sorted by them.
+ColumnSummary SummaryOfLibSvmLabels(LineReader& lines) {
+  ColumnSummary labels(kRowsLookedAt, kRowsLookedAt);
+  const CellStyle style;
+  CellReader reader(style);
+  while (!lines.AtEnd()) {
+    std::string_view word = LibSvmLabelOf(Trimmed(lines.Next().value_or("")));
+    if (const std::optional<double> label = TakePlainNumber(word)) labels.Add(*label, reader);
+  }
+  return labels;
+}
+
 std::optional<size_t> FindText(const TabularSample& sample, Settings& settings, bool must) {
   constexpr double kWordsOfASentence = 4;
   const std::string name = settings.Word("data.text_column").value_or("text");
@@ -102,48 +124,95 @@ std::optional<size_t> FindText(const TabularSample& sample, Settings& settings, 
   return must || is_prose ? std::optional<size_t>(wordiest - sample.columns.begin()) : std::nullopt;
 }
 
-// The position of the label's column. Where training would refuse to guess, this picks the last or
-// the first column if it has two values, or else the last. It passes over columns with missing
-// cells, which are more likely notes.
-size_t GuessLabel(const TabularSample& sample, Settings& settings, std::optional<size_t> text) {
-  const std::optional<std::string> named = settings.Word("data.label_column");
-  for (const int64_t most_classes : {int64_t{2}, INT64_MAX}) {
-    try {
-      return FindLabel(sample, {.label = named, .most_classes = most_classes});
-    } catch (const Error&) {
-      if (named.has_value()) throw;
-    }
+// The summary of JSON Lines, which only the first rows go into.
+TableSummary SummaryOfSample(const TabularSample& sample) {
+  TableSummary summary{.rows = sample.rows()};
+  for (const ColumnSample& column : sample.columns) {
+    ColumnSummary& cells = summary.columns.emplace_back(kRowsLookedAt, kRowsLookedAt);
+    const CellStyle style{DecimalMark::kPoint};
+    CellReader reader(style);
+    for (int64_t row = 0; row < column.size(); ++row) cells.Add(column[row], reader);
   }
-  std::vector<size_t> others;
-  for (size_t i = sample.columns.size(); i-- > 0;) {
-    if (i != text && sample.is_named[i]) others.push_back(i);
-  }
-  if (others.empty()) return 0;
-  const auto has_gaps = [&](size_t i) { return sample.columns[i].missing() > 0; };
-  if (!std::ranges::all_of(others, has_gaps)) std::erase_if(others, has_gaps);
-  for (const size_t i : {others.front(), others.back()}) {
-    if (sample.columns[i].Distinct() == 2) return i;
-  }
-  return others.front();
+  return summary;
 }
 
-void SuggestForTabular(const TabularSample& sample, bool is_json, Settings& settings) {
+// Chooses the label, and returns its position. For a file of texts, also chooses the model.
+size_t SuggestColumns(const TabularSample& sample, bool is_json, Settings& settings, Guess& guess) {
   const std::optional<std::string> kind = settings.Name("model.kind");
   const bool wants_text = is_json || kind == "lstm_classifier";
   const std::optional<size_t> text =
       wants_text || !kind.has_value() ? FindText(sample, settings, wants_text) : std::nullopt;
-  const size_t label = GuessLabel(sample, settings, text);
+  const std::optional<std::string> named = settings.Word("data.label_column");
+  const auto [label, others] = named.has_value() ? LabelGuess{FindLabel(sample, {.label = named})}
+                                                 : GuessLabel(sample, guess.summary, text);
+  if (!named.has_value()) {
+    guess.label_notice =
+        absl::StrCat("took the column ", Quoted(sample.names[label]),
+                     " for the label; --set data.label_column=NAME chooses another",
+                     others.empty() ? "" : ", such as " + ListOf(others));
+  }
   Suggest(settings, "data.label_column", sample.names[label]);
   if (!sample.has_header && !settings.Has("data.header"))
     settings.Set("data.header", {.items = {false}});
-  if (!text.has_value()) return SuggestForLabels(sample.columns[label], settings);
-  Suggest(settings, "data.text_column", sample.names[*text]);
-  Suggest(settings, "model.kind", "lstm_classifier");
+  if (text.has_value()) {
+    Suggest(settings, "data.text_column", sample.names[*text]);
+    Suggest(settings, "model.kind", "lstm_classifier");
+  }
+  return label;
+}
+
+bool IsMostlyIds(const Survey& survey, DataOptions options, Settings settings) {
+  ColumnChoices choices = ReadColumnChoices(settings);
+  choices.valid_by.reset();
+  return TableEncoding(survey, options, choices, {}).schema()->is_mostly_ids;
+}
+
+Guess GuessForTable(const Survey& survey, const DataOptions& options, const TabularSample& sample,
+                    std::string format, Settings& settings) {
+  Settings unasked = settings;
+  Guess guess{std::move(format), sample,
+              SummarizeTable(survey, options, sample, ReadColumnChoices(unasked))};
+  const size_t label = SuggestColumns(sample, /*is_json=*/false, settings, guess);
+  if (settings.Name("model.kind") != "lstm_classifier") {
+    SuggestForLabels(
+        sample.has_header ? sample.names[label] : "", guess.summary.columns[label],
+        [&] { return IsMostlyIds(survey, options, settings); }, settings);
+  }
+  return guess;
+}
+
+Guess GuessForParquet(const Survey& survey, const DataOptions& options, Settings& settings) {
+  const DataFiles& files = survey.files;
+  const TabularSample sample = SampleTabularFiles(files, options.tables, std::nullopt);
+  if (sample.rows() == 0) throw BadInput(files.Names(), ": there are no rows");
+  std::string format = "Parquet";
+  if (files.paths().size() > 1) absl::StrAppend(&format, ", in ", files.paths().size(), " files");
+  if (!sample.unsupported.empty())
+    absl::StrAppend(&format, "; these columns' types cannot be read: ", ListOf(sample.unsupported));
+  if (std::ranges::count(sample.is_named, true) == 1) Suggest(settings, "model.kind", "lstm_lm");
+  if (settings.Name("model.kind") == "lstm_lm") {
+    Suggest(settings, "data.text_column",
+            sample.names[FindText(sample, settings, /*must=*/true).value_or(0)]);
+    return {format};
+  }
+  if (!sample.unsupported.empty() && !settings.Has("data.ignore")) {
+    settings.Set("data.ignore", {.items = {sample.unsupported.begin(), sample.unsupported.end()},
+                                 .is_list = true});
+  }
+  Guess guess = GuessForTable(survey, options, sample, format, settings);
+  // A model of texts reads only two columns.
+  if (settings.Has("data.text_column")) settings.Erase("data.ignore");
+  return guess;
 }
 
 }  // namespace
 
-Guess GuessJob(const DataFiles& files, Settings& settings) {
+Guess GuessJob(const Survey& survey, Settings& settings) {
+  const DataFiles& files = survey.files;
+  Settings unasked = settings;
+  DataOptions options = ReadDataOptions(unasked, /*reads_tabular=*/true);
+  options.tables.is_parquet = FoldCase(unasked.Name("data.format").value_or("")) == "parquet";
+  if (StartsWithParquet(files, options.tables)) return GuessForParquet(survey, options, settings);
   const std::shared_ptr<LineReader> lines = files.Open<LineReader>(0);
   if (StartsLikeIdx(*lines)) {
     Suggest(settings, "model.kind", "resnet");
@@ -155,33 +224,29 @@ Guess GuessJob(const DataFiles& files, Settings& settings) {
     return {"plain text"};
   }
   if (format == "libsvm") {
-    ColumnSample labels;
-    ForEachLineAhead(*lines, [&](std::string_view line) {
-      const std::optional<double> label = ParsePlainNumber(LibSvmLabelOf(line));
-      if (label.has_value()) labels.Add(NameOfNumber(*label), DecimalMark::kPoint);
-    });
-    SuggestForLabels(labels, settings);
-    return {"LibSVM"};
+    const bool has_fields = IsLibFfm(*lines);
+    SuggestForLabels("", SummaryOfLibSvmLabels(*lines), [] { return true; }, settings);
+    return {has_fields ? "libffm" : "LibSVM"};
   }
   if (format == "jsonl") {
-    Guess guess{"JSON Lines", SampleJsonLines(*lines)};
-    SuggestForTabular(*guess.sample, /*is_json=*/true, settings);
+    const TabularSample sample = SampleJsonLines(*lines);
+    Guess guess{"JSON Lines", sample, SummaryOfSample(sample)};
+    SuggestColumns(sample, /*is_json=*/true, settings, guess);
     Suggest(settings, "data.format", format);
     return guess;
   }
-  Settings unasked = settings;
-  TabularSample sample =
-      SampleTabularFiles(files, ReadDataOptions(unasked, /*reads_tabular=*/true).tables,
-                         settings.Word("data.label_column"));
-  SuggestForTabular(sample, /*is_json=*/false, settings);
+  const TabularSample sample =
+      SampleTabularFiles(files, options.tables, settings.Word("data.label_column"));
+  options.tables.KeepSpaceOf(sample);
   const bool has_tabs = sample.separator == '\t';
   Suggest(settings, "data.format", has_tabs ? "tsv" : "csv");
   if (sample.separator == ' ') Suggest(settings, "data.separator", " ");
-  return {
+  return GuessForTable(
+      survey, options, sample,
       absl::StrCat(
           has_tabs ? "TSV" : "CSV", ", separated by ", Quoted({&sample.separator, 1}), ", with ",
           sample.has_header ? absl::StrCat("a header on line ", sample.header_line) : "no header"),
-      std::move(sample)};
+      settings);
 }
 
 }  // namespace lockstep

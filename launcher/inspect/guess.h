@@ -6,19 +6,22 @@
 
 #include "runtime/ingest/data_files.h"
 #include "runtime/ingest/tabular_sample.h"
-#include "runtime/job/settings.h"
+#include "runtime/job/table_encoding.h"
 
 namespace lockstep {
 
 struct Guess {
   // The file's format in words, such as "LibSVM".
   std::string format;
-  // The first rows, if the file is tabular.
+  // The first rows, and the summary of all rows, if the file is tabular.
   std::optional<TabularSample> sample;
+  TableSummary summary;
+  // A line for the log on which column was taken for the label, if the user named none.
+  std::string label_notice;
 };
 
-// Looks at the first rows, and sets the keys that a job for them needs and `settings` lacks.
-Guess GuessJob(const DataFiles& files, Settings& settings);
+// Sets the keys that a job for the files needs and `settings` lacks.
+Guess GuessJob(const Survey& survey, Settings& settings);
 
 }  // namespace lockstep
 

@@ -10,6 +10,7 @@
 #include "runtime/checkpoint/progress.h"
 #include "runtime/io/safetensors_file.h"
 #include "runtime/job/model_store.h"
+#include "runtime/observe/outcome.h"
 
 namespace lockstep {
 namespace {
@@ -45,6 +46,8 @@ void AddSettings(const fs::path& file, Names& lines) {
   constexpr size_t kLongestList = 20;
   Settings settings = ReadDescription(file);
   const BuiltInModel model = MakeModel(settings, /*trained=*/true);
+  if (const std::optional<int64_t> epoch = settings.Integer("model.epoch", 0))
+    lines.push_back(absl::StrCat("epoch: ", *epoch));
   const auto description = nlohmann::ordered_json::parse(DescribeModel(model));
   for (const auto& [key, value] : description.items()) {
     if (key == "recipe") {
@@ -71,7 +74,11 @@ void AddCheckpoint(const fs::path& folder, Names& lines) {
   lines.push_back(absl::StrCat("step: ", progress.step));
   lines.push_back(absl::StrCat("epoch: ", progress.epoch.number + 1, ", after ",
                                progress.epoch.samples, " samples"));
-  lines.push_back(absl::StrCat("loss: ", progress.stats.last_loss));
+  lines.push_back(absl::StrCat("loss: ", progress.logged_loss_factor * progress.stats.last_loss));
+  if (progress.best.has_value()) {
+    lines.push_back(
+        absl::StrCat("best epoch so far: ", progress.best->epoch, ", by ", progress.best->metric));
+  }
   lines.push_back(absl::StrCat("ranks: ", record.ranks));
   for (const auto& [name, value] : record.job) {
     if (name == "data" || name.starts_with("optimizer.") || name.starts_with("train."))
@@ -79,13 +86,24 @@ void AddCheckpoint(const fs::path& folder, Names& lines) {
   }
 }
 
+// Whether a folder is a run, a model or a checkpoint, or holds checkpoints. Any other holds data.
+bool HoldsSavedState(const fs::path& folder) {
+  std::error_code ignored;
+  for (const char* name : {"metrics.jsonl", "model.json", "checkpoint.json", "checkpoints"}) {
+    if (fs::exists(folder / name, ignored)) return true;
+  }
+  return fs::exists(ModelFolder(folder) / "model.safetensors", ignored) ||
+         fs::exists(ModelFolder(folder / "model") / "model.safetensors", ignored) ||
+         !ListCheckpoints(folder).empty();
+}
+
 }  // namespace
 
 bool IsSavedState(const fs::path& path) {
   std::error_code ignored;
-  return fs::is_directory(path, ignored) || path.extension() == ".safetensors" ||
-         path.filename() == "model.json" || path.filename() == "checkpoint.json" ||
-         StartsLikeSafetensors(path);
+  if (fs::is_directory(path, ignored)) return HoldsSavedState(path);
+  return path.extension() == ".safetensors" || path.filename() == "model.json" ||
+         path.filename() == "checkpoint.json" || StartsLikeSafetensors(path);
 }
 
 std::string DescribeSavedState(const fs::path& path) {
@@ -110,14 +128,14 @@ std::string DescribeSavedState(const fs::path& path) {
   fs::path folder = ModelFolder(given);
   if (!fs::exists(folder / "model.safetensors")) folder = ModelFolder(given / "model");
   if (!fs::exists(folder / "model.safetensors") && checkpoints.empty())
-    throw BadInput(path.string(),
-                   ": this folder has no model or checkpoint; for data, name one file");
+    throw BadInput(path.string(), ": this folder has no model or checkpoint");
   if (!fs::exists(folder / "model.safetensors")) folder = checkpoints.front();
 
   if (fs::exists(folder / "checkpoint.json")) {
     AddCheckpoint(folder, lines);
   } else {
     lines.push_back(absl::StrCat("model ", folder.string()));
+    if (const std::string kept = ReadOutcome(given).Line(); !kept.empty()) lines.push_back(kept);
   }
   if (fs::exists(folder / "model.json")) AddSettings(folder / "model.json", lines);
   AddWeights(folder / "model.safetensors", lines);

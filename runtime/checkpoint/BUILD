@@ -3,9 +3,11 @@ load("//tools/build:layout.bzl", "folder_library")
 folder_library(
     name = "checkpoint",
     hdrs = [
+        "best_state.h",
         "checkpoint_folder.h",
         "checkpointer.h",
         "finite_weights.h",
+        "held_file.h",
         "progress.h",
         "run_fingerprint.h",
         "run_folder.h",

@@ -91,6 +91,16 @@ uint32_t CheckpointWriter::Add(const std::string& name, const FileContents& cont
   return checksums_[name] = checksum.value();
 }
 
+std::unique_ptr<HeldFile> CheckpointWriter::Adopt(const std::string& name, HeldFile& file) {
+  constexpr int64_t kLargestCopy = int64_t{256} << 20;
+  if (file.size() > kLargestCopy && file.LinkTo(partial_path_ / name)) {
+    checksums_[name] = file.checksum();
+  } else {
+    Add(name, [&](const ByteSink& sink) { file.Read(sink); });
+  }
+  return std::make_unique<HeldFile>(partial_path_ / name, checksums_[name]);
+}
+
 void CheckpointWriter::Commit(const Json& record, int64_t keep) {
   Json manifest = record;
   manifest.update({{"format_version", kFormatVersion}, {"files", checksums_}});

@@ -6,17 +6,22 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "nlohmann/json_fwd.hpp"
-#include "runtime/io/checksum.h"
+#include "runtime/checkpoint/held_file.h"
 
 namespace lockstep {
 
-using FileContents = std::function<void(const ByteSink&)>;
+// Files of a checkpoint. A model's folder has the first two.
+constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kDescription = "model.json";
+constexpr const char* kOptimizer = "optimizer.safetensors";
+constexpr const char* kBestWeights = "best-model.safetensors";
+constexpr const char* kBestOptimizer = "best-optimizer.safetensors";
 
 // The checkpoint appears in `parent` only once all of it is on the disk.
 class CheckpointWriter {
@@ -28,6 +33,9 @@ class CheckpointWriter {
 
   // Writes one file of the checkpoint, and returns its checksum.
   uint32_t Add(const std::string& name, const FileContents& contents);
+  // Adds a file that has been written before, and returns the checkpoint's own. A large one is
+  // shared by a hard link. A small one is copied, so that damage to it spares other checkpoints.
+  std::unique_ptr<HeldFile> Adopt(const std::string& name, HeldFile& file);
   // Then removes all but the newest `keep`, and those that hold a file of the user's. `record`
   // holds no floating-point number, whose text could differ when it is written again to be checked.
   void Commit(const nlohmann::json& record, int64_t keep);

@@ -12,6 +12,7 @@
 #include "ops/tensor/storage.h"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/finite_weights.h"
+#include "runtime/checkpoint/initial_state.h"
 #include "runtime/checkpoint/plugin_states.h"
 #include "runtime/io/output_file.h"
 #include "runtime/io/safetensors_file.h"
@@ -23,9 +24,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr const char* kWeights = "model.safetensors";
-constexpr const char* kDescription = "model.json";
-constexpr const char* kOptimizer = "optimizer.safetensors";
 constexpr const char* kExtraState = "extra.safetensors";
 constexpr const char* kPluginStates = "plugins.cbor";
 constexpr const char* kInitFromFact = "the content of train.init_from";
@@ -72,9 +70,18 @@ void KeepAsDamaged(const fs::path& folder) {
 // empty path. A link stays where it is when its target moves, and so does the file beside it.
 fs::path DescriptionBeside(const fs::path& init_from, const fs::path& located) {
   std::error_code ignored;
-  const fs::path path =
-      (fs::is_symlink(init_from, ignored) ? init_from : located).parent_path() / kDescription;
+  const bool is_link = fs::is_symlink(init_from, ignored) && !fs::is_directory(located, ignored);
+  const fs::path path = (is_link ? init_from : WeightsFileOf(located)).parent_path() / kDescription;
   return fs::exists(path, ignored) ? path : fs::path();
+}
+
+// A built-in model's model.json, with the epoch that its weights are of. A program's own text stays
+// as it is, even if it has a "kind".
+std::string WithEpoch(const std::string& model_json, int64_t epoch) {
+  constexpr std::string_view kStart = "{\n  \"format_version\": ";
+  if (!model_json.starts_with(kStart)) return model_json;
+  return std::string(model_json)
+      .insert(model_json.find('\n', kStart.size()), absl::StrCat("\n  \"epoch\": ", epoch, ","));
 }
 
 }  // namespace
@@ -110,28 +117,20 @@ Progress Checkpointer::Begin() {
   Communicator& communicator = world_.communicator();
   const TimeoutScope timeout(communicator, TimeoutPolicy::kLong);
   Found found = world_.rank() == 0 ? Load() : Found();
-  const Json news = Json::parse(
-      BroadcastText(communicator, Json{folder_.has_value(), found.record.ranks,
-                                       found.record.progress.ToJson(), began_from_moved_weights_}
-                                      .dump()));
+  const Json news = Json::parse(BroadcastText(
+      communicator, Json{folder_.has_value(), found.record.ranks, found.record.progress.ToJson(),
+                         began_from_moved_weights_, found.has_initial_optimizer}
+                        .dump()));
   saves_ = news[0];
   found.record.ranks = news[1];
   began_from_moved_weights_ = news[3];
   const Progress progress = Progress::FromJson(news[2]);
   if (found.record.ranks > 0) saved_step_ = progress.step;
 
-  const auto broadcast = [&](const std::vector<NamedTensor>& tensors) {
-    for (const auto& [name, tensor] : tensors) {
-      ForEachPiece(internal::StoredValues(tensor),
-                   [&](const Tensor& piece) { communicator.Broadcast(piece); });
-    }
-  };
   // Initial weights are broadcast too, since maths libraries may round random draws differently.
-  broadcast(state_.weights);
-  if (found.record.ranks > 0) {
-    broadcast(state_.optimizer);
-    broadcast(state_.extra);
-  }
+  Broadcast(state_.weights);
+  if (found.record.ranks > 0 || news[4].get<bool>()) Broadcast(state_.optimizer);
+  if (found.record.ranks > 0) Broadcast(state_.extra);
   ShareResiduals(found);
   if (saves_) SharePluginStates(found);
   return progress;
@@ -146,8 +145,8 @@ std::string_view Checkpointer::HowToResume() const {
 
 Checkpointer::Found Checkpointer::Load() {
   if (options_.output.empty()) {
-    LoadInitialWeights(options_.init_from);
-    return {};
+    std::optional<InitialState> initial = LoadInitialWeights(options_.init_from);
+    return BeginFrom(initial);
   }
   const Attempt attempt = DetectAttempt();
   // After a cut link, the last attempt's rank 0 may not have given up yet.
@@ -159,17 +158,20 @@ Checkpointer::Found Checkpointer::Load() {
 
   // A run that has a checkpoint needs its initial weights only to compare them.
   const fs::path init_from = folder.Locate(options_.init_from, starts_over);
-  if (starts_over || fs::exists(init_from) || ListCheckpoints(folder.checkpoints()).empty())
-    LoadInitialWeights(init_from);
+  std::optional<InitialState> initial;
+  if (starts_over || fs::exists(WeightsFileOf(init_from)) ||
+      ListCheckpoints(folder.checkpoints()).empty())
+    initial = LoadInitialWeights(init_from);
   if (!IsBuiltIn(fingerprint_) && init_from.empty()) initial_weights_ = SketchWeights(model_);
   // This command has already set aside the run that it names, and was then stopped.
   if (starts_over && init_from != options_.init_from && !folder.has_finished())
     starts_over = !CanResume();
 
-  const std::optional<Found> found = starts_over ? std::nullopt : FindCheckpoint();
+  std::optional<Found> found = starts_over ? std::nullopt : FindCheckpoint();
   if (found.has_value()) {
     Resume(*found);
   } else if (starts_over) {
+    found = BeginFrom(initial);
     const std::optional<fs::path> aside =
         folder.StartOver({attempt.launch, attempt.job}, options_.init_from);
     if (aside.has_value() && options_.show_progress)
@@ -179,24 +181,37 @@ Checkpointer::Found Checkpointer::Load() {
                    ": it holds a finished run with no checkpoint to resume from. Choose another "
                    "output folder, or ",
                    HowToStartOver(options_.fresh));
+  } else {
+    found = BeginFrom(initial);
   }
   if (!starts_over)
     folder.Claim(options_.fresh ? RunOwner{attempt.launch, attempt.job} : folder.owner());
   began_from_moved_weights_ = folder.Locate(options_.init_from, false) != options_.init_from;
-  return found.value_or(Found());
+  return *found;
 }
 
-void Checkpointer::LoadInitialWeights(const fs::path& path) {
-  if (path.empty()) return;
-  if (const auto note = LoadInto(path, state_.weights, options_.load)) world_.Log(*note);
+std::optional<InitialState> Checkpointer::LoadInitialWeights(const fs::path& path) {
+  if (path.empty()) return std::nullopt;
+  const bool is_described = !DescriptionBeside(options_.init_from, path).empty();
+  // Only the old model.json tells a built-in model that the leading rows mean what they meant.
+  InitialState initial(path, state_.weights, options_.load,
+                       /*tables_grow=*/IsBuiltIn(fingerprint_) && is_described);
   // A program's buffers may hold infinities on purpose, as an attention mask does.
-  RequireFiniteAsLoaded(path, IsBuiltIn(fingerprint_) ? state_.weights : model_.parameters());
-  if (!folder_) return;
+  RequireFiniteAsLoaded(initial.weights_file(),
+                        IsBuiltIn(fingerprint_) ? state_.weights : model_.parameters());
+  if (!folder_) return initial;
   Checksum checksum;
-  for (const NamedTensor& weights : state_.weights) checksum.Add(weights.tensor);
+  for (const NamedTensor& weights : initial.weights()) checksum.Add(weights.tensor);
   fingerprint_[kInitFromFact] = absl::StrFormat("weights with checksum %08x", checksum.value());
-  if (!DescriptionBeside(options_.init_from, path).empty())
-    fingerprint_[kWarmStartFact] = "present";
+  if (is_described) fingerprint_[kWarmStartFact] = "present";
+  return initial;
+}
+
+Checkpointer::Found Checkpointer::BeginFrom(std::optional<InitialState>& initial) const {
+  if (!initial.has_value()) return {};
+  const bool has_optimizer = initial->LoadOptimizer(state_.optimizer, options_.init_from);
+  for (const std::string& note : initial->notes()) world_.Log(note);
+  return {.has_initial_optimizer = has_optimizer};
 }
 
 bool Checkpointer::CanResume() const {
@@ -212,6 +227,8 @@ void Checkpointer::Resume(const Found& found) {
   LoadInto(found.folder / kWeights, state_.weights);
   LoadInto(found.folder / kOptimizer, state_.optimizer);
   if (!state_.extra.empty()) LoadInto(found.folder / kExtraState, state_.extra);
+  resumed_from_ = found.folder;
+  best_.Resume(found.folder);
   // A program may also go on with the model that its last call of Train left.
   const std::string other = FirstOtherWeights(initial_weights_, found.record.initial_weights);
   if (!other.empty() && !FirstOtherWeights(initial_weights_, SketchWeights(model_)).empty()) {
@@ -278,6 +295,7 @@ void Checkpointer::Save(const Progress& progress) {
     if (!options_.model_json.empty())
       writer->Add(kDescription, [&](const ByteSink& sink) { sink(options_.model_json); });
     if (!state_.extra.empty()) writer->Add(kExtraState, Holding(state_.extra));
+    best_.AddTo(*writer);
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
     if (!plugin_states.empty())
       writer->Add(kPluginStates, [&](const ByteSink& sink) { sink(plugin_states); });
@@ -292,19 +310,55 @@ void Checkpointer::KeepModel() {
   if (folder_) folder_->MarkFinished();
 }
 
-void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights, bool is_final) {
+void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights, int64_t epoch,
+                             bool is_final) {
+  WriteModel(Holding(weights), epoch, is_final);
+}
+
+void Checkpointer::StoreAsBest() {
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  if (folder_) best_.Take(folder_->folder, state_.weights, state_.optimizer);
+  world_.communicator().Barrier();
+}
+
+void Checkpointer::SaveBestModel(int64_t epoch) {
+  WriteModel(folder_ ? best_.weights() : nullptr, epoch, /*is_final=*/true);
+}
+
+void Checkpointer::WithBestWeights(const std::function<void()>& use) {
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  const auto load = [&](const char* name) {
+    if (folder_) LoadInto(resumed_from_ / name, state_.weights);
+    Broadcast(state_.weights);
+  };
+  load(kBestWeights);
+  use();
+  load(kWeights);
+}
+
+void Checkpointer::WriteModel(const FileContents& weights, int64_t epoch, bool is_final) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
   if (folder_) {
-    std::map<std::string, FileContents> files = {{kWeights, Holding(weights)}};
-    if (!options_.model_json.empty())
-      files[kDescription] = [&](const ByteSink& sink) { sink(options_.model_json); };
+    std::map<std::string, FileContents> files = {{kWeights, weights}};
+    if (!options_.model_json.empty()) {
+      files[kDescription] = [&](const ByteSink& sink) {
+        sink(IsBuiltIn(fingerprint_) ? WithEpoch(options_.model_json, epoch) : options_.model_json);
+      };
+    }
     folder_->WriteModel(files, is_final);
     if (options_.show_progress)
       world_.Log(absl::StrCat("saved ", folder_->model().lexically_normal().string()));
   }
   world_.communicator().Barrier();
+}
+
+void Checkpointer::Broadcast(const std::vector<NamedTensor>& tensors) const {
+  for (const auto& [name, tensor] : tensors) {
+    ForEachPiece(internal::StoredValues(tensor),
+                 [&](const Tensor& piece) { world_.communicator().Broadcast(piece); });
+  }
 }
 
 void Checkpointer::SharePluginStates(const Found& found) const {

@@ -2,10 +2,12 @@
 #define LOCKSTEP_RUNTIME_CHECKPOINT_CHECKPOINTER_H_
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "runtime/checkpoint/best_state.h"
 #include "runtime/checkpoint/progress.h"
 #include "runtime/checkpoint/run_fingerprint.h"
 #include "runtime/checkpoint/run_folder.h"
@@ -13,6 +15,8 @@
 #include "runtime/world/world.h"
 
 namespace lockstep {
+
+class InitialState;
 
 // The tensors that a checkpoint holds.
 struct TrainingState {
@@ -37,9 +41,9 @@ struct CheckpointOptions {
   bool show_progress = false;
 };
 
-// The model.json that describes the weights `init_from` for a job with this output folder, or an
-// empty path if they have none. It follows weights that `fresh` has moved to old/. If it has been
-// deleted since the run began, the newest checkpoint's model.json stands in for it.
+// The model.json that describes `init_from`, a file or a folder, for a job with this output folder,
+// or an empty path if it has none. It follows weights that `fresh` has moved to old/. If it has
+// been deleted since the run began, the newest checkpoint's model.json stands in for it.
 std::filesystem::path DescriptionOfInitialWeights(const std::filesystem::path& init_from,
                                                   const std::filesystem::path& output, bool fresh);
 
@@ -63,24 +67,37 @@ class Checkpointer {
   // Gives all ranks the state to go on from: the newest intact checkpoint's, or the initial one.
   Progress Begin();
   void Save(const Progress& progress);
-  // Replaces the model in the output folder with these weights.
-  void SaveModel(const std::vector<NamedTensor>& weights, bool is_final);
+  // Replaces the model in the output folder with these weights, which are of that epoch.
+  void SaveModel(const std::vector<NamedTensor>& weights, int64_t epoch, bool is_final);
   // Ends a run that keeps the model that it saved earlier.
   void KeepModel();
+
+  // Puts the weights and the optimizer's state aside as the best, for later checkpoints to hold.
+  void StoreAsBest();
+  void ForgetBest() { best_.Forget(); }
+  // Ends a run with the weights that were put aside as its model.
+  void SaveBestModel(int64_t epoch);
+  // Calls `use` while the model has the best weights of the checkpoint that Begin has just resumed.
+  void WithBestWeights(const std::function<void()>& use);
 
  private:
   struct Found {
     std::filesystem::path folder;
     RunRecord record;
+    // For a new run: whether `init_from` brought optimizer state.
+    bool has_initial_optimizer = false;
   };
 
-  // The next five functions run on rank 0 alone.
+  // The next six functions run on rank 0 alone.
   Found Load();
-  void LoadInitialWeights(const std::filesystem::path& path);
+  std::optional<InitialState> LoadInitialWeights(const std::filesystem::path& path);
+  Found BeginFrom(std::optional<InitialState>& initial) const;
   std::optional<Found> FindCheckpoint() const;
   bool CanResume() const;
   void Resume(const Found& found);
 
+  void Broadcast(const std::vector<NamedTensor>& tensors) const;
+  void WriteModel(const FileContents& weights, int64_t epoch, bool is_final);
   void SharePluginStates(const Found& found) const;
   void ShareResiduals(const Found& found) const;
   std::vector<NamedTensor> HostCopyOfResiduals() const;
@@ -96,6 +113,8 @@ class Checkpointer {
   bool began_from_moved_weights_ = false;
   std::optional<int64_t> saved_step_;
   std::optional<RunFolder> folder_;
+  std::filesystem::path resumed_from_;
+  BestState best_;
 };
 
 }  // namespace lockstep

@@ -48,6 +48,27 @@ bool Load(const Json& json, double& number) {
   return json.is_string() && absl::SimpleAtod(json.get<std::string>(), &number);
 }
 
+Json BestToJson(const Progress::Best& best) {
+  Json values = Json::object();
+  for (const auto& [name, value] : best.values) values[name] = Stored(value);
+  return {{"epoch", best.epoch},        {"step", best.step},
+          {"metric", best.metric},      {"validation_id", best.validation_id},
+          {"samples", best.samples},    {"values", values},
+          {"is_stored", best.is_stored}};
+}
+
+Progress::Best BestFromJson(const Json& json) {
+  Progress::Best best{.metric = json.at("metric"),
+                      .validation_id = json.at("validation_id"),
+                      .samples = json.at("samples"),
+                      .is_stored = json.at("is_stored")};
+  bool is_valid = Load(json.at("epoch"), best.epoch) && Load(json.at("step"), best.step);
+  for (const auto& [name, value] : json.at("values").items())
+    is_valid = is_valid && Load(value, best.values[name]);
+  if (!is_valid) throw BadInput("the checkpoint's progress has no valid \"best\"");
+  return best;
+}
+
 }  // namespace
 
 void Traffic::Add(const Traffic& other) {
@@ -66,6 +87,9 @@ Json Progress::ToJson() const {
                      {"rate_factor", choices.rate_factor},
                      {"stopped_early", choices.stopped_early},
                      {"saved_model", choices.saved_model}};
+  json["logged_loss_factor"] = Stored(logged_loss_factor);
+  if (best.has_value()) json["best"] = BestToJson(*best);
+  if (began_in_first_release) json["began_in_first_release"] = true;
   return json;
 }
 
@@ -77,7 +101,10 @@ Progress Progress::FromJson(const Json& json) {
   });
   std::erase_if(progress.epoch.traffic.exchanges, [](auto entry) { return entry.second == 0; });
   progress.stats.steps = progress.step;
-  // The first release's checkpoints have none.
+  Load(json.value("logged_loss_factor", Json()), progress.logged_loss_factor);
+  if (json.contains("best")) progress.best = BestFromJson(json["best"]);
+  // The first release's checkpoints have no choices.
+  progress.began_in_first_release = json.value("began_in_first_release", !json.contains("choices"));
   if (!json.contains("choices")) return progress;
   const Json& choices = json["choices"];
   progress.choices = {.rate_factor = choices.at("rate_factor"),

@@ -40,6 +40,8 @@ struct Progress {
   int64_t step = 0;
   Epoch epoch;
   StepStats stats{};
+  // What the losses in `stats` are multiplied by for the user.
+  double logged_loss_factor = 1;
 
   // What a program's own loop has told its Trainer.
   struct Choices {
@@ -51,6 +53,26 @@ struct Progress {
     bool saved_model = false;
   };
   Choices choices;
+
+  // The best of the epochs that have been validated.
+  struct Best {
+    int64_t epoch = 0;  // From 1.
+    int64_t step = 0;
+    // The TrainOptions::best_metric and validation_id by which it is the best.
+    std::string metric;
+    std::string validation_id;
+    // Its validation.
+    int64_t samples = 0;
+    std::map<std::string, double> values;
+    // Whether its weights and optimizer state have been put aside.
+    bool is_stored = false;
+  };
+  std::optional<Best> best;
+  // A run of the first release goes on with that release's defaults.
+  bool began_in_first_release = false;
+
+  // The number, from 1, of the epoch that the latest step belongs to.
+  int64_t epochs_begun() const { return epoch.number + (epoch.samples > 0 ? 1 : 0); }
 
   nlohmann::json ToJson() const;
   static Progress FromJson(const nlohmann::json& json);

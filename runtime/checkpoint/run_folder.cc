@@ -33,6 +33,7 @@ constexpr std::string_view kStepStart = R"({"event":"step","step":)";
 constexpr std::string_view kEpochStart = R"({"event":"epoch","epoch":)";
 constexpr std::string_view kValuesStart = R"({"event":"values","step":)";
 constexpr std::string_view kValidationStart = R"({"event":"validation","step":)";
+constexpr std::string_view kOutcomeStart = "{\n  \"lockstep_outcome\":";
 constexpr std::string_view kProfileStart = R"({"world":")";
 constexpr std::string_view kTraceStart = "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n";
 constexpr std::string_view kReportStart = R"(<!doctype html>
@@ -76,12 +77,21 @@ std::vector<fs::path> EntriesOf(const fs::path& folder) {
 
 }  // namespace
 
-bool HasForeignReport(const RunPaths& paths) {
-  return fs::exists(paths.report()) && !BeginsWith(paths.report(), kReportStart);
+fs::path WeightsFileOf(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return path;
+  const fs::path of_run = RunPaths{path}.model() / kWeights;
+  return fs::exists(of_run, ignored) ? of_run : path / kWeights;
 }
 
+bool IsForeignPage(const fs::path& path) {
+  return fs::exists(fs::symlink_status(path)) && !BeginsWith(path, kReportStart);
+}
+
+bool HasOutcome(const RunPaths& paths) { return BeginsWith(paths.outcome(), kOutcomeStart); }
+
 bool MayDrawReport(const RunPaths& paths) {
-  return IsMetricsLog(paths.metrics()) && !HasForeignReport(paths);
+  return IsMetricsLog(paths.metrics()) && !IsForeignPage(paths.report());
 }
 
 RunFolder::RunFolder(fs::path path, double wait_seconds) : RunPaths{std::move(path)} {
@@ -124,7 +134,7 @@ void RunFolder::ReadRecord() {
                   [](const auto& entry) { return fs::path(entry.first).has_parent_path(); });
   } catch (const nlohmann::json::exception&) {
     // The first release kept no record, and a copy of a run may have left it behind.
-    for (const char* name : {"model.safetensors", "model.json"}) {
+    for (const char* name : {kWeights, kDescription}) {
       if (holds_run_ && fs::is_regular_file(model() / name))
         model_checksums_[name] = {ChecksumOfFile(model() / name)};
     }
@@ -167,8 +177,10 @@ std::vector<fs::path> RunFolder::OwnParts() const {
   });
   add_from(tensorboard(),
            [](const fs::path& file) { return IsEventFile(file.filename().string()); });
-  for (const auto& [file, start] :
-       {std::pair(profile(), kProfileStart), {report(), kReportStart}, {trace(), kTraceStart}}) {
+  for (const auto& [file, start] : {std::pair(profile(), kProfileStart),
+                                    {report(), kReportStart},
+                                    {trace(), kTraceStart},
+                                    {outcome(), kOutcomeStart}}) {
     if (BeginsWith(file, start)) parts.push_back(file);
   }
   add_from(checkpoints(), IsCheckpointEntry);
@@ -187,7 +199,7 @@ void RunFolder::RequireNothingInTheWay(const std::vector<std::string>& model_fil
     if (fs::exists(part) && !fs::is_directory(part)) refuse(part, kForeign);
   }
   std::vector<fs::path> written = ListCheckpoints(checkpoints());
-  written.insert(written.end(), {metrics(), profile(), report()});
+  written.insert(written.end(), {metrics(), profile(), report(), outcome()});
   if (traces) written.push_back(trace());
   for (const std::string& name : model_files) written.push_back(model() / name);
   const std::vector<fs::path> own = OwnParts();
@@ -209,9 +221,10 @@ std::string RunFolder::Relative(const fs::path& path) const {
 
 fs::path RunFolder::Locate(const fs::path& init_from, bool starts_over) const {
   const auto moved = init_from.empty() ? moved_.end() : moved_.find(Relative(init_from));
-  if (moved == moved_.end() || !fs::exists(folder / moved->second)) return init_from;
-  return starts_over && has_finished() && fs::exists(init_from) ? init_from
-                                                                : folder / moved->second;
+  if (moved == moved_.end() || !fs::exists(WeightsFileOf(folder / moved->second))) return init_from;
+  return starts_over && has_finished() && fs::exists(WeightsFileOf(init_from))
+             ? init_from
+             : folder / moved->second;
 }
 
 std::optional<fs::path> RunFolder::StartOver(const RunOwner& owner, const fs::path& init_from) {
@@ -222,6 +235,11 @@ std::optional<fs::path> RunFolder::StartOver(const RunOwner& owner, const fs::pa
 
   if (Locate(init_from, /*starts_over=*/true) == init_from) {
     moved_.clear();
+    // These two folders stay, if the user has files in them, while the run's parts leave them.
+    for (const fs::path& parent : {folder, model()}) {
+      if (std::error_code absent; !parts.empty() && fs::equivalent(init_from, parent, absent))
+        moved_[Relative(init_from)] = Relative(aside / Relative(parent));
+    }
     for (const fs::path& part : parts) {
       // By identity, since the job may reach the file through a link.
       std::error_code absent;

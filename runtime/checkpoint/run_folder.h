@@ -17,6 +17,7 @@ struct RunPaths {
   std::filesystem::path checkpoints() const { return folder / "checkpoints"; }
   std::filesystem::path model() const { return folder / "model"; }
   std::filesystem::path metrics() const { return folder / "metrics.jsonl"; }
+  std::filesystem::path outcome() const { return folder / "outcome.json"; }
   std::filesystem::path profile() const { return folder / "profile.json"; }
   std::filesystem::path report() const { return folder / "report.html"; }
   std::filesystem::path trace() const { return folder / "trace.json"; }
@@ -25,8 +26,14 @@ struct RunPaths {
   std::filesystem::path folder;
 };
 
-// Whether the folder has a report.html that Lockstep did not write.
-bool HasForeignReport(const RunPaths& paths);
+// The safetensors file of a model's, a checkpoint's or a run's folder, which need not exist. Any
+// other path is returned as it is.
+std::filesystem::path WeightsFileOf(const std::filesystem::path& path);
+
+// Whether there is anything at `path` other than a page that Lockstep wrote.
+bool IsForeignPage(const std::filesystem::path& path);
+// Whether the folder has an outcome.json that Lockstep wrote.
+bool HasOutcome(const RunPaths& paths);
 // Whether the folder has a run's metrics, and no report.html of anyone else's.
 bool MayDrawReport(const RunPaths& paths);
 

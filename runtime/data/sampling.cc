@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <ranges>
 #include <set>
 #include <utility>
 #include <vector>
@@ -171,6 +172,21 @@ DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, R
   };
   return {std::make_shared<Subset>(data, size - held_out, kept_row, key.bits()),
           std::make_shared<Subset>(data, held_out, held_row, ~key.bits())};
+}
+
+DataSplit HoldOutRows(const std::shared_ptr<const Dataset>& data, std::vector<int64_t> rows) {
+  const int64_t count = std::ssize(rows);
+  if (count == 0 || count == data->size())
+    throw BadInput("no row is left for ", count == 0 ? "validation" : "training");
+  const auto held = std::make_shared<const std::vector<int64_t>>(std::move(rows));
+  const auto kept_row = [held](int64_t row) {
+    const auto places = std::views::iota(int64_t{0}, std::ssize(*held));
+    const auto is_before = [&](int64_t place) { return (*held)[place] - place <= row; };
+    return row + *std::ranges::partition_point(places, is_before);
+  };
+  return {
+      std::make_shared<Subset>(data, data->size() - count, kept_row, count),
+      std::make_shared<Subset>(data, count, [held](int64_t row) { return (*held)[row]; }, ~count)};
 }
 
 }  // namespace lockstep

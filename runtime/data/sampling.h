@@ -93,6 +93,9 @@ struct DataSplit {
 // and neither is empty. A fraction of 0 holds nothing out, and gives a null `valid`.
 DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, RandomKey key);
 
+// Holds out `rows`, which ascend, and must be some of the data but not all.
+DataSplit HoldOutRows(const std::shared_ptr<const Dataset>& data, std::vector<int64_t> rows);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_RUNTIME_DATA_SAMPLING_H_

@@ -23,6 +23,11 @@ struct Column {
   bool required = true;
   // Whether its cells will be read as numbers. Text files find their decimal mark from these.
   bool is_numeric = false;
+  // Whether its cells count as evidence of the order of day and month.
+  bool may_hold_dates = false;
+  // Whether it is only copied to the output. The file must have it, but it has no say in the
+  // file's layout or in which rows are bad.
+  bool is_kept = false;
 };
 
 // Finds columns by name in constant time, ignoring letter case. `names` must outlive it.

@@ -1,9 +1,15 @@
 #include "runtime/ingest/data_files.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
 #include <utility>
 
-#include <sys/stat.h>
 #include "absl/strings/ascii.h"
+#include "runtime/io/output_file.h"
 
 namespace lockstep {
 namespace {
@@ -21,6 +27,30 @@ DataFiles::DataFiles(Files paths, std::string encoding, int reader_version)
     stamps_.push_back(StampOf(file));
     bytes_before_.push_back(bytes() + SizeOfFile(file));
   }
+}
+
+void DataFiles::CopyPipes(const std::filesystem::path& folder) {
+  for (size_t file = 0; file < paths_.size(); ++file) {
+    if (IsRereadable(file)) continue;
+    CreateFolder(folder);
+    std::string name = folder / "pipe-XXXXXX";
+    std::FILE* const copy = fdopen(mkstemp(name.data()), "w");
+    if (copy == nullptr) throw WriteError(folder);
+    unlink(name.c_str());
+    copies_[file].reset(copy, std::fclose);
+    std::ifstream pipe(paths_[file], std::ios::binary);
+    std::string piece(size_t{1} << 16, '\0');
+    while (const size_t count = pipe.read(piece.data(), std::ssize(piece)).gcount()) {
+      if (std::fwrite(piece.data(), 1, count, copy) != count) throw WriteError(folder);
+    }
+    if (!pipe.eof()) throw FileError(paths_[file], "cannot read: ", std::strerror(errno));
+    if (std::fflush(copy) != 0) throw WriteError(folder);
+  }
+}
+
+std::filesystem::path DataFiles::CopyOf(size_t file) const {
+  const auto copy = copies_.find(file);
+  return copy == copies_.end() ? "" : absl::StrCat("/proc/self/fd/", fileno(copy->second.get()));
 }
 
 std::string DataFiles::Names() const {

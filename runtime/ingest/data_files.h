@@ -4,6 +4,7 @@
 #include <any>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -58,6 +59,8 @@ struct InputOptions {
   int reader_version = kReaderVersion;
   // If set, it is an error for the file to have another stamp while it is read.
   std::optional<FileStamp> stamp;
+  // If set, this copy is read in place of the file, which messages still name.
+  std::filesystem::path copy;
 };
 
 // Where a row is, for messages.
@@ -84,27 +87,35 @@ class DataFiles {
   // For a message: "path:number".
   std::string Where(Place place) const;
 
+  // Copies each pipe to a nameless file in `folder`, for a caller that reads the rows twice. Call
+  // it before Open.
+  void CopyPipes(const std::filesystem::path& folder);
+  bool IsRereadable(size_t file) const { return copies_.contains(file) || !IsPipe(paths_[file]); }
+
   // Makes a Reader(path, InputOptions) for the file at index `file`. A pipe opens only once, so
   // every call gives the same reader for it, and all callers but the last must only look ahead.
   template <typename Reader>
   std::shared_ptr<Reader> Open(size_t file) const {
     const auto open = [&] {
-      return std::make_shared<Reader>(paths_[file],
-                                      InputOptions{encoding_, reader_version_, stamps_[file]});
+      return std::make_shared<Reader>(
+          paths_[file], InputOptions{encoding_, reader_version_, stamps_[file], CopyOf(file)});
     };
-    if (!IsPipe(paths_[file])) return open();
+    if (IsRereadable(file)) return open();
     std::any& reader = pipes_[file];
     if (!reader.has_value()) reader = open();
     return std::any_cast<std::shared_ptr<Reader>>(reader);
   }
 
  private:
+  std::filesystem::path CopyOf(size_t file) const;
+
   Files paths_;
   std::string encoding_;
   int reader_version_;
   std::vector<std::optional<FileStamp>> stamps_;
   std::vector<int64_t> bytes_before_ = {0};
   mutable std::map<size_t, std::any> pipes_;
+  std::map<size_t, std::shared_ptr<std::FILE>> copies_;
 };
 
 }  // namespace lockstep

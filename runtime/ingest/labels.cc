@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
 #include "runtime/ingest/utf8.h"
 
 namespace lockstep {
@@ -24,19 +25,22 @@ bool IsBefore(const std::string& a, const std::string& b, bool as_numbers) {
 }  // namespace
 
 std::string LabelRule::Recipe() const {
-  std::string recipe = absl::StrCat("labels ", static_cast<int>(kind));
+  std::string recipe = absl::StrFormat("labels %d %a", static_cast<int>(kind), offset);
   for (const std::string& name : known) absl::StrAppend(&recipe, "\n", absl::CEscape(name));
   return recipe;
 }
 
 LabelReader::LabelReader(LabelRule rule) : rule_(std::move(rule)) {
+  // An encoder is copied for each call that scores rows in memory, however many classes there are.
+  if (rule_.kind == LabelKind::kIgnored) rule_.known.clear();
   for (const std::string& name : rule_.known) by_spelling_.emplace(name, by_spelling_.size());
 }
 
 int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, RowBuilder& rows) {
   if (rule_.kind == LabelKind::kIgnored) return 0;
   const auto bits_of = [&](double value) {
-    return std::bit_cast<int32_t>(rule_.encode ? rule_.encode(value) : static_cast<float>(value));
+    return std::bit_cast<int32_t>(rule_.encode ? rule_.encode(value)
+                                               : static_cast<float>(value - rule_.offset));
   };
   if (!std::holds_alternative<std::string_view>(cell)) {
     const std::optional<double> value = FiniteValueOf(cell);
@@ -44,7 +48,8 @@ int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, RowBuilder& rows) 
     mark = DecimalMark::kPoint;
   }
   const std::string_view text = Trimmed(TextOf(cell, buffer_));
-  if (text.empty()) throw BadInput("the row has no label");
+  if (text.empty())
+    throw BadInput("the row has no label; data.skip_bad_rows = true leaves such rows out");
   if (rule_.kind == LabelKind::kValue) {
     const std::optional<double> value = ParseNumber(text, mark);
     if (!value.has_value()) throw BadInput("the label ", Quoted(text), " is not a finite number");

@@ -33,6 +33,8 @@ struct LabelRule {
   std::function<float(double)> encode;
   // Ends the error for a label that is not among `known`.
   std::string advice;
+  // What is taken from a number to predict before it is rounded to float32.
+  double offset = 0;
 
   // This rule's part of RowFormat::recipe.
   std::string Recipe() const;

@@ -134,10 +134,6 @@ std::optional<double> ParseInfinity(std::string_view text, int reader_version) {
   return is_negative ? -INFINITY : INFINITY;
 }
 
-bool HasLeadingZero(std::string_view text) {
-  return text.size() > 1 && text[0] == '0' && absl::ascii_isdigit(text[1]);
-}
-
 std::string NameOfNumber(double number) {
   if (std::abs(number) <= 0x1p53 && std::trunc(number) == number)
     return absl::StrCat(static_cast<int64_t>(number));

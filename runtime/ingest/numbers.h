@@ -37,7 +37,9 @@ bool IsMissing(std::string_view text, int reader_version = kReaderVersion);
 std::optional<double> ParseInfinity(std::string_view text, int reader_version = kReaderVersion);
 
 // Whether the text is like "007", which is a code and not a quantity.
-bool HasLeadingZero(std::string_view text);
+inline bool HasLeadingZero(std::string_view text) {
+  return text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9';
+}
 
 // The shortest text that reads back as `number`, so 1 is "1".
 std::string NameOfNumber(double number);

@@ -15,7 +15,8 @@ enum class Remark : uint8_t {
   kRepeatedHeader,
   kTotals,
   kNamedLikeTotals,
-  kBlankAmongUnlabelled
+  kBlankAmongUnlabelled,
+  kIndexInTwoFields
 };
 
 // The message for each Remark.
@@ -26,7 +27,9 @@ constexpr std::string_view kRemarkTexts[] = {
     "skipped a repeat of the header",
     "skipped a row of totals",
     "the last row is named like totals, and is read as data since it holds no column's sum",
-    "skipped a blank line; a row with no label and no features is written as ?"};
+    "skipped a blank line; a row with no label and no features is written as ?",
+    "two fields of the row share an index, and so one feature; in libffm, indices are counted "
+    "across all fields"};
 
 constexpr size_t kRemarkKinds = std::size(kRemarkTexts);
 

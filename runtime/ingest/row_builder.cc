@@ -10,12 +10,24 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kChunkWords = size_t{1} << 21;
+constexpr size_t kChunkKeptBytes = size_t{32} << 20;
 
 int32_t IdOf(uint64_t entry) { return static_cast<int32_t>(entry >> 32); }
 float ValueOf(uint64_t entry) { return std::bit_cast<float>(static_cast<uint32_t>(entry)); }
 bool IsOutOfOrder(uint64_t a, uint64_t b) { return IdOf(a) >= IdOf(b); }
 
+int32_t HeadWord(size_t values, float weight, bool is_held_out) {
+  return static_cast<int32_t>(values | (weight != 1 ? Row::kHasWeight : 0) |
+                              (is_held_out ? Row::kIsHeldOut : 0));
+}
+
 }  // namespace
+
+void RowBuilder::SetWeight(double weight) {
+  weight_ = static_cast<float>(weight);
+  if (!(weight_ >= 0 && std::isfinite(weight_)))
+    throw BadInput("the row's weight is ", weight, ", and must be a finite number of 0 or more");
+}
 
 void RowBuilder::Merge() {
   const auto is_merged = [&] {
@@ -42,11 +54,15 @@ void RowBuilder::EndRow(int32_t label) {
   while (values > 0 && ValueOf(entries_[values - 1]) == 1) --values;
   words_.resize(words_.size() + Row::kHeaderWords + ids + values);
   int32_t* word = words_.data() + starts_.back();
-  *word++ = static_cast<int32_t>(values);
+  *word++ = HeadWord(values, weight_, is_held_out_);
   *word++ = label;
   int32_t largest = largest_mentioned_;
   for (const uint64_t entry : entries_) largest = std::max(largest, *word++ = IdOf(entry));
   for (size_t i = 0; i < values; ++i) *word++ = static_cast<int32_t>(entries_[i]);
+  if (weight_ != 1) {
+    words_.push_back(std::bit_cast<int32_t>(weight_));
+    ++summary_.weighted_rows;
+  }
   starts_.push_back(std::ssize(words_));
   RaiseIdLimit(largest);
   summary_.skipped_entries += skipped_entries_;
@@ -63,6 +79,13 @@ void RowBuilder::Note(Remark remark, int64_t number) {
   if (remark == Remark::kTotals) gaps_.push_back(size());
   RowSummary::Remarks& remarks = summary_.remarks[static_cast<size_t>(remark)];
   if (remarks.count++ == 0) remarks.first = {place_.file, number};
+}
+
+void RowBuilder::CountUnreadable(size_t column, std::string_view cell) {
+  RowSummary::ColumnCounts& counts = CountsOf(column);
+  if (counts.unreadable++ > 0) return;
+  counts.first_unreadable = place_;
+  counts.first_unreadable_cell = Quoted(cell);
 }
 
 int32_t RowBuilder::NumberOfToken(const std::string& token) {
@@ -98,13 +121,25 @@ RowBuilder::Renumbering RowBuilder::Absorb(const RowSummary& other, int64_t numb
       summary_.remarks[kind].first = is_title ? first : moved(first);
     summary_.remarks[kind].count += count;
   }
+  for (size_t column = 0; column < other.columns.size(); ++column) {
+    const RowSummary::ColumnCounts& more = other.columns[column];
+    RowSummary::ColumnCounts& counts = CountsOf(column);
+    if (counts.unreadable == 0) {
+      counts.first_unreadable = moved(more.first_unreadable);
+      counts.first_unreadable_cell = more.first_unreadable_cell;
+    }
+    counts.known += more.known;
+    counts.unknown += more.unknown;
+    counts.unreadable += more.unreadable;
+  }
+  summary_.weighted_rows += other.weighted_rows;
   summary_.skipped_rows += other.skipped_rows;
   summary_.skipped_entries += other.skipped_entries;
   return numbers;
 }
 
 void RowBuilder::Append(const Row& row, const Renumbering& numbers) {
-  words_.push_back(static_cast<int32_t>(row.values.size()));
+  words_.push_back(HeadWord(row.values.size(), row.weight, row.is_held_out));
   words_.push_back(numbers.labels.empty() ? row.label : numbers.labels.at(row.label));
   words_.insert(words_.end(), row.ids.begin(), row.ids.end());
   if (!numbers.tokens.empty()) {
@@ -112,15 +147,17 @@ void RowBuilder::Append(const Row& row, const Renumbering& numbers) {
       RaiseIdLimit(id = numbers.tokens.at(id));
   }
   words_.insert(words_.end(), row.values.begin(), row.values.end());
+  if (row.weight != 1) words_.push_back(std::bit_cast<int32_t>(row.weight));
   starts_.push_back(std::ssize(words_));
 }
 
 bool RowBuilder::is_full() const {
-  return size() >= kChunkRows || std::ssize(gaps_) >= kChunkRows || words_.size() >= kChunkWords;
+  return size() >= kChunkRows || std::ssize(gaps_) >= kChunkRows || words_.size() >= kChunkWords ||
+         kept_bytes_ >= kChunkKeptBytes;
 }
 
 Rows RowBuilder::chunk(bool with_checksum) const {
-  RowSummary summary;
+  RowSummary summary{.weighted_rows = summary_.weighted_rows};
   if (with_checksum) summary.checksum = Checksum().Add(BytesOf(std::span(words_))).value();
   return {nullptr, words_, starts_, std::move(summary)};
 }
@@ -129,6 +166,8 @@ void RowBuilder::ClearChunk() {
   words_.clear();
   starts_.resize(1);
   gaps_.clear();
+  kept_.clear();
+  kept_bytes_ = 0;
 }
 
 }  // namespace lockstep

@@ -23,9 +23,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // Goes up when the file's layout changes, or when the same files would give other rows.
-constexpr int kCacheVersion = 2;
+constexpr int kCacheVersion = 4;
 
-// Describes the files and how they are read, but not what is in them. It names the cache.
+// Describes the files and how they are read, but not what is in them.
 std::string RequestOf(const DataFiles& files, const RowFormat& format) {
   std::string request =
       absl::StrCat(kCacheVersion, " ", files.reader_version(), "\n", files.encoding(), "\n",
@@ -33,14 +33,6 @@ std::string RequestOf(const DataFiles& files, const RowFormat& format) {
   for (const fs::path& file : files.paths())
     absl::StrAppend(&request, "\n", fs::absolute(file).lexically_normal().string());
   return request;
-}
-
-// The request and the state of the files. A cache that stores another key is stale.
-std::string KeyOf(const RowSource& source, const RowFormat& format) {
-  std::string key = RequestOf(source.files(), format);
-  for (size_t file = 0; file < source.files().paths().size(); ++file)
-    absl::StrAppend(&key, "\n", source.StateOf(file));
-  return key;
 }
 
 bool IsTrueOnAnyRank(Communicator& communicator, bool mine) {
@@ -57,7 +49,7 @@ class Build {
         cache_builder_(cache_builder),
         key_(key) {
     if (!cache_builder.workers().empty()) CutIntoPieces();
-    if (cache_builder.leads()) writer_.emplace(path(), format.measured_ids);
+    if (cache_builder.leads()) writer_.emplace(path());
   }
 
   fs::path path() const { return cache_builder_.folder() / "all"; }
@@ -118,7 +110,7 @@ class Build {
 
   void ParsePart(size_t i) const {
     RowBuilder rows;
-    RowFileWriter part(PartOf(i), /*measured_ids=*/0);
+    RowFileWriter part(PartOf(i));
     const auto [begin, end] = EncodePiece(source_, pieces_[i], format_, rows, [&](int64_t bytes) {
       part.Drain(rows);
       if (omp_get_thread_num() == 0) Report(bytes);
@@ -138,7 +130,7 @@ class Build {
     fs::remove(PartOf(i));
     if (part == nullptr || (!starts_file && part->summary().piece_begin != joined_to_.offset)) {
       const auto drain = [&](int64_t bytes) {
-        writer.Drain(joined_);
+        Drain(writer);
         Report(bytes);
       };
       joined_to_ =
@@ -150,10 +142,15 @@ class Build {
     if (format_.check) format_.check(joined_.summary());
     for (int64_t row = 0; row < part->size(); ++row) {
       joined_.Append((*part)[row], numbers);
-      if (joined_.is_full()) writer.Drain(joined_);
+      if (joined_.is_full()) Drain(writer);
     }
     joined_to_.offset = part->summary().piece_end.offset;
     joined_to_.number += part->summary().piece_end.number;
+  }
+
+  void Drain(RowFileWriter& writer) {
+    writer.Drain(joined_);
+    StartSync(path());
   }
 
   void Report(int64_t bytes) const {
@@ -177,15 +174,20 @@ class Build {
 
 }  // namespace
 
+CacheEntry FindCacheEntry(const RowSource& source, const RowFormat& format,
+                          const CacheOptions& options, std::string_view extension) {
+  std::string key = RequestOf(source.files(), format);
+  const std::string name =
+      options.name.empty() ? absl::StrFormat("%08x", Checksum().Add(key).value()) : options.name;
+  for (size_t file = 0; file < source.files().paths().size(); ++file)
+    absl::StrAppend(&key, "\n", source.StateOf(file));
+  return {options.folder / absl::StrCat(name, extension), key};
+}
+
 std::shared_ptr<const Rows> LoadRows(Communicator& communicator, const DataFiles& files,
                                      const RowFormat& format, const CacheOptions& options) {
   const std::unique_ptr<RowSource> source = format.source_of(files);
-  const std::string key = KeyOf(*source, format);
-  const std::string name =
-      options.name.empty()
-          ? absl::StrFormat("%08x", Checksum().Add(RequestOf(files, format)).value())
-          : options.name;
-  const fs::path path = options.folder / (name + ".rows");
+  const auto [path, key] = FindCacheEntry(*source, format, options, ".rows");
   std::shared_ptr<const Rows> rows = OpenRowFile(path, key, [&] {
     if (options.on_damage) options.on_damage(path);
   });

@@ -24,6 +24,14 @@ struct CacheOptions {
   std::function<void(const std::filesystem::path&)> on_damage;
 };
 
+struct CacheEntry {
+  std::filesystem::path path;
+  // How the files are read, and their state. A cache that stores another key is stale.
+  std::string key;
+};
+CacheEntry FindCacheEntry(const RowSource& source, const RowFormat& format,
+                          const CacheOptions& options, std::string_view extension);
+
 // The rows of `files`, mapped from a cache. If that is absent, stale or damaged, the ranks first
 // parse the files into it together. The rows do not depend on how many ranks and threads there are,
 // and neither does the error for a bad one. All ranks call it.

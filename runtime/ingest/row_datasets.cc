@@ -72,11 +72,19 @@ class RowDataset : public Dataset {
     if (labels_->classes.has_value()) Copy(words, *labels_->classes, words.data());
     if (labels_->dtype == DType::kInt32) return Tensor::FromVector(std::move(words));
     const bool are_classes = labels_->classes.has_value();
+    const double scale = labels_->scale;
     std::vector<float> numbers(rows.size());
     std::ranges::transform(words, numbers.begin(), [&](int32_t word) {
-      return are_classes ? static_cast<float>(word) : std::bit_cast<float>(word);
+      return static_cast<float>(are_classes ? word : std::bit_cast<float>(word) / scale);
     });
     return Tensor::FromVector(std::move(numbers));
+  }
+
+  Tensor WeightsOf(const std::vector<Row>& rows) const {
+    if (rows_->summary().weighted_rows == 0) return {};
+    std::vector<float> weights(rows.size());
+    std::ranges::transform(rows, weights.begin(), &Row::weight);
+    return Tensor::FromVector(std::move(weights));
   }
 
   const std::shared_ptr<const Rows> rows_;
@@ -107,16 +115,17 @@ class FeatureRows final : public RowDataset {
       value += row.ids.size();
     }
     return {.inputs = internal::MakeCsr({std::ssize(rows), ids_.count}, offsets, columns, values),
-            .labels = LabelsOf(rows)};
+            .labels = LabelsOf(rows),
+            .weights = WeightsOf(rows)};
   }
 
  private:
   static float Scaled(float value, const Scaling& scaling) {
     // Far beyond any training value, and small enough to square.
     constexpr double kLargest = 1e9;
-    const double finite = !std::isinf(value) ? value : value > 0 ? scaling.most : scaling.least;
+    if (std::isinf(value)) return std::copysign(3.0F, value);
     return static_cast<float>(
-        std::clamp((finite - scaling.mean) * scaling.factor, -kLargest, kLargest));
+        std::clamp((value - scaling.mean) * scaling.factor, -kLargest, kLargest));
   }
 
   const std::vector<Scaling> scalings_;
@@ -131,7 +140,8 @@ class TokenRows final : public RowDataset {
     std::vector<int64_t> offsets(rows.size() + 1);
     return {.inputs = JoinIds(rows, offsets.data()),
             .labels = LabelsOf(rows),
-            .lengths = LengthsOf(rows)};
+            .lengths = LengthsOf(rows),
+            .weights = WeightsOf(rows)};
   }
 
   Tensor Lengths(const Tensor& numbers) const override { return LengthsOf(Find(numbers)); }
@@ -240,6 +250,14 @@ std::shared_ptr<const Dataset> CsrDataset(std::shared_ptr<const Rows> rows, int6
                                           std::optional<RowLabels> labels) {
   return std::make_shared<FeatureRows>(std::move(rows), features, std::move(scalings),
                                        std::move(labels));
+}
+
+DataSplit SplitAsMarked(const Rows& rows, const std::shared_ptr<const Dataset>& data) {
+  std::vector<int64_t> held_out;
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    if (rows[row].is_held_out) held_out.push_back(row);
+  }
+  return HoldOutRows(data, std::move(held_out));
 }
 
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,

@@ -24,20 +24,23 @@ struct RowLabels {
   DType dtype = DType::kFloat32;
   // The numbering of the classes. Empty for regression, where a row's label is a float's bits.
   std::optional<Numbering> classes;
+  // For regression, what each label is divided by.
+  double scale = 1;
 };
 
-// A value becomes (value - mean) * factor, where `least` and `most` stand in for the infinities.
+// A value becomes (value - mean) * factor, and an infinity becomes 3 or -3.
 struct Scaling {
   double mean;
   double factor;
-  double least = 0;
-  double most = 0;
 };
 
 // Inputs are CSR with `features` columns, of which the first have one of `scalings` each.
 std::shared_ptr<const Dataset> CsrDataset(std::shared_ptr<const Rows> rows, int64_t features,
                                           std::vector<Scaling> scalings,
                                           std::optional<RowLabels> labels);
+
+// Splits `data`, which is a data set of `rows`, by Row::is_held_out.
+DataSplit SplitAsMarked(const Rows& rows, const std::shared_ptr<const Dataset>& data);
 
 // A data set in which each row is a sequence of token ids.
 std::shared_ptr<const Dataset> TokenDataset(std::shared_ptr<const Rows> rows, Numbering tokens,

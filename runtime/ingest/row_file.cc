@@ -5,9 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
-#include <cmath>
 #include <cstring>
 #include <mutex>
 #include <optional>
@@ -15,6 +13,7 @@
 #include <utility>
 
 #include "absl/crc/crc32c.h"
+#include "runtime/ingest/archive.h"
 #include "runtime/io/output_file.h"
 
 namespace lockstep {
@@ -45,61 +44,21 @@ void Walk(Archive& archive, std::string& key, RowSummary& summary) {
     archive.Text(label.name);
     archive.Plain(label.first_seen);
   });
-  archive.List(summary.moments, [&](RowSummary::Moments& moments) { archive.Plain(moments); });
+  archive.List(summary.columns, [&](RowSummary::ColumnCounts& counts) {
+    archive.Plain(counts.known);
+    archive.Plain(counts.unknown);
+    archive.Plain(counts.unreadable);
+    archive.Plain(counts.first_unreadable);
+    archive.Text(counts.first_unreadable_cell);
+  });
   archive.Plain(summary.first_skipped);
   archive.Text(summary.first_skipped_cause);
   archive.Plain(summary.remarks);
-  for (int64_t* number :
-       {&summary.id_limit, &summary.skipped_entries, &summary.skipped_rows, &summary.piece_begin,
-        &summary.piece_end.offset, &summary.piece_end.number, &summary.checksum})
+  for (int64_t* number : {&summary.id_limit, &summary.weighted_rows, &summary.skipped_entries,
+                          &summary.skipped_rows, &summary.piece_begin, &summary.piece_end.offset,
+                          &summary.piece_end.number, &summary.checksum})
     archive.Plain(*number);
 }
-
-struct NotesWriter {
-  template <typename T>
-  void Plain(const T& value) {
-    bytes += BytesOf(std::span(&value, 1));
-  }
-  void Text(const std::string& text) {
-    Plain(text.size());
-    bytes += text;
-  }
-  template <typename T, typename Each>
-  void List(std::vector<T>& items, const Each& each) {
-    Plain(items.size());
-    for (T& item : items) each(item);
-  }
-
-  std::string bytes;
-};
-
-struct NotesReader {
-  template <typename T>
-  void Plain(T& value) {
-    is_whole = is_whole && bytes.size() >= sizeof(T);
-    if (!is_whole) return;
-    std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
-    bytes.remove_prefix(sizeof(T));
-  }
-  void Text(std::string& text) {
-    const size_t count = Count();
-    text = bytes.substr(0, count);
-    bytes.remove_prefix(text.size());
-  }
-  template <typename T, typename Each>
-  void List(std::vector<T>& items, const Each& each) {
-    for (size_t count = Count(); is_whole && count > 0; --count) each(items.emplace_back());
-  }
-  size_t Count() {
-    size_t count = 0;
-    Plain(count);
-    is_whole = is_whole && count <= bytes.size();
-    return is_whole ? count : 0;
-  }
-
-  std::string_view bytes;
-  bool is_whole = true;
-};
 
 class MappedFile {
  public:
@@ -162,8 +121,8 @@ class MappedFile {
 
 }  // namespace
 
-RowFileWriter::RowFileWriter(std::filesystem::path path, int64_t measured_ids)
-    : path_(std::move(path)), file_(path_, std::ios::binary), moments_(measured_ids) {
+RowFileWriter::RowFileWriter(std::filesystem::path path)
+    : path_(std::move(path)), file_(path_, std::ios::binary) {
   const std::string spill = path_.string() + ".starts";
   starts_.open(spill, std::ios::binary | std::ios::in | std::ios::out | std::ios::trunc);
   Write(starts_, BytesOf(std::span(&words_, 1)));
@@ -172,7 +131,6 @@ RowFileWriter::RowFileWriter(std::filesystem::path path, int64_t measured_ids)
 
 void RowFileWriter::Drain(RowBuilder& builder) {
   const Rows chunk = builder.chunk();
-  Measure(chunk);
   of_words_.Add(BytesOf(chunk.words()));
   Write(file_, BytesOf(chunk.words()));
   std::vector<int64_t> ends(chunk.starts().begin() + 1, chunk.starts().end());
@@ -181,24 +139,6 @@ void RowFileWriter::Drain(RowBuilder& builder) {
   rows_ += chunk.size();
   words_ += std::ssize(chunk.words());
   builder.ClearChunk();
-}
-
-// Done here and not by the threads that encode, so that the sums have the order of the rows on any
-// number of ranks.
-void RowFileWriter::Measure(const Rows& chunk) {
-  for (int64_t i = 0; !moments_.empty() && i < chunk.size(); ++i) {
-    const Row row = chunk[i];
-    for (size_t at = 0; at < row.ids.size() && row.ids[at] < std::ssize(moments_); ++at) {
-      RowSummary::Moments& moments = moments_[row.ids[at]];
-      const double value = at < row.values.size() ? std::bit_cast<float>(row.values[at]) : 1;
-      if (std::isinf(value)) continue;
-      if (moments.count++ == 0) moments.first = moments.least = moments.most = value;
-      moments.least = std::min(moments.least, value);
-      moments.most = std::max(moments.most, value);
-      moments.sum += value - moments.first;
-      moments.squares += (value - moments.first) * (value - moments.first);
-    }
-  }
 }
 
 void RowFileWriter::Finish(const std::string& key, RowSummary summary) {
@@ -217,8 +157,7 @@ void RowFileWriter::Finish(const std::string& key, RowSummary summary) {
   for (const std::string& token : summary.tokens) checksum.Add(token).Add("\n");
   for (const RowSummary::Label& label : summary.labels) checksum.Add(label.name).Add("\n");
   summary.checksum = checksum.value();
-  summary.moments = moments_;
-  NotesWriter notes;
+  ArchiveWriter notes;
   std::string stored_key = key;
   Walk(notes, stored_key, summary);
   trailer.notes_bytes = std::ssize(notes.bytes);
@@ -255,7 +194,7 @@ std::shared_ptr<const Rows> OpenRowFile(const std::filesystem::path& path, const
       ChecksumOf(bytes.substr(body_bytes), trailer) != trailer.checksum)
     return damaged();
 
-  NotesReader notes{bytes.substr(body_bytes)};
+  ArchiveReader notes{bytes.substr(body_bytes)};
   std::string stored_key;
   RowSummary summary;
   Walk(notes, stored_key, summary);

@@ -19,18 +19,16 @@ namespace lockstep {
 
 class RowFileWriter {
  public:
-  // See RowFormat for `measured_ids`.
-  RowFileWriter(std::filesystem::path path, int64_t measured_ids);
+  explicit RowFileWriter(std::filesystem::path path);
 
   int64_t size() const { return rows_; }
 
   // Moves the builder's chunk to the file.
   void Drain(RowBuilder& builder);
-  // `key` names what the rows were made from. This adds the moments and the checksum to `summary`.
+  // `key` names what the rows were made from. This adds the checksum to `summary`.
   void Finish(const std::string& key, RowSummary summary);
 
  private:
-  void Measure(const Rows& chunk);
   void Write(std::ostream& file, std::string_view bytes) const;
 
   std::filesystem::path path_;
@@ -40,7 +38,6 @@ class RowFileWriter {
   int64_t rows_ = 0;
   int64_t words_ = 0;
   Checksum of_words_;
-  std::vector<RowSummary::Moments> moments_;
 };
 
 // Maps the file and verifies all of it. Null if it is absent or damaged, or has another key.

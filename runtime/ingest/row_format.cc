@@ -1,13 +1,17 @@
 #include "runtime/ingest/row_format.h"
 
+#include "runtime/ingest/kept_columns.h"
+
 namespace lockstep {
 
 PieceBounds EncodePiece(const RowSource& source, const RowSource::Piece& piece,
                         const RowFormat& format, RowBuilder& rows, const ReadProgress& drain) {
   const DataFiles& files = source.files();
   FeatureEncoder encoder = format.encoder;
-  const std::unique_ptr<RowSource::Reader> reader = source.Open(piece, encoder.columns());
-  encoder.SetNumberStyle(reader->decimal_mark(), files.reader_version());
+  KeptColumns kept(format.kept_columns, encoder.columns());
+  const std::unique_ptr<RowSource::Reader> reader = source.Open(piece, kept.columns());
+  encoder.SetCellStyle({reader->decimal_mark(), files.reader_version(),
+                        [&] { return source.FindDayOrder(format.encoder.columns()); }});
   const int64_t begin = reader->position().offset;
   const auto check = [&] {
     if (format.check) format.check(rows.summary());
@@ -16,7 +20,7 @@ PieceBounds EncodePiece(const RowSource& source, const RowSource::Piece& piece,
     const Place place{static_cast<int64_t>(piece.file), reader->position().number + 1};
     rows.BeginRow(place);
     try {
-      if (const Cells* cells = reader->Read(rows)) encoder.Encode(*cells, rows);
+      if (const Cells* cells = kept.Read(*reader, rows)) encoder.Encode(*cells, rows);
     } catch (const FileError&) {
       throw;
     } catch (const Error& error) {

@@ -20,12 +20,18 @@ struct RowFormat {
   FeatureEncoder encoder;
   // Whether bad rows are counted and left out. Otherwise the first one is an error.
   bool skips_bad_rows = false;
-  // How many of the first ids get RowSummary::moments.
-  int64_t measured_ids = 0;
   // For the warning about entries that the source skips, such as "with an index of 7 or more".
   std::string skipped_entries;
+  // If set, it gives more lines for the log on the rows that were read.
+  std::function<Names(const DataFiles&, const RowSummary&)> notes_on;
   // If set, it is called with the summary as that grows, and may throw.
   std::function<void(const RowSummary&)> check;
+  // False for a format that is no table, such as LibSVM, whose source gives fixed cells.
+  bool has_named_columns = true;
+  // Named columns whose cells are copied to RowBuilder::kept, as `predict --keep` asks.
+  Names kept_columns;
+  // The decimal mark of text cells that come from no file.
+  DecimalMark decimal = DecimalMark::kUnknown;
 };
 
 // Makes a RowFormat::source_of that constructs a Kind(files, options...).

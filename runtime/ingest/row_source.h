@@ -6,12 +6,16 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "runtime/ingest/cell.h"
 #include "runtime/ingest/columns.h"
 #include "runtime/ingest/data_files.h"
+#include "runtime/ingest/dates.h"
 #include "runtime/ingest/numbers.h"
 #include "runtime/ingest/row_builder.h"
 
@@ -41,6 +45,15 @@ class RowSource {
     // does, adds them to `rows` itself. Throws BadInput for a bad row, after moving past it, and
     // FileError if it cannot go on.
     virtual const Cells* Read(RowBuilder& rows) = 0;
+    // After Read has thrown, or has left out a row of totals: that row's cells as far as they are
+    // known, or null.
+    virtual const Cells* SkippedCells() { return nullptr; }
+
+    // For a file that stores columns, a faster way to read some rows when their order is of no
+    // account: it visits each column's cells with how often they occur. Returns the number of rows,
+    // which is 0 for any other file. After an error, the reader cannot go on.
+    using CountedCell = absl::FunctionRef<void(size_t column, const Cell&, int64_t count)>;
+    virtual int64_t CountCells(CountedCell /*visit*/) { return 0; }
 
     // Where the next row starts.
     virtual ReadPosition position() const = 0;
@@ -70,12 +83,18 @@ class RowSource {
   // Text that changes whenever the file's rows may have, so that their cache is built again.
   virtual std::string StateOf(size_t file) const { return StateOnDisk(files_.paths()[file]); }
 
+  // The order of day and month that the first date to show one has, in any of the files and
+  // `columns`. The first call reads the files as far as it must. Several threads may call it.
+  DayOrder FindDayOrder(const std::vector<Column>& columns) const;
+
  protected:
   // The file's inode, size and times. For a pipe or an absent file it differs in every call.
   static std::string StateOnDisk(const std::filesystem::path& file);
 
  private:
   const DataFiles& files_;
+  mutable std::mutex mutex_;
+  mutable std::optional<DayOrder> day_order_;
 };
 
 }  // namespace lockstep

@@ -1,12 +1,13 @@
 // Parsed data, in the one form that every format is read into. A row is a record of 32-bit words:
-// the number of values, the label, the ids, and the values. Ids past the last value have the
-// value 1.
+// the number of values, the label, the ids, the values, and any weight. Ids past the last value
+// have the value 1.
 
 #ifndef LOCKSTEP_RUNTIME_INGEST_ROWS_H_
 #define LOCKSTEP_RUNTIME_INGEST_ROWS_H_
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -21,12 +22,18 @@ namespace lockstep {
 
 struct Row {
   static constexpr int64_t kHeaderWords = 2;
+  // Flags in the word that has the number of values.
+  static constexpr uint32_t kHasWeight = 1U << 31;
+  static constexpr uint32_t kIsHeldOut = 1U << 30;
 
   // A class's number, or the bits of a float to predict.
   int32_t label;
   std::span<const int32_t> ids;
   // The bits of floats, for the first ids.
   std::span<const int32_t> values;
+  float weight = 1;
+  // Whether data.valid_by sets the row aside for validation.
+  bool is_held_out = false;
 };
 
 // How far a file has been read.
@@ -43,15 +50,15 @@ struct RowSummary {
     std::string name;
     Place first_seen;
   };
-  // Statistics of one id's finite values. The sums are of the values less the first of them, so
-  // that large ones keep their precision.
-  struct Moments {
-    double first = 0;
-    double count = 0;
-    double sum = 0;
-    double squares = 0;
-    double least = 0;
-    double most = 0;
+  // How well one column's cells suit the model.
+  struct ColumnCounts {
+    // The categories that the model lists, and those that it does not.
+    int64_t known = 0;
+    int64_t unknown = 0;
+    // The cells that should be numbers or dates, and were read as missing.
+    int64_t unreadable = 0;
+    Place first_unreadable;
+    std::string first_unreadable_cell;
   };
   struct Remarks {
     int64_t count = 0;
@@ -64,8 +71,10 @@ struct RowSummary {
   std::vector<Label> labels;
   // The largest id plus one.
   int64_t id_limit = 0;
-  // One for each of the first RowFormat::measured_ids ids.
-  std::vector<Moments> moments;
+  // How many rows have a weight other than 1.
+  int64_t weighted_rows = 0;
+  // By position in FeatureEncoder::columns. It ends at the last that has a count.
+  std::vector<ColumnCounts> columns;
 
   int64_t skipped_entries = 0;
   int64_t skipped_rows = 0;
@@ -101,10 +110,17 @@ class Rows {
     const int64_t end = starts_[row + 1];
     if (begin < 0 || end > std::ssize(words_) || end < begin || end - begin < Row::kHeaderWords)
       throw Damage();
-    const auto body = words_.subspan(begin + Row::kHeaderWords, end - begin - Row::kHeaderWords);
-    const size_t values = static_cast<uint32_t>(words_[begin]);
+    auto body = words_.subspan(begin + Row::kHeaderWords, end - begin - Row::kHeaderWords);
+    const auto head = static_cast<uint32_t>(words_[begin]);
+    float weight = 1;
+    if ((head & Row::kHasWeight) != 0 && !body.empty()) {
+      weight = std::bit_cast<float>(body.back());
+      body = body.first(body.size() - 1);
+    }
+    const size_t values = head & ~(Row::kHasWeight | Row::kIsHeldOut);
     if (values > body.size() / 2) throw Damage();
-    return {words_[begin + 1], body.first(body.size() - values), body.last(values)};
+    return {words_[begin + 1], body.first(body.size() - values), body.last(values), weight,
+            (head & Row::kIsHeldOut) != 0};
   }
 
   // For rows with no values: how many ids come before `row`, which may be size().

@@ -61,6 +61,22 @@ bool TabularSample::HasRoom(int64_t rows, size_t columns) {
   return rows < kMostRows && rows * static_cast<int64_t>(columns) < kMostCells;
 }
 
+void TabularSample::StartColumns() {
+  for (std::string& name : names) {
+    is_named.push_back(!name.empty());
+    if (name.empty()) name = absl::StrCat("unnamed ", is_named.size());
+  }
+  columns.resize(names.size(), ColumnSample(reader_version));
+}
+
+std::vector<Column> TabularSample::ColumnsToRead() const {
+  std::vector<Column> wanted;
+  wanted.reserve(names.size());
+  for (size_t i = 0; i < names.size(); ++i)
+    wanted.push_back({names[i], "the first file", is_named[i]});
+  return wanted;
+}
+
 bool TabularSample::AddRow(const Cells& cells, DecimalMark mark) {
   for (size_t i = 0; i < cells.size(); ++i) columns[i].Add(cells[i], mark);
   return HasRoom(rows(), cells.size());

@@ -63,9 +63,17 @@ struct TabularSample {
   // The first file's separator and the line of its header, if it is CSV or TSV. Otherwise 0.
   char separator = 0;
   int64_t header_line = 0;
+  // The first file's columns of a type that cannot be read, such as Parquet's structs. Their cells
+  // are missing here, and a reader that is asked for one throws.
+  Names unsupported;
 
   // Whether a sample of this size should take another row.
   static bool HasRoom(int64_t rows, size_t columns);
+
+  // Once `names` are set, names the blank ones, and makes an empty column for each.
+  void StartColumns();
+  // What to ask of a file, so that its cells are in the order of `names`.
+  std::vector<Column> ColumnsToRead() const;
 
   int64_t rows() const { return columns[0].size(); }
   // Takes a cell for each column, and returns whether there is room for another row.

@@ -38,6 +38,13 @@ void CreateFolder(const std::filesystem::path& folder) {
   if (error) throw ErrorFor(error.value(), folder.string(), ": cannot create the folder: ");
 }
 
+void StartSync(const std::filesystem::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+  close(file);
+}
+
 void SyncPath(const std::filesystem::path& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   // Some file systems cannot sync a folder.

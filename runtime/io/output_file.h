@@ -15,6 +15,9 @@ Error WriteError(const std::filesystem::path& path);
 // Creates a folder and any of its parents that are missing.
 void CreateFolder(const std::filesystem::path& folder);
 
+// Starts to put a file on the disk without waiting, which shortens a later sync.
+void StartSync(const std::filesystem::path& path);
+
 // Each of these functions returns only once its result is on the disk.
 void SyncPath(const std::filesystem::path& path);
 void Rename(const std::filesystem::path& from, const std::filesystem::path& to);

@@ -79,6 +79,7 @@ Module BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed,
   RequireRoomFor(model, world, load);
   Module module({.device = world.device(), .seed = seed});
   model.network = model.make_network(module, ClassCount(model));
+  model.network.units = model.featurizer->target_units();
   return module;
 }
 

@@ -9,17 +9,16 @@
 #include "ops/sparse/sparse.h"
 #include "runtime/ingest/libsvm/libsvm.h"
 #include "runtime/ingest/libsvm/libsvm_source.h"
-#include "runtime/ingest/text/tabular_sampling.h"
-#include "runtime/ingest/text/tabular_source.h"
+#include "runtime/ingest/tabular/tabular_format.h"
 #include "runtime/job/model_store.h"
-#include "runtime/job/saved_recipe.h"
 
 namespace lockstep {
 namespace {
 
-constexpr const char* kTabularKeys[] = {"data.label_column", "data.categorical", "data.numeric",
-                                        "data.ignore",       "data.numbers",     "data.columns",
-                                        "data.header",       "data.separator",   "data.decimal"};
+constexpr const char* kTabularKeys[] = {
+    "data.label_column", "data.weight_column", "data.valid_by",  "data.lists",  "data.dates",
+    "data.date_order",   "data.categorical",   "data.numeric",   "data.ignore", "data.numbers",
+    "data.columns",      "data.header",        "data.separator", "data.decimal"};
 
 void RequireTwoLabels(const DataFiles& files, const RowSummary& summary) {
   if (summary.labels.size() <= 2) return;
@@ -32,69 +31,102 @@ void RequireTwoLabels(const DataFiles& files, const RowSummary& summary) {
       "number, model.task = \"regression\"");
 }
 
-void SetScalings(const std::vector<RowSummary::Moments>& measured, int reader_version,
-                 TabularRecipe& recipe) {
-  size_t next = 0;
-  for (ColumnRecipe& column : recipe.columns) {
-    if (column.kind != ColumnKind::kScaled) continue;
-    const RowSummary::Moments& moments = measured.at(next++);
-    if (moments.count == 0) continue;
-    const double shift = moments.sum / moments.count;
-    const double variance = moments.squares / moments.count - shift * shift;
-    column.mean = moments.first + shift;
-    column.deviation = variance > 0 ? std::sqrt(variance) : 1;
-    if (reader_version >= 2) column.extremes = {moments.least, moments.most};
+// The median of a LibSVM file's first labels, which is near enough to all of them.
+double TypicalLabel(LineReader& lines) {
+  constexpr size_t kLabelsLookedAt = 1024;
+  const LineReader::LookAhead ahead(lines);
+  std::vector<double> labels;
+  while (labels.size() < kLabelsLookedAt && ahead.bytes() < LineReader::kLongestLine &&
+         !lines.AtEnd()) {
+    std::string_view word = LibSvmLabelOf(lines.Next().value_or(""));
+    if (const std::optional<double> label = TakePlainNumber(word)) labels.push_back(*label);
   }
+  std::ranges::sort(labels);
+  return labels.empty() ? 0 : labels[labels.size() / 2];
+}
+
+// The deviation of an even sample of the rows' labels, which are numbers.
+double DeviationOfLabels(const Rows& rows) {
+  constexpr int64_t kRowsLookedAt = 1 << 17;
+  Bins labels;
+  // An odd stride cannot fall into step with rows that alternate.
+  for (int64_t row = 0; row < rows.size(); row += (rows.size() / kRowsLookedAt) | 1) {
+    const double label = std::bit_cast<float>(rows[row].label);
+    labels.push_back({label, label, 1});
+  }
+  return MomentsOf(labels, -INFINITY, INFINITY).deviation;
+}
+
+TargetUnits UnitsIn(Settings& saved) {
+  const TargetUnits units{saved.SignedNumber("model.target_offset").value_or(0),
+                          saved.Number("model.target_scale", INFINITY).value_or(1)};
+  if (units.scale == 0) throw saved.Problem("model.target_scale", "must be above 0");
+  return units;
 }
 
 }  // namespace
 
-CsrFeaturizer::CsrFeaturizer(Settings& settings, bool trained, Targets targets, Defaults defaults)
+CsrFeaturizer::CsrFeaturizer(Settings& settings, bool trained, Targets targets, int64_t most_hashed)
     : Featurizer(settings, /*reads_tabular=*/true),
       targets_(targets),
-      defaults_(defaults),
+      most_hashed_(most_hashed),
       features_(settings.Integer("model.features", 1, kLargestLibSvmIndex + 1)) {
-  if (!trained) {
-    ReadChoices(settings);
-    std::optional<Settings> warm_start = DescriptionOfWarmStart(settings);
-    // A binary model on LibSVM needs nothing of the old one: indices mean the same to both, and
-    // the larger label is the positive one, whatever its name.
-    if (warm_start && (warm_start->Has("model.recipe") || targets_.most_classes > 2))
-      Restore(*warm_start);
+  label_weights_ = {
+      .stated = settings.Boolean("data.weighted_labels"),
+      .were_trained_on = trained && settings.Boolean("model.weighted_labels") == true,
+      .lowest_index = trained ? settings.Integer("model.lowest_index", 0).value_or(0) : 0};
+  if (trained) {
+    if (!features_.has_value()) throw settings.Problem("model.features", "is missing");
+    Restore(settings);
+    target_units_ = UnitsIn(settings);
     return;
   }
-  if (!features_.has_value()) throw settings.Problem("model.features", "is missing");
-  Restore(settings);
+  ReadChoices(settings);
+  // Weights that come with no description predict the target as it stands.
+  has_units_ = settings.Has("train.init_from");
+  if (std::optional<Settings> warm_start = DescriptionOfWarmStart(settings)) WarmStart(*warm_start);
+}
+
+void CsrFeaturizer::WarmStart(Settings& saved) {
+  initial_features_ = saved.Integer("model.features", 1, kLargestLibSvmIndex + 1).value_or(0);
+  has_units_ = saved.Name("model.task") == "regression";
+  if (label_kind() == LabelKind::kValue) target_units_ = UnitsIn(saved);
+  // A binary model on LibSVM needs no more of the old one: indices mean the same to both, and the
+  // larger label is the positive one, whatever its name.
+  if (TableEncoding::IsIn(saved) || targets_.most_classes > 2) Restore(saved);
+}
+
+void CsrFeaturizer::Resume(Settings& stored) {
+  has_units_ = true;
+  if (!TableEncoding::IsIn(stored)) return;
+  if (!features_.has_value())
+    features_ = stored.Integer("model.features", 1, kLargestLibSvmIndex + 1);
+  table_.emplace(stored, features());
 }
 
 void CsrFeaturizer::ReadChoices(Settings& settings) {
-  const auto list = [&](const char* key) { return settings.Words(key).value_or(Names()); };
-  choices_ = {.label = settings.Word("data.label_column"),
-              .categorical = list("data.categorical"),
-              .numeric = list("data.numeric"),
-              .ignored = list("data.ignore"),
-              .numbers = defaults_.numbers,
-              .most_classes = targets_.most_classes};
-  if (const auto numbers = settings.Choice("data.numbers", {"bucketed", "scaled"}))
-    choices_.numbers = *numbers == 0 ? ColumnKind::kBucketed : ColumnKind::kScaled;
+  choices_ = ReadColumnChoices(settings);
+  choices_.most_classes = targets_.most_classes;
+  if (choices_.valid_by.has_value() && settings.Number("data.valid_fraction", 1).value_or(0) == 0)
+    throw settings.Problem("data.valid_by", "needs data.valid_fraction, the share to hold out");
 
   if (const std::optional<size_t> format =
-          settings.Choice("data.format", {"libsvm", "csv", "tsv"})) {
-    reads_tabular_ = *format > 0;
+          settings.Choice("data.format", {"libsvm", "csv", "tsv", "parquet", "libffm"})) {
+    reads_tabular_ = *format > 0 && *format < 4;
     data_.tables.format = *format == 2 ? TabularFormat::kTsv : TabularFormat::kCsv;
+    data_.tables.is_parquet = *format == 3;
   }
   for (const char* key : kTabularKeys) {
     if (settings.Has(key) && reads_tabular_ == false)
-      throw settings.Problem(key, "is for tables, and data.format is \"libsvm\"");
+      throw settings.Problem(key, "is for tables, and data.format is ",
+                             Quoted(settings.Name("data.format").value_or("")));
     if (settings.Has(key)) reads_tabular_ = true;
   }
 }
 
 void CsrFeaturizer::Restore(Settings& saved) {
   is_restored_ = true;
-  if (!features_.has_value())
-    features_ = saved.Integer("model.features", 1, kLargestLibSvmIndex + 1);
-  recipe_ = LoadRecipe(saved, features());
+  if (TableEncoding::IsIn(saved)) table_.emplace(saved, features_.value_or(initial_features_));
   if (label_kind() != LabelKind::kClass) return;
   labels_ = saved.Words("model.labels").value_or(labels_);
   if (labels_.size() < 2 || std::ssize(labels_) > targets_.most_classes || !AreInOrder(labels_)) {
@@ -105,6 +137,7 @@ void CsrFeaturizer::Restore(Settings& saved) {
 
 bool CsrFeaturizer::IsTabular(const DataFiles& files) const {
   if (reads_tabular_.has_value()) return *reads_tabular_;
+  if (StartsWithParquet(files)) return true;
   // Empty files are passed over, such as the _SUCCESS that Spark leaves among its shards.
   size_t file = 0;
   while (file + 1 < files.paths().size() && files.Open<LineReader>(file)->AtEnd()) ++file;
@@ -115,55 +148,31 @@ bool CsrFeaturizer::IsTabular(const DataFiles& files) const {
   return !HasLibSvmExtension(first) && !MayBeLibSvm(*files.Open<LineReader>(file));
 }
 
-void CsrFeaturizer::SettleRecipe(const DataFiles& files) {
-  const TabularSample sample = SampleTabularFiles(files, data_.tables, choices_.label);
-  data_.tables.KeepSpaceOf(sample);
-  const TabularRecipe& recipe = recipe_.emplace(MakeRecipe(sample, choices_));
-  const int64_t scaled = recipe.CountOf(ColumnKind::kScaled);
-  const int64_t hashed = recipe.CountOfHashed();
-  if (!features_.has_value()) {
-    // A small file gets a small model, with room for few collisions.
-    constexpr int64_t kIdsForEachCell = 16;
-    const auto enough =
-        static_cast<int64_t>(std::bit_ceil<uint64_t>(kIdsForEachCell * hashed * sample.rows()));
-    const int64_t most = defaults_.hashed_features;
-    features_ = scaled + (hashed == 0 ? 0 : sample.is_whole ? std::min(enough, most) : most);
-  }
-  if (features() < scaled + std::min<int64_t>(hashed, 1)) {
-    throw BadInput(sample.where, ": model.features is ", features(), ", too few for ", scaled,
-                   " scaled and ", hashed, " hashed columns");
-  }
+void CsrFeaturizer::Study(const Survey& survey) {
+  if (reads_tabular_ != false) survey.files.CopyPipes(survey.cache.folder);
+  if (table_.has_value() || (!is_restored_ && IsTabular(survey.files))) return StudyTable(survey);
+  if (fits_units()) target_units_.offset = TypicalLabel(*survey.files.Open<LineReader>(0));
 }
 
-// Makes the column that data.label_column names the label of a restored recipe. The features stay
-// as they are, since the loaded weights depend on them.
-void CsrFeaturizer::AdoptLabelColumn(const DataFiles& files, TabularRecipe& recipe) const {
-  const TabularSample sample = SampleTabularFiles(files, data_.tables, choices_.label);
-  const std::string& name = sample.names[FindLabel(sample, choices_)];
-  ColumnRecipe& label = *std::ranges::find(recipe.columns, ColumnKind::kLabel, &ColumnRecipe::kind);
-  Names names;
-  for (const ColumnRecipe& column : recipe.columns) names.push_back(column.name);
-  const std::optional<size_t> known = ColumnFinder(names).Find(name);
-  if (!known.has_value()) {
-    label.name = name;
+void CsrFeaturizer::StudyTable(const Survey& survey) {
+  if (!table_.has_value()) {
+    table_.emplace(survey, data_, choices_,
+                   SchemaOptions{choices_.numbers, most_hashed_, features_});
+    if (fits_units()) target_units_.offset = table_->label_moments().mean;
+    if (!features_.has_value()) features_ = schema()->CountFeatures();
     return;
   }
-  ColumnKind& kind = recipe.columns[*known].kind;
-  if (kind != ColumnKind::kLabel && kind != ColumnKind::kIgnored) {
-    throw BadInput(sample.where, ": data.label_column names ", Quoted(name),
-                   ", which the model of train.init_from reads as a feature");
-  }
-  std::swap(kind, label.kind);
+  if (!is_restored_) return table_->RequireMadeBy(survey.files, data_, choices_);
+  // A table that is smaller than its schema hashes ids by its size, so it cannot grow.
+  const bool may_grow = schema() != nullptr && schema()->CountFeatures() <= initial_features_;
+  const bool has_new_label = label_kind() == LabelKind::kClass ? labels_.empty() : !has_units_;
+  table_->Extend(survey, data_, choices_, has_new_label, most_hashed_);
+  if (!features_.has_value())
+    features_ = std::max(initial_features_, may_grow ? schema()->CountFeatures() : 0);
 }
 
 RowFormat CsrFeaturizer::TrainingFormat(const DataFiles& files) {
-  if (!is_restored_ && IsTabular(files)) SettleRecipe(files);
-  const bool has_new_classes = is_restored_ && label_kind() == LabelKind::kClass && labels_.empty();
-  if (has_new_classes && recipe_.has_value() && choices_.label.has_value())
-    AdoptLabelColumn(files, *recipe_);
   RowFormat format = FormatWith(label_kind(), /*is_training=*/true);
-  if (recipe_.has_value() && !is_restored_)
-    format.measured_ids = recipe_->CountOf(ColumnKind::kScaled);
   format.check = [&files, is_binary = targets_.most_classes == 2](const RowSummary& summary) {
     (is_binary ? RequireTwoLabels : RequireFewLabels)(files, summary);
   };
@@ -173,20 +182,36 @@ RowFormat CsrFeaturizer::TrainingFormat(const DataFiles& files) {
 DataSplit CsrFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                              double valid_fraction, RandomKey key) {
   const RowSummary& summary = rows->summary();
-  if (!features_.has_value()) features_ = std::max<int64_t>(summary.id_limit, 1);
-  if (recipe_.has_value() && !is_restored_)
-    SetScalings(summary.moments, files.reader_version(), *recipe_);
+  if (!features_.has_value())
+    features_ = std::max<int64_t>({summary.id_limit, initial_features_, 1});
+  if (fits_units()) {
+    const double known = table_.has_value() ? table_->label_moments().deviation : 0;
+    const double deviation = known > 0 ? known : DeviationOfLabels(*rows);
+    target_units_.scale = deviation > 0 ? deviation : 1;
+  }
+  label_weights_.were_trained_on = !table_.has_value() && summary.weighted_rows > 0;
+  if (label_weights_.were_trained_on) label_weights_.lowest_index = LowestIndexOf(*rows);
   std::optional<Numbering> classes;
   if (label_kind() == LabelKind::kClass) {
     // Rows from a shared cache may have been parsed for another model, without this check.
     if (targets_.most_classes == 2) RequireTwoLabels(files, summary);
     classes = FitLabels(files, summary, label_kind(), labels_);
   }
-  return HoldOut(DatasetOf(rows, classes, /*with_labels=*/true), valid_fraction, key);
+  const std::shared_ptr<const Dataset> all = DatasetOf(rows, classes, /*with_labels=*/true);
+  return table_.has_value() && table_->marks_held_out() ? SplitAsMarked(*rows, all)
+                                                        : HoldOut(all, valid_fraction, key);
 }
 
 std::string CsrFeaturizer::Guesses() const {
-  return recipe_.has_value() ? absl::StrCat("columns: ", recipe_->Summary()) : "";
+  constexpr int kMostExplained = 5;
+  if (schema() == nullptr) return "";
+  std::string lines = absl::StrCat("columns: ", schema()->Summary());
+  for (int explained = 0; const ColumnSchema& column : schema()->columns) {
+    if (column.why_ignored.empty() || ++explained > kMostExplained) continue;
+    absl::StrAppend(&lines, "\nnote: ignored the column ", Quoted(column.name), ", since ",
+                    column.why_ignored, "; data.categorical or data.numeric would keep it");
+  }
+  return lines;
 }
 
 RowFormat CsrFeaturizer::Format(bool with_labels) const {
@@ -195,13 +220,13 @@ RowFormat CsrFeaturizer::Format(bool with_labels) const {
 
 RowFormat CsrFeaturizer::FormatWith(LabelKind kind, bool is_training) const {
   // A binary model has no output layer that new labels could replace.
-  const LabelRule labels = RuleForLabels(kind, is_training && targets_.most_classes > 2);
-  if (!recipe_.has_value())
-    return LibSvmFormat(
-        {.features = features_, .skips_larger_indices = !is_training, .labels = labels});
-  RowFormat format = TabularFeatureFormat(data_.tables, *recipe_, features(), labels);
-  if (is_training && !is_restored_) format.recipe += "\nmeasured";
-  return format;
+  LabelRule labels = RuleForLabels(kind, is_training && targets_.most_classes > 2);
+  labels.offset = target_units_.offset;
+  if (table_.has_value()) return table_->Format(data_, features(), labels, is_training);
+  return LibSvmFormat({.features = features_,
+                       .skips_larger_indices = !is_training,
+                       .labels = labels,
+                       .weights = label_weights_});
 }
 
 std::shared_ptr<const Dataset> CsrFeaturizer::Samples(const std::shared_ptr<const Rows>& rows,
@@ -212,7 +237,7 @@ std::shared_ptr<const Dataset> CsrFeaturizer::Samples(const std::shared_ptr<cons
 }
 
 Tensor CsrFeaturizer::AsInputs(const Tensor& samples) const {
-  if (recipe_.has_value()) return Featurizer::AsInputs(samples);
+  if (table_.has_value()) return Featurizer::AsInputs(samples);
   if (samples.dtype() != DType::kFloat32 || samples.rank() != 2 || samples.size(1) != features())
     throw BadInput("Predict: ", samples.Describe(), " is not float32 [rows, ", features(), "]");
   return ToCsr(samples);
@@ -221,22 +246,21 @@ Tensor CsrFeaturizer::AsInputs(const Tensor& samples) const {
 std::shared_ptr<const Dataset> CsrFeaturizer::DatasetOf(const std::shared_ptr<const Rows>& rows,
                                                         std::optional<Numbering> classes,
                                                         bool with_labels) const {
-  std::vector<Scaling> scalings;
-  for (size_t i = 0; recipe_.has_value() && i < recipe_->columns.size(); ++i) {
-    const ColumnRecipe& column = recipe_->columns[i];
-    if (column.kind != ColumnKind::kScaled) continue;
-    const auto [least, most] = column.ExtremesOrEstimate();
-    scalings.push_back({column.mean, 1 / column.deviation, least, most});
-  }
-  const RowLabels labels{targets_.dtype, std::move(classes)};
-  return CsrDataset(rows, features(), std::move(scalings),
+  const RowLabels labels{targets_.dtype, std::move(classes), target_units_.scale};
+  return CsrDataset(rows, features(),
+                    table_.has_value() ? table_->Scalings() : std::vector<Scaling>(),
                     with_labels ? std::optional(labels) : std::nullopt);
 }
 
 void CsrFeaturizer::Describe(nlohmann::ordered_json& description) const {
   description["features"] = features();
   DescribeLabels(description);
-  if (recipe_.has_value()) SaveRecipe(*recipe_, description);
+  if (label_kind() == LabelKind::kValue)
+    description.update(
+        {{"target_offset", target_units_.offset}, {"target_scale", target_units_.scale}});
+  if (label_weights_.were_trained_on)
+    description.update({{"weighted_labels", true}, {"lowest_index", label_weights_.lowest_index}});
+  if (table_.has_value()) table_->Describe(description);
 }
 
 }  // namespace lockstep

@@ -7,9 +7,10 @@
 #include <string>
 
 #include "runtime/ingest/labels.h"
-#include "runtime/ingest/tabular_recipe.h"
+#include "runtime/ingest/libsvm/libsvm_source.h"
 #include "runtime/job/featurizer.h"
 #include "runtime/job/head.h"
+#include "runtime/job/table_encoding.h"
 
 namespace lockstep {
 
@@ -19,20 +20,15 @@ class CsrFeaturizer final : public Featurizer {
  public:
   // The lines under [data] that `lockstep init` writes.
   static constexpr const char* kTemplate =
-      R"(train = "train.csv"       # CSV, TSV or LibSVM: a path, a glob or a list; .gz works
+      R"(train = "train.csv"       # CSV, TSV, Parquet or LibSVM: a file, folder, glob or list
 # label_column = "label"  # tables only; `lockstep inspect FILE` shows what is guessed
 # ignore = ["id"]         # likewise `categorical` and `numeric`)";
 
-  // How a tabular file is encoded unless the job says otherwise.
-  struct Defaults {
-    // Whether numeric columns are bucketed or scaled.
-    ColumnKind numbers;
-    // The most features that categorical and bucketed columns are hashed into.
-    int64_t hashed_features;
-  };
+  // A table's hashed columns get up to `most_hashed` features, unless the job sets their number.
+  CsrFeaturizer(Settings& settings, bool trained, Targets targets, int64_t most_hashed);
 
-  CsrFeaturizer(Settings& settings, bool trained, Targets targets, Defaults defaults);
-
+  void Resume(Settings& stored) override;
+  void Study(const Survey& survey) override;
   RowFormat TrainingFormat(const DataFiles& files) override;
   DataSplit Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
                 double valid_fraction, RandomKey key) override;
@@ -43,8 +39,8 @@ class CsrFeaturizer final : public Featurizer {
   std::string Guesses() const override;
   void Describe(nlohmann::ordered_json& description) const override;
 
-  // How the columns of a tabular file become features. It is empty for LibSVM.
-  const std::optional<TabularRecipe>& recipe() const { return recipe_; }
+  // How the columns of a table become features. It is null for LibSVM.
+  const Schema* schema() const { return table_.has_value() ? table_->schema() : nullptr; }
   // 0 while the job leaves it to data that has not been read.
   int64_t features() const { return features_.value_or(0); }
 
@@ -52,8 +48,9 @@ class CsrFeaturizer final : public Featurizer {
   void ReadChoices(Settings& settings);
   void Restore(Settings& saved);
   bool IsTabular(const DataFiles& files) const;
-  void SettleRecipe(const DataFiles& files);
-  void AdoptLabelColumn(const DataFiles& files, TabularRecipe& recipe) const;
+  void WarmStart(Settings& saved);
+  void StudyTable(const Survey& survey);
+  bool fits_units() const { return !has_units_ && label_kind() == LabelKind::kValue; }
   RowFormat FormatWith(LabelKind kind, bool is_training) const;
   LabelKind label_kind() const {
     return targets_.most_classes > 0 ? LabelKind::kClass : LabelKind::kValue;
@@ -63,14 +60,19 @@ class CsrFeaturizer final : public Featurizer {
                                            bool with_labels) const;
 
   const Targets targets_;
-  const Defaults defaults_;
+  const int64_t most_hashed_;
   // Whether the files are tabular and not LibSVM. It is empty if the job leaves that to the files.
   std::optional<bool> reads_tabular_;
   ColumnChoices choices_;
   std::optional<int64_t> features_;
-  std::optional<TabularRecipe> recipe_;
-  // Whether the recipe came from a saved model, so that training data must not change it.
+  // The features of the model that training starts from, or 0.
+  int64_t initial_features_ = 0;
+  std::optional<TableEncoding> table_;
+  // Whether the encoding came from a saved model, so that training data can only extend it.
   bool is_restored_ = false;
+  // Whether the target's units are settled, so that training data must not change them.
+  bool has_units_ = false;
+  LabelWeights label_weights_;
 };
 
 }  // namespace lockstep

@@ -48,7 +48,13 @@ DataOptions ReadDataOptions(Settings& settings, bool reads_tabular) {
                     .columns = settings.Words("data.columns").value_or(Names())};
   if (const std::optional<size_t> mark = settings.Choice("data.decimal", {".", ","}))
     options.tables.decimal = *mark == 0 ? DecimalMark::kPoint : DecimalMark::kComma;
+  options.day_order = ReadDayOrder(settings, "data.date_order");
   return options;
+}
+
+DayOrder ReadDayOrder(Settings& settings, const std::string& key) {
+  const std::optional<size_t> order = settings.Choice(key, kDayOrderNames);
+  return order.has_value() ? static_cast<DayOrder>(*order + 1) : DayOrder::kUnknown;
 }
 
 void AdoptSavedDataKeys(Settings& saved) {

@@ -12,13 +12,16 @@ Parts<Dataset> Featurizer::LabelledSamples(const Parts<std::shared_ptr<const Row
 }
 
 Tensor Featurizer::AsInputs(const Tensor& /*samples*/) const {
-  throw BadInput("Predict: a model of texts or of a table's columns needs a file, not a tensor");
+  throw BadInput(
+      "Predict: a model of texts or of a table's columns needs a file or named rows, not a tensor");
 }
 
 LabelRule Featurizer::RuleForLabels(LabelKind kind, bool advises_init_skip) const {
   LabelRule rule{kind, labels_};
   if (advises_init_skip)
-    rule.advice = "; to fine-tune on new labels, name the output layer in train.init_skip";
+    rule.advice =
+        "; to fine-tune on new labels, name the output layer in train.init_skip (`lockstep "
+        "inspect` lists a model's layers)";
   return rule;
 }
 

@@ -8,7 +8,7 @@
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/data/sampling.h"
 #include "runtime/ingest/labels.h"
-#include "runtime/ingest/row_format.h"
+#include "runtime/ingest/row_cache.h"
 #include "runtime/job/data_options.h"
 #include "runtime/job/settings.h"
 
@@ -17,6 +17,21 @@ namespace lockstep {
 // Data that need not fit in memory: called with a visitor, it gives the visitor each part in turn.
 template <typename Part>
 using Parts = std::function<void(const std::function<void(const Part&)>&)>;
+
+// The units of a regression's target. Batch::labels and the network's outputs are
+// (target - offset) / scale, so that neither float32 nor the learning rate limits the target.
+struct TargetUnits {
+  double offset = 0;
+  double scale = 1;
+};
+
+// What a featurizer needs to read through the training files before they are parsed.
+struct Survey {
+  Communicator& communicator;
+  DataFiles& files;
+  CacheOptions cache;
+  double valid_fraction = 0;
+};
 
 // The part of a built-in model that turns files into batches. What it learns from the training
 // data, such as the labels or a vocabulary, is saved in model.json, so that later files are read
@@ -33,6 +48,12 @@ class Featurizer {
   // Makes Fit take the labels from the data, and not from the model that train.init_from names.
   void ForgetLabels() { labels_.clear(); }
 
+  // Takes from the model.json of an earlier release's checkpoint what this release would learn
+  // differently from the same data, so that the run can resume.
+  virtual void Resume(Settings& /*stored*/) {}
+
+  // Learns what must be known of the training files before they are parsed. All ranks call it.
+  virtual void Study(const Survey& /*survey*/) {}
   // How to parse the training files. It may look ahead in `files`, which must outlive the result.
   virtual RowFormat TrainingFormat(const DataFiles& files) = 0;
   // Learns from the parsed training rows what the job left open, and returns them as samples.
@@ -52,6 +73,7 @@ class Featurizer {
 
   // The name of each class that Batch::labels can number. It is empty for regression.
   virtual const Names& classes() const { return labels_; }
+  const TargetUnits& target_units() const { return target_units_; }
   // A line for the log on what was guessed about the data, or an empty text.
   virtual std::string Guesses() const { return ""; }
   // Sets the keys of model.json from which the constructor makes this featurizer again.
@@ -70,6 +92,7 @@ class Featurizer {
   DataOptions data_;
   std::shared_ptr<const Dataset> synthetic_data_;
   Names labels_;
+  TargetUnits target_units_;
 };
 
 }  // namespace lockstep

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_format.h"
 #include "comm/group/job_control.h"
+#include "runtime/ingest/file_lists.h"
+#include "runtime/ingest/tabular/tabular_format.h"
 #include "runtime/observe/status_line.h"
 
 namespace lockstep {
@@ -55,6 +57,7 @@ RowFormat AsTheJobAsks(const Featurizer& featurizer, RowFormat format) {
 
 void WarnOfSkips(const World& world, const DataFiles& files, const RowFormat& format,
                  const RowSummary& summary) {
+  if (const auto note = NoteOfUnreadFolders(files)) world.Log(absl::StrCat("note: ", *note));
   for (size_t kind = 0; kind < kRemarkKinds; ++kind) {
     const auto& [count, first] = summary.remarks[kind];
     if (count == 0) continue;
@@ -70,17 +73,19 @@ void WarnOfSkips(const World& world, const DataFiles& files, const RowFormat& fo
     world.Log(absl::StrCat("warning: ", files.Names(), ": skipped ", count,
                            count == 1 ? " entry " : " entries ", format.skipped_entries));
   }
+  for (const std::string& line : format.notes_on ? format.notes_on(files, summary) : Names())
+    world.Log(line);
 }
 
 std::shared_ptr<const Rows> Load(const World& world, const DataFiles& files,
                                  const RowFormat& format, CacheOptions cache) {
-  LoadProgress progress(world, files);
-  cache.progress = [&](int64_t bytes) { progress.Advance(bytes); };
   cache.on_damage = [&](const std::filesystem::path& file) {
     world.Log(absl::StrCat("warning: the cache ", file.string(), " is damaged; building it again"));
   };
-  std::shared_ptr<const Rows> rows = LoadRows(world.communicator(), files, format, cache);
-  progress.Erase();
+  std::shared_ptr<const Rows> rows;
+  ShowingProgress(world, files, cache, [&](const CacheOptions& shown) {
+    rows = LoadRows(world.communicator(), files, format, shown);
+  });
   WarnOfSkips(world, files, format, rows->summary());
   return rows;
 }
@@ -103,9 +108,20 @@ std::shared_ptr<const Rows> ChunkOf(const RowBuilder& rows) {
 
 }  // namespace
 
+void ShowingProgress(const World& world, const DataFiles& files, CacheOptions cache,
+                     const std::function<void(const CacheOptions&)>& read) {
+  LoadProgress progress(world, files);
+  cache.progress = [&](int64_t bytes) { progress.Advance(bytes); };
+  read(cache);
+  progress.Erase();
+}
+
 DataSplit ReadTrainingData(const World& world, Featurizer& featurizer, const Files& paths,
                            const CacheOptions& cache, double valid_fraction, RandomKey key) {
-  const DataFiles files = FilesFor(world, featurizer, paths);
+  DataFiles files = FilesFor(world, featurizer, paths);
+  ShowingProgress(world, files, cache, [&](const CacheOptions& shown) {
+    featurizer.Study({world.communicator(), files, shown, valid_fraction});
+  });
   const RowFormat format = AsTheJobAsks(featurizer, featurizer.TrainingFormat(files));
   return featurizer.Fit(files, Load(world, files, format, cache), valid_fraction, key);
 }
@@ -134,30 +150,56 @@ Metrics EvaluateFile(const World& world, const BuiltInModel& model,
   const Featurizer& featurizer = *model.featurizer;
   const RowFormat format = AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/true));
   return model.Evaluate(world, featurizer.LabelledSamples([&](const auto& visit) {
-    StreamFile(world, FilesFor(world, featurizer, {file}), format, [&](const RowBuilder& rows) {
-      if (rows.size() > 0) visit(ChunkOf(rows));
-    });
+    StreamFile(world, FilesFor(world, featurizer, ListDataFiles(file)), format,
+               [&](const RowBuilder& rows) {
+                 if (rows.size() > 0) visit(ChunkOf(rows));
+               });
   }));
 }
 
-void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
-                 const std::function<void(const std::vector<Prediction>&)>& visit) {
+RowFormat FormatToPredict(const Featurizer& featurizer) {
+  return AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/false));
+}
+
+std::vector<Prediction> PredictChunk(const World& world, const BuiltInModel& model,
+                                     const RowBuilder& rows, std::optional<int64_t> top) {
   const Featurizer& featurizer = *model.featurizer;
+  std::vector<Prediction> found;
+  if (rows.size() > 0) {
+    const auto data = featurizer.Samples(ChunkOf(rows), /*with_labels=*/false);
+    found = top.has_value()
+                ? model.head->TopClasses(world, model.network, *data, featurizer.classes(), *top)
+                : model.Predictions(world, *data);
+  }
+  if (rows.gaps().empty()) return found;
+  const int64_t width = top.value_or(1);
+  std::vector<Prediction> with_gaps;
+  auto gap = rows.gaps().begin();
+  for (int64_t i = 0; i <= std::ssize(found); ++i) {
+    for (; gap != rows.gaps().end() && *gap * width == i; ++gap)
+      with_gaps.resize(with_gaps.size() + width);
+    if (i < std::ssize(found)) with_gaps.push_back(std::move(found[i]));
+  }
+  return with_gaps;
+}
+
+void PredictFile(
+    const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+    const PredictOptions& options,
+    const std::function<void(const std::vector<Prediction>&, const Names& kept)>& visit) {
+  const Featurizer& featurizer = *model.featurizer;
+  RowFormat format = FormatToPredict(featurizer);
+  if (!options.keep.empty() && !format.has_named_columns) {
+    throw BadInput("--keep needs a model that reads a table; LibSVM, plain text and images have ",
+                   "no named columns");
+  }
+  format.kept_columns = options.keep;
   const auto predict = [&](const RowBuilder& rows, LoadProgress& progress) {
-    std::vector<Prediction> found;
-    if (rows.size() > 0)
-      found = model.Predictions(world, *featurizer.Samples(ChunkOf(rows), /*with_labels=*/false));
-    std::vector<Prediction> with_gaps;
-    auto gap = rows.gaps().begin();
-    for (int64_t row = 0; row <= std::ssize(found); ++row) {
-      for (; gap != rows.gaps().end() && *gap == row; ++gap) with_gaps.emplace_back();
-      if (row < std::ssize(found)) with_gaps.push_back(std::move(found[row]));
-    }
+    const std::vector<Prediction> predictions = PredictChunk(world, model, rows, options.top);
     progress.Erase();
-    visit(with_gaps);
+    visit(predictions, rows.kept());
   };
-  StreamWithProgress(world, FilesFor(world, featurizer, {file}),
-                     AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/false)), predict);
+  StreamWithProgress(world, FilesFor(world, featurizer, ListDataFiles(file)), format, predict);
 }
 
 RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,

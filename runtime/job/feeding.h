@@ -6,11 +6,16 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "runtime/ingest/row_cache.h"
 #include "runtime/job/built_in_model.h"
 
 namespace lockstep {
+
+// Calls `read` with `cache` set to show how much of the files it has read.
+void ShowingProgress(const World& world, const DataFiles& files, CacheOptions cache,
+                     const std::function<void(const CacheOptions&)>& read);
 
 // ReadTrainingData and the next function parse files into a cache on disk, or reuse that cache.
 // ReadTrainingData also fits the featurizer to them.
@@ -23,12 +28,30 @@ std::shared_ptr<const Dataset> ReadValidationData(const World& world, const Feat
 Metrics Validate(const World& world, const BuiltInModel& model,
                  const std::shared_ptr<const Dataset>& data);
 
-// EvaluateFile and the next function read a file a chunk at a time, in bounded memory and with no
-// cache.
+// EvaluateFile and PredictFile read a file a chunk at a time, in bounded memory and with no cache.
 Metrics EvaluateFile(const World& world, const BuiltInModel& model,
                      const std::filesystem::path& file);
-void PredictFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
-                 const std::function<void(const std::vector<Prediction>&)>& visit);
+
+struct PredictOptions {
+  // The columns of the file to copy.
+  Names keep;
+  // If set, a row gets this many of its likeliest classes, which is at most the model's number.
+  std::optional<int64_t> top;
+};
+
+// Gives `visit` each chunk's predictions, `top` or else one for each row, and its kept cells, one
+// for each row and column of `keep`.
+void PredictFile(
+    const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+    const PredictOptions& options,
+    const std::function<void(const std::vector<Prediction>&, const Names& kept)>& visit);
+
+// How PredictFile parses a file.
+RowFormat FormatToPredict(const Featurizer& featurizer);
+
+// The predictions for one chunk, `top` or else one for each row, with empty ones for its gaps.
+std::vector<Prediction> PredictChunk(const World& world, const BuiltInModel& model,
+                                     const RowBuilder& rows, std::optional<int64_t> top = {});
 
 // Parses `files` a chunk at a time, and gives `visit` the rows of each chunk.
 RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,

@@ -10,9 +10,8 @@ namespace {
 BuiltInModel MakeFm(Settings& settings, bool trained) {
   const bool is_regression = settings.Choice("model.task", {"classification", "regression"}) == 1;
   const std::shared_ptr<const Head> head = is_regression ? RegressionHead() : BinaryHead();
-  const auto rows = std::make_shared<CsrFeaturizer>(
-      settings, trained, head->targets(),
-      CsrFeaturizer::Defaults{.numbers = ColumnKind::kBucketed, .hashed_features = 1 << 20});
+  const auto rows = std::make_shared<CsrFeaturizer>(settings, trained, head->targets(),
+                                                    /*most_hashed=*/1 << 20);
   const int64_t factors = settings.Integer("model.factors", 0, kWidestLayer).value_or(16);
   const std::vector<int64_t> hidden =
       settings.Integers("model.hidden", 1, kWidestLayer).value_or(std::vector<int64_t>());
@@ -23,7 +22,8 @@ BuiltInModel MakeFm(Settings& settings, bool trained) {
 
   const auto make_network = [=](const Module& module, int64_t /*classes*/) -> Network {
     const FactorizationMachine machine(module, rows->features(), factors, hidden);
-    return {.outputs = [machine](const Batch& batch) { return machine(batch.inputs); }};
+    return {.outputs = [machine](const Batch& batch) { return machine(batch.inputs); },
+            .output_bias = machine.bias()};
   };
   return {.featurizer = rows,
           .make_network = make_network,
@@ -52,7 +52,7 @@ ModelKind FmKind() {
           .make = MakeFm,
           .optimizer = OptimizerKind::kAdagrad,
           .job_template = kFmTemplate,
-          .proposal = {.learning_rate = 0.03, .largest_batch = 2048, .most_epochs = 5}};
+          .proposal = {.learning_rate = 0.03, .largest_batch = 2048, .most_epochs = 100}};
 }
 
 }  // namespace lockstep

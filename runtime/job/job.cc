@@ -3,8 +3,11 @@
 #include <array>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "comm/group/job_control.h"
 #include "runtime/checkpoint/checkpointer.h"
+#include "runtime/job/constant_model.h"
 #include "runtime/job/feeding.h"
 #include "runtime/job/job_file.h"
 #include "runtime/job/model_store.h"
@@ -61,6 +64,10 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
   options.epochs = settings.Integer("train.epochs", 0);
   options.max_steps = settings.Integer("train.max_steps", 0);
+  constexpr std::array kKeeps = {Keep::kBest, Keep::kLast};
+  const std::optional<size_t> keep = settings.Choice("train.keep", {"best", "last"});
+  options.keep = keep.has_value() ? kKeeps[*keep] : Keep::kAuto;
+  options.patience = settings.Integer("train.patience", 1);
   options.seed = settings.Integer("train.seed", 0).value_or(options.seed);
   options.shuffle = settings.Boolean("train.shuffle").value_or(options.shuffle);
   options.drop_last = settings.Boolean("train.drop_last").value_or(options.drop_last);
@@ -102,11 +109,45 @@ WorldOptions ReadWorld(Settings& settings) {
     throw settings.Problem("train.backend",
                            "is \"nccl\", which needs GPUs, and train.device is \"cpu\"");
   }
+  return options;
+}
+
+void RequireGpuFor(const WorldOptions& options, const Settings& settings) {
+  const bool wants_nccl = options.backend == CollectiveBackend::kNccl;
   if ((wants_nccl || options.device == Device::kCuda) && GpuCount() == 0) {
     throw settings.Problem(wants_nccl ? "train.backend" : "train.device", "needs a CUDA GPU, and ",
                            WhyNoGpu());
   }
-  return options;
+}
+
+void RequireValidationIfRanked(const Settings& settings, const Job& job) {
+  if (job.valid_fraction > 0 || !job.valid_files.empty()) return;
+  const char* const key = job.training.keep == Keep::kBest    ? "train.keep"
+                          : job.training.patience.has_value() ? "train.patience"
+                          : job.best_metric.has_value()       ? "train.best_metric"
+                                                              : nullptr;
+  if (key != nullptr) {
+    throw settings.Problem(
+        key, "needs validation data to rank the epochs; set data.valid_fraction or data.valid");
+  }
+}
+
+// The metric that the job has `chosen`, once the model is known to report it, or the default.
+std::string BestMetricOf(const World& world, const BuiltInModel& model,
+                         const std::shared_ptr<const Dataset>& valid,
+                         const std::optional<std::string>& chosen) {
+  if (!chosen.has_value()) {
+    const bool has_many_classes =
+        model.head->labels_each_sample() && model.featurizer->classes().size() > 2;
+    return has_many_classes ? "accuracy" : "loss";
+  }
+  Names reported;
+  for (const auto& [name, value] : Validate(world, model, PartOf(valid, {0, 1})).values) {
+    if (name == absl::AsciiStrToLower(*chosen)) return name;
+    reported.push_back(name);
+  }
+  throw BadInput("train.best_metric is ", Quoted(*chosen), ", and this model reports ",
+                 absl::StrJoin(reported, ", "));
 }
 
 }  // namespace
@@ -114,11 +155,20 @@ WorldOptions ReadWorld(Settings& settings) {
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments,
             bool fresh) {
   Settings settings = ReadJobFile(path, assignments);
+  Job job = JobOf(settings, path, fresh);
+  RequireGpuFor(job.world, settings);
+  return job;
+}
+
+Job JobOf(Settings& settings, const std::filesystem::path& path, bool fresh) {
   settings.set_warm_start(DescriptionOfInitialWeights(settings.Path("train.init_from").value_or(""),
                                                       ReadOutputFolder(settings, path), fresh));
   Job job{.model = MakeModel(settings)};
   job.training = ReadTraining(settings, path, job.model);
   job.training.fresh = fresh;
+  job.training.settings = ValuesAsToml(settings);
+  job.training.settings.erase("train.output");
+  job.best_metric = settings.Name("train.best_metric");
   job.world = ReadWorld(settings);
   job.train_files = settings.Files("data.train").value_or(Files());
   job.valid_files = settings.Files("data.valid").value_or(Files());
@@ -138,6 +188,7 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
   if (job.valid_fraction > 0 && !job.valid_files.empty()) {
     throw settings.Problem("data.valid_fraction", "and data.valid are both set; keep one");
   }
+  RequireValidationIfRanked(settings, job);
   return job;
 }
 
@@ -152,7 +203,7 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
   // A model that is too large whatever the data is refused before the data is read.
   RequireRoomFor(model, world, load);
 
-  if (!job.train_files.empty()) featurizer.set_reader_version(ReaderVersionOfRun(world, options));
+  if (!job.train_files.empty()) FollowEarlierRelease(world, options, featurizer);
   const auto cache_for = [&](const char* name) {
     return job.cache.empty() ? CacheOptions{options.output / "cache", name}
                              : CacheOptions{job.cache};
@@ -166,11 +217,22 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
     data.valid = ReadValidationData(world, featurizer, job.valid_files, cache_for("valid"));
   const Module module = BuildNetwork(model, world, options.seed, load);
   if (model.network.initialize) model.network.initialize();
+  options.logged_loss_factor = std::pow(model.network.units.scale, 2);
 
-  if (data.valid)
+  const Tensor& bias = model.network.output_bias;
+  if (bias.defined() || (data.valid && model.head->labels_each_sample())) {
+    const Tensor constant = ConstantOutput(model, *data.train);
+    // Weights that are loaded, from a checkpoint or train.init_from, replace this.
+    if (bias.defined()) bias.CopyFrom(constant.View(bias.shape()));
+    if (data.valid) options.constant = ValidateConstant(world, model, constant, data.valid);
+  }
+  if (data.valid) {
     options.validate = [&world, model, valid = data.valid] {
       return Validate(world, model, valid);
     };
+    options.validation_id = FingerprintOfData(*data.valid).at("data");
+    options.best_metric = BestMetricOf(world, model, data.valid, job.best_metric);
+  }
   options.model_json = DescribeModel(model);
   return {module, data.train, [model](const Batch& batch) { return model.Losses(batch); }, options};
 }

@@ -24,6 +24,8 @@ struct Job {
   // A folder for parsed data, which jobs may share. If it is empty, the job uses one in its output.
   std::filesystem::path cache;
   BuiltInModel model;
+  // train.best_metric, whose default depends on the data's labels.
+  std::optional<std::string> best_metric;
   TrainOptions training;
   WorldOptions world;
 };
@@ -32,6 +34,10 @@ struct Job {
 // the command's --fresh, which decides where the model of train.init_from is found.
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments,
             bool fresh = false);
+
+// The job that `settings` describe, as if they were in a file at `path`. Unlike ReadJob, it does
+// not check that this machine has the devices that the job asks for.
+Job JobOf(Settings& settings, const std::filesystem::path& path, bool fresh = false);
 
 // The arguments for Train. The world must outlive them.
 struct ReadyJob {

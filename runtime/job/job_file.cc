@@ -136,18 +136,25 @@ Settings ReadJobFile(const std::filesystem::path& path,
   return settings;
 }
 
+std::map<std::string, std::string> ValuesAsToml(const Settings& settings) {
+  std::map<std::string, std::string> values;
+  for (const auto& [key, entry] : settings.entries()) {
+    const std::string items =
+        absl::StrJoin(entry.items, ", ", [](auto* out, auto& item) { *out += AsToml(item); });
+    values[key] = entry.is_list ? absl::StrCat("[", items, "]") : items;
+  }
+  return values;
+}
+
 std::string AsJobFile(const Settings& settings) {
   std::string text;
   std::string_view table;
-  for (const auto& [key, entry] : settings.entries()) {
+  for (const auto& [key, value] : ValuesAsToml(settings)) {
     const std::pair<std::string_view, std::string_view> parts =
         absl::StrSplit(key, absl::MaxSplits('.', 1));
     if (std::exchange(table, parts.first) != parts.first)
       absl::StrAppend(&text, "\n[", table, "]\n");
-    const std::string items =
-        absl::StrJoin(entry.items, ", ", [](auto* out, auto& item) { *out += AsToml(item); });
-    absl::StrAppend(&text, parts.second, " = ", entry.is_list ? "[" : "", items,
-                    entry.is_list ? "]\n" : "\n");
+    absl::StrAppend(&text, parts.second, " = ", value, "\n");
   }
   return text.substr(0, text.size() - 1);
 }

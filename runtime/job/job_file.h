@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_JOB_JOB_FILE_H_
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,9 @@ Settings ReadJobFile(const std::filesystem::path& path,
 
 // Sets one key from an assignment of the form "table.key=value".
 void Assign(Settings& settings, std::string_view assignment);
+
+// The value of each key, as TOML.
+std::map<std::string, std::string> ValuesAsToml(const Settings& settings);
 
 // Writes the settings as TOML. The text starts with an empty line and has no final line ending.
 std::string AsJobFile(const Settings& settings);

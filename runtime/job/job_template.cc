@@ -33,6 +33,7 @@ learning_rate = $6
 [train]
 batch_size = $7# over all ranks, however many there are
 epochs = 5                # raise it, and the same command trains on
+# patience = 3            # stops after this many epochs with no new best
 # output = "runs/mine"    # by default runs/ and this file's name
 # seed = 1
 # device = "cpu"          # by default GPUs, if there are any

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "nlohmann/json.hpp"
-#include "runtime/ingest/text/tabular_source.h"
+#include "runtime/ingest/tabular/tabular_format.h"
 
 namespace lockstep {
 
@@ -11,12 +11,13 @@ LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained)
     : TextFeaturizer(settings, trained, /*reads_tabular=*/true),
       text_column_(settings.Word("data.text_column").value_or("text")),
       label_column_(settings.Word("data.label_column").value_or("label")) {
-  const auto format = [&](const char* key) {
-    return settings.Choice(key, {"csv", "tsv", "jsonl"});
-  };
-  data_.tables.overrides_extension = settings.Has("data.format");
-  data_.tables.format = static_cast<TabularFormat>(
-      format("data.format").value_or(trained ? format("model.format").value_or(0) : 0));
+  std::optional<size_t> format = settings.Choice("data.format", {"csv", "tsv", "jsonl", "parquet"});
+  data_.tables.is_parquet = format == 3;
+  if (data_.tables.is_parquet) format.reset();
+  data_.tables.overrides_extension = format.has_value();
+  const size_t saved =
+      trained ? settings.Choice("model.format", {"csv", "tsv", "jsonl"}).value_or(0) : 0;
+  data_.tables.format = static_cast<TabularFormat>(format.value_or(saved));
   if (FoldCase(text_column_) == FoldCase(label_column_))
     throw settings.Problem("data.label_column", "and data.text_column name the same column");
   if (trained && labels_.size() < 2)

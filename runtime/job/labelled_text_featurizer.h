@@ -14,7 +14,7 @@ class LabelledTextFeaturizer final : public TextFeaturizer {
  public:
   // The lines under [data] that `lockstep init` writes.
   static constexpr const char* kTemplate =
-      R"(train = "train.csv"       # CSV, TSV or JSON Lines: a path, a glob or a list; .gz works
+      R"(train = "train.csv"       # CSV, TSV, JSON Lines or Parquet: a file, folder, glob or list
 text_column = "text"
 label_column = "label")";
 

@@ -15,7 +15,7 @@
 namespace lockstep {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr int64_t kLargestDescription = int64_t{1} << 30;
 
 Settings::Scalar AsScalar(const nlohmann::json& json) {
@@ -40,6 +40,12 @@ void AddMembers(const nlohmann::json& object, const std::string& prefix, const s
   }
 }
 
+Settings AsSettings(const nlohmann::json& description, const std::string& origin) {
+  Settings settings(origin);
+  AddMembers(description, "model", origin, settings);
+  return settings;
+}
+
 nlohmann::json ReadJson(const std::filesystem::path& path) {
   const std::string text = ReadSmallFile(path, kLargestDescription, "a model's description");
   try {
@@ -50,18 +56,22 @@ nlohmann::json ReadJson(const std::filesystem::path& path) {
   }
 }
 
-int64_t ReaderVersionOfCheckpoints(const std::filesystem::path& parent) {
+// The text of the newest checkpoint's model.json if an earlier release wrote it, or else "".
+std::string DescriptionByEarlierRelease(const std::filesystem::path& parent) {
   for (const std::filesystem::path& checkpoint : ListCheckpoints(parent)) {
     try {
-      return ReadDescription(checkpoint / "model.json")
-          .Integer("model.reader_version", 1, kReaderVersion)
-          .value_or(1);
+      const nlohmann::json description = ReadJson(checkpoint / "model.json");
+      if (AsSettings(description, "").Integer("model.reader_version", 1) >= kReaderVersion)
+        return "";
+      // A damaged recipe would make the checkpoints before this one look like another job's.
+      OpenCheckpoint(checkpoint);
+      return description.dump();
     } catch (const Error&) {
       // Training warns of a checkpoint that it cannot use, and falls back on the one before it.
       continue;
     }
   }
-  return kReaderVersion;
+  return "";
 }
 
 }  // namespace
@@ -82,8 +92,7 @@ std::filesystem::path ModelFolder(const std::filesystem::path& folder) {
 }
 
 Settings ReadDescription(const std::filesystem::path& path) {
-  Settings settings(path.string());
-  AddMembers(ReadJson(path), "model", path.string(), settings);
+  Settings settings = AsSettings(ReadJson(path), path);
   const std::optional<int64_t> version = settings.Integer("model.format_version", 1);
   if (!version.has_value())
     throw BadInput(path.string(), ": this is not a Lockstep model: it has no format_version");
@@ -99,18 +108,20 @@ std::optional<Settings> DescriptionOfWarmStart(const Settings& job) {
   return ReadDescription(job.warm_start());
 }
 
-int ReaderVersionOfRun(const World& world, const TrainOptions& options) {
+void FollowEarlierRelease(const World& world, const TrainOptions& options, Featurizer& featurizer) {
+  const std::filesystem::path checkpoints = RunPaths{options.output}.checkpoints();
   const bool may_resume = world.rank() == 0 && !options.fresh && !options.output.empty();
-  const int64_t mine = may_resume
-                           ? ReaderVersionOfCheckpoints(RunPaths{options.output}.checkpoints())
-                           : kReaderVersion;
-  const int64_t version = AllGatherStructs<int64_t>(world.communicator(), {mine}).front();
-  if (version < kReaderVersion) {
-    world.Log(
-        "note: an earlier release began this run, so its files are read as that release read them; "
-        "--fresh starts over with this one's readers");
-  }
-  return static_cast<int>(version);
+  const std::string text = BroadcastText(
+      world.communicator(), may_resume ? DescriptionByEarlierRelease(checkpoints) : "");
+  featurizer.set_reader_version(kReaderVersion);
+  if (text.empty()) return;
+  world.Log(
+      "note: an earlier release began this run, so its files are read as that release read them; "
+      "--fresh starts over with this one's readers");
+  Settings stored = AsSettings(nlohmann::json::parse(text), checkpoints);
+  featurizer.set_reader_version(
+      static_cast<int>(stored.Integer("model.reader_version", 1).value_or(1)));
+  featurizer.Resume(stored);
 }
 
 BuiltInModel LoadModel(const World& world, const std::filesystem::path& folder,

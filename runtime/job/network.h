@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/data/dataset.h"
+#include "runtime/job/featurizer.h"
 #include "runtime/job/trained_model.h"
 
 namespace lockstep {
@@ -13,12 +14,16 @@ namespace lockstep {
 struct Network {
   // The scores or logits for a batch, with a row for each of the batch's labels.
   std::function<Tensor(const Batch&)> outputs;
+  // The bias of the output layer, if it is to start at the training labels' base rates or mean.
+  Tensor output_bias;
   // Sets those initial weights that depend on the training data. It is called once before training.
   std::function<void()> initialize;
   // For a language model: the logits of the token that follows each of a batch's sequences.
   std::function<Tensor(const Batch&)> next_logits;
   // For a language model: the prompt and its continuation.
   std::function<std::string(const GenerateOptions&)> generate;
+  // The units of a regression's outputs. BuildNetwork sets them.
+  TargetUnits units;
 };
 
 }  // namespace lockstep

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "nlohmann/json.hpp"
-#include "runtime/ingest/text/plain_text_source.h"
+#include "runtime/ingest/tabular/tabular_format.h"
 
 namespace lockstep {
 namespace {
@@ -18,8 +18,9 @@ constexpr std::string_view kTooShort = "a language model needs at least two toke
 PlainTextFeaturizer::PlainTextFeaturizer(Settings& settings, bool trained)
     : TextFeaturizer(settings, trained, /*reads_tabular=*/false),
       kind_(static_cast<TokenKind>(settings.Choice("model.tokens", {"char", "word"}).value_or(0))),
-      window_(settings.Integer("model.window", 1, kLongestWindow).value_or(kDefaultWindow)) {
-  settings.Choice("data.format", {"text"});
+      window_(settings.Integer("model.window", 1, kLongestWindow).value_or(kDefaultWindow)),
+      text_column_(settings.Word("data.text_column")) {
+  data_.tables.is_parquet = settings.Choice("data.format", {"text", "parquet"}) == 1;
 }
 
 RowFormat PlainTextFeaturizer::TrainingFormat(const DataFiles& /*files*/) {
@@ -52,7 +53,8 @@ DataSplit PlainTextFeaturizer::Fit(const DataFiles& files, const std::shared_ptr
 }
 
 RowFormat PlainTextFeaturizer::Format(bool with_labels) const {
-  return PlainTextFormat(kind_, /*with_line_ends=*/with_labels, known_tokens());
+  return UnlabelledTextFormat(kind_, /*with_line_ends=*/with_labels, known_tokens(), data_.tables,
+                              text_column_.value_or("text"));
 }
 
 std::shared_ptr<const Dataset> PlainTextFeaturizer::Samples(const std::shared_ptr<const Rows>& rows,
@@ -93,6 +95,7 @@ void PlainTextFeaturizer::Describe(nlohmann::ordered_json& description) const {
   description.update({{"tokens", kind_ == TokenKind::kChar ? "char" : "word"},
                       {"window", window_},
                       {"labels", nlohmann::ordered_json::array()}});
+  if (text_column_.has_value()) description["text_column"] = *text_column_;
   TextFeaturizer::Describe(description);
 }
 

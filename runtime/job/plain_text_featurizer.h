@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ class PlainTextFeaturizer final : public TextFeaturizer {
  public:
   // The lines under [data] that `lockstep init` writes.
   static constexpr const char* kTemplate =
-      R"(train = "train.txt"       # plain text: a path, a glob or a list; .gz works)";
+      R"(train = "train.txt"       # plain text or Parquet: a file, folder, glob or list)";
   static constexpr int64_t kDefaultWindow = 128;
 
   PlainTextFeaturizer(Settings& settings, bool trained);
@@ -42,6 +43,8 @@ class PlainTextFeaturizer final : public TextFeaturizer {
  private:
   const TokenKind kind_;
   const int64_t window_;
+  // The column that a Parquet file has its text in, if the job names one.
+  const std::optional<std::string> text_column_;
   std::vector<int64_t> counts_;
 };
 

@@ -1,7 +1,5 @@
 #include "runtime/job/settings.h"
 
-#include <glob.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -9,7 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "runtime/ingest/file_lists.h"
 #include "runtime/ingest/numbers.h"
 #include "runtime/ingest/text/line_reader.h"
 #include "runtime/ingest/tokens.h"
@@ -69,24 +67,6 @@ std::string_view LastPart(std::string_view key) { return key.substr(key.rfind('.
 // table before it, so that a key in the wrong table is matched.
 size_t KeyDistance(std::string_view unknown, std::string_view known) {
   return 3 * EditDistance(LastPart(unknown), LastPart(known)) + EditDistance(unknown, known);
-}
-
-// The files in `folder` that match the glob `pattern`. The folder's name is taken literally.
-std::vector<std::filesystem::path> Matches(const std::filesystem::path& folder,
-                                           const std::string& pattern) {
-  std::error_code ignored;
-  if (pattern.find_first_of("*?[") == std::string::npos ||
-      std::filesystem::exists(folder / pattern, ignored)) {
-    return {folder / pattern};
-  }
-  const std::filesystem::path literal_folder = absl::StrReplaceAll(
-      folder.string(), {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
-  glob_t found{};
-  glob((literal_folder / pattern).c_str(), GLOB_NOSORT, nullptr, &found);
-  std::vector<std::filesystem::path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  std::ranges::sort(files);
-  return files;
 }
 
 }  // namespace
@@ -243,9 +223,9 @@ std::optional<std::vector<std::filesystem::path>> Settings::Files(const std::str
   for (const Scalar& item : patterns) {
     const auto* pattern = std::get_if<std::string>(&item);
     if (pattern == nullptr) throw WrongValue(key, kWanted);
-    const std::vector<std::filesystem::path> matches = Matches(entry->folder, *pattern);
+    const std::vector<std::filesystem::path> matches = ListDataFiles(*pattern, entry->folder);
     std::error_code ignored;
-    if (matches.empty() || !std::filesystem::exists(matches.front(), ignored)) {
+    if (!std::filesystem::exists(matches.front(), ignored)) {
       throw Problem(key, "names ", (entry->folder / *pattern).string(),
                     ", and there is no such file",
                     pattern->find_first_of("\\\t\n\r\b\f") != std::string::npos

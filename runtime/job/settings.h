@@ -39,6 +39,7 @@ class Settings {
   explicit Settings(std::string source) : source_(std::move(source)) {}
 
   void Set(const std::string& key, Entry entry) { entries_[key] = std::move(entry); }
+  void Erase(const std::string& key) { entries_.erase(key); }
   void CopyUnlessSet(const std::string& from, const std::string& to);
   // Has and entries do not make a key known.
   bool Has(const std::string& key) const { return entries_.contains(key); }
@@ -66,7 +67,7 @@ class Settings {
   // One name or number, or a list of them, as texts.
   std::optional<std::vector<std::string>> Words(const std::string& key);
   std::optional<std::filesystem::path> Path(const std::string& key);
-  // A path, a glob or a list of them. A glob's matches are sorted, and there must be some.
+  // A file, a folder, a glob or a list of them, each of which must exist. See ListDataFiles.
   std::optional<std::vector<std::filesystem::path>> Files(const std::string& key);
   // The position of the key's text among `names`, in any letter case.
   std::optional<size_t> Choice(const std::string& key, absl::Span<const std::string_view> names);

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "ops/tensor/tensor.h"
@@ -28,6 +30,14 @@ struct Prediction {
   std::optional<double> value;
 };
 
+// One cell of a row in memory: missing, a number, an integer, UTF-8 text, or a list of texts. Text
+// is parsed as in a CSV file, and a list is its items joined by "|".
+using CellValue =
+    std::variant<std::monostate, double, int64_t, std::string, std::vector<std::string>>;
+
+// A row of a table in memory, by its columns' names, such as {{"site", "news"}, {"hour", 21}}.
+using NamedRow = std::map<std::string, CellValue>;
+
 struct GenerateOptions {
   std::string prompt;
   // The number of tokens to add to the prompt.
@@ -37,20 +47,27 @@ struct GenerateOptions {
   uint64_t seed = 1;
 };
 
-// A built-in model that `lockstep train` has saved. Copies share its weights, and only one thread
-// at a time may use them.
+// A built-in model that `lockstep train` has saved. Copies share its weights. Several threads may
+// call it at once, and each gets the bits that it would get alone.
 class TrainedModel {
  public:
   // Loads the model for this process alone, on a GPU if it has one. `folder` is a run's folder, or
   // the `model` folder in it.
   explicit TrainedModel(const std::filesystem::path& folder);
-  // Loads the model on all ranks, which must then make the same calls. They share the work, and
-  // each gets all results. `world` must outlive the model.
+  // Loads the model on all ranks, which must then make the same calls in the same order, apart from
+  // PredictRow and PredictRows. They share the work, and each gets all results. `world` must
+  // outlive the model.
   TrainedModel(const World& world, const std::filesystem::path& folder);
 
   // Predict and Evaluate read a file as `lockstep predict` and `lockstep eval` do.
   std::vector<Prediction> Predict(const std::filesystem::path& file) const;
   Metrics Evaluate(const std::filesystem::path& file) const;
+
+  // Predict rows in memory as `lockstep predict` would a file with those cells, for a model that
+  // reads a table. Names match in any letter case. A row that lacks one of the model's columns
+  // throws an Error that names it, and other names are passed over. No other rank takes part.
+  Prediction PredictRow(const NamedRow& row) const;
+  std::vector<Prediction> PredictRows(const std::vector<NamedRow>& rows) const;
 
   // Predicts float32 samples in memory: dense or CSR [rows, features] if the model was trained on
   // LibSVM, or [images, height, width, channels] with values from 0 to 1.

@@ -20,6 +20,8 @@ class FactorizationMachine {
   // Maps a CSR matrix [rows, features] to scores [rows].
   Tensor operator()(const Tensor& x) const;
 
+  const Tensor& bias() const { return bias_; }
+
  private:
   Tensor bias_;
   Embedding linear_;

@@ -19,6 +19,11 @@ class SparseMlp {
   // Maps a CSR matrix [rows, features] to [rows, outputs].
   Tensor operator()(const Tensor& x) const;
 
+  // The bias [outputs] of the last layer.
+  const Tensor& output_bias() const {
+    return layers_.has_value() ? layers_->layers.back().bias : bias_;
+  }
+
  private:
   Tensor input_;
   Tensor bias_;

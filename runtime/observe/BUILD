@@ -4,7 +4,9 @@ folder_library(
     name = "observe",
     hdrs = [
         "charts.h",
+        "comparison.h",
         "metrics.h",
+        "outcome.h",
         "page.h",
         "profile.h",
         "profiler.h",

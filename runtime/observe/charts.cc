@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostPoints = 600;
 constexpr size_t kMostDots = 30;
-constexpr size_t kColours = 5;
+constexpr size_t kColours = 10;
 // The plot's edges, in a picture of 340 x 210.
 constexpr double kLeft = 46;
 constexpr double kRight = 322;

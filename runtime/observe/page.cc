@@ -9,7 +9,7 @@
 namespace lockstep {
 namespace {
 
-// The colours are Okabe and Ito's, which the colour-blind can tell apart.
+// The first eight colours are Okabe and Ito's, which the colour-blind can tell apart.
 constexpr std::string_view kHead = R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -44,6 +44,7 @@ table { border-collapse: collapse; white-space: nowrap; font-variant-numeric: ta
 th, td { padding: 4px 10px; text-align: right; border-bottom: 1px solid var(--faint) }
 th:last-child, td:last-child { text-align: left }
 .c0 { color: #0072b2 } .c1 { color: #e69f00 } .c2 { color: #009e73 } .c3 { color: #cc79a7 } .c4 { color: #999 }
+.c5 { color: #d55e00 } .c6 { color: #56b4e9 } .c7 { color: CanvasText } .c8 { color: #b5a800 } .c9 { color: #8b5fd6 }
 </style>
 )";
 

@@ -18,12 +18,7 @@ OrderedJson AsJson(const Metrics& metrics) {
   return json;
 }
 
-std::string DescribeValidation(const Metrics& metrics) {
-  std::string text = "  valid:";
-  for (const auto& [name, value] : metrics.values)
-    absl::StrAppendFormat(&text, " %s %.4f", name, value);
-  return text;
-}
+std::string DescribeValidation(const Metrics& metrics) { return "  valid:" + MetricsText(metrics); }
 
 std::map<std::string, double> UnderPrefix(const std::string& prefix,
                                           const std::map<std::string, double>& values) {
@@ -78,11 +73,12 @@ void RunLog::Advance(int64_t step, int64_t samples, std::optional<double> loss) 
   const auto share = [](int64_t part, int64_t all) {
     return static_cast<double>(part) / static_cast<double>(all);
   };
-  status_.Show(share(step, steps_.end),
-               absl::StrFormat("step %d/%d  %s%.0f samples/s  %s", step, steps_.end,
-                               loss.has_value() ? absl::StrFormat("loss %.4f  ", *loss) : "",
-                               static_cast<double>(samples_) / seconds,
-                               TimeLeft(share(step - steps_.begin, steps_.size()), seconds)));
+  status_.Show(
+      share(step, steps_.end),
+      absl::StrFormat("step %d/%d  %s%.0f samples/s  %s", step, steps_.end,
+                      loss.has_value() ? absl::StrCat("loss ", MetricText(*loss), "  ") : "",
+                      static_cast<double>(samples_) / seconds,
+                      TimeLeft(share(step - steps_.begin, steps_.size()), seconds)));
 }
 
 void RunLog::RecordStep(const StepRecord& record) {
@@ -117,8 +113,8 @@ void RunLog::RecordEpoch(const EpochRecord& record) {
                       {"samples_per_s", speed},
                       {"train_loss", record.train_loss}};
   AddTraffic(json, record.traffic);
-  std::string line = absl::StrFormat("epoch %d  loss %.4f  %.0f samples/s", record.epoch,
-                                     record.train_loss, speed);
+  std::string line = absl::StrFormat("epoch %d  loss %s  %.0f samples/s", record.epoch,
+                                     MetricText(record.train_loss), speed);
   std::map<std::string, double> scalars = {{"epoch/train_loss", record.train_loss},
                                            {"epoch/samples_per_s", speed}};
   if (record.valid.has_value()) {

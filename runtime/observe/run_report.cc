@@ -12,50 +12,15 @@
 #include "runtime/ingest/text/line_reader.h"
 #include "runtime/io/json_nesting.h"
 #include "runtime/observe/charts.h"
+#include "runtime/observe/history.h"
+#include "runtime/observe/outcome.h"
+#include "runtime/observe/status_line.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
-
-struct History {
-  double step = 0;
-  Points step_losses;
-  Points epoch_losses;
-  Points epoch_speeds;
-  std::map<std::string, Points> valid;
-  // What the program has logged with Trainer::Log.
-  std::map<std::string, Points> values;
-
-  void Add(const Json& record) {
-    const auto add = [&](const Json& object, const std::string& key, Points& points) {
-      if (object.contains(key) && object[key].is_number()) points.emplace_back(step, object[key]);
-    };
-    step = record["step"];
-    add(record, "loss", step_losses);
-    add(record, "train_loss", epoch_losses);
-    add(record, "samples_per_s", epoch_speeds);
-    for (const auto& [key, series] : {std::pair("valid", &valid), {"values", &values}}) {
-      if (!record.contains(key) || !record[key].is_object()) continue;
-      for (const auto& [name, value] : record[key].items()) {
-        if (value.is_number()) add(record[key], name, (*series)[name]);
-      }
-    }
-    valid.erase("samples");
-  }
-};
-
-History ReadHistory(const fs::path& path) {
-  History history;
-  for (LineReader lines(path); const std::optional<std::string_view> line = lines.Next();) {
-    RequireShallowJson(*line);
-    // The job may be writing the last line.
-    const Json record = Json::parse(*line, nullptr, /*allow_exceptions=*/false);
-    if (record.contains("step") && record["step"].is_number()) history.Add(record);
-  }
-  return history;
-}
 
 std::optional<Profile> ReadProfile(const fs::path& path) {
   if (!fs::exists(path)) return std::nullopt;
@@ -66,6 +31,28 @@ std::optional<Profile> ReadProfile(const fs::path& path) {
   } catch (const std::exception& error) {
     throw BadInput(path.string(), ": ", error.what());
   }
+}
+
+void AddKeptEpoch(const KeptEpoch& kept, Page& page) {
+  page.AddHeading("Kept " + kept.Name());
+  if (kept.valid.values.empty()) return page.AddParagraph("It has not been validated.");
+  TextTable table = {{"validation"}, {"this model"}, {"a constant"}};
+  for (const auto& [name, value] : kept.valid.values) {
+    table[0].push_back(name);
+    table[1].push_back(MetricCell(kept.valid.values, name));
+    table[2].push_back(MetricCell(kept.constant.values, name));
+  }
+  if (kept.constant.values.empty()) table.pop_back();
+  page.AddTable(table);
+  if (kept.IsNoBetterThanConstant())
+    page.AddParagraph("This model is no better than a constant, which ignores its inputs.");
+}
+
+void AddSettingsTable(const Outcome& outcome, Page& page) {
+  TextTable table = {{"setting", "value"}};
+  for (const auto& [key, value] : outcome.settings) table.push_back({key, value});
+  page.AddHeading("Settings");
+  page.AddTable(table);
 }
 
 void AddLatestFigures(const History& history, const std::optional<Profile>& profile, Page& page) {
@@ -137,17 +124,20 @@ void AddSpeed(const History& history, const Profile& profile, Page& page) {
 
 fs::path WriteRunReport(const fs::path& folder) {
   const RunPaths paths{folder};
-  if (std::error_code ignored; !fs::is_regular_file(paths.metrics(), ignored))
-    throw BadInput(folder.string(), ": this is not a run's folder, since it has no metrics.jsonl");
-  if (HasForeignReport(paths)) {
+  const History history = ReadHistory(folder);
+  if (IsForeignPage(paths.report())) {
     throw BadInput(paths.report().string(),
                    ": Lockstep did not write this, and a report would replace it. Move it away");
   }
-  const History history = ReadHistory(paths.metrics());
+  const Outcome outcome = ReadOutcome(folder);
   const std::optional<Profile> profile = ReadProfile(paths.profile());
 
   const fs::path whole = fs::canonical(folder);
   Page page("Run " + whole.filename().string(), whole.string());
+  if (outcome.kept.has_value()) {
+    AddKeptEpoch(*outcome.kept, page);
+    page.AddHeading("At the end");
+  }
   AddLatestFigures(history, profile, page);
   if (history.step > 0) {
     AddLearning(history, page);
@@ -155,6 +145,7 @@ fs::path WriteRunReport(const fs::path& folder) {
     page.AddParagraph("No step has been logged yet.");
   }
   if (profile.has_value()) AddSpeed(history, *profile, page);
+  if (!outcome.settings.empty()) AddSettingsTable(outcome, page);
   page.Write(paths.report());
   return paths.report();
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <utility>
 
@@ -39,6 +40,23 @@ void StatusLine::Note(std::string_view line) {
 
 void StatusLine::Erase() {
   if (std::exchange(is_shown_, false)) std::cerr << kEraseLine;
+}
+
+std::string MetricText(double value) {
+  const double size = std::abs(value);
+  if (size != 0 && (size < 1e-3 || size >= 1e9)) return absl::StrFormat("%.4e", value);
+  return absl::StrFormat("%.*f", size < 1e4 ? 4 : 0, value);
+}
+
+std::string MetricsText(const Metrics& metrics) {
+  std::string text;
+  for (const auto& [name, value] : metrics.values)
+    absl::StrAppend(&text, " ", name, " ", MetricText(value));
+  return text;
+}
+
+std::string MetricCell(const std::map<std::string, double>& values, const std::string& name) {
+  return values.contains(name) && !std::isnan(values.at(name)) ? MetricText(values.at(name)) : "";
 }
 
 std::string TimeLeft(double done, double seconds) {

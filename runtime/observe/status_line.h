@@ -5,8 +5,16 @@
 #include <string_view>
 
 #include "ops/base/stopwatch.h"
+#include "runtime/observe/metrics.h"
 
 namespace lockstep {
+
+// A loss or a metric with four decimals, or with an exponent if that would hide or pad its digits.
+std::string MetricText(double value);
+// Each metric's name and value, each after a space.
+std::string MetricsText(const Metrics& metrics);
+// A metric for a table, or an empty text if it is missing or undefined.
+std::string MetricCell(const std::map<std::string, double>& values, const std::string& name);
 
 // What a progress bar writes before it is drawn again.
 constexpr std::string_view kEraseLine = "\r\033[K";

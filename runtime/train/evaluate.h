@@ -24,6 +24,7 @@ Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels);
 
 // "loss" and "accuracy" of a model that gives logits [labels, classes] for a batch's integer
 // labels. With a label for each token, they are means over the tokens that are not ignored.
+// Labels count by Batch::weights, if the data has them.
 Metrics ClassMetrics(const World& world, const Dataset& data,
                      const std::function<Tensor(const Batch&)>& model,
                      const CrossEntropyOptions& options = {});

@@ -11,27 +11,54 @@
 
 namespace lockstep {
 
+// The scores of positive and negative samples. It keeps each one, which an exact AUC needs.
+class RankedScores {
+ public:
+  void Add(double score, bool is_positive, double weight);
+  // The chance that a positive sample scores above a negative one, where a tie counts half and
+  // samples are drawn by their weights.
+  double Auc() &&;
+
+ private:
+  struct Side {
+    std::vector<double> scores;
+    // Empty while every weight is 1.
+    std::vector<double> weights;
+  };
+
+  // Sorts the negatives, and replaces each weight with the sum up to it.
+  void SortNegatives();
+
+  Side negatives_;
+  Side positives_;
+};
+
 // The metrics of evaluate.h, added up over parts of the data. The sums are in the order of the
-// samples, so they do not depend on where the parts are cut. One tally takes one kind.
+// samples, so they do not depend on where the parts are cut. One tally takes one kind. Undefined
+// `weights` are all 1.
 class MetricSums {
  public:
-  // Adds a batch for binary metrics. It keeps each score, which an exact AUC needs.
-  void AddBinary(const Tensor& logits, const Tensor& labels);
-  void AddRegression(const Tensor& predictions, const Tensor& targets);
+  void AddBinary(const Tensor& logits, const Tensor& labels, const Tensor& weights = {});
+  // Errors count `scale` times their size, for predictions and targets that were divided by it.
+  void AddRegression(const Tensor& predictions, const Tensor& targets, const Tensor& weights = {},
+                     double scale = 1);
+  // Takes the weights from the batches. `with_auc` needs two classes, and a label for each sample.
   void AddClasses(const World& world, const Dataset& data,
                   const std::function<Tensor(const Batch&)>& model,
-                  const CrossEntropyOptions& options = {});
+                  const CrossEntropyOptions& options = {}, bool with_auc = false);
 
   Metrics Finish() &&;
 
  private:
-  void AddTo(const std::string& name, const Tensor& values);
+  void AddTo(const std::string& name, const Tensor& values, const std::vector<double>& weights);
+  // Counts samples that have one label each, and returns their weights.
+  std::vector<double> Count(int64_t samples, const Tensor& weights);
 
   int64_t samples_ = 0;
+  // The total weight of the labels.
   double labels_ = 0;
   std::map<std::string, double> sums_;
-  std::vector<double> negatives_;
-  std::vector<double> positives_;
+  RankedScores scores_;
 };
 
 }  // namespace lockstep

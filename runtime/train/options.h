@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,15 @@ struct ParameterGroup {
   // These settings replace TrainOptions::optimizer, and inherit nothing from it. All gradients are
   // clipped together, so `clip_norm` is set only there.
   OptimizerOptions optimizer;
+};
+
+// Which epoch's weights a run writes to model/. The Module always ends with the last ones.
+enum class Keep : uint8_t {
+  kLast,
+  // Needs `validate` and `output`.
+  kBest,
+  // A job file's default: kBest where it is possible, unless release 0.1.0 began the run.
+  kAuto,
 };
 
 struct TrainOptions {
@@ -47,11 +57,27 @@ struct TrainOptions {
   // Leaves out an epoch's last batch if it is short.
   bool drop_last = false;
   ExchangeOptions exchange;
-  // A safetensors file of initial weights, and the rules for loading it.
+  // The initial weights, and the rules for loading them: a safetensors file, or the folder of a
+  // model, a checkpoint or a run. The last two also bring their weights' optimizer state.
   std::filesystem::path init_from;
   LoadOptions load;
   // A function that all ranks call after each epoch, and whose result is logged.
   std::function<Metrics()> validate;
+  Keep keep = Keep::kLast;
+  // The value of `validate` that ranks epochs. Ties go to the lower "loss", and then to the earlier
+  // epoch. A NaN is never the best.
+  std::string best_metric = "loss";
+  // Needed unless `best_metric` is loss, rmse, mae, perplexity, accuracy, auc or ndcg.
+  std::optional<bool> higher_is_better;
+  // Ends training after this many epochs in a row with no new best.
+  std::optional<int64_t> patience;
+  // A name or checksum of the validation data. If it has changed when a run resumes, the best epoch
+  // is validated again.
+  std::string validation_id;
+  // The validation of a model that ignores its inputs, which the kept epoch is compared with.
+  Metrics constant;
+  // Further settings for the report to show, such as the names of the data's files.
+  std::map<std::string, std::string> settings;
   // The folder for metrics, reports, checkpoints and the model. If it has a checkpoint, training
   // resumes from it. If the path is empty, nothing is written.
   std::filesystem::path output;
@@ -59,6 +85,9 @@ struct TrainOptions {
   std::string model_json;
   // The steps between two records in metrics.jsonl.
   int64_t log_every = 100;
+  // Multiplies the training loss wherever it is logged or returned, and changes no gradient. With
+  // targets that were divided by s, s² gives a squared error in their own units.
+  double logged_loss_factor = 1;
   bool show_progress = true;
   // How many of the first steps go into trace.json, up to 10,000.
   int64_t trace_steps = 0;
@@ -88,6 +117,9 @@ struct TrainResult {
   // The mean loss of the last epoch, and the last validation.
   std::optional<double> train_loss;
   std::optional<Metrics> valid;
+  // The epoch, from 1, that the run wrote to model/ as it ended, and its validation.
+  std::optional<int64_t> kept_epoch;
+  std::optional<Metrics> kept_valid;
 };
 
 // Returns a loss for each sample or token of the batch, not their mean.

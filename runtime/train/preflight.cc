@@ -7,10 +7,13 @@
 #include "ops/primitives/arguments.h"
 #include "runtime/checkpoint/sample_checksums.h"
 #include "runtime/nn/parameters.h"
+#include "runtime/observe/outcome.h"
 #include "runtime/observe/trace.h"
 #include "runtime/optim/optimizer.h"
+#include "runtime/train/epoch_keeper.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 namespace lockstep {
@@ -38,6 +41,8 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
   RequireAtLeast("accumulate", options.accumulate, 1);
   RequireAtLeast("epochs", options.epochs, 0);
   RequireAtLeast("max_steps", options.max_steps, 0);
+  RequireAtLeast("patience", options.patience, 1);
+  RequireRankable(options);
   RequireAtLeast("log_every", options.log_every, 1);
   RequireAtLeast("checkpoint_every", options.checkpoint_every, 0);
   RequireAtLeast("keep_checkpoints", options.keep_checkpoints, 1);
@@ -106,10 +111,10 @@ RunFingerprint FingerprintOfOptions(const TrainOptions& options) {
   namespace fs = std::filesystem;
   constexpr const char* kCompressions[] = {"none", "bfloat16", "topk"};
   // The path is taken from the output folder, so that a job may be started from anywhere, or moved.
+  const fs::path source =
+      options.init_from.has_filename() ? options.init_from : options.init_from.parent_path();
   const fs::path init_from =
-      options.init_from.empty()
-          ? ""
-          : fs::proximate(fs::absolute(options.init_from), fs::absolute(options.output / "."));
+      source.empty() ? "" : fs::proximate(fs::absolute(source), fs::absolute(options.output / "."));
   RunFingerprint fingerprint;
   AddSettings("train.",
               {{"batch_size", options.batch_size},
@@ -140,6 +145,10 @@ RunFingerprint FingerprintOfRank(RunFingerprint fingerprint, const TrainOptions&
   fingerprint.erase("train.init_from");
   fingerprint.insert({{"train.epochs", text(options.epochs)},
                       {"train.max_steps", text(options.max_steps)},
+                      {"train.keep", Brief(std::array{"last", "best", "auto"}.at(
+                                         static_cast<size_t>(options.keep)))},
+                      {"train.best_metric", Brief(options.best_metric)},
+                      {"train.patience", text(options.patience)},
                       {"train.trace_steps", text(options.trace_steps)},
                       {"train.precision", NameOf(options.precision)},
                       {"train.sparse_algorithm", NameOf(options.exchange.sparse_algorithm)}});
@@ -176,6 +185,29 @@ RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
       !BroadcastText(world.communicator(), options.output.string()).empty())
     fingerprint.merge(FingerprintOfSamples(world, data));
   return plan;
+}
+
+std::map<std::string, std::string> SettingsToShow(const RunPlan& plan, const TrainOptions& options,
+                                                  bool keeps_best) {
+  std::map<std::string, std::string> shown = FingerprintOfRank(plan.fingerprint, options);
+  // The rest describes parameters, or stands for long lists such as a vocabulary.
+  std::erase_if(shown, [](const auto& setting) {
+    const auto& [key, value] = setting;
+    return !(key.starts_with("model.") || key.starts_with("optimizer") ||
+             key.starts_with("train.")) ||
+           value.find("(checksum ") != std::string::npos || value == "not set" ||
+           key == "model.recipe" || key == "model.vocabulary";
+  });
+  shown["train.keep"] = keeps_best ? "best" : "last";
+  if (!options.init_from.empty()) shown["train.init_from"] = options.init_from.string();
+  shown["training data"] = plan.fingerprint.at("data");
+  if (!options.validation_id.empty()) shown[kValidationDataSetting] = options.validation_id;
+  shown.insert(options.settings.begin(), options.settings.end());
+  for (auto& [key, value] : shown) {
+    if (value.size() > 2 && value.starts_with('"') && value.ends_with('"'))
+      value = value.substr(1, value.size() - 2);
+  }
+  return shown;
 }
 
 }  // namespace lockstep

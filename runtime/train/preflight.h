@@ -30,6 +30,10 @@ struct RunPlan {
 RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
                 const TrainOptions& options, const std::vector<NamedTensor>& extra_state);
 
+// The settings that a run's report shows, with the defaults that apply.
+std::map<std::string, std::string> SettingsToShow(const RunPlan& plan, const TrainOptions& options,
+                                                  bool keeps_best);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_RUNTIME_TRAIN_PREFLIGHT_H_

@@ -55,12 +55,20 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
   world.communicator().Barrier();
   progress_ = checkpointer_.Begin();
   progress_.choices.learning_rates.resize(plan_.groups.size());
+  progress_.logged_loss_factor = options.logged_loss_factor;
   optimizer_.WriteStats(progress_.stats);
   if (!is_over()) profiler_.WriteTo(checkpointer_.folder());
   if (world.rank() == 0)
     log_ = std::make_unique<RunLog>(checkpointer_.folder(), options.show_progress,
                                     Range{progress_.step, plan_.total_steps});
   Announce();
+  keeper_.Begin();
+  keeper_.RankInitialWeights();
+  outcome_.settings = SettingsToShow(plan_, options, keeper_.keeps_best());
+  // An outcome that is there already describes the model that is there.
+  if (const std::filesystem::path folder = checkpointer_.folder();
+      !folder.empty() && !HasOutcome({folder}))
+    WriteOutcome(folder, outcome_);
   since_saved_.Lap();
 }
 
@@ -134,7 +142,7 @@ void TrainingRun::LeaveLoop(bool saves) {
   Save();
   FinishProfile();
   if (AnyRankAsksToStop()) throw Stopped();
-  SaveLastWeights();
+  SaveKeptEpoch();
 }
 
 void TrainingRun::BeginStep() {
@@ -146,6 +154,7 @@ void TrainingRun::BeginStep() {
       throw Stopped();
     }
     EndEpoch();
+    if (is_over()) return Finish();
   }
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kNone);
   activity_before_step_ = ActivitySoFar();
@@ -242,11 +251,11 @@ void TrainingRun::EndStep(double rate, bool replayed) {
     ReadStats();
   const StepStats& stats = progress_.stats;
   if (logs) {
-    StepRecord record{step, stats.last_loss, rate, stats.last_gradient_norm, traffic};
+    StepRecord record{step, last_loss(), rate, stats.last_gradient_norm, traffic};
     if (is_gpu) record.gpu = {replayed, activity, BackendOf(world_.device()).Memory()};
     log_->RecordStep(record);
   }
-  log_->Advance(step, samples, stats.steps > 0 ? std::optional(stats.last_loss) : std::nullopt);
+  log_->Advance(step, samples, stats.steps > 0 ? std::optional(last_loss()) : std::nullopt);
 }
 
 void TrainingRun::SaveOrStopIfAsked() {
@@ -267,18 +276,33 @@ void TrainingRun::EndEpoch() {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   const Progress::Epoch& epoch = progress_.epoch;
   const StepStats& stats = progress_.stats;
-  const double loss =
-      (stats.loss_sum - epoch.loss_sum_before) / (stats.loss_count - epoch.loss_count_before);
+  const double loss = options_.logged_loss_factor * (stats.loss_sum - epoch.loss_sum_before) /
+                      (stats.loss_count - epoch.loss_count_before);
   result_.train_loss = loss;
   if (epoch.number == 0 && stats.loss_count > 0) NameUntrainedParameters();
   std::optional<Metrics> valid;
   if (options_.validate) valid = RunValidation(options_.validate);
   log_->RecordEpoch(
       {epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss, valid, epoch.traffic});
+  if (valid.has_value()) keeper_.Rank(*valid, /*is_last=*/is_over());
+  if (!is_over() && keeper_.IsOutOfPatience()) StopForPatience();
   progress_.epoch = {.number = epoch.number + 1,
                      .loss_sum_before = stats.loss_sum,
                      .loss_count_before = stats.loss_count};
   since_counted_.Lap();
+}
+
+// The checkpoint has the epoch as it stood before its validation, like any other of its last step.
+void TrainingRun::StopForPatience() {
+  is_out_of_patience_ = true;
+  since_counted_.Lap();
+  RequireRecovered(progress_.stats);
+  Save();
+  FinishProfile();
+  if (!options_.show_progress) return;
+  log_->EraseBar();
+  world_.Log(absl::StrCat("stopping early, as ", options_.best_metric,
+                          " has stopped improving; a higher patience trains on"));
 }
 
 void TrainingRun::Finish() {
@@ -290,7 +314,7 @@ void TrainingRun::Finish() {
   if (stops) throw Stopped();
   RequireRecovered(progress_.stats);
   if (progress_.epoch.samples > 0) EndEpoch();
-  SaveLastWeights();
+  SaveKeptEpoch();
 }
 
 Metrics TrainingRun::Validate(const std::function<Metrics()>& validate) {
@@ -313,15 +337,21 @@ Metrics TrainingRun::RunValidation(const std::function<Metrics()>& validate) {
 void TrainingRun::SaveModel(const Module& model) {
   RequireFinite(model.parameters());
   log_->EraseBar();
-  checkpointer_.SaveModel(model.state(), /*is_final=*/!is_looping());
+  checkpointer_.SaveModel(model.state(), progress_.epochs_begun(), /*is_final=*/!is_looping());
   progress_.choices.saved_model = true;
 }
 
-void TrainingRun::SaveLastWeights() {
+void TrainingRun::SaveKeptEpoch() {
   if (progress_.choices.saved_model) return checkpointer_.KeepModel();
   RequireFinite(model_.parameters());
   log_->EraseBar();
-  checkpointer_.SaveModel(model_.state(), /*is_final=*/true);
+  const KeptEpoch& kept = outcome_.kept.emplace(keeper_.SaveModel(model_.state()));
+  if (!checkpointer_.saves()) return;
+  result_.kept_epoch = kept.epoch;
+  result_.kept_valid = kept.valid.values.empty() ? std::nullopt : std::optional(kept.valid);
+  if (world_.rank() == 0) WriteOutcome(checkpointer_.folder(), outcome_);
+  if (options_.show_progress && (options_.validate || IsBuiltIn(plan_.fingerprint)))
+    world_.Log(outcome_.Line());
 }
 
 void TrainingRun::RequestCheckpoint() {
@@ -331,7 +361,7 @@ void TrainingRun::RequestCheckpoint() {
 
 double TrainingRun::LatestLoss() {
   ReadStats();
-  return progress_.step > 0 ? progress_.stats.last_loss : NAN;
+  return progress_.step > 0 ? last_loss() : NAN;
 }
 
 Profile TrainingRun::TakeProfile() {

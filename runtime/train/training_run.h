@@ -11,6 +11,7 @@
 #include "runtime/data/data_loader.h"
 #include "runtime/observe/profiler.h"
 #include "runtime/observe/run_log.h"
+#include "runtime/train/epoch_keeper.h"
 #include "runtime/train/preflight.h"
 #include "runtime/train/step_runner.h"
 #include "runtime/train/trainer.h"
@@ -55,8 +56,10 @@ class TrainingRun {
   TrainingState State(const std::vector<NamedTensor>& extra) const;
   void Announce() const;
   bool is_over() const {
-    return progress_.step >= plan_.total_steps || progress_.choices.stopped_early;
+    return progress_.step >= plan_.total_steps || progress_.choices.stopped_early ||
+           is_out_of_patience_;
   }
+  double last_loss() const { return options_.logged_loss_factor * progress_.stats.last_loss; }
 
   void BeginStep();
   // The next step's positions in the epoch's order.
@@ -66,6 +69,7 @@ class TrainingRun {
   void EndStep(double rate, bool replayed);
   void SaveOrStopIfAsked();
   void EndEpoch();
+  void StopForPatience();
   void Finish();
 
   bool AnyRankAsksToStop();
@@ -74,7 +78,7 @@ class TrainingRun {
   void NameUntrainedParameters();
   void Save();
   // Writes the model at the end of a loop, unless the program has chosen one itself.
-  void SaveLastWeights();
+  void SaveKeptEpoch();
   void ReadStats();
   void FinishProfile();
   Error Stopped() const;
@@ -94,7 +98,12 @@ class TrainingRun {
   StepRunner runner_;
   std::unique_ptr<RunLog> log_ = std::make_unique<RunLog>();
   Progress progress_;
+  EpochKeeper keeper_{world_, options_, checkpointer_, progress_};
+  Outcome outcome_;
   TrainResult result_;
+  // No checkpoint records this. A run that resumes validates its last epoch again, and so goes on
+  // if `patience` has been raised.
+  bool is_out_of_patience_ = false;
 
   // While the loop runs, a signal asks for a save and a closed standard output is no error.
   std::optional<UnsavedWork> unsaved_;

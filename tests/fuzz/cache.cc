@@ -32,7 +32,7 @@ void WriteSeed() {
     rows.Add(5);
     rows.EndRow(rows.NumberOfLabel(token));
   }
-  RowFileWriter writer("corpus/seed", /*measured_ids=*/1);
+  RowFileWriter writer("corpus/seed");
   writer.Drain(rows);
   writer.Finish("", rows.summary());
 }

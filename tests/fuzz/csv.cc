@@ -5,23 +5,23 @@
 #include <algorithm>
 
 #include "runtime/ingest/row_cache.h"
-#include "runtime/ingest/text/tabular_sampling.h"
-#include "runtime/ingest/text/tabular_source.h"
+#include "runtime/job/table_encoding.h"
 #include "tests/fuzz/harness.h"
 
 namespace lockstep {
 namespace {
 
-RowFormat FormatFor(const DataFiles& files, unsigned char options) {
+RowFormat FormatFor(DataFiles& files, unsigned char options) {
   const TabularFiles settings{.format = static_cast<TabularFormat>((options & 3) % 3)};
   const LabelRule labels{(options & 4) != 0 ? LabelKind::kIgnored : LabelKind::kClass};
   if ((options & 8) != 0 || settings.format == TabularFormat::kJsonLines)
     return LabelledTextFormat({settings, "text", "label", labels}, nullptr);
-  const ColumnChoices choices{.numbers = (options & 16) != 0 ? ColumnKind::kScaled
-                                                             : ColumnKind::kBucketed};
-  const TabularRecipe recipe =
-      MakeRecipe(SampleTabularFiles(files, settings, std::nullopt), choices);
-  return TabularFeatureFormat(settings, recipe, 1 << 20, labels);
+  const ColumnChoices choices{.numbers =
+                                  (options & 16) != 0 ? NumberViews::kScaled : NumberViews::kAuto};
+  Communicator alone;
+  DataOptions data{.skips_bad_rows = (options & 32) != 0, .tables = settings};
+  const TableEncoding table({alone, files}, data, choices, {choices.numbers});
+  return table.Format(data, table.schema()->CountFeatures(), labels, /*is_training=*/true);
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ RowFormat FormatFor(const DataFiles& files, unsigned char options) {
 void Fuzz(std::string_view input) {
   if (input.empty()) return;
   const auto options = static_cast<unsigned char>(input[0]);
-  const DataFiles files({WriteInput("table", input.substr(1))}, options >= 240 ? "utf-16" : "");
+  DataFiles files({WriteInput("table", input.substr(1))}, options >= 240 ? "utf-16" : "");
   RowFormat format;
   if (!Attempt([&] { format = FormatFor(files, options); }).empty()) return;
   format.skips_bad_rows = (options & 32) != 0;

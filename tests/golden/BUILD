@@ -7,3 +7,9 @@ filegroup(
     ]),
     visibility = ["//tests:__subpackages__"],
 )
+
+filegroup(
+    name = "parquet_files",
+    srcs = glob(["parquet/*"]),
+    visibility = ["//tests:__subpackages__"],
+)

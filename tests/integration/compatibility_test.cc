@@ -6,13 +6,12 @@
 namespace lockstep {
 namespace {
 
-// Copies the first release's runs, each stopped at step 3. KIND-stopped.json has a model's metrics
-// at that step, and KIND-finished.json those at the end of its run.
-class FirstReleaseTest : public CommandTest {
+// Copies a folder of stopped runs. KIND-stopped.json has a model's metrics at the step where it
+// stopped, and KIND-finished.json those at the end of its run.
+class StoredRunsTest : public CommandTest {
  protected:
-  FirstReleaseTest() {
+  explicit StoredRunsTest(const std::filesystem::path& frozen) {
     namespace fs = std::filesystem;
-    const fs::path frozen = "tests/fixtures/release_v1";
     for (const auto& entry : fs::recursive_directory_iterator(frozen)) {
       const fs::path name = entry.path().lexically_relative(frozen);
       if (entry.is_directory()) {
@@ -31,6 +30,25 @@ class FirstReleaseTest : public CommandTest {
   }
 };
 
+class FirstReleaseTest : public StoredRunsTest {
+ protected:
+  FirstReleaseTest() : StoredRunsTest("tests/fixtures/release_v1") {}
+};
+
+class FormatVersion2Test : public StoredRunsTest {
+ protected:
+  FormatVersion2Test() : StoredRunsTest("tests/fixtures/run_v2") {}
+};
+
+// The run has a regression's units, a schema, and a best epoch that is not its last.
+TEST_F(FormatVersion2Test, ItsModelOpensAndItsCheckpointResumes) {
+  ExpectMetrics("mlp/model", "table.csv", "mlp-stopped.json");
+  EXPECT_THAT(Lockstep({"train", "mlp.toml", "-n", "2"}).err,
+              testing::HasSubstr("resuming from step 50"));
+  ExpectMetrics("mlp/checkpoints/step-70", "table.csv", "mlp-finished.json");
+  ExpectMetrics("mlp/model", "table.csv", "mlp-stopped.json");
+}
+
 TEST_F(FirstReleaseTest, EveryKindsModelOpensAndItsCheckpointResumes) {
   const std::map<std::string, std::string> files = {{"fm", "table.csv"},
                                                     {"mlp", "rows.svm"},
@@ -43,6 +61,18 @@ TEST_F(FirstReleaseTest, EveryKindsModelOpensAndItsCheckpointResumes) {
     EXPECT_THAT(Lockstep({"train", kind + ".toml", "-n", "2"}).err,
                 testing::HasSubstr("resuming from step 3"));
     ExpectMetrics(kind + "/model", file, kind + "-finished.json");
+  }
+}
+
+TEST_F(FirstReleaseTest, ItsRunKeepsTheLastEpochAndLendsItsOptimizerState) {
+  EXPECT_THAT(
+      Lockstep({"train", "mlp.toml", "--set", "train.init_from=mlp", "--set", "train.output=next"})
+          .err,
+      testing::AllOf(testing::HasSubstr("goes on from mlp/checkpoints/step-3/optimizer"),
+                     testing::HasSubstr("the best by")));
+  for (const std::string epochs : {"2", "4"}) {
+    EXPECT_THAT(Lockstep({"train", "mlp.toml", "--set", "train.epochs=" + epochs}).err,
+                testing::HasSubstr("kept epoch " + epochs + " of " + epochs + ", the last"));
   }
 }
 

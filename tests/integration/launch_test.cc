@@ -83,7 +83,7 @@ TEST_F(CommandTest, AModelFromALaterReleaseOrWithADamagedDescriptionIsRefused) {
   Succeed(TrainWith(1));
   const std::string good = folder_.Read("run/model/model.json");
   for (const auto& [text, message] :
-       {std::pair(absl::StrReplaceAll(good, {{"\"format_version\": 1", "\"format_version\": 2"}}),
+       {std::pair(absl::StrReplaceAll(good, {{"\"format_version\": 2", "\"format_version\": 3"}}),
                   "needs a newer Lockstep"),
         {absl::StrReplaceAll(good, {{"labels", "x"}}), "must list two labels"},
         {absl::StrReplaceAll(good, {{"    0,", "    5,"}}), "the smaller first"},

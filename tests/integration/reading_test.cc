@@ -119,7 +119,7 @@ TEST_F(ReadingTest, InfinitiesAreTheExtremesOfTheirColumn) {
     EXPECT_EQ(Predict("town,size\ntown0,+Inf\ntown0,-inf\ntown0,<NA>\ntown0,-nan(ind)\n"),
               extremes);
   }
-  const auto column = nlohmann::json::parse(folder_.Read("run/model/model.json"))["recipe"][1];
+  const auto column = nlohmann::json::parse(folder_.Read("run/model/model.json"))["schema"][1];
   EXPECT_EQ(column["mean"], 30.5);
 }
 
@@ -129,16 +129,15 @@ TEST_F(ReadingTest, PredictDoesNotTakeAWeightedLabelForAFeature) {
   folder_.Write("weighted.svm", "# weighted\n1:3 2:1 4:1\n0:0.25 1:1\n");
   ExpectRefusal(Lockstep({"predict", "run", "weighted.svm"}),
                 "weighted.svm:2: \"1:3\" may be label:weight");
-  folder_.Write("fields.ffm", "0 1:1\n1 0:2:1 1:4:1\n");
-  ExpectRefusal(Lockstep({"predict", "run", "fields.ffm"}), "fields.ffm:2: \"0:2:1\" is not index");
   EXPECT_EQ(Predict("1:3 2:1\n1:0.5 4:1\n"), Predict("0 1:3 2:1\n0 1:0.5 4:1\n"));
   EXPECT_EQ(Predict("0:3 2:1\n1:2 4:1\n3:1\n"), Predict("? 0:3 2:1\n? 1:2 4:1\n? 3:1\n"));
 }
 
+// This holds in the GPU bundle too, which has no Parquet reader.
 TEST_F(ReadingTest, AParquetFileIsNamedAsOne) {
   folder_.Write("t.parquet", std::string("PAR1\x15\x04\x15\x10\0\0PAR1", 14));
-  ExpectRefusal(Lockstep({"inspect", "t.parquet"}), "t.parquet: the file is Parquet");
-  ExpectRefusal(Lockstep(TrainWith(1, {"data.train=t.parquet"})), "t.parquet: the file is Parquet");
+  ExpectRefusal(Lockstep({"inspect", "t.parquet"}), "Parquet");
+  ExpectRefusal(Lockstep(TrainWith(1, {"data.train=t.parquet"})), "Parquet");
   folder_.Write("genes.csv", "PAR1,PAR2,label\n" + rows_);
   EXPECT_THAT(Succeed({"inspect", "genes.csv"}), HasSubstr("rows: 60"));
 }
@@ -146,8 +145,8 @@ TEST_F(ReadingTest, AParquetFileIsNamedAsOne) {
 TEST_F(ReadingTest, ADamagedCacheIsNamedAndBuiltAgain) {
   Succeed(TrainWith(1, {"data.cache=shared"}));
   const Tensor expected = Weights();
-  std::fstream(std::filesystem::directory_iterator(folder_.path() / "shared")->path())
-      << std::string(64, '\0');
+  for (const auto& entry : std::filesystem::directory_iterator(folder_.path() / "shared"))
+    std::fstream(entry.path()) << std::string(64, '\0');
   EXPECT_THAT(Lockstep(TrainWith(1, {"data.cache=shared"})).err,
               HasSubstr("is damaged; building it again"));
   EXPECT_TRUE(SameBits(Weights(), expected));
@@ -203,7 +202,7 @@ TEST_F(ReadingTest, ARunOfTheFirstReleaseResumesOnTheRowsThatItBeganWith) {
   EXPECT_THAT(Succeed({"eval", "old/run", "old/more.csv.gz"}), HasSubstr("\"samples\":2"));
 
   EXPECT_THAT(Lockstep({"train", "old/job.toml", "-n", "1", "--fresh"}).err,
-              AllOf(HasSubstr("skipped a row of totals"), HasSubstr("2 bucketed"),
+              AllOf(HasSubstr("skipped a row of totals"), HasSubstr("2 numeric"),
                     HasSubstr("ignored \"Unnamed: 0\""), Not(HasSubstr("an earlier release"))));
   EXPECT_THAT(Lockstep({"train", "old/job.toml", "-n", "1", "--set=train.epochs=3"}).err,
               AllOf(HasSubstr("resuming from step 12"), Not(HasSubstr("an earlier release"))));

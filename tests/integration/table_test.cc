@@ -95,8 +95,8 @@ TEST_F(TableCommandTest, AnMlpLearnsATableAndPredictsItsColumnsInAnyOrder) {
   EXPECT_EQ(LastValid()["accuracy"], 1);
   const Json description = Json::parse(folder_.Read("run/model/model.json"));
   EXPECT_EQ(description["labels"], Json({"=oak", "fern", "moss, green"}));
-  EXPECT_NEAR(description["recipe"][0]["mean"], 5033, 3);
-  EXPECT_NEAR(description["recipe"][0]["deviation"], 48, 3);
+  EXPECT_NEAR(description["schema"][0]["mean"], 5033, 3);
+  EXPECT_NEAR(description["schema"][0]["deviation"], 48, 3);
   folder_.Write("new.csv", "Soil;Width;Height\nclay;0;5100\nnever seen;0,01;5000\nsand;0;5000\n");
   EXPECT_THAT(
       Succeed({"predict", "run", "new.csv", "-n", "2"}),
@@ -138,13 +138,14 @@ TEST_F(TableCommandTest, AnMlpOrdersLibSvmLabelsAsNumbers) {
 }
 
 TEST_F(TableCommandTest, ABadRowExitsWithTwoUnlessTheJobSkipsIt) {
+  UseJob("train = 'plants.csv', numeric = 'height'", "kind = 'mlp', hidden = [16]");
   Succeed(TrainWith(1));
   const Tensor clean = Weights();
-  folder_.Write("bad.csv", folder_.Read("plants.csv") + "tall,1,clay,fern\n1,2\n");
-  ExpectRefusal(Lockstep(TrainWith(2, {"data.train=bad.csv"})),
-                "bad.csv:152: \"tall\" in column \"height\"");
-  EXPECT_THAT(Lockstep(TrainWith(1, {"data.train=bad.csv", "data.skip_bad_rows=true"})).err,
-              HasSubstr("warning: skipped 2 bad rows; the first: bad.csv:152: \"tall\""));
+  folder_.Write("bad.csv", folder_.Read("plants.csv") + "5,1,clay,\n1,2\n");
+  ExpectRefusal(Lockstep(TrainWith(2, {"data.train=bad.csv"})), "bad.csv:153: the row has 2 cells");
+  EXPECT_THAT(
+      Lockstep(TrainWith(1, {"data.train=bad.csv", "data.skip_bad_rows=true"})).err,
+      HasSubstr("warning: skipped 2 bad rows; the first: bad.csv:152: the row has no label"));
   EXPECT_TRUE(SameBits(Weights(), clean));
 
   folder_.Write("new.csv", "height,width,soil\nx,0,clay\n5000,0,clay\ny,0,clay\n");
@@ -206,7 +207,6 @@ TEST_F(TableCommandTest, InputPastALimitIsRefused) {
            {{"train", "deep.toml"}, "more than the limit of 1000 parts"},
            {TrainWith(1, {"model.features=2e9", "model.hidden=[100000]", "train.device=cpu"}),
             "GiB on this host"},
-           {TrainWith(1, {"model.features=2"}), "too few for 2 scaled and 1 hashed columns"},
            {TrainWith(1, {"data.encoding=klingon"}),
             "data.encoding is \"klingon\", which is not known"}}) {
     ExpectRefusal(Lockstep(arguments), message);
@@ -230,7 +230,7 @@ TEST_F(TableCommandTest, InspectPrintsWhatItUnderstoodAndAJobThatTrains) {
   folder_.Write("story", "Once upon a time, there was\na fox.\nIt ran.\n");
   for (const auto& [file, facts] : std::vector<std::pair<std::string, Words>>{
            {"a \"log\".txt",
-            {"TSV", "no header", "rows: 300", "2 labels", "kind = \"fm\"", "numeric, bucketed"}},
+            {"TSV", "no header", "rows: 300", "2 labels", "task = \"binary\"", "numeric"}},
            {"plants.csv", {"header on line 1", "3 labels", "kind = \"mlp\"", "categorical"}},
            {"train.svm", {"LibSVM", "rows: 203", "features: 21", "density 14.3%"}},
            {"sales.csv", {"label_column = \"price\"", "task = \"regression\"", "from 1.5 to 3.25"}},
@@ -265,8 +265,9 @@ TEST_F(TableCommandTest, InspectDescribesAModelAndACheckpoint) {
 }
 
 // The expected rows come from tools/golden/table_models.py, which follows the manual in PyTorch.
-TEST_F(TableCommandTest, ModelsOfFormatVersion1PredictWhatTheManualSays) {
-  for (const char* name : {"table_fm_v1", "table_mlp_v1"}) ExpectGoldenPredictions(name);
+TEST_F(TableCommandTest, StoredModelsPredictWhatTheManualSays) {
+  for (const char* name : {"table_fm_v1", "table_mlp_v1", "table_fm_v2"})
+    ExpectGoldenPredictions(name);
 }
 
 }  // namespace

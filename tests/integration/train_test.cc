@@ -53,7 +53,7 @@ TEST_F(CommandTest, OneToFourRanksTrainTheSameModelAndARerunHasTheSameBits) {
 }
 
 TEST_F(CommandTest, WritesMetricsAndAModelThatEvalAndPredictAgreeWith) {
-  EXPECT_EQ(Succeed(TrainWith(3, {"train.log_every=10"})), "");
+  EXPECT_EQ(Succeed(TrainWith(3, {"train.log_every=10", "train.keep=last"})), "");
   const std::vector<Json> epochs = Records("epoch");
   ASSERT_EQ(epochs.size(), 5);
   const Json& last = epochs.back();
@@ -66,9 +66,9 @@ TEST_F(CommandTest, WritesMetricsAndAModelThatEvalAndPredictAgreeWith) {
   EXPECT_EQ(Records("step")[1]["step"], 20);
   EXPECT_EQ(
       Json::parse(folder_.Read("run/model/model.json")),
-      Json::parse(R"({"format_version": 1, "kind": "fm", "task": "classification", "features": 21,
+      Json::parse(R"({"format_version": 2, "kind": "fm", "task": "classification", "features": 21,
                             "factors": 4, "hidden": [8], "labels": [0, 1], "vocabulary": [],
-                            "reader_version": 2})"));
+                            "reader_version": 2, "epoch": 5})"));
 
   EXPECT_EQ(Json::parse(Succeed({"eval", "run/model", "valid.svm", "-n", "3"})), last["valid"]);
   const std::string csv = Succeed({"predict", "run/model", "valid.svm", "-n", "2"});
@@ -79,7 +79,7 @@ TEST_F(CommandTest, WritesMetricsAndAModelThatEvalAndPredictAgreeWith) {
 }
 
 TEST_F(CommandTest, TheLargerLabelIsPositiveHoweverLabelsAreWritten) {
-  Succeed(TrainWith(1));
+  Succeed(TrainWith(1, {"data.valid=train.svm"}));
   const Tensor expected = Weights();
   const std::string rows = "\n" + folder_.Read("train.svm");
   for (const auto& [negative, positive, printed] :
@@ -119,7 +119,10 @@ TEST_F(CommandTest, RegressionWithNoFactorsFindsTheLine) {
   folder_.Write("line.svm", "3 0:1\n5 0:2\n1\n-1 0:-1\n");
   Succeed(TrainWith(2, {"data.train=line.svm", "data.valid=line.svm", "model.task=regression",
                         "model.factors=0", "model.hidden=[]", "train.epochs=80"}));
-  EXPECT_LT(LargestDifference(Weights(), Tensor::FromVector<float>({1, 2})), 1e-5);
+  const Json model = Json::parse(folder_.Read("run/model/model.json"));
+  const Tensor line = Weights() * model["target_scale"].get<double>() +
+                      Tensor::FromVector<float>({model["target_offset"], 0});
+  EXPECT_LT(LargestDifference(line, Tensor::FromVector<float>({1, 2})), 1e-5);
   EXPECT_EQ(Succeed({"predict", "run/model", folder_.Write("x.svm", "0:3")}),
             "prediction,probability\n7,\n");
 }

@@ -43,9 +43,8 @@ TEST_F(TrainedModelTest, ARegressionGivesValues) {
   Succeed(TrainWith(1, {"model.task=regression", "optimizer.learning_rate=0.02"}));
   const Prediction first = Load(folder_.path() / "run").Predict(folder_.path() / "valid.svm")[0];
   EXPECT_FALSE(first.probability.has_value());
-  EXPECT_THAT(
-      Succeed({"predict", "run", "valid.svm"}),
-      testing::HasSubstr(absl::StrFormat("probability\n%.6g,\n", first.value.value_or(-9))));
+  const std::string csv = Succeed({"predict", "run", "valid.svm"});
+  EXPECT_NEAR(std::stod(csv.substr(csv.find('\n'))), first.value.value_or(-9), 1e-6);
 }
 
 TEST_F(TrainedModelTest, OnlyModelsOfPlainNumbersTakeTensors) {

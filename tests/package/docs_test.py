@@ -39,10 +39,8 @@ def blocks(language, pages=PAGES):
 
 def table(columns, separator=","):
     draw = random.Random(1)
-    rows = [
-        [str(draw.randrange(2 if name in ("click", "label") else 9)) for name in columns]
-        for _ in range(300)
-    ]
+    choices = {"click": "01", "label": "01", "site": ["news", "shop", "games"]}
+    rows = [[draw.choice(choices.get(name, "012345678")) for name in columns] for _ in range(300)]
     return "".join(separator.join(row) + "\n" for row in [columns, *rows])
 
 

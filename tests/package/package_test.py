@@ -17,6 +17,21 @@ class PackageTest(InstalledTest):
             self.assertRegex(finished.stderr, r"^training on .*: 2 ranks")
             self.assertGreater(float(finished.stdout.split()[1]), 0.8)
 
+    def test_parquet_is_read_by_the_command_and_by_a_program(self):
+        sales = ROOT / "tests/golden/parquet/sales"
+        (self.folder / "job.toml").write_text(
+            f"data.train = '{sales}.parquet'\ntrain.output = 'run'"
+        )
+        for prefix in (PREFIX, WORK / "unpacked"):
+            self.shell(f"{prefix}/bin/lockstep train job.toml --fresh -n 2", path="/usr/bin:/bin")
+        shutil.copy(ROOT / "tests/package/score_file.cc", self.folder)
+        self.shell(f"c++ -std=c++20 score_file.cc {BUILD_FLAGS}")
+        # A server may have loaded the system's OpenSSL, which is older than Arrow's.
+        score = f"LD_PRELOAD=libcrypto.so.3 ./a.out run/model {sales}"
+        scores = [self.shell(f"{score}.{end}").stdout for end in ("parquet", "csv")]
+        self.assertEqual(scores[0], scores[1])
+        self.assertEqual(len(scores[0].splitlines()), 200)
+
     def test_an_upgrade_keeps_what_the_examples_wrote(self):
         self.assertEqual((PREFIX / "lib/lockstep/examples/runs/model").read_text(), "kept\n")
 

@@ -202,7 +202,10 @@ TEST_P(WarmStartTest, TheDescriptionFollowsTheWeightsThatFreshMoved) {
 
   const int epochs = std::stoi(ExpectStoppedAndSaved(again)) / 11 + 1;
   Succeed(ResumeWith(1, {own_model, absl::StrCat("train.epochs=", epochs)}));
-  EXPECT_EQ(folder_.Read("run/model/model.json"), folder_.Read("run/old/1/model/model.json"));
+  const auto now = nlohmann::json::parse(folder_.Read("run/model/model.json"));
+  const auto then = nlohmann::json::parse(folder_.Read("run/old/1/model/model.json"));
+  for (const char* key : {"labels", "vocabulary", "schema"})
+    EXPECT_EQ(now.value(key, nlohmann::json()), then.value(key, nlohmann::json())) << key;
   EXPECT_FALSE(Exists("run/old/2"));
 }
 

@@ -152,7 +152,7 @@ TEST_F(ResumeTest, AFullDiskLeavesThePreviousCheckpoint) {
     GTEST_SKIP() << "this machine does not let a user mount a small disk";
   fs::remove(folder_.path() / "run");
 
-  const Words large = {"model.features=20000", "train.checkpoint_every=10"};
+  const Words large = {"model.features=20000", "train.checkpoint_every=10", "train.keep=last"};
   const Finished full = Wait(
       Start(on_small_disk + Words{Binary()} + ResumeWith(2, large + Words{"train.output=disk"})));
   EXPECT_EQ(full.status, 1);

@@ -69,6 +69,27 @@ train = {output = "run", batch_size = 20, epochs = 5, device = ")",
                                          NameOf(TestDevice()), "\"}\n"));
 }
 
+void CommandTest::UseOverfittingJob() const {
+  // The label follows the first id four times in five, and the other ids are noise.
+  std::mt19937 random(1);
+  for (const char* name : {"train.svm", "valid.svm"}) {
+    std::string text;
+    for (int row = 0; row < 200; ++row) {
+      const uint64_t first = random() % 2;
+      const bool positive = (first == 1) != (random() % 5 == 0);
+      absl::StrAppend(&text, positive ? "1 " : "0 ", first, ":1 ", 2 + random() % 50, ":1");
+      absl::StrAppend(&text, " ", 52 + random() % 50, ":1\n");
+    }
+    folder_.Write(name, text);
+  }
+  folder_.Write("job.toml", absl::StrCat(R"(
+data = {train = "train.svm", valid = "valid.svm"}
+model = {kind = "fm", factors = 0}
+optimizer = {kind = "adagrad", learning_rate = 0.15}
+train = {output = "run", batch_size = 20, epochs = 12, device = ")",
+                                         NameOf(TestDevice()), "\"}\n"));
+}
+
 pid_t CommandTest::Start(const Words& command, const Words& variables) const {
   // UCX's memory hooks would add 0.4 s to every start.
   Words with_variables = {"env", "UCX_MEM_EVENTS=no",

@@ -49,6 +49,10 @@ class CommandTest : public testing::Test {
   Words ResumeWith(int ranks, const Words& assignments = {}) const;
   Words TrainWith(int ranks, const Words& assignments = {}) const;
 
+  // Makes job.toml a job of 12 epochs, at 10 steps each, whose validation loss falls and then
+  // rises.
+  void UseOverfittingJob() const;
+
   // The living processes that Start began, and their descendants.
   std::vector<pid_t> Processes() const;
   // The process of each rank's program, by rank. The rank monitors are left out.

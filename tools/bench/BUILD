@@ -13,6 +13,7 @@
         "csr_arithmetic",
         "instrumentation",
         "plugin_call",
+        "score_row",
         "svd",
     ]
 ]

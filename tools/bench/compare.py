@@ -1,4 +1,4 @@
-"""Times Lockstep and PyTorch DDP on the same work, alternately, and prints Markdown tables."""
+"""Times Lockstep and its peers on the same work, alternately, and prints Markdown tables."""
 
 import argparse
 import json
@@ -11,8 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_loading import print_data_loading
-from runs import HERE, Setup
+from runs import HERE, Setup, markdown
+from same_losses import print_losses
 from scaling import print_network, print_scaling
+from serving import print_serving
+from table_quality import print_table_quality
 from watch_cost import print_watch_cost
 from wide_tables import print_wide_tables
 from workloads import CLICK, IMAGES, TEXT, Workload
@@ -21,7 +24,7 @@ BUILT = HERE.parent.parent / "bazel-bin"
 
 
 def cases(workload: str, device: str) -> dict[str, Workload]:
-    """The variants of a workload. PyTorch runs only the first."""
+    """The cases of a workload. The peers run only the first."""
     if workload == "click":
         large = replace(CLICK[device], features=16 * CLICK[device].features)
         return {"click": CLICK[device], "spread": replace(large, spacing=16), "redrawn": large}
@@ -35,27 +38,43 @@ def cases(workload: str, device: str) -> dict[str, Workload]:
     }
 
 
-def print_rows(setup: Setup, workload: str, jobs: dict[str, Path], repeats: int) -> None:
-    fastest = setup.fastest_variant(workload)
-    peer: list[float] = []
-    ours: dict[str, list[float]] = {name: [] for name in jobs}
+def measure(
+    setup: Setup, workload: str, jobs: dict[str, Path], repeats: int
+) -> tuple[dict[str, float], dict[str, tuple[str, float]]]:
+    """Lockstep's speed on each case, and each peer's fastest variant with its speed."""
+    chosen = {peer: setup.fastest(workload, all_) for peer, all_ in setup.peers(workload).items()}
+    speeds: dict[str, list[float]] = defaultdict(list)
     for _ in range(repeats):
-        peer.append(setup.torch_speed(workload, fastest))
-        for name, job in jobs.items():
-            ours[name].append(setup.lockstep_speed(job))
-    for name, job in jobs.items():
-        speed, peer_speed = statistics.median(ours[name]), statistics.median(peer)
-        versus = f"{peer_speed:,.0f} ({fastest}) | {speed / peer_speed:.1f}"
-        print(
-            f"| {name} | {setup.ranks} x {setup.threads} | {speed:,.0f} |",
-            versus if name == workload else "|",
-            f"| {setup.lockstep_peak_bytes(job) / 1e6:,.0f} |",
-            flush=True,
-        )
-    if (setup.device, setup.ranks) == ("cuda", 1) and workload != "resnet":
-        speed, graph = statistics.median(ours[workload]), setup.torch_speed(workload, "graph")
-        versus = f"{graph:,.0f} (graph, not DDP) | {speed / graph:.1f}"
-        print(f"| {workload} | 1 x {setup.threads} | {speed:,.0f} | {versus} | |")
+        for peer, variant in chosen.items():
+            speeds[peer].append(setup.peer_speed(workload, variant))
+        for case, job in jobs.items():
+            speeds[case].append(setup.lockstep_speed(job))
+    ours = {case: statistics.median(speeds[case]) for case in jobs}
+    return ours, {peer: (best, statistics.median(speeds[peer])) for peer, best in chosen.items()}
+
+
+def print_workload(setups: list[Setup], workload: str, repeats: int) -> None:
+    """One table of Lockstep beside the peers, and one of Lockstep alone on every case."""
+    peers = list(dict.fromkeys(peer for setup in setups for peer in setup.peers(workload)))
+    versus = [["Ranks x threads", "Lockstep, samples/s"]]
+    versus[0] += [heading for peer in peers for heading in (peer, "Ratio")]
+    alone = [["Case", "Ranks x threads", "Lockstep, samples/s", "Peak, MB"]]
+    with tempfile.TemporaryDirectory() as folder:
+        sizes = cases(workload, setups[0].device)
+        jobs = {name: case.write_job(Path(folder, name)) for name, case in sizes.items()}
+        for setup in setups:
+            ours, theirs = measure(setup, workload, jobs, repeats)
+            shape = f"{setup.ranks} x {setup.threads}"
+            cells = {
+                peer: [f"{speed:,.0f} ({variant})", f"{ours[workload] / speed:.2f}"]
+                for peer, (variant, speed) in theirs.items()
+            }
+            versus.append([shape, f"{ours[workload]:,.0f}"])
+            versus[-1] += [cell for peer in peers for cell in cells.get(peer, ["", ""])]
+            for case, job in jobs.items():
+                peak = setup.lockstep_peak_bytes(job) / 1e6
+                alone.append([case, shape, f"{ours[case]:,.0f}", f"{peak:,.0f}"])
+    print(markdown(versus), markdown(alone), sep="\n\n")
 
 
 def print_sparse_rows(setup: Setup, repeats: int) -> None:
@@ -66,7 +85,7 @@ def print_sparse_rows(setup: Setup, repeats: int) -> None:
         lines = setup.run([*bench, "-n", str(setup.ranks), "--draws", ",".join(draws)])
         for result in map(json.loads, lines.splitlines()):
             times[str(result["draws"]), result["algorithm"]].append(result["milliseconds"])
-        for size, line in zip(draws, setup.torchrun("gloo_sparse.py", draws).split(), strict=True):
+        for size, line in zip(draws, setup.run_peer("gloo_sparse.py", *draws).split(), strict=True):
             times[size, "Gloo"].append(float(line))
     names = ["auto", "gather", "owner", "dense", "Gloo"]
     print(f"| Draws on {setup.ranks} ranks |", ", ms | ".join(names) + ", ms | Ratio |")
@@ -80,9 +99,9 @@ def print_sparse_rows(setup: Setup, repeats: int) -> None:
 def print_svd_rows(setup: Setup, repeats: int) -> None:
     setup.run([str(HERE.parent / "with-env"), "bazel", "build", "//tools/bench:svd"])
     ours = [str(BUILT / "tools/bench/svd")]
-    peer = [sys.executable, str(HERE / "torch_svd.py")]
     runs = [
-        [float(ms) for ms in (setup.run(ours) + setup.run(peer)).split()] for _ in range(repeats)
+        [float(ms) for ms in (setup.run(ours) + setup.run_peer("torch_svd.py")).split()]
+        for _ in range(repeats)
     ]
     medians = [statistics.median(column) for column in zip(*runs, strict=True)]
     print("| Matrices | Lockstep, ms | PyTorch, ms | Ratio |\n|---|---|---|---|")
@@ -93,8 +112,18 @@ def print_svd_rows(setup: Setup, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    others = ["scaling", "network", "sparse", "svd", "watch", "data", "columns"]
-    parser.add_argument("workload", choices=["click", "text", "resnet", *others])
+    others = [
+        "scaling",
+        "network",
+        "sparse",
+        "svd",
+        "watch",
+        "data",
+        "columns",
+        "serving",
+        "quality",
+    ]
+    parser.add_argument("workload", choices=["click", "text", "resnet", "losses", *others])
     parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
@@ -109,6 +138,11 @@ def main() -> None:
         return
     if arguments.workload == "columns":
         print_wide_tables(arguments.lockstep, arguments.repeats)
+        return
+    if arguments.workload == "quality":
+        sys.exit(0 if print_table_quality(arguments.lockstep) else "A table misses the target.")
+    if arguments.workload == "serving":
+        print_serving(Setup(arguments.lockstep, "cpu", 1, cores), BUILT)
         return
     if arguments.workload == "scaling":
         ranks = max(2, *arguments.ranks)
@@ -127,14 +161,15 @@ def main() -> None:
         print_sparse_rows(setup, arguments.repeats)
         return
 
-    print("| Case | Ranks x threads | Lockstep, samples/s | PyTorch DDP | Ratio | Peak, MB |")
-    print("|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        sizes = cases(arguments.workload, arguments.device)
-        jobs = {name: case.write_job(Path(folder, name)) for name, case in sizes.items()}
-        for ranks in arguments.ranks:
-            setup = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
-            print_rows(setup, arguments.workload, jobs, arguments.repeats)
+    setups = [
+        Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
+        for ranks in arguments.ranks
+    ]
+    if arguments.workload == "losses":
+        if arguments.device != "cpu":
+            parser.error("losses runs on the CPU only")
+        sys.exit(0 if print_losses(setups) else "A peer does not train Lockstep's model.")
+    print_workload(setups, arguments.workload, arguments.repeats)
     if arguments.workload == "click":
         held = CLICK[arguments.device].held_bytes()
         print(f"\nThe weights, optimizer state and data of click take {held / 1e6:.0f} MB.")

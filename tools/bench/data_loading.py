@@ -55,6 +55,20 @@ def write(path: Path, contents: tuple[str, str], copies: int) -> Path:
     return path
 
 
+def read_table(text: Path, **options: str) -> pd.DataFrame:
+    layout = {"sep": "\t", "header": None} if text.suffix == ".tsv" else {}
+    return pd.read_csv(text, **layout, **options)
+
+
+def write_parquet(text: Path) -> Path:
+    """The same table as Parquet, with a row group for each block."""
+    table = read_table(text, dtype_backend="pyarrow")
+    if text.suffix == ".tsv":
+        table.columns = ["label", *map(str, range(2, table.shape[1] + 1))]
+    table.to_parquet(text.with_suffix(".parquet"), row_group_size=BLOCK_ROWS)
+    return text.with_suffix(".parquet")
+
+
 def seconds_of(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
@@ -82,17 +96,18 @@ class Job:
 
 def start_only(lockstep: Path, data: Path) -> Job:
     """A job that loads the data and stops before a small model's first step."""
-    kind = (
-        ["model.kind=mlp", "model.hidden=[]"] if data.name == "numbers.csv" else ["model.factors=0"]
-    )
+    is_dense = data.stem == "numbers" and data.suffix != ".svm"
+    kind = ["model.kind=mlp", "model.hidden=[]"] if is_dense else ["model.factors=0"]
     return Job(lockstep, data, *kind, "train.max_steps=0")
 
 
 def read_with_peer(data: Path) -> None:
     if data.suffix == ".svm":
         load_svmlight_file(str(data), dtype=np.float32)
+    elif data.suffix == ".parquet":
+        pd.read_parquet(data)
     else:
-        pd.read_csv(data, **({"sep": "\t", "header": None} if data.suffix == ".tsv" else {}))
+        read_table(data)
 
 
 @contextlib.contextmanager
@@ -180,14 +195,17 @@ def print_data_loading(lockstep: Path, repeats: int) -> None:
         print("|---" * 8 + "|")
         for file, text in contents.items():
             print_parsing(lockstep, write(folder / file, text, 8), repeats)
+            if not file.endswith(".svm"):
+                print_parsing(lockstep, write_parquet(folder / file), repeats)
             (folder / file).unlink()
 
-        data = folder / "clicks.svm"
-        times = []
-        for copies in (2, 20):
-            job = start_only(lockstep, write(data, contents[data.name], copies))
-            times.append(statistics.median(job.first_start() for _ in range(repeats)))
-        print(f"\nTen times the rows take {times[1] / times[0]:.1f} times as long.")
+        print()
+        for data in (folder / "clicks.tsv", folder / "clicks.svm"):
+            times = []
+            for copies in (2, 20):
+                job = start_only(lockstep, write(data, contents[data.name], copies))
+                times.append(statistics.median(job.first_start() for _ in range(repeats)))
+            print(f"Ten times the rows of {data.name} take {times[1] / times[0]:.1f} times as long.")
         settings = ["model.factors=8", "train.batch_size=2048"]
         print_sharing(Job(lockstep, write(data, contents[data.name], 8), *settings))
         print_capped(Job(lockstep, write(data, contents[data.name], 48), *settings))

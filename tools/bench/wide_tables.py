@@ -45,6 +45,8 @@ def print_wide_tables(lockstep: Path, repeats: int) -> None:
             subprocess.run([lockstep, "inspect", tables[0]], capture_output=True, check=True).stdout
         )
         train: list[str | Path] = [lockstep, "train", job, "--fresh", "--set=train.device=cpu"]
+        # Patience would give the tables different numbers of epochs.
+        train.append("--set=train.epochs=5")
         for name in ("inspect", "train"):
             times = []
             for table in tables:

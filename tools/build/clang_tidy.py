@@ -30,6 +30,7 @@ FLAGS = [
     f"--gcc-toolchain={ENVIRONMENT}",
     f"-isystem{ENVIRONMENT / 'include'}",
     f"-isystem{Path(os.environ['LOCKSTEP_MPI'], 'include')}",
+    f"-isystem{Path(os.environ['LOCKSTEP_PARQUET'], 'include')}",
     f"-isystem{CUDA_HEADERS}",
     f"-isystem{CUDA_HEADERS.parent / 'targets/x86_64-linux/include'}",
 ]

@@ -103,6 +103,8 @@ toolchain(
             "absl_status",
             "absl_cord",
             "absl_crc32c",
+            "absl_hash",
+            "absl_raw_hash_set",
             "absl_strings",
             "absl_str_format_internal",
             "absl_log_internal_check_op",

@@ -43,7 +43,8 @@ create_environment() {
 use_build_environment() {
   LOCKSTEP_ENV=$(environment_for "$root/environment.yml") || exit
   LOCKSTEP_MPI=${MPI_HOME:-$(environment_for "$root/tools/build/mpi-environment.yml")} || exit
-  export LOCKSTEP_ENV LOCKSTEP_MPI
+  LOCKSTEP_PARQUET=$(environment_for "$root/tools/build/parquet-environment.yml") || exit
+  export LOCKSTEP_ENV LOCKSTEP_MPI LOCKSTEP_PARQUET
 }
 
 # conda's `bazel` wrapper splits arguments at spaces, so this calls the real binary.

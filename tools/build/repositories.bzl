@@ -48,6 +48,21 @@ mpi_repository = repository_rule(
     doc = "The MPI in MPI_HOME, or else that of mpi-environment.yml.",
 )
 
+# Only Arrow's own headers are linked in, since that environment has another version of Abseil.
+def _parquet_repository(ctx):
+    prefix = ctx.getenv("LOCKSTEP_PARQUET")
+    if not prefix:
+        fail("LOCKSTEP_PARQUET is not set. Run Bazel as `tools/with-env bazel ...`.")
+    ctx.symlink(prefix + "/include/arrow/c/abi.h", "c_interface/arrow/c/abi.h")
+    for name in ["arrow", "parquet"]:
+        ctx.symlink(prefix + "/include/" + name, "include/" + name)
+    ctx.template("BUILD", Label("//tools/build:parquet.BUILD"), {"%{folder}": prefix + "/lib"}, executable = False)
+
+parquet_repository = repository_rule(
+    implementation = _parquet_repository,
+    doc = "libparquet and Arrow, from parquet-environment.yml.",
+)
+
 def _cuda_repository(ctx):
     home = ctx.getenv("CUDA_HOME") or "/usr/local/cuda"
 

@@ -5,6 +5,7 @@ dependencies:
   - pytorch-cpu=2.14
   - numpy=2
   - pandas
+  - pyarrow
   - safetensors
   - scikit-learn=1
   - scipy=1

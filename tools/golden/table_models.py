@@ -1,9 +1,11 @@
-"""Predictions of the stored tabular models, from docs/tables.md and PyTorch alone."""
+"""Predictions of the stored tabular models, from docs/formats.md and PyTorch alone."""
 
+import bisect
 import csv
 import json
 import struct
 import unicodedata
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,21 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-FIXTURES = ("table_fm_v1", "table_mlp_v1")
+FIXTURES = ("table_fm_v1", "table_mlp_v1", "table_fm_v2")
 MASK = 2**64 - 1
 
 
-def hashed_id(name: str, value: bytes, count: int) -> int:
+def hashed(data: bytes, count: int) -> int:
     state = 0xCBF29CE484222325
-    for byte in unicodedata.normalize("NFC", name.casefold()).encode() + b"\0" + value:
+    for byte in data:
         state = (state ^ byte) * 0x100000001B3 & MASK
     state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9 & MASK
     state = (state ^ state >> 27) * 0x94D049BB133111EB & MASK
     return (state >> 32) * count >> 32
+
+
+def hashed_id(name: str, value: bytes, count: int) -> int:
+    return hashed(unicodedata.normalize("NFC", name.casefold()).encode() + b"\0" + value, count)
 
 
 def bucket(cell: str, edges: list[float]) -> bytes:
@@ -33,7 +39,59 @@ def bucket(cell: str, edges: list[float]) -> bytes:
     return struct.pack("<BH", place, bits >> 23)
 
 
+def valued_features(column: dict[str, Any], x: float | None) -> list[float]:
+    knots = column.get("knots", [])
+    scaled, shares = [0.0] * (column.get("deviation", 0) > 0), [0.0] * len(knots)
+    if x is not None and scaled:
+        clamped = min(max(x, column["floor"]), column["ceiling"])
+        scaled[0] = (clamped - column["mean"]) / column["deviation"]
+    if x is not None and knots and column["kind"] == "date" and x > column["most"]:
+        first = max(bisect.bisect(knots, 2 * column["most"] - x) - 1, 0)
+        shares[first:] = [1 / (len(knots) - first)] * (len(knots) - first)
+    elif x is not None and knots:
+        above = min(max(bisect.bisect(knots, x), 1), len(knots) - 1)
+        shares[above] = min(max((x - knots[above - 1]) / (knots[above] - knots[above - 1]), 0), 1)
+        shares[above - 1] = 1 - shares[above]
+    return scaled + [column["knot_value"] * share for share in shares]
+
+
+def category_features(column: dict[str, Any], rows: dict[str, Any], cell: str) -> list[float]:
+    items = cell.split("|") if cell else []
+    values, count = rows.get("values", []), rows.get("hashed", 0)
+    places = [hashed(item.casefold().encode(), count) for item in items if item not in values]
+    found = [*map(items.count, values), *map(places.count, range(count))]
+    return [column.get("category_value", 1) * times for times in found]
+
+
+def schema_features(row: dict[str, str], model: dict[str, Any]) -> torch.Tensor:
+    """For cells that are spelled plainly, and dates in ISO 8601."""
+    valued: list[float] = []
+    one_hot: list[float] = []
+    for column in model["schema"]:
+        if column["kind"] in ("label", "weight", "ignored"):
+            continue
+        cell = row[column["name"]]
+        x = float(cell) if cell and column["kind"] == "numeric" else None
+        parts = {}
+        if cell and column["kind"] == "date":
+            time = datetime.fromisoformat(cell).replace(tzinfo=UTC)
+            x = time.timestamp()
+            parts = {"hour": time.hour, "weekday": time.weekday(), "day": time.day - 1, "month": time.month - 1}
+        valued += valued_features(column, x)
+        one_hot.append(not cell)
+        for part in column.get("calendar", []):
+            size = {"hour": 24, "weekday": 7, "day": 31, "month": 12}[part]
+            one_hot += [column["knot_value"] * (parts.get(part) == i) for i in range(size)]
+        one_hot += category_features(column, column, cell)
+    for addition in model.get("schema_additions", []):
+        column = model["schema"][addition["column"] - 1]
+        one_hot += category_features(column, addition, row[column["name"]])
+    return torch.tensor(valued + one_hot, dtype=torch.float64)
+
+
 def features_of(row: dict[str, str], model: dict[str, Any]) -> torch.Tensor:
+    if "schema" in model:
+        return schema_features(row, model)
     x = torch.zeros(model["features"], dtype=torch.float64)
     scaled = [column for column in model["recipe"] if column["kind"] == "scaled"]
     for i, column in enumerate(scaled):

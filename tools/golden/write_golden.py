@@ -12,6 +12,7 @@ import svd
 import table_models
 import text_models
 import training
+from parquet_files import write_parquet_files
 from safetensors.torch import save_file
 
 for module in (images, operators, recurrent, sparse, svd, training):
@@ -22,3 +23,5 @@ for models in (images, table_models, text_models):
     for fixture in models.FIXTURES:
         rows = models.predictions(Path(sys.argv[1], "..", "fixtures", fixture))
         Path(sys.argv[1], f"{fixture}.json").write_text(json.dumps(rows) + "\n")
+
+write_parquet_files(Path(sys.argv[1], "parquet"))

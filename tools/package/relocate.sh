@@ -28,19 +28,47 @@ copy_cudnn_parts() {
   copy_libraries "$1" "$CUDA_HOME/lib/libcudnn_graph.so"
 }
 
+# copy_parquet TREE LIBRARY: copies the Parquet reader and what it loads into TREE/lib/parquet, where no
+# program links them. Call it after relocate: a library that TREE/lib has already is used from there.
+# The others get new names, or a program that has loaded the system's OpenSSL or curl could not load these.
+copy_parquet() {
+  local tree=$1 folder=$1/lib/parquet library name copies=() renames=()
+  copy_stripped "$2" "$folder/${2##*/}"
+  while read -r library; do
+    name=${library##*/}
+    if [[ -e $tree/lib/$name ]]; then
+      ln -s "../$name" "$folder"
+    else
+      install "$library" "$folder/lockstep-$name"
+      copies+=("lockstep-$name") renames+=(--replace-needed "$name" "lockstep-$name")
+    fi
+  done < <(private_libraries "$2")
+  for name in "${2##*/}" "${copies[@]}"; do
+    "$LOCKSTEP_ENV/bin/patchelf" "${renames[@]}" "$folder/$name"
+    "$LOCKSTEP_ENV/bin/patchelf" --set-soname "$name" "$folder/$name"
+  done
+  "$LOCKSTEP_ENV/bin/patchelf" --force-rpath --set-rpath \$ORIGIN "$folder/${2##*/}"
+}
+
 # Whether a file or folder would be gone with the environments. A caller that wants one of them used
 # where it is names it in `left_in_place`.
 is_private() { [[ $1 == "$cache"/env-* && (-z ${left_in_place:-} || $1 != "$left_in_place"/*) ]]; }
 
-# copy_libraries TREE PROGRAM...: copies the libraries that the programs load from the environments.
-# rdma-core must stay the system's, or its providers do not load and NCCL silently uses TCP.
-copy_libraries() {
-  local tree=$1 library
-  ldd "${@:2}" | awk -F ' => | \\(0x' 'NF == 3 { print $2 }' | sort -u |
+# Prints the libraries that the programs load from the environments. rdma-core must stay the system's,
+# or its providers do not load and NCCL silently uses TCP.
+private_libraries() {
+  local library
+  ldd "$@" | awk -F ' => | \\(0x' 'NF == 3 { print $2 }' | sort -u |
     grep -vE '/lib(ibverbs|rdmacm|efa|mlx5|fabric)\.so[^/]*$' |
     while read -r library; do
-      if is_private "$library"; then copy_library "$tree" "$library"; fi
+      if is_private "$library"; then echo "$library"; fi
     done
+}
+
+# copy_libraries TREE PROGRAM...: copies those libraries into TREE.
+copy_libraries() {
+  local library
+  private_libraries "${@:2}" | while read -r library; do copy_library "$1" "$library"; done
 }
 
 copy_library() {

@@ -187,7 +187,8 @@ Shape ImageShapeOf(const DataFiles& files) {
 RowFormat IdxFormat(const Shape& image, const LabelRule& labels) {
   return {.recipe = absl::StrCat("idx ", image, " ", labels.Recipe()),
           .source_of = SourceMaker<IdxSource>(image),
-          .encoder = FeatureEncoder::ForImages(labels)};
+          .encoder = FeatureEncoder::ForImages(labels),
+          .has_named_columns = false};
 }
 
 }  // namespace lockstep

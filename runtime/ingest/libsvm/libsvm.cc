@@ -16,6 +16,7 @@ TensorDataset ReadLibSvm(const std::vector<std::filesystem::path>& files,
   std::vector<int32_t> columns;
   std::vector<float> values;
   std::vector<float> labels;
+  std::vector<float> weights;
   // Reserved memory costs nothing until it is written, while growing would hold two copies at once.
   constexpr int64_t kShortestEntry = 4;  // " 1:1"
   const DataFiles data(files);
@@ -26,18 +27,27 @@ TensorDataset ReadLibSvm(const std::vector<std::filesystem::path>& files,
       {.features = options.features,
        .skips_larger_indices = options.skipped_entries != nullptr,
        .labels = {.kind = options.ignore_labels ? LabelKind::kIgnored : LabelKind::kValue,
-                  .encode = options.encode_label}});
+                  .encode = options.encode_label},
+       .weights = {options.weights != nullptr ? std::optional(true) : std::nullopt}});
   const RowSummary summary = StreamRows(data, format, [&](const RowBuilder& builder) {
     const Rows chunk = builder.chunk();
     for (int64_t i = 0; i < chunk.size(); ++i) {
       const Row row = chunk[i];
       labels.push_back(std::bit_cast<float>(row.label));
+      if (options.weights != nullptr) weights.push_back(row.weight);
       columns.insert(columns.end(), row.ids.begin(), row.ids.end());
       for (const int32_t bits : row.values) values.push_back(std::bit_cast<float>(bits));
       values.resize(columns.size(), 1);
       offsets.push_back(std::ssize(columns));
     }
   });
+  if (options.weights != nullptr) {
+    *options.weights = Tensor::FromVector(std::move(weights));
+  } else if (summary.weighted_rows > 0) {
+    throw BadInput(
+        "ReadLibSvm: ", data.Names(),
+        " has rows that start with label:weight; set LibSvmOptions::weights to get them");
+  }
   if (options.skipped_entries != nullptr) *options.skipped_entries += summary.skipped_entries;
 
   const Shape shape{std::ssize(labels),

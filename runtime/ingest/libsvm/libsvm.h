@@ -23,10 +23,14 @@ struct LibSvmOptions {
   bool ignore_labels = false;
   // Maps a label to the value stored. It may throw BadInput, which then gains the file and line.
   std::function<float(double)> encode_label;
+  // If set, a pair at the start of a row is `label:weight`, and this gets a float32 vector with
+  // each row's weight. Otherwise a weight other than 1 is an error, unless labels are ignored.
+  Tensor* weights = nullptr;
 };
 
-// Reads files of `label index:value ...` lines, plain or gzip, one after the other. The inputs are
-// float32 CSR, where an index is the column as written, and the labels a float32 vector.
+// Reads files of `label index:value ...` lines, or of libffm's `label field:index:value ...`, plain
+// or gzip, one after the other. The inputs are float32 CSR, where an index is the column as
+// written, and the labels a float32 vector.
 TensorDataset ReadLibSvm(const std::vector<std::filesystem::path>& files,
                          const LibSvmOptions& options = {});
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <set>
 #include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "runtime/ingest/libsvm/dialect.h"
 #include "runtime/ingest/libsvm/libsvm.h"
+#include "runtime/ingest/libsvm/words.h"
 #include "runtime/ingest/text/line_source.h"
 #include "runtime/ingest/text/tabular_start.h"
 #include "runtime/ingest/utf8.h"
@@ -17,21 +17,13 @@
 namespace lockstep {
 namespace {
 
-bool IsBlank(char c) { return c == ' ' || c == '\t'; }
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-std::string_view WithoutComment(std::string_view line) { return line.substr(0, line.find('#')); }
-
-// Removes the next word from `text` and returns it; empty when there is none.
-std::string_view TakeWord(std::string_view& text) {
-  const char* begin = text.data();
-  const char* const last = begin + text.size();
-  while (begin != last && IsBlank(*begin)) ++begin;
-  const char* end = begin;
-  while (end != last && !IsBlank(*end)) ++end;
-  text = {end, last};
-  return {begin, end};
-}
+using libsvm::BeforeColon;
+using libsvm::HasField;
+using libsvm::IsBlank;
+using libsvm::IsDigit;
+using libsvm::StartsWithIndex;
+using libsvm::TakeWord;
+using libsvm::WithoutComment;
 
 // The end of the message for a line that cannot be parsed: what format it looks like instead.
 std::string Hint(std::string_view line) {
@@ -39,56 +31,6 @@ std::string Hint(std::string_view line) {
   if (absl::StrContains(line, ':')) return "";
   return "; a LibSVM line is \"label index:value ...\", and this looks like CSV or another format. "
          "For a table, set data.format";
-}
-
-// The two numbers of a word such as "3:0.5".
-std::optional<std::pair<double, double>> ParsePair(std::string_view word) {
-  const std::optional<double> first = TakePlainNumber(word);
-  if (!first.has_value() || !absl::ConsumePrefix(&word, ":")) return std::nullopt;
-  const std::optional<double> second = ParsePlainNumber(word);
-  return second.has_value() ? std::optional(std::pair(*first, *second)) : std::nullopt;
-}
-
-// Where rows need no label, XGBoost's "label:weight" looks like a first feature. This throws if
-// every row ahead that starts with a pair could start with one, and something suggests that it
-// does.
-void RefuseWeightedLabels(LineReader& lines, const std::vector<std::string>& classes) {
-  constexpr int kRowsLookedAt = 4096;
-  const std::set<std::string> known(classes.begin(), classes.end());
-  std::set<double> labels;
-  std::string first_word;
-  int64_t first_line = 0;
-  bool has_weights = false;
-  // Whether some pair is not below the next index, and whether all later indices ascend.
-  bool breaks_order = false;
-  std::optional<bool> rest_ascends;
-  const LineReader::LookAhead ahead(lines);
-  for (int rows = 0;
-       rows < kRowsLookedAt && ahead.bytes() < LineReader::kLongestLine && !lines.AtEnd(); ++rows) {
-    std::string_view rest = WithoutComment(lines.Next().value_or(""));
-    const std::string_view word = TakeWord(rest);
-    if (const std::optional<double> label = ParsePlainNumber(word)) labels.insert(*label);
-    if (!absl::StrContains(word, ':')) continue;
-    const auto pair = ParsePair(word);
-    if (!pair || pair->second < 0 || (!known.empty() && !known.contains(NameOfNumber(pair->first))))
-      return;
-    if (first_line == 0) std::tie(first_word, first_line) = std::pair(word, lines.line_number());
-    labels.insert(pair->first);
-    has_weights = has_weights || pair->second != 1;
-    for (std::optional<double> before; !rest.empty();) {
-      const auto entry = ParsePair(TakeWord(rest));
-      if (!entry.has_value()) continue;
-      if (before.has_value()) rest_ascends = rest_ascends != false && *before < entry->first;
-      breaks_order = breaks_order || (!before.has_value() && pair->first >= entry->first);
-      before = entry->first;
-    }
-  }
-  const bool is_likely =
-      known.empty() ? breaks_order && rest_ascends == true : breaks_order || labels.size() > 1;
-  if (!has_weights || !is_likely) return;
-  throw FileError(lines.Where(first_line), Quoted(first_word),
-                  " may be label:weight, which Lockstep does not read. Remove the weights, or if "
-                  "it is a feature, start each row with ? in place of a label");
 }
 
 // A line holds feature ids and values already, so they go straight to the builder. The label is the
@@ -99,8 +41,8 @@ class LibSvmReader final : public LinePieceReader {
       : LinePieceReader(files, piece),
         features_(rule.features.value_or(kLargestLibSvmIndex + 1)),
         skips_larger_indices_(rule.skips_larger_indices),
-        ignores_labels_(rule.labels.kind == LabelKind::kIgnored) {
-    if (ignores_labels_) RefuseWeightedLabels(lines(), rule.labels.known);
+        ignores_labels_(rule.labels.kind == LabelKind::kIgnored),
+        dialect_(libsvm::FindDialect(lines(), rule)) {
     SeekTo(piece);
   }
 
@@ -110,18 +52,21 @@ class LibSvmReader final : public LinePieceReader {
     const std::string_view whole_line = lines().Next().value_or("");
     line_ = WithoutComment(whole_line);
     std::string_view rest = line_;
-    const std::string_view label = TakeWord(rest);
+    std::string_view label = TakeWord(rest);
     if (label.empty()) {
       if (lacks_label_ && line_ == whole_line && !lines().AtEnd())
         rows.Note(Remark::kBlankAmongUnlabelled, lines().line_number());
       return nullptr;
     }
+    if (dialect_.has_weights && !label.starts_with("qid:") && std::ranges::count(label, ':') == 1)
+      TakeWeight(label, rows);
     lacks_label_ = ignores_labels_ && absl::StrContains(label, ':');
     if (lacks_label_) {
       rest = line_;
     } else {
       CheckLabel(label);
     }
+    if (dialect_.has_fields) AddFields(std::exchange(rest, {}), rows);
     while (!rest.empty()) {
       if (!TakeCommonEntry(rest, rows)) AddEntry(TakeWord(rest), rows);
     }
@@ -131,15 +76,30 @@ class LibSvmReader final : public LinePieceReader {
   }
 
  private:
+  // Cuts the weight off a word such as "1:0.5".
+  void TakeWeight(std::string_view& word, RowBuilder& rows) const {
+    const std::string_view label = BeforeColon(word);
+    if (label.empty()) throw BadInput(Quoted(word), " has no label before its weight");
+    if (!ignores_labels_) {
+      const std::optional<double> weight = ParsePlainNumber(word.substr(label.size() + 1));
+      if (!weight.has_value())
+        throw BadInput("the weight in ", Quoted(word), " is not a finite number");
+      rows.SetWeight(*weight);
+    }
+    word = label;
+  }
+
   void CheckLabel(std::string_view word) const {
     if (ParsePlainNumber(word).has_value()) return;
     // Any placeholder will do for an ignored label, but not a whole row of another format.
     const bool is_libsvm_row = word == "?" || (absl::StrContains(line_, ':') &&
                                                word.find_first_of(",;|") == std::string_view::npos);
     if (ignores_labels_ && is_libsvm_row) return;
-    if (absl::StrContains(word, ':'))
-      throw BadInput("the row starts with ", Quoted(word),
-                     " and not with a label; Lockstep does not read label:weight");
+    if (absl::StrContains(word, ':')) {
+      throw BadInput(
+          "the row starts with ", Quoted(word), " and not with a label",
+          HasField(word) ? "" : "; if that is label:weight, set data.weighted_labels = true");
+    }
     throw BadInput("the label ", Quoted(word), " is not a finite number", Hint(line_));
   }
 
@@ -168,8 +128,30 @@ class LibSvmReader final : public LinePieceReader {
     return true;
   }
 
+  // As in libffm, the index alone says which feature it is. No built-in model needs the field.
+  void AddFields(std::string_view text, RowBuilder& rows) {
+    fields_.clear();
+    for (std::string_view word = TakeWord(text); !word.empty(); word = TakeWord(text)) {
+      if (word.starts_with("qid:")) continue;
+      if (!HasField(word) || !StartsWithIndex(word)) {
+        throw BadInput(Quoted(word), " is not libffm's field:index:value, with whole numbers for ",
+                       "the field and the index");
+      }
+      const std::string_view field = BeforeColon(word);
+      fields_.emplace_back(AddPair(word.substr(field.size() + 1), rows), field);
+    }
+    std::ranges::sort(fields_);
+    const auto clash = [](const auto& a, const auto& b) { return a.first == b.first && a != b; };
+    if (std::ranges::adjacent_find(fields_, clash) != fields_.end())
+      rows.Note(Remark::kIndexInTwoFields, lines().line_number());
+  }
+
   void AddEntry(std::string_view word, RowBuilder& rows) {
-    if (word.empty() || word.starts_with("qid:")) return;
+    if (!word.empty() && !word.starts_with("qid:")) AddPair(word, rows);
+  }
+
+  // Adds a word such as "3:0.5", and returns its index.
+  int64_t AddPair(std::string_view word, RowBuilder& rows) {
     int64_t index = 0;
     const auto [colon, error] = std::from_chars(word.begin(), word.end(), index);
     if (error == std::errc::invalid_argument || colon == word.end() || *colon != ':') {
@@ -180,18 +162,23 @@ class LibSvmReader final : public LinePieceReader {
     if (error != std::errc() || index > kLargestLibSvmIndex)
       throw BadInput("the index in ", Quoted(word), " is above the limit of ", kLargestLibSvmIndex);
     const std::optional<double> value = ParsePlainNumber({colon + 1, word.end()});
-    if (!value.has_value() && std::ranges::count(word, ':') == 2) {
-      throw BadInput(Quoted(word), " is not index:value; Lockstep does not read libffm's ",
-                     "field:index:value, so remove the fields");
+    if (!value.has_value() && HasField(word)) {
+      throw BadInput(Quoted(word), " is not index:value, as the features in the file's first rows ",
+                     "are; a file is either LibSVM or libffm");
     }
     if (!value.has_value()) {
       throw BadInput("the value in ", Quoted(word), " is not a finite number that float32 can hold",
                      absl::StrContains(word, ',') ? "; LibSVM has decimal points" : "");
     }
-    if (index < features_) return Store(static_cast<int32_t>(index), *value, rows);
-    if (skips_larger_indices_) return rows.SkipEntry();
-    throw BadInput("index ", index, " needs ", index + 1, " features, and the model has ",
-                   features_);
+    if (index < features_) {
+      Store(static_cast<int32_t>(index), *value, rows);
+    } else if (skips_larger_indices_) {
+      rows.SkipEntry();
+    } else {
+      throw BadInput("index ", index, " needs ", index + 1, " features, and the model has ",
+                     features_);
+    }
+    return index;
   }
 
   // A stored zero would count as touching the embedding's row, which then moves under momentum or
@@ -204,7 +191,10 @@ class LibSvmReader final : public LinePieceReader {
   const int64_t features_;
   const bool skips_larger_indices_;
   const bool ignores_labels_;
+  const libsvm::Dialect dialect_;
   std::string_view line_;
+  // The index and the field of each feature in a libffm row.
+  std::vector<std::pair<int64_t, std::string_view>> fields_;
   // Whether the last row had no label.
   bool lacks_label_ = false;
   Cells cells_ = Cells(1);
@@ -227,17 +217,41 @@ class LibSvmSource final : public LineSource {
 }  // namespace
 
 RowFormat LibSvmFormat(const LibSvmRule& rule) {
-  return {.recipe = absl::StrCat("libsvm ", rule.features.value_or(0),
-                                 rule.skips_larger_indices ? " skip " : " ", rule.labels.Recipe()),
-          .source_of = SourceMaker<LibSvmSource>(rule),
-          .encoder = FeatureEncoder(rule.labels),
-          .skipped_entries = absl::StrCat("with an index of ", rule.features.value_or(0),
-                                          " or more, which the model has no weights for")};
+  const auto [stated, were_trained_on, lowest_index] = rule.weights;
+  return {
+      .recipe = absl::StrCat("libsvm ", rule.features.value_or(0),
+                             !stated.has_value() ? ""
+                             : *stated           ? " weights"
+                                                 : " no weights",
+                             were_trained_on ? absl::StrCat(" weighted from ", lowest_index) : "",
+                             rule.skips_larger_indices ? " skip " : " ", rule.labels.Recipe()),
+      .source_of = SourceMaker<LibSvmSource>(rule),
+      .encoder = FeatureEncoder(rule.labels),
+      .skipped_entries = absl::StrCat("with an index of ", rule.features.value_or(0),
+                                      " or more, which the model has no weights for"),
+      .has_named_columns = false};
+}
+
+int64_t LowestIndexOf(const Rows& rows) {
+  constexpr int64_t kRowsLookedAt = 1 << 17;
+  std::optional<int32_t> lowest;
+  // An odd stride cannot fall into step with rows that alternate.
+  for (int64_t row = 0; row < rows.size(); row += (rows.size() / kRowsLookedAt) | 1) {
+    const std::span<const int32_t> ids = rows[row].ids;
+    if (!ids.empty()) lowest = std::min(lowest.value_or(ids.front()), ids.front());
+  }
+  return lowest.value_or(0);
 }
 
 bool HasLibSvmExtension(const std::filesystem::path& path) {
   const std::string extension = ExtensionOf(path);
-  return extension == ".svm" || extension == ".libsvm" || extension == ".svmlight";
+  return extension == ".svm" || extension == ".libsvm" || extension == ".svmlight" ||
+         HasLibFfmExtension(path);
+}
+
+bool HasLibFfmExtension(const std::filesystem::path& path) {
+  const std::string extension = ExtensionOf(path);
+  return extension == ".ffm" || extension == ".libffm";
 }
 
 bool MayBeLibSvm(LineReader& lines) {
@@ -256,18 +270,27 @@ bool MayBeLibSvm(LineReader& lines) {
 
 bool IsLibSvmRow(std::string_view line) {
   line = WithoutComment(line);
-  if (!ParsePlainNumber(TakeWord(line)).has_value()) return false;
+  const std::string_view first = TakeWord(line);
+  if (!ParsePlainNumber(BeforeColon(first)).has_value()) return false;
+  const bool has_weight = absl::StrContains(first, ':');
+  if (has_weight && !ParsePlainNumber(first.substr(first.find(':') + 1)).has_value()) return false;
   int64_t pairs = 0;
   for (std::string_view word = TakeWord(line); !word.empty(); word = TakeWord(line), ++pairs) {
-    const std::string_view index = word.substr(0, word.find(':'));
+    const std::string_view index = BeforeColon(word);
     if (index == word || (index != "qid" && !ParsePlainNumber(index).has_value())) return false;
+    // A table's row may start with times of day, as in "9:30 10:15,a".
+    if (has_weight && !ParsePlainNumber(word.substr(word.rfind(':') + 1)).has_value()) return false;
   }
   return pairs > 0;
 }
 
+bool IsLibFfm(LineReader& lines) {
+  return libsvm::FindDialect(lines, {.weights = {.stated = false}}).has_fields;
+}
+
 std::string_view LibSvmLabelOf(std::string_view line) {
   line = WithoutComment(line);
-  return TakeWord(line);
+  return BeforeColon(TakeWord(line));
 }
 
 }  // namespace lockstep

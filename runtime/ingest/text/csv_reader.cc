@@ -1,15 +1,52 @@
 #include "runtime/ingest/text/csv_reader.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "runtime/ingest/numbers.h"
 #include "runtime/ingest/utf8.h"
 
 namespace lockstep {
+namespace {
+
+// Whether a spreadsheet would run the cell. Some trim a cell first, and some take full-width signs.
+bool IsFormula(std::string_view cell) {
+  constexpr std::string_view kSigns[] = {"=", "+", "-", "@", "＝", "＋", "－", "＠"};
+  if (cell.size() > 1 && (cell.front() == '\t' || cell.front() == '\r')) return true;
+  cell = Trimmed(cell);
+  const auto leads = [&](std::string_view sign) { return cell.starts_with(sign) && cell != sign; };
+  if (std::ranges::none_of(kSigns, leads)) return false;
+  // A number may have a decimal comma or grouped thousands.
+  double number = 0;
+  return cell.find_first_not_of("0123456789+-.,eE") != std::string_view::npos ||
+         !(absl::SimpleAtod(absl::StrReplaceAll(cell, {{",", ""}}), &number) ||
+           absl::SimpleAtod(absl::StrReplaceAll(cell, {{".", ""}, {",", "."}}), &number));
+}
+
+// A bit for each of up to 64 bytes, which is set where the byte is `wanted`.
+uint64_t PlacesOf(char wanted, std::string_view bytes) {
+  uint64_t places = 0;
+  size_t at = 0;
+  for (; at + 8 <= bytes.size(); at += 8) {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    constexpr uint64_t kLow = 0x7F * kOnes;
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data() + at, 8);
+    word ^= kOnes * static_cast<unsigned char>(wanted);
+    // This has the top bit of each byte that is now 0, and the product gathers those bits.
+    const uint64_t zeros = ~(((word & kLow) + kLow) | word | kLow);
+    places |= (zeros * 0x0002040810204081 >> 56) << at;
+  }
+  for (; at < bytes.size(); ++at) places |= uint64_t{bytes[at] == wanted ? 1U : 0U} << at;
+  return places;
+}
+
+}  // namespace
 
 CsvReader::CsvReader(LineReader& lines, char separator, size_t width)
     : lines_(lines), separator_(separator), width_(width) {}
@@ -28,26 +65,19 @@ const TextCells& CsvReader::Read(bool may_span_lines) {
   return cells_;
 }
 
-// Cells are short, so a pass with no branch beats a search for each.
+// Cells are short, so marking the separators of 64 bytes at once beats a search for each.
 void CsvReader::SplitPlain(std::string_view line) {
-  constexpr size_t kStride = 4096;
-  size_t count = 0;
-  for (size_t begin = 0; begin < line.size() && count <= kMostColumns; begin += kStride) {
-    const size_t end = std::min(begin + kStride, line.size());
-    ends_.resize(std::max(ends_.size(), count + kStride));
-    size_t* const ends = ends_.data();
-    const char separator = separator_;
-    for (size_t i = begin; i < end; ++i) {
-      ends[count] = i;
-      count += line[i] == separator ? 1 : 0;
+  cells_.clear();
+  const char* cell = line.data();
+  for (size_t begin = 0; begin < line.size() && cells_.size() <= kMostColumns; begin += 64) {
+    for (uint64_t marks = PlacesOf(separator_, line.substr(begin, 64)); marks != 0;
+         marks &= marks - 1) {
+      const char* const end = line.data() + begin + std::countr_zero(marks);
+      cells_.emplace_back(std::exchange(cell, end + 1), end);
     }
   }
-  cells_.resize(std::min(count, kMostColumns) + 1);
-  for (size_t i = 0, begin = 0; i < cells_.size(); ++i) {
-    const size_t end = i < count ? ends_[i] : line.size();
-    cells_[i] = {line.data() + begin, end - begin};
-    begin = end + 1;
-  }
+  cells_.emplace_back(cell, line.data() + line.size());
+  if (cells_.size() > kMostColumns) cells_.resize(kMostColumns + 1);
 }
 
 void CsvReader::SplitQuoted(bool may_span_lines) {
@@ -126,9 +156,7 @@ std::string_view CsvReader::AfterSpaces(std::string_view text) const {
 }
 
 std::string AsCsvCell(std::string_view text) {
-  const bool is_formula = text.size() > 1 && absl::StrContains("=+-@\t\r", text.front()) &&
-                          !ParsePlainNumber(text).has_value();
-  std::string cell = absl::StrCat(is_formula ? "'" : "", text);
+  std::string cell = absl::StrCat(IsFormula(text) ? "'" : "", text);
   const bool is_plain =
       cell.find_first_of(",;\"\t\r\n") == std::string::npos && Trimmed(cell) == cell;
   return is_plain ? cell : absl::StrCat("\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");

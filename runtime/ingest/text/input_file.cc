@@ -28,7 +28,9 @@ std::string DescribeChange(const FileStamp& before, const FileStamp& now) {
 }  // namespace
 
 InputFile::InputFile(const std::filesystem::path& path, InputOptions options)
-    : options_(std::move(options)), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    : options_(std::move(options)),
+      descriptor_(
+          open((options_.copy.empty() ? path : options_.copy).c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) throw FileError(path, "cannot open: ", std::strerror(errno));
 }
 

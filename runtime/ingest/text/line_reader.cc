@@ -34,7 +34,6 @@ std::optional<std::string> OtherKindOf(std::string_view start) {
       {"\3757zXZ", "packed by xz"},
       {"\x28\xB5\x2F\xFD", "packed by zstd"}};
   constexpr std::pair<std::string_view, const char*> kTables[] = {
-      {"PAR1", "Parquet"},
       {"ARROW1", "Arrow (Feather)"},
       {"Obj\1", "Avro"},
       {"\x93NUMPY", "a NumPy array"},
@@ -45,9 +44,12 @@ std::optional<std::string> OtherKindOf(std::string_view start) {
     if (start.starts_with(signature))
       return absl::StrCat(kind, "; save it as plain text, or pack it with gzip");
   }
+  // A header may begin with "PAR1" too, but it has no NUL.
+  if (!absl::StrContains(start, '\0')) return std::nullopt;
+  if (start.starts_with("PAR1"))
+    return "Parquet, which is read only for a model of tables or texts, and never gzipped or piped";
   for (const auto& [signature, kind] : kTables) {
-    // A header may begin with "PAR1" too, but it has no NUL.
-    if (start.starts_with(signature) && absl::StrContains(start, '\0'))
+    if (start.starts_with(signature))
       return absl::StrCat(kind, ", which Lockstep does not read; save it as CSV");
   }
   return std::nullopt;

@@ -28,6 +28,8 @@ class LineReader {
   // Advances line_number(), so that messages can number a binary file's rows.
   void CountAsLine() { ++line_number_; }
   bool AtEnd() { return unread_ == buffer_.size() && !Refill(); }
+  // The next byte, or 0 if none is buffered. Unlike AtEnd, it leaves the last line valid.
+  char Peek() const { return buffer_[unread_]; }
 
   const std::filesystem::path& path() const { return path_; }
   const InputOptions& options() const { return file_.options(); }

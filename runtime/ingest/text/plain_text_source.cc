@@ -51,7 +51,8 @@ RowFormat PlainTextFormat(TokenKind kind, bool with_line_ends, const Vocabulary*
   return {.recipe = absl::StrCat(with_line_ends ? "text " : "lines ", static_cast<int>(kind), " ",
                                  CacheKeyOf(vocabulary)),
           .source_of = SourceMaker<PlainTextSource>(with_line_ends),
-          .encoder = FeatureEncoder::ForText(kind, vocabulary)};
+          .encoder = FeatureEncoder::ForText(kind, vocabulary),
+          .has_named_columns = false};
 }
 
 }  // namespace lockstep

@@ -11,7 +11,7 @@
 
 namespace lockstep {
 
-// The job's settings for CSV, TSV and JSON Lines files.
+// The job's settings for CSV, TSV, JSON Lines and Parquet files.
 struct TabularFiles {
   // The format of a file whose extension says nothing, or of all files if `overrides_extension`.
   TabularFormat format = TabularFormat::kCsv;
@@ -21,6 +21,8 @@ struct TabularFiles {
   DecimalMark decimal = DecimalMark::kUnknown;
   // Names for the columns in order, in place of a header.
   Names columns;
+  // Whether a file is taken for Parquet if neither its bytes nor its extension say what it is.
+  bool is_parquet = false;
 
   TabularOptions OptionsFor(const std::filesystem::path& file) const {
     return {.format = overrides_extension ? format : FormatByExtension(file).value_or(format),

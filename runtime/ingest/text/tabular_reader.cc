@@ -1,9 +1,11 @@
 #include "runtime/ingest/text/tabular_reader.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "nlohmann/json.hpp"
 #include "runtime/ingest/text/totals.h"
 #include "runtime/ingest/utf8.h"
@@ -47,6 +49,10 @@ std::string AsCell(const nlohmann::json& value, const Column& column) {
   return cell;
 }
 
+std::string AsKeptCell(const nlohmann::json& value) {
+  return value.is_null() ? "" : value.is_string() ? value.get<std::string>() : value.dump();
+}
+
 bool IsBlank(std::string_view cell) { return Trimmed(cell).empty(); }
 
 // Whether the next line starts with "#", after any spaces.
@@ -76,8 +82,13 @@ TabularReader::TabularReader(LineReader& lines, const TabularOptions& options,
       is_json_(options.format == TabularFormat::kJsonLines),
       keeps_empty_rows_(options.keeps_empty_rows),
       columns_(std::move(columns)) {
-  if (is_json_) return;
-  const std::optional<TabularLayout> layout = FindLayout(lines, options, columns_);
+  if (is_json_) {
+    RequireKeptKeys();
+    return;
+  }
+  std::vector<Column> needed = columns_;
+  std::erase_if(needed, [](const Column& column) { return column.is_kept; });
+  const std::optional<TabularLayout> layout = FindLayout(lines, options, needed);
   if (!layout.has_value()) return;
   positions_ = FindColumns(layout->names, columns_);
   if (const Column* missing = FirstMissing(columns_, positions_))
@@ -106,10 +117,21 @@ void TabularReader::Begin(const TabularLayout& layout) {
 }
 
 const Cells* TabularReader::Read(RemarkSink remark) {
+  row_ = nullptr;
   if (is_json_) return ReadObject();
   if (csv_.has_value()) return ReadSeparated(*csv_, remark);
   lines_.Next();
   return nullptr;
+}
+
+const Cells& TabularReader::SkippedCells() {
+  cells_.assign(columns_.size(), Cell());
+  if (is_json_) std::ranges::copy(texts_, cells_.begin());
+  for (size_t i = 0; row_ != nullptr && i < columns_.size(); ++i) {
+    const size_t position = positions_[i].value_or(row_->size());
+    if (position < row_->size() && IsUtf8((*row_)[position])) cells_[i] = (*row_)[position];
+  }
+  return cells_;
 }
 
 const Cells* TabularReader::ReadSeparated(CsvReader& reader, RemarkSink remark) {
@@ -126,9 +148,12 @@ const Cells* TabularReader::ReadSeparated(CsvReader& reader, RemarkSink remark) 
     return nullptr;
   }
   const TextCells& row = reader.ReadRow();
+  row_ = &row;
   for (size_t i = 0; !reader.is_text() && i < row.size(); ++i) RequireUtf8(row[i]);
-  if (std::ranges::all_of(row, IsBlank))
+  if (std::ranges::all_of(row, IsBlank)) {
+    row_ = nullptr;
     return ReadEmpty(row.size() == 1 && !reader.has_quotes(), reader.has_quotes(), line, remark);
+  }
   if (layout_.names.size() == 1) return &PickColumns(row);
 
   // Files that were concatenated repeat their header.
@@ -136,9 +161,12 @@ const Cells* TabularReader::ReadSeparated(CsvReader& reader, RemarkSink remark) 
     remark(Remark::kRepeatedHeader, line);
     return nullptr;
   }
-  if (lines_.reader_version() < 2 || !IsNamedLikeTotals(row)) return &PickColumns(row);
+  // Only the last row can be one of totals, and the next byte usually shows that this is not it.
+  if (lines_.reader_version() < 2 || absl::ascii_isalnum(lines_.Peek()) || !IsNamedLikeTotals(row))
+    return &PickColumns(row);
   texts_.assign(row.begin(), row.end());
   copied_row_.assign(texts_.begin(), texts_.end());
+  row_ = &copied_row_;
   const std::optional<Remark> found =
       IsRowBelow() ? std::nullopt : CheckTotals(lines_, layout_, offset);
   if (found.has_value()) remark(*found, line);
@@ -179,7 +207,8 @@ const Cells& TabularReader::PickColumns(const TextCells& row) {
   cells_.resize(columns_.size());
   for (size_t i = 0; i < columns_.size(); ++i) {
     const size_t position = positions_[i].value_or(row.size());
-    if (position >= row.size() && columns_[i].required) throw wrong_width("a line break");
+    if (position >= row.size() && columns_[i].required && !columns_[i].is_kept)
+      throw wrong_width("a line break");
     cells_[i] = Cell(position < row.size() ? row[position] : "");
   }
   return cells_;
@@ -208,20 +237,53 @@ bool TabularReader::IsRowBelow() {
 }
 
 const Cells* TabularReader::ReadObject() {
+  texts_.assign(columns_.size(), "");
   const std::string_view line = lines_.Next().value_or("");
   if (IsBlank(line)) return nullptr;
   const nlohmann::json object = ParseObject(line);
   const Names names = KeysOf(object);
   const Positions positions = FindColumns(names, columns_);
-  if (const Column* missing = FirstMissing(columns_, positions))
-    throw MissingColumn(names, *missing);
-  texts_.assign(columns_.size(), "");
+  // Kept cells come first, since a bad row keeps them too.
   for (size_t i = 0; i < columns_.size(); ++i) {
-    if (columns_[i].required)
-      texts_[i] = AsCell(object[names[positions[i].value_or(0)]], columns_[i]);
+    if (const std::optional<size_t> position = positions[i]; position && columns_[i].is_kept)
+      texts_[i] = AsKeptCell(object[names[*position]]);
+  }
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (!columns_[i].required || columns_[i].is_kept) continue;
+    const std::optional<size_t> position = positions[i];
+    if (!position.has_value()) throw MissingColumn(names, columns_[i]);
+    texts_[i] = AsCell(object[names[*position]], columns_[i]);
   }
   cells_.assign(texts_.begin(), texts_.end());
   return &cells_;
+}
+
+// An object may leave out a key that it has no value for, so a kept key need only be in one of the
+// first objects.
+void TabularReader::RequireKeptKeys() {
+  constexpr int kRowsLookedAt = 4096;
+  std::vector<Column> unseen = columns_;
+  std::erase_if(unseen, [](const Column& column) { return !column.is_kept; });
+  std::set<std::string> keys;
+  const LineReader::LookAhead ahead(lines_);
+  for (int rows = 0; !unseen.empty() && rows < kRowsLookedAt &&
+                     ahead.bytes() < LineReader::kLongestLine && !lines_.AtEnd();
+       ++rows) {
+    const std::string_view line = lines_.Next().value_or("");
+    try {
+      const Names names = KeysOf(ParseObject(line));
+      keys.insert(names.begin(), names.end());
+      const Positions positions = FindColumns(names, unseen);
+      for (ptrdiff_t i = std::ssize(unseen); i-- > 0;) {
+        if (positions[i].has_value()) unseen.erase(unseen.begin() + i);
+      }
+    } catch (const Error&) {
+      // The bad row is reported when it is read.
+      continue;
+    }
+  }
+  if (unseen.empty() || keys.empty()) return;
+  throw FileError(lines_.path(), MissingColumn({keys.begin(), keys.end()}, unseen.front()).what());
 }
 
 Names KeysOfScalars(std::string_view line) {

@@ -30,6 +30,8 @@ class TabularReader {
   using RemarkSink = absl::FunctionRef<void(Remark, int64_t line)>;
   // Like Read(), and tells `remark` of the lines that it skips, other than blank ones.
   const Cells* Read(RemarkSink remark);
+  // After Read has thrown or skipped totals: the kept cells of that row, where it has them.
+  const Cells& SkippedCells();
 
   char separator() const { return layout_.separator; }
 
@@ -39,6 +41,7 @@ class TabularReader {
   const Cells* ReadEmpty(bool is_blank_line, bool has_quotes, int64_t line, RemarkSink remark);
   const Cells& PickColumns(const TextCells& row);
   const Cells* ReadObject();
+  void RequireKeptKeys();
   bool IsComment(const TextCells& row) const;
   bool IsFilled(std::string_view line) const;
   // Whether a filled row follows. This looks ahead, which invalidates the row last read.
@@ -62,6 +65,8 @@ class TabularReader {
   // Owns the text of the cells that are not views of the file's lines.
   Names texts_;
   TextCells copied_row_;
+  // The cells of the row that Read is at, or null if it has not split one.
+  const TextCells* row_ = nullptr;
   Cells cells_;
 };
 

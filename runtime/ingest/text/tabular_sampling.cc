@@ -37,49 +37,36 @@ TabularSample EmptySample(const LineReader& lines, const TabularLayout& layout) 
     throw BadInput(sample.where, ": the table has one column. Set data.separator, or data.format ",
                    "if this is no table");
   }
-  for (std::string& name : sample.names) {
-    sample.is_named.push_back(!name.empty());
-    if (name.empty()) name = absl::StrCat("unnamed ", sample.is_named.size());
-  }
-  sample.columns.resize(layout.names.size(), ColumnSample(sample.reader_version));
+  sample.StartColumns();
   return sample;
 }
 
 }  // namespace
 
-TabularSample SampleTabularFiles(const DataFiles& files, TabularFiles settings,
-                                 const std::optional<std::string>& label_column) {
-  std::optional<TabularSample> sample;
+void SampleTextFile(const DataFiles& files, size_t file, TabularFiles& settings,
+                    const std::optional<std::string>& label_column,
+                    std::optional<TabularSample>& sample) {
   Names likely_names = label_column.has_value() ? Names{*label_column} : UsualLabelNames();
   // A number gives the label's position, and data could match it.
   std::erase_if(likely_names, [](const auto& name) { return ParsePlainNumber(name).has_value(); });
-  for (size_t file = 0; file < files.paths().size() && (!sample || sample->is_whole); ++file) {
-    const std::shared_ptr<LineReader> lines = files.Open<LineReader>(file);
-    const LineReader::LookAhead ahead(*lines);
-    std::optional<TabularReader> reader;
-    if (sample.has_value()) {
-      std::vector<Column> columns;
-      const TabularSample& first = *sample;
-      columns.reserve(first.names.size());
-      for (size_t i = 0; i < first.names.size(); ++i)
-        columns.push_back({first.names[i], "the first file", first.is_named[i]});
-      reader.emplace(*lines,
-                     settings.OptionsLikeFirst(lines->path(), file, first.has_header, first.names),
-                     columns);
-    } else if (const auto layout =
-                   GuessLayout(*lines, settings.OptionsFor(lines->path()), likely_names)) {
-      sample = EmptySample(*lines, *layout);
-      settings.KeepSpaceOf(*sample);
-      reader.emplace(*lines, *layout);
-    } else {
-      continue;
-    }
-    std::vector<size_t> places(sample->columns.size());
-    std::iota(places.begin(), places.end(), 0);
-    AddRowsAhead(*lines, *reader, FindDecimalMark(settings, *lines, *reader, places), *sample);
+  const std::shared_ptr<LineReader> lines = files.Open<LineReader>(file);
+  const LineReader::LookAhead ahead(*lines);
+  std::optional<TabularReader> reader;
+  if (sample.has_value()) {
+    reader.emplace(
+        *lines, settings.OptionsLikeFirst(lines->path(), file, sample->has_header, sample->names),
+        sample->ColumnsToRead());
+  } else if (const auto layout =
+                 GuessLayout(*lines, settings.OptionsFor(lines->path()), likely_names)) {
+    sample = EmptySample(*lines, *layout);
+    settings.KeepSpaceOf(*sample);
+    reader.emplace(*lines, *layout);
+  } else {
+    return;
   }
-  if (!sample.has_value()) throw BadInput(files.Names(), ": there are no rows");
-  return *sample;
+  std::vector<size_t> places(sample->columns.size());
+  std::iota(places.begin(), places.end(), 0);
+  AddRowsAhead(*lines, *reader, FindDecimalMark(settings, *lines, *reader, places), *sample);
 }
 
 void AddRowsAhead(LineReader& lines, TabularReader& reader, DecimalMark mark,

@@ -15,9 +15,11 @@
 
 namespace lockstep {
 
-// Samples the first rows of CSV or TSV files. `label_column` helps to find the header.
-TabularSample SampleTabularFiles(const DataFiles& files, TabularFiles settings,
-                                 const std::optional<std::string>& label_column);
+// Adds the first rows of a CSV or TSV file to `sample`. The first file with rows makes the sample,
+// and may settle the separator in `settings`. `label_column` helps to find the header.
+void SampleTextFile(const DataFiles& files, size_t file, TabularFiles& settings,
+                    const std::optional<std::string>& label_column,
+                    std::optional<TabularSample>& sample);
 
 // Adds the rows ahead to `sample` until it is full. `reader` reads from `lines`.
 void AddRowsAhead(LineReader& lines, TabularReader& reader, DecimalMark mark,

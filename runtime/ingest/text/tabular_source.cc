@@ -12,13 +12,6 @@
 namespace lockstep {
 namespace {
 
-// What a recipe says of the file that it was made from. Other files are expected to be like it.
-struct TrainingLayout {
-  Names names;
-  bool has_header;
-  DecimalMark decimal;
-};
-
 class TabularPieceReader final : public LinePieceReader {
  public:
   TabularPieceReader(const DataFiles& files, const RowSource::Piece& piece,
@@ -37,6 +30,8 @@ class TabularPieceReader final : public LinePieceReader {
   const Cells* Read(RowBuilder& rows) override {
     return reader_.Read([&](Remark remark, int64_t line) { rows.Note(remark, line); });
   }
+
+  const Cells* SkippedCells() override { return &reader_.SkippedCells(); }
 
   DecimalMark decimal_mark() const override { return mark_; }
 
@@ -70,19 +65,23 @@ class TabularSource final : public LineSource {
   const std::optional<TrainingLayout> training_;
 };
 
-}  // namespace
-
-RowFormat TabularFeatureFormat(const TabularFiles& files, const TabularRecipe& recipe,
-                               int64_t features, const LabelRule& labels) {
-  TrainingLayout training{.has_header = recipe.has_header, .decimal = recipe.decimal};
-  for (const ColumnRecipe& column : recipe.columns) training.names.push_back(column.name);
-  return {.recipe = absl::StrCat("table ", features, files.Recipe(), recipe.CacheKey(), "\n",
-                                 labels.Recipe()),
-          .source_of = SourceMaker<TabularSource>(files, training),
-          .encoder = FeatureEncoder::ForColumns(recipe, features, labels)};
+DecimalMark MarkOfTraining(const TabularFiles& files, const TrainingLayout& training) {
+  return files.decimal != DecimalMark::kUnknown ? files.decimal : training.decimal;
 }
 
-RowFormat LabelledTextFormat(const LabelledText& texts, const Vocabulary* vocabulary) {
+}  // namespace
+
+RowFormat TextTableFormat(const TabularFiles& files, const TrainingLayout& training) {
+  std::string recipe = absl::StrCat("table ", files.Recipe(), training.has_header ? "header" : "",
+                                    static_cast<int>(training.decimal));
+  for (const std::string& name : training.names)
+    absl::StrAppend(&recipe, "\n", absl::CEscape(name));
+  return {.recipe = recipe,
+          .source_of = SourceMaker<TabularSource>(files, training),
+          .decimal = MarkOfTraining(files, training)};
+}
+
+RowFormat LabelledLinesFormat(const LabelledText& texts, const Vocabulary* vocabulary) {
   return {.recipe = absl::StrCat("texts ", texts.files.Recipe(), absl::CEscape(texts.text_column),
                                  "\n", absl::CEscape(texts.label_column), "\n",
                                  CacheKeyOf(vocabulary), " ", texts.labels.Recipe()),

@@ -6,15 +6,21 @@
 
 #include "runtime/ingest/labels.h"
 #include "runtime/ingest/row_format.h"
-#include "runtime/ingest/tabular_recipe.h"
 #include "runtime/ingest/text/tabular_files.h"
 #include "runtime/ingest/tokens.h"
 
 namespace lockstep {
 
-// Rows of features from CSV or TSV. See FeatureEncoder::ForColumns.
-RowFormat TabularFeatureFormat(const TabularFiles& files, const TabularRecipe& recipe,
-                               int64_t features, const LabelRule& labels);
+// The layout of the file that a model was trained on. Other files are expected to be like it.
+struct TrainingLayout {
+  Names names;
+  bool has_header = true;
+  // The decimal mark for a file whose numbers show none.
+  DecimalMark decimal = DecimalMark::kUnknown;
+};
+
+// The part of TabularRowFormat that reads CSV and TSV.
+RowFormat TextTableFormat(const TabularFiles& files, const TrainingLayout& training);
 
 struct LabelledText {
   TabularFiles files;
@@ -23,8 +29,8 @@ struct LabelledText {
   LabelRule labels;
 };
 
-// Rows of words from one column of CSV, TSV or JSON Lines. See FeatureEncoder::ForText.
-RowFormat LabelledTextFormat(const LabelledText& texts, const Vocabulary* vocabulary);
+// The part of LabelledTextFormat that reads CSV, TSV and JSON Lines.
+RowFormat LabelledLinesFormat(const LabelledText& texts, const Vocabulary* vocabulary);
 
 }  // namespace lockstep
 

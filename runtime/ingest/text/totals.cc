@@ -13,7 +13,7 @@ namespace {
 
 bool IsWordForTotals(std::string_view cell) {
   constexpr std::string_view kWords[] = {"total", "totals", "grand total", "subtotal", "sum"};
-  // Every cell of a table comes here, and most begin with a digit.
+  // Most cells begin with a digit.
   if (cell.size() < 3 || (cell[0] > ' ' && cell[0] < 'G')) return false;
   cell = absl::StripSuffix(Trimmed(cell), ":");
   return std::ranges::any_of(kWords, [&](std::string_view word) {

@@ -258,7 +258,7 @@ TEST(CsrTest, MismatchesSayWhatIsWrong) {
   EXPECT_THAT(ErrorOf([&] { s + Floats({1, 2}, {2, 1}); }),
               HasSubstr("larger than the CSR operand's"));
   EXPECT_THAT(ErrorOf([&] { s + Cast(s, DType::kFloat64); }), HasSubstr("differ in type"));
-  EXPECT_THAT(ErrorOf([&] { s + ToRowSparse(s); }), HasSubstr("not row-sparse"));
+  EXPECT_THAT(ErrorOf([&] { s + ToRowSparse(s); }), HasSubstr("cannot mix CSR and row-sparse"));
   EXPECT_THAT(ErrorOf([&] { Equal(s, s); }), HasSubstr("two implicit zeros do not give zero"));
   EXPECT_THAT(ErrorOf([&] { 1 / s; }), HasSubstr("divide by its implicit zeros"));
   EXPECT_THAT(ErrorOf([&] { Exp(s); }), HasSubstr("see ToDense"));

@@ -7,9 +7,10 @@
 #include <numeric>
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "nlohmann/json.hpp"
 #include "runtime/ingest/row_cache.h"
-#include "runtime/ingest/text/tabular_sampling.h"
-#include "runtime/ingest/text/tabular_source.h"
+#include "runtime/job/saved_schema.h"
+#include "runtime/job/table_encoding.h"
 #include "tests/runtime/ingest/memory_source.h"
 #include "tests/runtime/ingest/shared_folder.h"
 
@@ -84,36 +85,53 @@ class RowSourceTest : public SharedFolderTest {
     EXPECT_THAT(streamed, testing::ElementsAreArray(expected->words()));
   }
 
-  TabularRecipe TypedRecipe(ColumnKind numbers) const {
-    const size_t width = table_.names.size();
-    TabularSample sample{.names = table_.names,
-                         .is_named = std::vector(width, true),
-                         .columns = std::vector<ColumnSample>(width)};
-    for (const Cells& row : table_.rows) sample.AddRow(row, DecimalMark::kUnknown);
-    return MakeRecipe(sample, {.categorical = {"size"}, .numbers = numbers});
+  // The schema that all ranks fit to `files` together, as model.json has it.
+  std::string SchemaOf(const DataFiles& files, const RowFormat& format, int64_t piece_bytes) const {
+    const TableSummary summary = Summarize(TestWorld().communicator(), files, format,
+                                           {table_.names, kinds_}, {.piece_bytes = piece_bytes});
+    EXPECT_EQ(summary.rows, kRows);
+    nlohmann::ordered_json saved;
+    SaveSchema(FitSchema(table_.names, kinds_, summary, {}), saved);
+    return saved.dump();
   }
 
-  RowFormat Features(ColumnKind numbers, LabelKind labels) const {
-    return TabularFeatureFormat({}, TypedRecipe(numbers), 1 << 20, {labels});
+  RowFormat Features(NumberViews numbers, LabelKind labels) const {
+    RowFormat format = TabularRowFormat({}, {table_.names});
+    const TableSummary summary = Summarize(LoneWorld().communicator(), memory_, InMemory(format),
+                                           {table_.names, kinds_}, {});
+    table_.opened = 0;
+    const auto schema =
+        std::make_shared<Schema>(FitSchema(table_.names, kinds_, summary, {numbers}));
+    format.encoder = FeatureEncoder::ForColumns(
+        MakeSchemaEncoder(IndexSchema(schema), {schema->CountFeatures()}), {labels});
+    return format;
   }
 
   TypedTable table_{{"price", "count", "user_id", "city", "size", "note", "label"}};
+  const ChosenKinds kinds_ = {ColumnKind::kNumeric, {}, {}, {}, ColumnKind::kCategorical, {},
+                              ColumnKind::kLabel};
   std::string csv_ = absl::StrJoin(table_.names, ",") + "\n";
   const DataFiles memory_{{"memory"}};
   int caches_ = 0;
 };
 
-TEST_F(RowSourceTest, TypedCellsGiveTheRecipeOfTheirCsv) {
-  const TabularSample sample = SampleTabularFiles(DataFiles({Write("data.csv", csv_)}), {}, {});
-  const TabularRecipe typed = TypedRecipe(ColumnKind::kBucketed);
-  EXPECT_EQ(typed.Summary(), "4 categorical, 2 bucketed, label \"label\"");
-  EXPECT_EQ(typed.CacheKey(), MakeRecipe(sample, {.categorical = {"size"}}).CacheKey());
+TEST_F(RowSourceTest, TypedCellsGiveTheSchemaOfTheirCsvInAnyPieces) {
+  const RowFormat format = TabularRowFormat({}, {table_.names});
+  const DataFiles csv({Write("data.csv", csv_)});
+  const std::string expected = SchemaOf(csv, format, 1 << 30);
+  EXPECT_THAT(expected, HasSubstr(R"("values":["Roma","Zürich"])"));
+  ForEachCpuSetting([&] {
+    EXPECT_EQ(SchemaOf(memory_, InMemory(format), 1), expected);
+    // Some of these pieces start inside a quoted cell.
+    for (const int64_t bytes : {8000, 9000, 10000, 11000})
+      EXPECT_EQ(SchemaOf(csv, format, bytes), expected);
+  });
 }
 
 TEST_F(RowSourceTest, TypedCellsGiveTheFeaturesOfTheirCsv) {
-  ExpectTheRowsOfTheCsv(Features(ColumnKind::kBucketed, LabelKind::kClass));
-  ExpectTheRowsOfTheCsv(Features(ColumnKind::kScaled, LabelKind::kValue));
-  ExpectTheRowsOfTheCsv(Features(ColumnKind::kScaled, LabelKind::kIgnored));
+  ExpectTheRowsOfTheCsv(Features(NumberViews::kAuto, LabelKind::kClass));
+  ExpectTheRowsOfTheCsv(Features(NumberViews::kScaled, LabelKind::kValue));
+  ExpectTheRowsOfTheCsv(Features(NumberViews::kScaled, LabelKind::kIgnored));
 }
 
 TEST_F(RowSourceTest, TypedCellsGiveTheTokensOfTheirCsv) {
@@ -121,7 +139,7 @@ TEST_F(RowSourceTest, TypedCellsGiveTheTokensOfTheirCsv) {
 }
 
 TEST_F(RowSourceTest, RanksShareThePiecesAndEachIsReadOnce) {
-  Load(memory_, InMemory(Features(ColumnKind::kBucketed, LabelKind::kClass)));
+  Load(memory_, InMemory(Features(NumberViews::kAuto, LabelKind::kClass)));
   const auto opened = AllGatherStructs<int64_t>(TestWorld().communicator(), {table_.opened.load()});
   EXPECT_THAT(opened, testing::Each(testing::Gt(0)));
   // One thread alone reads the file as one piece.
@@ -130,7 +148,7 @@ TEST_F(RowSourceTest, RanksShareThePiecesAndEachIsReadOnce) {
 }
 
 TEST_F(RowSourceTest, ABadRowIsNamedByItsNumberWhicheverPieceHasIt) {
-  RowFormat format = InMemory(Features(ColumnKind::kScaled, LabelKind::kValue));
+  RowFormat format = InMemory(Features(NumberViews::kScaled, LabelKind::kValue));
   table_.rows[332][0] = 1e39;
   table_.rows[450].back() = {};
   ForEachCpuSetting([&] {

@@ -1,62 +1,21 @@
-#include <bit>
 #include <random>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "runtime/ingest/text/tabular_sampling.h"
-#include "runtime/ingest/text/tabular_source.h"
-#include "tests/support/support.h"
+#include "runtime/job/model_store.h"
+#include "tests/runtime/ingest/table_fixture.h"
 
 namespace lockstep {
 namespace {
 
 using testing::HasSubstr;
 
-class TabularTest : public testing::Test {
+// Numbers are read as they stand, so that the rows show what the cells were taken for.
+class TabularTest : public TableFixture {
  protected:
-  DataFiles Write(const Names& contents) const {
-    Files files;
-    for (const std::string& one : contents)
-      files.push_back(folder_.Write(absl::StrCat("t", files.size()), one));
-    return DataFiles(files, encoding_);
-  }
-
-  // Returns the summary, or the error.
-  std::string Fit(const Names& contents) {
-    const std::string error = ErrorOf([&] {
-      recipe_ = MakeRecipe(SampleTabularFiles(Write(contents), files_, choices_.label), choices_);
-    });
-    return error == "no error" ? recipe_.Summary() : error;
-  }
-
-  // By the recipe in hand: the rows as "label id:value ...|...", or the error.
-  std::string Read(const Names& contents, LabelKind labels = LabelKind::kClass) const {
-    Names rows;
-    const std::string error = ErrorOf([&] {
-      StreamRows(Write(contents), TabularFeatureFormat(files_, recipe_, 1 << 20, {labels}),
-                 [&](const RowBuilder& builder) {
-                   for (int64_t i = 0; i < builder.size(); ++i) {
-                     const Row row = builder.chunk()[i];
-                     rows.push_back(labels == LabelKind::kIgnored
-                                        ? "?"
-                                        : builder.summary().labels[row.label].name);
-                     for (size_t at = 0; at < row.ids.size(); ++at) {
-                       absl::StrAppend(&rows.back(), " ", row.ids[at]);
-                       if (at < row.values.size())
-                         absl::StrAppend(&rows.back(), ":", std::bit_cast<float>(row.values[at]));
-                     }
-                   }
-                 });
-    });
-    return error == "no error" ? absl::StrJoin(rows, "|") : error;
-  }
-
-  std::string FitAndRead(const Names& contents) {
-    const std::string summary = Fit(contents);
-    return absl::StrContains(summary, ": ") ? summary : Read(contents);
-  }
+  TabularTest() { choices_.numbers = NumberViews::kRaw; }
 
   // A label, 3 counts and 4 hexadecimal ids, some of them empty.
   static std::string RawLog() {
@@ -81,26 +40,24 @@ class TabularTest : public testing::Test {
   static constexpr const char* kClean =
       "price,città,label\n1.5,Roma,1\n2.125,\"a, \"\"b\"\"\nc\",0\n,Zürich,1\n-3,,0\n";
 
-  ScratchFolder folder_;
-  std::string encoding_;
-  TabularFiles files_;
-  ColumnChoices choices_{.numbers = ColumnKind::kScaled};
-  TabularRecipe recipe_;
+  TabularFiles& files_ = options_.tables;
+  std::string& encoding_ = options_.encoding;
 };
 
 // Saved models depend on these. They are from the functions of tools/golden/table_models.py.
-TEST_F(TabularTest, TheHashesNeverChange) {
-  recipe_ = {.columns = {{"Site", ColumnKind::kCategorical},
-                         {"n", ColumnKind::kBucketed, {1, 5}},
-                         {"label", ColumnKind::kLabel}}};
+TEST_F(TabularTest, TheHashesOfVersion1NeverChange) {
+  Settings saved = ReadDescription(folder_.Write("model.json", R"({"format_version": 1, "recipe": [
+      {"name": "Site", "kind": "categorical"}, {"name": "n", "kind": "bucketed", "edges": [1, 5]},
+      {"name": "label", "kind": "label"}]})"));
+  features_ = 1 << 20;
+  table_ = std::make_unique<TableEncoding>(saved, features_);
   EXPECT_EQ(Read({"site,n,label\n68fd1e64,5,1\nZürich,-0.75,0\n,,0\n"}),
             "1 199219 828842|0 4685 565924|0 203652 736181");
 }
 
 TEST_F(TabularTest, FilesAsPeopleSaveThemGiveTheRowsOfTheCleanOne) {
   const std::string expected = FitAndRead({kClean});
-  EXPECT_THAT(expected, testing::MatchesRegex(
-                            "1 0:1.5 [0-9]+\\|0 0:2.125 [0-9]+\\|1 [0-9]+\\|0 0:-3 [0-9]+"));
+  EXPECT_EQ(expected, "1 0:1.5 3|0 0:2.125 5|1 1 4|0 0:-3 2");
   for (const Names& saved : std::vector<Names>{
            {"\xEF\xBB\xBF" + absl::StrReplaceAll(kClean, {{"\n", "\r\n"}})},
            {"PRICE;CITTÀ;Label\n1,5;Roma;1\n2,125;\"a, \"\"b\"\"\nc\";0\nNA;Zürich;1,0\n-3;;0"},
@@ -133,8 +90,7 @@ TEST_F(TabularTest, AnotherEncodingIsNamedByAKey) {
 
 TEST_F(TabularTest, ARawLogNeedsNoKeysAndPredictsWithOrWithoutItsLabel) {
   const std::string log = RawLog();
-  choices_.numbers = ColumnKind::kBucketed;
-  EXPECT_EQ(Fit({log}), R"(4 categorical, 3 bucketed, label "1")");
+  EXPECT_EQ(Fit({log}), R"(4 categorical, 3 numeric, label "1")");
   const std::string rows = Read({log});
   EXPECT_EQ(std::ranges::count(rows, '|'), 199);
   EXPECT_EQ(FitAndRead({"Clicks of day 1\n\n" + absl::StrReplaceAll(log, {{"\t", ";"}})}), rows);
@@ -155,15 +111,15 @@ TEST_F(TabularTest, KindsFollowTheCellsAndTheNames) {
   const auto kinds = [&] {
     std::string summary = Fit({csv});
     if (absl::StrContains(summary, ": ")) return summary;
-    return absl::StrJoin(recipe_.columns, " ",
+    return absl::StrJoin(schema().columns, " ",
                          [](auto* out, auto& column) { *out += NameOf(column.kind); });
   };
-  EXPECT_EQ(kinds(), "ignored categorical categorical scaled categorical scaled label");
+  EXPECT_EQ(kinds(), "ignored ignored categorical numeric categorical numeric label");
   choices_ = {
       .label = "Paid", .categorical = {"*"}, .numeric = {"3", "SIZE"}, .ignored = {"click"}};
-  EXPECT_EQ(kinds(), "categorical categorical bucketed bucketed categorical label ignored");
+  EXPECT_EQ(kinds(), "categorical categorical numeric numeric categorical label ignored");
   choices_ = {.ignored = {"zip..4"}};
-  EXPECT_EQ(kinds(), "ignored ignored ignored ignored categorical bucketed label");
+  EXPECT_EQ(kinds(), "ignored ignored ignored ignored categorical numeric label");
   choices_ = {.categorical = {"size"}, .numeric = {"4"}};
   EXPECT_THAT(kinds(),
               HasSubstr("t0:1: the column \"size\" is in both data.categorical and data.numeric"));
@@ -182,8 +138,8 @@ TEST_F(TabularTest, WhatIsAmbiguousNamesTheKeyThatSettlesIt) {
            {"a;label\n7;0\n1,234;1\n", "t0:3: \"1,234\" may be 1.234 or 1234; set data.decimal"},
            {"a;label\n898;0\n1.679;1\n", "t0:3: \"1.679\" may be 1679 or 1.679; set data.decimal"},
            {"PK\3\4a,label\n", "t0: the file is a zip archive"},
-           {"a,label\n1,0\n2,1\n3o,1\n4,0\n",
-            "t0:4: \"3o\" in column \"a\" is not a finite number; if the"},
+           {"a,label\n01/02/2024,0\n03/04/2024,1\n",
+            "in column \"a\" shows whether the day or the month comes first; set data.date_order"},
            {"a,label\n1,0\n2\n3,1\n", "t0:3: the row has 1 cell and the header has 2"},
            {"a,label\n1,0\n2,\n", "t0:3: the row has no label"},
            {"a,A,a,label\n1,2,3,0\n", "t0:1: 2 columns are named \"a\""},
@@ -218,12 +174,6 @@ TEST_F(TabularTest, ARowReadsTheSameWhateverRowsAreBesideIt) {
 TEST_F(TabularTest, ASpreadsheetsBooleansAndNegativesAreThoseOfTheCleanFile) {
   EXPECT_EQ(FitAndRead({"new,sum,label\nTRUE,(1.5),1\nFALSE,2.5-,0\n"}),
             FitAndRead({"new,sum,label\nTrue,-1.5,1\nfalse,-2.5,0\n"}));
-}
-
-TEST_F(TabularTest, AClickLogsNumberedCodesAreCategories) {
-  choices_.numbers = ColumnKind::kBucketed;
-  EXPECT_EQ(Fit({"click,C14,I1\n0,15706,3\n1,18993,4\n"}),
-            "1 categorical, 1 bucketed, label \"click\"");
 }
 
 TEST_F(TabularTest, AHeaderThatMovesColumnsIsNotReadByPosition) {
@@ -306,7 +256,7 @@ TEST_F(TabularTest, TheWidestTableIsReadAndOneMoreColumnIsRefused) {
     }
     return absl::StrCat(header, "label\n", zeros, "0\n", header, "label\n", zeros, "1\n");
   };
-  EXPECT_EQ(Fit({table(kMostColumns)}), "99999 scaled, label \"label\"");
+  EXPECT_EQ(Fit({table(kMostColumns)}), "99999 numeric, label \"label\"");
   EXPECT_THAT(Fit({table(kMostColumns + 1)}), HasSubstr("t0:1: the table has more than the limit"));
 }
 

@@ -1,0 +1,4 @@
+{
+  global: LockstepParquetApi1;
+  local: *;
+};

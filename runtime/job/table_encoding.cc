@@ -1,0 +1,253 @@
+#include "runtime/job/table_encoding.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "nlohmann/json.hpp"
+#include "runtime/job/saved_schema.h"
+
+namespace lockstep {
+namespace {
+
+SummaryRequest RequestFor(const TabularSample& sample, const DataOptions& options,
+                          const ColumnChoices& choices) {
+  SummaryRequest request{sample.names, ChooseKinds(sample, choices), options.day_order};
+  if (choices.label.has_value()) {
+    const size_t label = FindLabel(sample, choices);
+    if (request.kinds[label] == ColumnKind::kWeight)
+      throw BadInput(sample.where, ": data.weight_column names the label");
+    request.kinds[label].reset();
+    if (options.skips_bad_rows) request.needed = label;
+  }
+  if (choices.valid_by.has_value())
+    request.hold_out = {.column = FindChosenColumn(sample, *choices.valid_by, "data.valid_by")};
+  return request;
+}
+
+TableSummary SummarizeAs(const Survey& survey, const DataOptions& options,
+                         const TrainingLayout& layout, const SummaryRequest& request) {
+  RowFormat format = TabularRowFormat(options.tables, layout);
+  format.skips_bad_rows = options.skips_bad_rows;
+  return Summarize(survey.communicator, survey.files, format, request, survey.cache);
+}
+
+// Calls `action`, and puts the files' names before its error.
+template <typename Action>
+auto InFiles(const DataFiles& files, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw BadInput(files.Names(), ": ", error.what());
+  }
+}
+
+// Gives the column `name` a `kind` that is no feature, which the column that had it loses.
+template <typename Columns, typename Kind>
+void Reassign(Columns& columns, const std::string& name, Kind kind, const char* key) {
+  Names names;
+  for (auto& column : columns) {
+    names.push_back(column.name);
+    if (column.kind == kind) column.kind = Kind::kIgnored;
+  }
+  const std::optional<size_t> known = ColumnFinder(names).Find(name);
+  auto& column = known.has_value() ? columns[*known] : columns.emplace_back(name);
+  if (column.kind != Kind::kIgnored) {
+    throw BadInput(key, " names ", Quoted(name),
+                   ", which the model of train.init_from reads as a feature or as its label");
+  }
+  column.kind = kind;
+}
+
+template <typename Columns>
+Names NamesOfColumns(const Columns& columns) {
+  Names names;
+  for (const auto& column : columns) names.push_back(column.name);
+  return names;
+}
+
+}  // namespace
+
+ColumnChoices ReadColumnChoices(Settings& settings) {
+  const auto list = [&](const char* key) { return settings.Words(key).value_or(Names()); };
+  return {.label = settings.Word("data.label_column"),
+          .weight = settings.Word("data.weight_column"),
+          .valid_by = settings.Word("data.valid_by"),
+          .categorical = list("data.categorical"),
+          .numeric = list("data.numeric"),
+          .lists = list("data.lists"),
+          .dates = list("data.dates"),
+          .ignored = list("data.ignore"),
+          .numbers = static_cast<NumberViews>(
+              settings.Choice("data.numbers", {"auto", "bucketed", "scaled", "raw"}).value_or(0))};
+}
+
+TrainingLayout LayoutOf(const TabularSample& sample) {
+  TrainingLayout layout{sample.names, sample.has_header};
+  for (const ColumnSample& column : sample.columns) {
+    if (layout.decimal == DecimalMark::kUnknown && column.IsNumeric())
+      layout.decimal = column.mark();
+  }
+  return layout;
+}
+
+TableSummary SummarizeTable(const Survey& survey, const DataOptions& options,
+                            const TabularSample& sample, const ColumnChoices& choices) {
+  return SummarizeAs(survey, options, LayoutOf(sample), RequestFor(sample, options, choices));
+}
+
+TableEncoding::TableEncoding(const Survey& survey, DataOptions& options,
+                             const ColumnChoices& choices, const SchemaOptions& sizes) {
+  const TabularSample sample = SampleTabularFiles(survey.files, options.tables, choices.label);
+  options.tables.KeepSpaceOf(sample);
+  layout_ = LayoutOf(sample);
+  const size_t label = FindLabel(sample, choices);
+  ColumnChoices settled = choices;
+  settled.label = sample.names[label];
+  SummaryRequest request = RequestFor(sample, options, settled);
+  const TableSummary summary = SummarizeTrainingRows(survey, options, request);
+  label_moments_ = MomentsOf(summary.columns[label].numbers.Sorted(), -INFINITY, INFINITY);
+  request.kinds[label] = ColumnKind::kLabel;
+  Schema schema =
+      InFiles(survey.files, [&] { return FitSchema(sample.names, request.kinds, summary, sizes); });
+  if (options.day_order != DayOrder::kUnknown) schema.day_order = options.day_order;
+  Adopt(std::move(schema));
+}
+
+bool TableEncoding::IsIn(const Settings& saved) {
+  return saved.Has("model.schema") || saved.Has("model.recipe");
+}
+
+TableEncoding::TableEncoding(Settings& saved, int64_t features)
+    : layout_{.has_header = saved.Boolean("model.recipe_has_header").value_or(true)} {
+  if (const std::optional<size_t> mark = saved.Choice("model.recipe_decimal", {".", ","}))
+    layout_.decimal = *mark == 0 ? DecimalMark::kPoint : DecimalMark::kComma;
+  if (saved.Has("model.schema")) {
+    schema_ = std::make_shared<Schema>(LoadSchema(saved));
+    index_ = IndexSchema(schema_);
+    layout_.names = NamesOfColumns(schema_->columns);
+  } else {
+    recipe_ = LoadRecipe(saved, features);
+    layout_.names = NamesOfColumns(recipe_.columns);
+  }
+}
+
+void TableEncoding::Adopt(Schema schema) {
+  schema_ = std::make_shared<Schema>(std::move(schema));
+  index_ = IndexSchema(schema_);
+  nlohmann::ordered_json saved;
+  SaveSchema(*schema_, saved);
+  checksum_ = Checksum().Add(saved.dump()).value();
+}
+
+TableSummary TableEncoding::SummarizeTrainingRows(const Survey& survey, const DataOptions& options,
+                                                  SummaryRequest request) {
+  TableSummary summary = SummarizeAs(survey, options, layout_, request);
+  if (!request.hold_out.has_value() || summary.rows == 0) return summary;
+  const size_t column = request.hold_out->column;
+  request.hold_out = hold_out_ = InFiles(survey.files, [&] {
+    return FitHoldOutRule(request.names[column], column, summary, survey.valid_fraction);
+  });
+  Survey second = survey;
+  if (!second.cache.name.empty()) second.cache.name += "-kept";
+  return SummarizeAs(second, options, layout_, request);
+}
+
+void TableEncoding::Extend(const Survey& survey, const DataOptions& options,
+                           const ColumnChoices& choices, bool has_new_label, int64_t most_hashed) {
+  const auto name_in_files = [&](const std::string& choice, const char* key) {
+    const TabularSample sample = SampleTabularFiles(survey.files, options.tables, choices.label);
+    return sample.names[FindChosenColumn(sample, choice, key)];
+  };
+  const auto reassign = [&](auto& columns, const std::string& choice, auto kind, const char* key) {
+    const std::string name = name_in_files(choice, key);
+    InFiles(survey.files, [&] { Reassign(columns, name, kind, key); });
+    layout_.names = NamesOfColumns(columns);
+  };
+  const std::optional<std::string> label = has_new_label ? choices.label : std::nullopt;
+  if (schema_ == nullptr) {
+    if (choices.weight.has_value() || choices.valid_by.has_value()) {
+      throw BadInput(
+          "data.weight_column and data.valid_by cannot be used with train.init_from a "
+          "model of format version 1");
+    }
+    if (label.has_value())
+      reassign(recipe_.columns, *label, HashedRecipe::Kind::kLabel, "data.label_column");
+    return;
+  }
+
+  Schema schema = *schema_;
+  for (ColumnSchema& column : schema.columns) {
+    if (column.kind == ColumnKind::kWeight) column.kind = ColumnKind::kIgnored;
+  }
+  if (label.has_value()) reassign(schema.columns, *label, ColumnKind::kLabel, "data.label_column");
+  if (choices.weight.has_value())
+    reassign(schema.columns, *choices.weight, ColumnKind::kWeight, "data.weight_column");
+  std::optional<HoldOutRule> hold_out;
+  if (choices.valid_by.has_value()) {
+    const std::string name = name_in_files(*choices.valid_by, "data.valid_by");
+    hold_out = {.column = ColumnFinder(layout_.names).Find(name).value_or(schema.columns.size())};
+    if (hold_out->column == schema.columns.size())
+      layout_.names.push_back(schema.columns.emplace_back(name).name);
+  }
+  const SummaryRequest request{layout_.names, KindsToSummarize(schema), options.day_order,
+                               schema.day_order, hold_out};
+  AddNewCategories(SummarizeTrainingRows(survey, options, request), most_hashed, schema);
+  Adopt(std::move(schema));
+}
+
+void TableEncoding::RequireMadeBy(const DataFiles& files, const DataOptions& options,
+                                  const ColumnChoices& choices) const {
+  using Kind = HashedRecipe::Kind;
+  const TabularSample sample = SampleTabularFiles(files, options.tables, choices.label);
+  ChosenKinds chosen = ChooseKinds(sample, choices);
+  chosen[FindLabel(sample, choices)] = ColumnKind::kLabel;
+  for (size_t i = 0; i < std::min(chosen.size(), recipe_.columns.size()); ++i) {
+    constexpr ColumnKind kByOldKind[] = {ColumnKind::kCategorical, ColumnKind::kNumeric,
+                                         ColumnKind::kNumeric, ColumnKind::kLabel,
+                                         ColumnKind::kIgnored};
+    const Kind old = recipe_.columns[i].kind;
+    if (!chosen[i].has_value() || chosen[i] == kByOldKind[static_cast<int>(old)]) continue;
+    throw BadInput("cannot resume: the run reads the column ", Quoted(sample.names[i]), " as ",
+                   HashedRecipe::kKindNames[static_cast<int>(old)],
+                   ", and the job does not. Undo the change, or pass --fresh to start over");
+  }
+}
+
+RowFormat TableEncoding::Format(const DataOptions& options, int64_t features,
+                                const LabelRule& labels, bool is_training) const {
+  RowFormat format = TabularRowFormat(options.tables, layout_);
+  absl::StrAppend(&format.recipe, "\n", features, " ", labels.Recipe(), "\n");
+  if (schema_ == nullptr) {
+    nlohmann::ordered_json saved;
+    SaveRecipe(recipe_, saved);
+    format.recipe += saved.dump();
+    format.encoder = FeatureEncoder::ForColumns(recipe_.Encoder(features), labels);
+    return format;
+  }
+  const EncodingOptions encoding{.features = features,
+                                 .with_weights = labels.kind != LabelKind::kIgnored,
+                                 .is_training = is_training,
+                                 .day_order = options.day_order,
+                                 .hold_out = is_training ? hold_out_ : std::nullopt};
+  absl::StrAppendFormat(&format.recipe, "%08x %d %d", checksum_, is_training,
+                        static_cast<int>(options.day_order));
+  if (const std::optional<HoldOutRule>& rule = encoding.hold_out)
+    absl::StrAppendFormat(&format.recipe, " %d %a", rule->column, rule->threshold);
+  format.encoder = FeatureEncoder::ForColumns(MakeSchemaEncoder(index_, encoding), labels);
+  format.notes_on = [schema = schema_](const DataFiles& files, const RowSummary& summary) {
+    return DescribeMisfits(*schema, files, summary);
+  };
+  return format;
+}
+
+std::vector<Scaling> TableEncoding::Scalings() const { return recipe_.Scalings(); }
+
+void TableEncoding::Describe(nlohmann::ordered_json& description) const {
+  description["recipe_has_header"] = layout_.has_header;
+  if (layout_.decimal != DecimalMark::kUnknown)
+    description["recipe_decimal"] = layout_.decimal == DecimalMark::kPoint ? "." : ",";
+  schema_ != nullptr ? SaveSchema(*schema_, description) : SaveRecipe(recipe_, description);
+}
+
+}  // namespace lockstep
