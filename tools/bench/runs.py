@@ -1,4 +1,4 @@
-"""Runs Lockstep or PyTorch on a workload, and reads their figures."""
+"""Runs Lockstep or a peer on a workload, and reads their figures."""
 
 import json
 import os
@@ -10,6 +10,20 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
+LIBRARY, HAND_TUNED, PLAIN = "Library", "Hand-tuned", "Plain DDP"
+
+
+def with_compiled(*variants: str) -> list[str]:
+    return [variant + suffix for variant in variants for suffix in ("", "-compiled")]
+
+
+TORCHREC = with_compiled("torchrec")
+
+
+def markdown(rows: list[list[str]]) -> str:
+    """A table whose headings are the first row."""
+    headings, *lines = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([headings, "|---" * len(rows[0]) + "|", *lines])
 
 
 def records(job: Path, event: str) -> list[dict[str, Any]]:
@@ -24,8 +38,8 @@ class Setup:
     ranks: int
     threads: int
 
-    def run(self, command: list[str]) -> str:
-        environment = os.environ | {"OMP_NUM_THREADS": str(self.threads)}
+    def run(self, command: list[str], variables: dict[str, str] | None = None) -> str:
+        environment = os.environ | {"OMP_NUM_THREADS": str(self.threads)} | (variables or {})
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
@@ -49,23 +63,63 @@ class Setup:
         lines = self.run([str(self.lockstep), "run", "-n", str(self.ranks), "--", *probe])
         return max(map(int, lines.split()))
 
-    def torchrun(self, script: str, arguments: list[str]) -> str:
-        launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
-        ranks = f"--nproc-per-node={self.ranks}"
-        return self.run([*launcher, ranks, str(HERE / script), *arguments])
+    def peer_variables(self) -> dict[str, str]:
+        """The settings that speed PyTorch up on a CPU. Lockstep runs with none of them."""
+        if self.device != "cpu":
+            return {}
+        # Unless SLEEF is loaded, torch.compile's probe for vector instructions fails.
+        libraries = [Path(sys.prefix, "lib", f"lib{n}.so") for n in ("tcmalloc_minimal", "sleef")]
+        for library in libraries:
+            if not library.exists():
+                sys.exit(f"The peers would be slower without {library}. Run tools/compare.")
+        variables = {
+            "LD_PRELOAD": ":".join(map(str, libraries)),
+            "THP_MEM_ALLOC_ENABLE": "1",
+            "GLOO_SOCKET_IFNAME": "lo",
+        }
+        for compiler in Path(sys.prefix, "bin").glob("*-conda-linux-gnu-g++"):
+            variables["CXX"] = str(compiler)
+        # Several ranks would all bind their first thread to the same core.
+        if self.ranks == 1:
+            variables |= {"OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"}
+        return variables
 
-    def torch_speed(self, workload: str, variant: str) -> float:
-        printed = self.torchrun("torch_peer.py", [workload, self.device, variant])
-        return float(json.loads(printed)["samples_per_s"])
+    def run_peer(self, script: str, *arguments: str) -> str:
+        # One rank needs no torchrun, which OpenMP might bind to one core and its child with it.
+        launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
+        launcher = [*launcher, f"--nproc-per-node={self.ranks}"] if self.ranks > 1 else []
+        command = [sys.executable, *launcher, str(HERE / script), *arguments]
+        return self.run(command, self.peer_variables())
 
-    def fastest_variant(self, workload: str) -> str:
-        return max(self.torch_variants(workload), key=lambda name: self.torch_speed(workload, name))
+    def peer_figures(self, workload: str, variant: str, *flags: str) -> dict[str, Any]:
+        printed = self.run_peer("torch_peer.py", workload, self.device, variant, *flags)
+        figures: dict[str, Any] = json.loads(printed.splitlines()[-1])
+        return figures
 
-    def torch_variants(self, workload: str) -> list[str]:
+    def peer_speed(self, workload: str, variant: str) -> float:
+        speed = float(self.peer_figures(workload, variant)["samples_per_s"])
+        where = f"{workload}, {self.ranks} x {self.threads}"
+        print(f"  {where}, {variant}: {speed:,.0f} samples/s", file=sys.stderr)
+        return speed
+
+    def fastest(self, workload: str, variants: list[str]) -> str:
+        if len(variants) == 1:
+            return variants[0]
+        return max(variants, key=lambda variant: self.peer_speed(workload, variant))
+
+    def peers(self, workload: str) -> dict[str, list[str]]:
+        """The variants of each peer that can run the workload here. Plain DDP comes last."""
         if workload == "resnet":
-            return ["channels_last", "dense"]
-        # DDP refuses sparse gradients over NCCL.
+            return {PLAIN: ["channels_last", "dense"]}
         if self.device == "cuda" and self.ranks > 1:
-            return ["dense"]
-        bucketed = ["bucketed"] if (workload, self.device) == ("text", "cpu") else []
-        return ["sparse", "dense", *bucketed]
+            # DDP refuses sparse gradients over NCCL.
+            return {PLAIN: ["dense"]}
+        if self.device == "cuda":
+            return {HAND_TUNED: ["graph"], PLAIN: ["sparse", "dense"]}
+        if workload == "text":
+            return {PLAIN: ["sparse", "dense", "bucketed"]}
+        return {
+            LIBRARY: TORCHREC if self.ranks > 1 else with_compiled("fbgemm", "fbgemm_joined"),
+            HAND_TUNED: with_compiled("sorted"),
+            PLAIN: ["sparse", "dense"],
+        }

@@ -1,4 +1,4 @@
-"""How the workloads scale: on one host beside PyTorch DDP, and over a slow link."""
+"""How the workloads scale: on one host beside the peers, and over a slow link."""
 
 import json
 import statistics
@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runs import HERE, Setup
+from runs import HERE, LIBRARY, TORCHREC, Setup, markdown
 from workloads import CLICK, IMAGES, TEXT, Workload
 
 TWO_HOSTS = str(HERE.parent.parent / "tests/support/two-hosts")
@@ -46,23 +46,35 @@ def machine_limit(setup: Setup, job: Path, repeats: int) -> float:
         )
 
 
+def peer_rows(setup: Setup, workload: str, repeats: int) -> list[list[str]]:
+    """Each peer's fastest variant on one rank and on several, and the efficiency between them."""
+    alone, rows = replace(setup, ranks=1), []
+    for peer, variants in setup.peers(workload).items():
+        # Bare FBGEMM is faster on one rank, and as the base would understate TorchRec's efficiency.
+        on_one = TORCHREC if peer == LIBRARY else alone.peers(workload)[peer]
+        runs = [
+            (alone, alone.fastest(workload, on_one)),
+            (setup, setup.fastest(workload, variants)),
+        ]
+        turns = [[each.peer_speed(workload, best) for each, best in runs] for _ in range(repeats)]
+        one, many = (statistics.median(speeds) for speeds in zip(*turns, strict=True))
+        speeds = [f"{one:,.0f} ({runs[0][1]})", f"{many:,.0f} ({runs[1][1]})"]
+        rows.append([workload, peer, *speeds, f"{many / setup.ranks / one:.2f}"])
+    return rows
+
+
 def print_scaling(setup: Setup, repeats: int) -> None:
-    alone = replace(setup, ranks=1)
-    print(f"| Job | 1 rank | {setup.ranks} ranks | Efficiency | Bottleneck |", end=" ")
-    print(f"Separate jobs | DDP: 1 rank | {setup.ranks} ranks | Efficiency |\n" + "|---" * 9 + "|")
+    figures = ["1 rank", f"{setup.ranks} ranks", "Efficiency"]
+    ours = [["Job", *figures, "Bottleneck", "Separate jobs"]]
+    theirs = [["Job", "Peer", *figures]]
     with tempfile.TemporaryDirectory() as folder:
         for name, job in write_jobs(folder, setup.device).items():
             one, many = sweep(setup, job, f"--repeats={repeats}")["measured"]
             limit = f"{machine_limit(setup, job, repeats):.2f}" if setup.device == "cpu" else ""
-            peers = [(each, each.fastest_variant(name)) for each in (alone, setup)]
-            turns = [[each.torch_speed(name, best) for each, best in peers] for _ in range(repeats)]
-            first, last = (statistics.median(speeds) for speeds in zip(*turns, strict=True))
-            print(
-                f"| {name} | {one['samples_per_s']:,.0f} | {many['samples_per_s']:,.0f} |",
-                f"{many['efficiency']:.2f} | {many['bottleneck']} | {limit} |",
-                f"{first:,.0f} | {last:,.0f} | {last / setup.ranks / first:.2f} |",
-                flush=True,
-            )
+            speeds = [f"{point['samples_per_s']:,.0f}" for point in (one, many)]
+            ours.append([name, *speeds, f"{many['efficiency']:.2f}", many["bottleneck"], limit])
+            theirs += peer_rows(setup, name, repeats)
+    print(markdown(ours), markdown(theirs), sep="\n\n")
 
 
 def print_network(setup: Setup, repeats: int) -> None:

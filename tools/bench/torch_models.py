@@ -35,6 +35,24 @@ class FactorizationMachine(nn.Module):  # type: ignore[misc]
         return functional.binary_cross_entropy_with_logits(logits, labels)
 
 
+class PooledMachine(nn.Module):  # type: ignore[misc]
+    """The dense part of a factorization machine, for the peers that pool its rows themselves.
+
+    The last column of `sums` adds up each row's own term: its linear weight less half the squared
+    norm of its factors. The other columns add up the factors.
+    """
+
+    def __init__(self, whole: FactorizationMachine) -> None:
+        super().__init__()
+        self.bias, self.tower = whole.bias, whole.tower
+
+    def forward(self, sums: Tensor, labels: Tensor) -> Tensor:
+        pooled, own_terms = sums[:, :-1], sums[:, -1]
+        logits = self.bias + own_terms + pooled.square().sum(dim=1) / 2
+        logits = logits + self.tower(pooled).squeeze(1)
+        return functional.binary_cross_entropy_with_logits(logits, labels)
+
+
 class PackedClassifier(nn.Module):  # type: ignore[misc]
     def __init__(self, workload: Text) -> None:
         super().__init__()

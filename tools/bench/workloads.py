@@ -1,7 +1,7 @@
 """The speed workloads: their sizes, their seeded data, and the job that trains each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,12 @@ class Click:
     # The distance between neighbouring ids that the data uses, which spreads them over the table.
     spacing: int = 1
     learning_rate: float = 0.02
+    epsilon: float = 1e-10
+
+    @property
+    def field_rows(self) -> int:
+        """Field f draws its ids from this many rows of the table, starting at f times as many."""
+        return self.features // self.spacing // self.fields * self.spacing
 
     def held_bytes(self) -> int:
         """The weights, Adagrad's state of the same size, and the data as CSR."""
@@ -40,7 +46,7 @@ class Click:
     def draw(self) -> tuple[Integers, Integers]:
         """Ids [rows, fields] and 0/1 labels."""
         generator = np.random.default_rng(7)
-        size = self.features // self.spacing // self.fields
+        size = self.field_rows // self.spacing
         fields = [f * size + popular_ids(generator, size, self.rows) for f in range(self.fields)]
         ids = np.column_stack(fields)
         scores = 0.35 * generator.standard_normal(self.features)[ids].sum(axis=1)
@@ -56,7 +62,8 @@ class Click:
         sizes = (
             f"features = {self.features}, factors = {self.factors}, hidden = {list(self.hidden)}"
         )
-        return write_job_file(folder, self, f"kind = 'fm', {sizes}", "adagrad")
+        adagrad = f"kind = 'adagrad', epsilon = {self.epsilon}"
+        return write_job_file(folder, self, f"kind = 'fm', {sizes}", adagrad)
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ class Text:
                 file.write(f"{label},{' '.join(map(str, words[:length]))}\n")
         sizes = f"embedding = {self.width}, hidden = {self.width}"
         model = f"kind = 'lstm_classifier', pooling = 'last', {sizes}"
-        return write_job_file(folder, self, model, "adam", shuffle=not self.lengths)
+        return write_job_file(folder, self, model, "kind = 'adam'", shuffle=not self.lengths)
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,7 @@ class Images:
         image = [self.size, self.size, self.channels]
         data = f"format = 'synthetic', samples = {self.rows}, image = {image}"
         model = f"kind = 'resnet', depth = {self.depth}, width = {self.width}"
-        return write_job_file(folder, self, model, "adam", data=data)
+        return write_job_file(folder, self, model, "kind = 'adam'", data=data)
 
 
 Workload = Click | Text | Images
@@ -129,7 +136,7 @@ def write_job_file(
     job.write_text(f"""\
 data = {{{data}}}
 model = {{{model}}}
-optimizer = {{kind = '{optimizer}', learning_rate = {workload.learning_rate}}}
+optimizer = {{{optimizer}, learning_rate = {workload.learning_rate}}}
 [train]
 output = 'run'
 batch_size = {workload.batch}
@@ -150,4 +157,10 @@ TEXT = {
 IMAGES = {
     "cpu": Images(rows=4096, batch=128, depth=8, width=16, size=28, channels=1),
     "cuda": Images(rows=32_768, batch=512, depth=56, width=16, size=32, channels=3),
+}
+# What `tools/compare losses` trains. At the usual rate and epsilon, Adagrad would magnify rounding
+# errors a thousandfold, and hide a gradient that is wrong by a constant factor.
+CHECKED: dict[str, Click | Text] = {
+    "click": replace(CLICK["cpu"], rows=12 * CLICK["cpu"].batch, learning_rate=0.005, epsilon=1e-3),
+    "text": replace(TEXT["cpu"], rows=12 * TEXT["cpu"].batch),
 }
