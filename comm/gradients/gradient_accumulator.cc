@@ -1,7 +1,5 @@
 #include "comm/gradients/gradient_accumulator.h"
 
-#include <utility>
-
 #include "ops/device/timeline.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/loss/loss_count.h"
@@ -29,11 +27,9 @@ void GradientAccumulator::Accumulate(Tape& tape, const Tensor& losses, const Ten
   Backward(tape, losses, weights, {});
 }
 
-std::vector<Tensor> GradientAccumulator::Finish(Tape& tape, const Tensor& losses,
-                                                const Tensor& weights) {
+void GradientAccumulator::AccumulateLast(Tape& tape, const Tensor& losses, const Tensor& weights) {
   Backward(tape, losses, weights,
            [this](const internal::GradientSlot& leaf) { reducer_.OnGradientReady(leaf); });
-  return reducer_.SendBuckets(std::exchange(loss_, {}));
 }
 
 void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weights,

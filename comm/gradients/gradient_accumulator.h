@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_COMM_GRADIENTS_GRADIENT_ACCUMULATOR_H_
 #define LOCKSTEP_COMM_GRADIENTS_GRADIENT_ACCUMULATOR_H_
 
+#include <utility>
 #include <vector>
 
 #include "comm/gradients/gradient_reducer.h"
@@ -17,9 +18,10 @@ class GradientAccumulator {
   // each sample or token, and is undefined when the rank has none. `weights`, if defined, has an
   // element for each row of `losses`.
   void Accumulate(Tape& tape, const Tensor& losses, const Tensor& weights = {});
-  // The step's last backward pass, which sends the buckets. It returns the tables' gradients, for
-  // GradientReducer::Exchange.
-  std::vector<Tensor> Finish(Tape& tape, const Tensor& losses, const Tensor& weights = {});
+  // The step's last backward pass, which sends the buckets that it fills.
+  void AccumulateLast(Tape& tape, const Tensor& losses, const Tensor& weights = {});
+  // Sends the other buckets, and returns the tables' gradients, for GradientReducer::Exchange.
+  std::vector<Tensor> Finish() { return reducer_.SendBuckets(std::exchange(loss_, {})); }
 
  private:
   void Backward(Tape& tape, Tensor losses, const Tensor& weights,

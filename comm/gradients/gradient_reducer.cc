@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "comm/group/overlap_queue.h"
+#include "comm/sparse/slices.h"
 #include "ops/autograd/gradient_slot.h"
 #include "ops/device/graph.h"
 #include "ops/device/timeline.h"
@@ -32,6 +33,14 @@ GradientReducer::GradientReducer(Communicator& communicator, std::vector<Paramet
                              options.exchange.compression == Compression::kBfloat16}),
       residuals_(parameters_.size()) {
   MakeBuckets(options.bucket_bytes);
+  if (options.exchange.shard_optimizer == true && communicator.size() > 1) {
+    int64_t largest = 0;
+    for (Bucket& bucket : buckets_) {
+      CutIntoSlices(bucket);
+      largest = std::max(largest, bucket.plan.elements);
+    }
+    slice_terms_ = Tensor::Empty({largest + communicator.size()}, totals_.options());
+  }
   if (options.exchange.compression != Compression::kNone) {
     std::vector<Tensor> gradients;
     gradients.reserve(buckets_.size());
@@ -84,6 +93,16 @@ void GradientReducer::MakeBuckets(int64_t bucket_bytes) {
   ones_ = Tensor::Full({count}, 1, first.options());
 }
 
+void GradientReducer::CutIntoSlices(Bucket& bucket) {
+  bucket.cuts = EqualCuts(bucket.plan.elements, communicator_.size());
+  for (const auto [index, offset] : bucket.plan.members) {
+    Parameter& parameter = parameters_[index];
+    internal::ShardLayout& slices = parameter.slices.emplace(communicator_.rank());
+    for (const int64_t cut : bucket.cuts)
+      slices.cuts.push_back(std::clamp<int64_t>(cut - offset, 0, parameter.values().elements()));
+  }
+}
+
 // Buckets leave in one order on all ranks. The last carries the loss, so it waits for the pass's
 // end.
 void GradientReducer::OnGradientReady(const internal::GradientSlot& gradient) {
@@ -100,7 +119,8 @@ std::vector<Tensor> GradientReducer::SendBuckets(const LocalLoss& loss) {
   while (next_bucket_ < buckets_.size()) SendNextBucket(loss);
   std::vector<Tensor> tables;
   for (const Parameter& parameter : parameters_) {
-    if (parameter.is_table) tables.push_back(RowSparseGradient(parameter.tensor));
+    if (parameter.is_table && !parameter.is_sharded())
+      tables.push_back(RowSparseGradient(parameter.tensor));
   }
   Reset();
   return tables;
@@ -114,10 +134,36 @@ ReducedGradients GradientReducer::Exchange(std::vector<Tensor> tables) {
   ReducedGradients reduced = dense_;
   auto sum = sums.begin();
   for (size_t i = 0; i < parameters_.size(); ++i) {
-    if (parameters_[i].is_table) reduced.sums[i] = *sum++;
+    const Parameter& parameter = parameters_[i];
+    if (parameter.is_table && !parameter.is_sharded()) reduced.sums[i] = *sum++;
+    if (const auto& slices = parameter.slices) {
+      reduced.sums[i] = internal::Alias(reduced.sums[i], parameter.updated_values().shape(),
+                                        slices->cuts[slices->rank]);
+    }
   }
   if (compressor_.has_value()) compressor_->Apply({sum, sums.end()});
   return reduced;
+}
+
+void GradientReducer::AllGatherWeights() {
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+  for (const Parameter& parameter : parameters_) {
+    if (!parameter.slices.has_value()) continue;
+    const std::vector<int64_t>& cuts = parameter.slices->cuts;
+    const Tensor mine = parameter.updated_values();
+    for (int peer = 0; peer < communicator_.size(); ++peer) {
+      if (peer == communicator_.rank()) continue;
+      const int64_t size = cuts[peer + 1] - cuts[peer];
+      if (mine.elements() > 0) sends.push_back({peer, mine});
+      if (size > 0)
+        receives.push_back({peer, internal::Alias(parameter.values(), {size}, cuts[peer])});
+    }
+  }
+  if (buckets_.front().cuts.empty()) return;
+  Timeline::During(Task::kExchange, [&] {
+    communicator_.AllToAll(totals_.device(), std::move(sends), std::move(receives));
+  });
 }
 
 void GradientReducer::RunBetweenBuckets(std::function<void()> collective) {
@@ -159,14 +205,24 @@ void GradientReducer::FillBucket(const Bucket& bucket, const LocalLoss& loss) {
   for (const Tensor& count : loss.counts_on_device) AddInto(dense_.loss_count, count);
 }
 
+void GradientReducer::SumBucket(const Bucket& bucket) {
+  if (bucket.cuts.empty()) return communicator_.AllReduce(bucket.buffer);
+  std::vector<int64_t> sizes(communicator_.size());
+  for (size_t rank = 0; rank < sizes.size(); ++rank)
+    sizes[rank] = bucket.cuts[rank + 1] - bucket.cuts[rank];
+  const int rank = communicator_.rank();
+  communicator_.ReduceScatterInto(bucket.buffer.View({sizes[rank]}, bucket.cuts[rank]),
+                                  bucket.buffer.View({bucket.plan.elements}), sizes, slice_terms_);
+  if (&bucket == &buckets_.back()) communicator_.AllReduce(totals_);
+}
+
 void GradientReducer::SendNextBucket(const LocalLoss& loss) {
   const size_t index = next_bucket_++;
   FillBucket(buckets_[index], loss);
   if (communicator_.size() == 1) return;
   GraphBreak([this, index] {
     const auto send = [this, index] {
-      compressor_.has_value() ? compressor_->Send(index)
-                              : communicator_.AllReduce(buckets_[index].buffer);
+      compressor_.has_value() ? compressor_->Send(index) : SumBucket(buckets_[index]);
     };
     if (overlap_) return overlap_->Submit(Timeline::Aside(Task::kBucket, send));
     Timeline::During(Task::kBucket, send);

@@ -40,7 +40,8 @@ struct LocalLoss {
 // One step's totals over all ranks, on the parameters' device. Valid until the next backward pass.
 struct ReducedGradients {
   // For each parameter, the gradient of the sum of all losses: row-sparse for a table, and for a
-  // CSR parameter the vector for its stored values.
+  // CSR parameter the vector for its stored values. It covers Parameter::updated_values, and is
+  // undefined for a sharded table, whose gradient TableExchange has.
   std::vector<Tensor> sums;
   // For each parameter, the number of ranks whose losses depended on it.
   Tensor reached;
@@ -68,6 +69,9 @@ class GradientReducer {
   // Sums those tables' gradients and waits for the buckets. Only a lone rank may capture this.
   ReducedGradients Exchange(std::vector<Tensor> tables);
 
+  // After the update: gives every rank the slices of weights that the others have updated.
+  void AllGatherWeights();
+
   // Runs another collective of a forward or backward pass, in the same place among the buckets on
   // all ranks. All ranks make the same such calls, and reach the same parameters between them.
   void RunBetweenBuckets(std::function<void()> collective);
@@ -87,9 +91,13 @@ class GradientReducer {
     Tensor buffer;
     // How many members the backward pass may still add to.
     size_t unfinished = 0;
+    // The elements whose sums each rank gets, or none if all ranks get all.
+    std::vector<int64_t> cuts;
   };
 
   void MakeBuckets(int64_t bucket_bytes);
+  void CutIntoSlices(Bucket& bucket);
+  void SumBucket(const Bucket& bucket);
   void FillBucket(const Bucket& bucket, const LocalLoss& loss);
   void SendNextBucket(const LocalLoss& loss);
 
@@ -104,6 +112,9 @@ class GradientReducer {
   bool step_has_other_collectives_ = false;
   // The end of the last bucket, which holds `reached`, `loss_count` and `loss_sum`.
   Tensor totals_;
+  // Scratch for summing a bucket's slices. The overlap stream must not allocate, since the
+  // allocator reuses memory in the order of the compute stream.
+  Tensor slice_terms_;
   // A 1 for each parameter, from which `reached` is filled.
   Tensor ones_;
   // Views of the buckets. The tables' places stay empty.

@@ -1,5 +1,6 @@
 #include "comm/gradients/parameter.h"
 
+#include <memory>
 #include <utility>
 
 #include "ops/autograd/gradient_slot.h"
@@ -7,10 +8,22 @@
 
 namespace lockstep {
 
-Parameter Parameter::Replicated(std::string name, const Tensor& tensor) {
+Parameter Parameter::Of(std::string name, const Tensor& tensor) {
   return {std::move(name), tensor, tensor.shape(), internal::IsTable(tensor)};
 }
 
-const Tensor& Parameter::values() const { return internal::StoredValues(tensor); }
+Tensor Parameter::updated_values() const {
+  if (!slices.has_value()) return values();
+  const int64_t begin = slices->cuts[slices->rank];
+  return internal::Alias(values(), {slices->cuts[slices->rank + 1] - begin}, begin);
+}
+
+Tensor Parameter::WholeState(const Tensor& own) const {
+  if (!is_updated_in_parts()) return own;
+  const auto shard = std::make_shared<internal::Shard>(
+      slices.has_value() ? *slices : internal::ShardIn(tensor)->layout, own, name);
+  return internal::MakeSharded(is_sharded() ? own.shape().With(0, shape[0]) : values().shape(),
+                               shard);
+}
 
 }  // namespace lockstep

@@ -2,22 +2,32 @@
 #define LOCKSTEP_COMM_GRADIENTS_PARAMETER_H_
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
+#include "ops/tensor/shard.h"
 #include "ops/tensor/tensor.h"
 
 namespace lockstep {
 
 // A weight of a model, as the reducer, the optimizer, checkpoints and the memory check see it.
 struct Parameter {
-  // A parameter for the leaf `tensor`, which every rank holds whole.
-  static Parameter Replicated(std::string name, const Tensor& tensor);
+  // A parameter for the leaf `tensor`, in group 0 and not frozen.
+  static Parameter Of(std::string name, const Tensor& tensor);
 
-  // What is trained: `tensor`, or the stored values of a CSR matrix.
-  const Tensor& values() const;
+  // This rank's weights: all of them, the stored values of a CSR matrix, or its rows of a table.
+  const Tensor& values() const { return internal::LocalValues(tensor); }
+  bool is_sharded() const { return internal::ShardIn(tensor) != nullptr; }
+  // Whether each rank updates only a part, and holds only that part's optimizer state.
+  bool is_updated_in_parts() const { return is_sharded() || slices.has_value(); }
+  // The part of values() that this rank updates.
+  Tensor updated_values() const;
+  // Takes optimizer state for updated_values(), with a number for each element or each row, and
+  // returns the tensor that stands for that of the whole parameter.
+  Tensor WholeState(const Tensor& own) const;
 
   std::string name;
-  // This rank's weights.
+  // The leaf that the model reads.
   Tensor tensor;
   // The shape of the whole parameter.
   Shape shape;
@@ -27,6 +37,8 @@ struct Parameter {
   size_t group = 0;
   // A frozen parameter is saved, and has no gradient and no optimizer state.
   bool frozen = false;
+  // Set by the reducer if ranks share out the update of a dense parameter, as in ZeRO-1.
+  std::optional<internal::ShardLayout> slices;
 };
 
 }  // namespace lockstep

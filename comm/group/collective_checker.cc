@@ -1,6 +1,7 @@
 #include "comm/group/collective_checker.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "comm/group/interruption.h"
 #include "comm/transport/staged_transport.h"
 #include "ops/device/graph.h"
+#include "ops/random/philox.h"
 #include "ops/tensor/launch.h"
 #include "ops/tensor/open_tape.h"
 
@@ -51,15 +53,34 @@ std::string CollectiveSignature::Describe() const {
   return "an unknown collective";
 }
 
+// A signature in a form that ranks can add up. Hashes have 32 bits a word, so that no sum
+// overflows, and the sum of equal ones is one of them times the number of ranks.
+struct CollectiveChecker::Digest {
+  std::array<int64_t, 2> call{};
+  std::array<int64_t, 2> length_hash{};
+  int64_t length = 0;
+  int64_t failures = 0;
+  std::array<int64_t, 2> requests{};
+
+  static Digest Of(const CollectiveSignature& mine, int64_t times, uint64_t request = 0) {
+    const uint64_t types = mine.kind + (mine.dtype << 8) + (mine.device << 16);
+    const RandomWords call = Philox(types, mine.elements, mine.argument);
+    const RandomWords length = Philox(0, mine.length, 0);
+    return {
+        .call = {times * call.word[0], times * call.word[1]},
+        .length_hash = {times * length.word[0], times * length.word[1]},
+        .length = times * mine.length,
+        .failures = mine.kind == CollectiveSignature::kFailure ? 1 : 0,
+        .requests = {static_cast<int64_t>(request & 1), static_cast<int64_t>(request >> 1 & 1)}};
+  }
+};
+
 CollectiveChecker::CollectiveChecker(Membership membership,
                                      std::unique_ptr<Transport> host_transport, Watchdog* watchdog)
     : membership_(std::move(membership)),
       host_transport_(std::move(host_transport)),
       watchdog_(watchdog),
-      own_call_(Tensor::Empty({sizeof(CollectiveSignature) / sizeof(int64_t)}, {DType::kInt64})),
-      all_calls_(
-          Tensor::Empty(own_call_.shape().Inserting(0, membership_.size), own_call_.options())),
-      call_sizes_(membership_.size, sizeof(CollectiveSignature)) {}
+      digest_(Tensor::Empty({sizeof(Digest) / sizeof(int64_t)}, {DType::kInt64})) {}
 
 void CollectiveChecker::UseGpuTransport(std::unique_ptr<Transport> transport) {
   if (watchdog_ != nullptr) watchdog_->Watch(transport.get());
@@ -79,45 +100,59 @@ Transport& CollectiveChecker::TransportFor(Device device) {
   return *gpu_transport_;
 }
 
-std::span<const CollectiveSignature> CollectiveChecker::GatherCalls(
-    const CollectiveSignature& mine) {
+CollectiveChecker::Digest CollectiveChecker::SumDigests(const CollectiveSignature& mine) {
   RequireNotCapturing("a collective");
   ++calls_;
-  *BitsOf<CollectiveSignature>(own_call_) = mine;
-  BitsOf<CollectiveSignature>(own_call_)->request = request_;
+  *BitsOf<Digest>(digest_) = Digest::Of(mine, /*times=*/1, request_);
   Transfer(mine, Device::kCpu,
-           [&](Transport& transport) { transport.AllGather(own_call_, all_calls_, call_sizes_); });
-  return {BitsOf<CollectiveSignature>(all_calls_), call_sizes_.size()};
+           [&](Transport& transport) { transport.AllReduce(digest_, Reduction::kSum); });
+  return *BitsOf<Digest>(digest_);
 }
 
-std::span<const CollectiveSignature> CollectiveChecker::Verify(const CollectiveSignature& mine) {
+std::vector<CollectiveSignature> CollectiveChecker::GatherCalls(const CollectiveSignature& mine) {
+  constexpr int64_t kWords = sizeof(mine) / sizeof(int64_t);
+  const Tensor own = Tensor::Empty({kWords}, {DType::kInt64});
+  const Tensor all = Tensor::Empty({membership_.size, kWords}, {DType::kInt64});
+  *BitsOf<CollectiveSignature>(own) = mine;
+  Transfer(mine, Device::kCpu, [&](Transport& transport) {
+    transport.AllGather(own, all, std::vector<size_t>(membership_.size, sizeof(mine)));
+  });
+  return {BitsOf<CollectiveSignature>(all), BitsOf<CollectiveSignature>(all) + membership_.size};
+}
+
+Agreement CollectiveChecker::Verify(const CollectiveSignature& mine) {
   if (shared_failure_.has_value()) throw Error(*shared_failure_);
   if (!compares_calls_) {
     ++calls_;
-    const std::span<CollectiveSignature> calls(BitsOf<CollectiveSignature>(all_calls_),
-                                               call_sizes_.size());
-    std::ranges::fill(calls, mine);
-    return calls;
+    return {mine.length * membership_.size};
   }
   if (const char* const reason = interruption) throw Error(absl::CancelledError(reason));
-  const std::span<const CollectiveSignature> calls = GatherCalls(mine);
-  if (std::ranges::count(calls, CollectiveSignature::kFailure, &CollectiveSignature::kind) > 0)
-    throw ReceiveFailure(calls, nullptr);
-  requested_ = calls[0].request;
-  for (int other = 1; other < membership_.size; ++other) {
-    requested_ |= calls[other].request;
-    if (!calls[other].Matches(calls[0])) {
-      const std::string first = calls[0].Describe();
-      const std::string second = calls[other].Describe();
-      // A description leaves out nothing but a reduce-scatter's row counts.
-      throw Failure("ranks disagree: ", NameOfRank(0), " is in ", first, ", and ",
-                    NameOfRank(other), " is in ",
-                    first == second ? "one with other row counts" : second,
-                    ". All ranks must make the same collective calls and the same Trainer calls, "
-                    "such as SaveModel, Stop and Validate");
-    }
-  }
-  return calls;
+  const Digest sum = SumDigests(mine);
+  const Digest expected = Digest::Of(mine, membership_.size);
+  if (sum.failures > 0) throw ReceiveFailure(GatherCalls(mine), nullptr);
+  if (sum.call != expected.call) throw Disagreement(GatherCalls(mine));
+  requested_ = (sum.requests[0] > 0 ? 1 : 0) | (sum.requests[1] > 0 ? 2 : 0);
+  return {sum.length, sum.length_hash == expected.length_hash};
+}
+
+std::vector<int64_t> CollectiveChecker::VerifyAndGatherLengths(const CollectiveSignature& mine) {
+  std::vector<int64_t> lengths(membership_.size, mine.length);
+  if (!Verify(mine).has_equal_lengths)
+    std::ranges::transform(GatherCalls(mine), lengths.begin(), &CollectiveSignature::length);
+  return lengths;
+}
+
+Error CollectiveChecker::Disagreement(std::span<const CollectiveSignature> calls) const {
+  const auto other = std::ranges::find_if_not(
+      calls, [&](const CollectiveSignature& call) { return call.Matches(calls[0]); });
+  const std::string first = calls[0].Describe();
+  const std::string second = other->Describe();
+  // A description leaves out nothing but a reduce-scatter's row counts.
+  return Failure("ranks disagree: ", NameOfRank(0), " is in ", first, ", and ",
+                 NameOfRank(static_cast<int>(other - calls.begin())), " is in ",
+                 first == second ? "one with other row counts" : second,
+                 ". All ranks must make the same collective calls and the same Trainer calls, "
+                 "such as SaveModel, Stop and Validate");
 }
 
 void CollectiveChecker::WithoutComparing(const std::function<void()>& collectives) {
@@ -163,6 +198,7 @@ std::optional<Error> CollectiveChecker::ShareFailure(const Error& error) {
   const CollectiveSignature call{.kind = CollectiveSignature::kFailure,
                                  .length = static_cast<int64_t>(std::strlen(error.what())),
                                  .status_code = static_cast<int64_t>(error.status().code())};
+  SumDigests(call);
   return ReceiveFailure(GatherCalls(call), &error);
 }
 

@@ -43,7 +43,6 @@ struct CollectiveSignature {
   // description of its sparse matrices, or its error message.
   int64_t length = 0;
   int64_t status_code = 0;
-  uint64_t request = 0;
 
   static CollectiveSignature On(Kind kind, const Tensor& tensor);
   bool Matches(const CollectiveSignature& other) const;
@@ -51,8 +50,16 @@ struct CollectiveSignature {
   std::string Describe() const;
 };
 
-// Checks that a Communicator's ranks all run the same collective: before each one, they all-gather
-// its signature. A rank's error, and requests to stop or to save, travel in the same all-gather.
+// What the ranks' signatures of one call have in common.
+struct Agreement {
+  // The sum of CollectiveSignature::length.
+  int64_t total_length = 0;
+  bool has_equal_lengths = true;
+};
+
+// Checks that a Communicator's ranks all run the same collective. Before each one they add up
+// hashes of its signature, in a few words whatever their number. A rank's error, and requests to
+// stop or to save, travel in the same sum. Only ranks that disagree gather their whole signatures.
 class CollectiveChecker {
  public:
   // A checker for a job of this process alone.
@@ -66,9 +73,10 @@ class CollectiveChecker {
   // The watchdog that puts a deadline on collectives, or null if there is none.
   Watchdog* watchdog() const { return watchdog_; }
 
-  // Gathers every rank's signature, valid until the next call. It throws if they differ, or if a
-  // rank has failed.
-  std::span<const CollectiveSignature> Verify(const CollectiveSignature& mine);
+  // Throws if the ranks' signatures differ, or if a rank has failed.
+  Agreement Verify(const CollectiveSignature& mine);
+  // Verifies a call, and returns each rank's CollectiveSignature::length.
+  std::vector<int64_t> VerifyAndGatherLengths(const CollectiveSignature& mine);
   // Calls `send` with the device's transport, under the watchdog's deadline.
   template <typename Send>
   void Transfer(const CollectiveSignature& call, Device device, const Send& send) {
@@ -79,14 +87,15 @@ class CollectiveChecker {
     mid_transfer_ = !compares_calls_;
   }
   // Runs `collectives` without checking that the ranks' calls match, for calls that follow from
-  // data that the ranks have just exchanged. Verify then returns this rank's call as every rank's,
-  // so an all-gather's parts must be equal. An error inside counts as a failure of the transport.
+  // data that the ranks have just exchanged. Verify then assumes that all ranks make this rank's
+  // call, so an all-gather's parts must be equal. An error inside counts as a failure of the
+  // transport.
   void WithoutComparing(const std::function<void()>& collectives);
   bool compares_calls() const { return compares_calls_; }
   // How many collectives this rank has run with other ranks.
   int64_t calls() const { return calls_; }
 
-  // Bits that travel with each later call at no cost, by which ranks agree to stop or to save.
+  // Two bits that travel with each later call at no cost, by which ranks agree to stop or to save.
   void Request(uint64_t bits) { request_ = bits; }
   // The bits that any rank had passed to Request, as of the last collective.
   uint64_t requested() const { return membership_.size == 1 ? request_ : requested_; }
@@ -105,7 +114,11 @@ class CollectiveChecker {
   }
 
  private:
-  std::span<const CollectiveSignature> GatherCalls(const CollectiveSignature& mine);
+  struct Digest;
+
+  Digest SumDigests(const CollectiveSignature& mine);
+  std::vector<CollectiveSignature> GatherCalls(const CollectiveSignature& mine);
+  Error Disagreement(std::span<const CollectiveSignature> calls) const;
   bool HasGpuFailed();
   Error ReceiveFailure(std::span<const CollectiveSignature> calls, const Error* mine);
 
@@ -119,10 +132,8 @@ class CollectiveChecker {
   bool mid_transfer_ = false;
   bool compares_calls_ = true;
   int64_t calls_ = 0;
-  // Buffers for the signatures, reused since allocating them would slow small collectives.
-  Tensor own_call_;
-  Tensor all_calls_;
-  std::vector<size_t> call_sizes_;
+  // Reused, since allocating it would slow small collectives.
+  Tensor digest_;
 };
 
 }  // namespace lockstep::internal

@@ -50,15 +50,13 @@ std::vector<int64_t> ScatteredRows(const Shape& shape, int ranks, std::vector<in
 }
 
 // Sums `terms` over axis 0 in a fixed order.
-Tensor SumOfTerms(const Tensor& terms, const Shape& shape) {
-  const Tensor sum = Tensor::Empty(shape, terms.options());
+void SumTermsInto(const Tensor& sum, const Tensor& terms) {
   WithAnyType(sum.dtype(), [&]<typename T>() {
     using Word = std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
                                     std::type_identity<T>>::type;
     Launch(sum.device(), kernels::SumInOrder<Word>{BitsOf<Word>(terms), terms.size(0),
                                                    sum.elements(), BitsOf<Word>(sum)});
   });
-  return sum;
 }
 
 }  // namespace
@@ -89,20 +87,32 @@ void Communicator::AllReduce(const Tensor& tensor, Reduction reduction) {
   bytes_received_ += static_cast<int64_t>(2 * tensor.byte_size() * (size() - 1) / size());
 }
 
-// Each rank sends every other its rows, and sums what it receives. That moves as many bytes as a
-// ring does, and gives the same bits on every transport.
 Tensor Communicator::ReduceScatter(const Tensor& tensor,
                                    const std::vector<int64_t>& rows_of_each_rank) {
+  const std::vector<int64_t> rows = ScatteredRows(tensor.shape(), size(), rows_of_each_rank);
+  const Tensor sum = Tensor::Empty(tensor.shape().With(0, rows[rank()]), tensor.options());
+  ReduceScatterInto(sum, tensor, rows, Tensor::Empty({size() * sum.elements()}, sum.options()));
+  return sum;
+}
+
+// Each rank sends every other its rows, and sums what it receives. That moves as many bytes as a
+// ring does, and gives the same bits on every transport.
+void Communicator::ReduceScatterInto(const Tensor& sum, const Tensor& tensor,
+                                     const std::vector<int64_t>& rows_of_each_rank,
+                                     const Tensor& scratch) {
   CollectiveSignature call = CollectiveSignature::On(CollectiveSignature::kReduceScatter, tensor);
   const std::vector<int64_t> rows = ScatteredRows(tensor.shape(), size(), rows_of_each_rank);
-  if (size() == 1) return tensor.Clone();
+  const Shape own = tensor.shape().With(0, rows[rank()]);
+  RequireAlike("ReduceScatterInto", sum, tensor);
+  RequireAlike("ReduceScatterInto", scratch, tensor);
+  if (sum.shape() != own)
+    throw BadInput("ReduceScatterInto: the sum has shape ", sum.shape(), ", not ", own);
+  const Tensor terms = scratch.View({size(), own.elements()});
+  if (size() == 1) return sum.CopyFrom(tensor);
   for (int peer = 0; peer < size(); ++peer) call.argument += Philox(peer, 0, rows[peer]).word[0];
   checker_->Verify(call);
 
-  const Shape own = tensor.shape().With(0, rows[rank()]);
-  Tensor sum;
   checker_->Transfer(call, tensor.device(), [&](Transport& transport) {
-    const Tensor terms = Tensor::Empty({size(), own.elements()}, tensor.options());
     std::vector<Message> sends;
     std::vector<Message> receives;
     int64_t offset = 0;
@@ -118,10 +128,9 @@ Tensor Communicator::ReduceScatter(const Tensor& tensor,
       if (term.elements() > 0) receives.push_back({peer, term});
     }
     transport.AllToAll(sends, receives);
-    sum = SumOfTerms(terms, own);
+    SumTermsInto(sum, terms);
   });
   bytes_received_ += static_cast<int64_t>(sum.byte_size()) * (size() - 1);
-  return sum;
 }
 
 void Communicator::Broadcast(const Tensor& tensor, int root) {
@@ -144,9 +153,9 @@ Tensor Communicator::AllGather(const Tensor& mine) {
 
   int64_t rows = 0;
   std::vector<size_t> byte_sizes;
-  for (const CollectiveSignature& other : checker_->Verify(call)) {
-    rows += other.length;
-    byte_sizes.push_back(other.length * call.elements * SizeOf(mine.dtype()));
+  for (const int64_t length : checker_->VerifyAndGatherLengths(call)) {
+    rows += length;
+    byte_sizes.push_back(length * call.elements * SizeOf(mine.dtype()));
   }
   Tensor all;
   checker_->Transfer(call, mine.device(), [&](Transport& transport) {
@@ -182,9 +191,7 @@ void Communicator::AllToAll(Device device, std::vector<Message> sends,
                                  .device = static_cast<int64_t>(device),
                                  .length = hash_of(sends, true) - hash_of(receives, false)};
   if (size() == 1) return;
-  int64_t balance = 0;
-  for (const CollectiveSignature& other : checker_->Verify(call)) balance += other.length;
-  if (balance != 0 && checker_->compares_calls())
+  if (checker_->Verify(call).total_length != 0 && checker_->compares_calls())
     throw Failure(
         "ranks disagree: in an all-to-all, what one rank sends differs in size or type from what "
         "another receives");

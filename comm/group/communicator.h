@@ -41,6 +41,10 @@ class Communicator {
   // Rank r gets the next `rows_of_each_rank[r]` rows, which may be none; all ranks pass the same
   // counts. By default the shares are equal, and the first ranks get one more row if some are left.
   Tensor ReduceScatter(const Tensor& tensor, const std::vector<int64_t>& rows_of_each_rank = {});
+  // ReduceScatter that allocates nothing on the device. `sum` may be this rank's rows of `tensor`,
+  // and `scratch` is a vector with room for one `sum` for each rank.
+  void ReduceScatterInto(const Tensor& sum, const Tensor& tensor,
+                         const std::vector<int64_t>& rows_of_each_rank, const Tensor& scratch);
   // Overwrites the tensor on every rank with that of rank `root`.
   void Broadcast(const Tensor& tensor, int root = 0);
   // Joins the ranks' tensors along axis 0, on which they may differ.

@@ -43,6 +43,10 @@ std::optional<Error> ShareFailure(Communicator& communicator, const Error& error
   return communicator.checker().ShareFailure(error);
 }
 
+void WithoutComparing(Communicator& communicator, const std::function<void()>& collectives) {
+  communicator.checker().WithoutComparing(collectives);
+}
+
 void UncheckedAllReduce(Communicator& communicator, const Tensor& tensor) {
   communicator.checker().TransportFor(tensor.device()).AllReduce(tensor, Reduction::kSum);
 }

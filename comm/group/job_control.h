@@ -4,6 +4,7 @@
 #define LOCKSTEP_COMM_GROUP_JOB_CONTROL_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -47,6 +48,10 @@ std::optional<Error> ShareFailure(Communicator& communicator, const Error& error
 
 // An all-reduce with no check that the ranks agree, by which a benchmark finds that check's cost.
 void UncheckedAllReduce(Communicator& communicator, const Tensor& tensor);
+
+// Runs collectives whose sizes follow from what the ranks have just exchanged, and skips the check
+// that they agree. An error inside counts as a failure of the transport.
+void WithoutComparing(Communicator& communicator, const std::function<void()>& collectives);
 
 }  // namespace lockstep
 

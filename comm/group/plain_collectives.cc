@@ -18,4 +18,21 @@ std::vector<std::string> AllGatherText(Communicator& communicator, std::string_v
   return texts;
 }
 
+std::string BroadcastText(Communicator& communicator, std::string_view mine) {
+  const Tensor size = Tensor::FromVector<int64_t>({std::ssize(mine)});
+  communicator.Broadcast(size);
+  const int64_t bytes = *size.data<int64_t>();
+  const Tensor words = Tensor::Zeros({(bytes + 7) / 8}, {DType::kInt64});
+  char* const text = reinterpret_cast<char*>(words.bytes());
+  if (communicator.rank() == 0) mine.copy(text, bytes);
+  if (bytes > 0) communicator.Broadcast(words);
+  return {text, text + bytes};
+}
+
+bool IsTrueOnAnyRank(Communicator& communicator, bool mine) {
+  const Tensor count = Tensor::FromVector<int64_t>({mine ? 1 : 0});
+  communicator.AllReduce(count);
+  return *count.data<int64_t>() > 0;
+}
+
 }  // namespace lockstep

@@ -30,9 +30,10 @@ std::vector<Words> AllGatherStructs(Communicator& communicator, const std::vecto
 std::vector<std::string> AllGatherText(Communicator& communicator, std::string_view mine);
 
 // Returns rank 0's text on every rank.
-inline std::string BroadcastText(Communicator& communicator, std::string_view mine) {
-  return AllGatherText(communicator, communicator.rank() == 0 ? mine : "").front();
-}
+std::string BroadcastText(Communicator& communicator, std::string_view mine);
+
+// Whether `mine` is true on any rank.
+bool IsTrueOnAnyRank(Communicator& communicator, bool mine);
 
 }  // namespace lockstep
 

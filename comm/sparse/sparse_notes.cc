@@ -72,9 +72,9 @@ Tensor GatherWords(internal::CollectiveChecker& checker, std::vector<int64_t> mi
                                            .length = std::ssize(mine)};
   int64_t words = 0;
   std::vector<size_t> byte_sizes;
-  for (const internal::CollectiveSignature& other : checker.Verify(call)) {
-    words += other.length;
-    byte_sizes.push_back(other.length * sizeof(int64_t));
+  for (const int64_t length : checker.VerifyAndGatherLengths(call)) {
+    words += length;
+    byte_sizes.push_back(length * sizeof(int64_t));
   }
   Tensor all;
   checker.Transfer(call, Device::kCpu, [&](Transport& transport) {

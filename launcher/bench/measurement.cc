@@ -13,6 +13,8 @@
 #include "ops/base/stopwatch.h"
 #include "ops/device/stream.h"
 #include "runtime/nn/parameters.h"
+#include "runtime/train/preflight.h"
+#include "runtime/train/table_fetching.h"
 #include "runtime/train/trainer.h"
 #include "runtime/world/placement.h"
 
@@ -90,6 +92,24 @@ Profile TimeSteps(const World& world, const ReadyJob& job, double seconds) {
   return trainer.TakeProfile();
 }
 
+void AddSharding(const World& world, const ReadyJob& job, bool weak, Measurement& found) {
+  const TrainOptions& options = job.options;
+  found.shards_optimizer =
+      ShardsOptimizer(ParametersToTrain(job.module, options), options, world.size());
+  const auto bytes = [&](int64_t samples, int ranks) {
+    return static_cast<double>(options.accumulate) *
+           ShardedBytesOfStep(job.module, *job.data, samples, ranks,
+                              options.exchange.table_exchange);
+  };
+  found.owned_row_bytes = bytes(options.batch_size, 1) / world.size();
+  const auto add = [&](int ranks) {
+    found.sharded_bytes[ranks] =
+        bytes(DivideRoundingUp(options.batch_size, weak ? world.size() : ranks), ranks);
+  };
+  add(world.size());
+  for (int ranks = 2; ranks <= kMostProjectedRanks; ranks *= 2) add(ranks);
+}
+
 void AddPlacement(Communicator& communicator, const WorldOptions& options, Measurement& found) {
   struct Seat {
     int64_t cores, shares_core, shares_gpu;
@@ -113,7 +133,8 @@ double MessagesInARow(int ranks) { return 2 * std::ceil(std::log2(ranks)); }
 std::string Measurement::ToLine() const {
   return absl::StrCat(kLineStart,
                       nlohmann::ordered_json{profile, cores, shares_core, shares_gpu, bucket_bytes,
-                                             link.bytes_per_s, link.latency, some_have_more_cores}
+                                             link.bytes_per_s, link.latency, some_have_more_cores,
+                                             shards_optimizer, owned_row_bytes, sharded_bytes}
                           .dump());
 }
 
@@ -123,7 +144,7 @@ Measurement Measurement::FromOutput(std::string_view output) {
   output.remove_prefix(start + kLineStart.size());
   const auto json = nlohmann::ordered_json::parse(output.substr(0, output.find('\n')));
   return {json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), {json.at(5), json.at(6)},
-          json.at(7)};
+          json.at(7), json.at(8), json.at(9), json.at(10)};
 }
 
 void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions& options) {
@@ -144,6 +165,7 @@ void PrintMeasurement(Communicator& communicator, Job job, const ScalingOptions&
   Measurement found{.profile = TimeSteps(world, ready, options.seconds),
                     .bucket_bytes = BucketBytes(ready),
                     .link = MeasureLink(world)};
+  if (world.rank() == 0) AddSharding(world, ready, options.weak, found);
   AddPlacement(communicator, job.world, found);
   world.Print(found.ToLine());
 }

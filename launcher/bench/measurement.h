@@ -2,6 +2,7 @@
 #define LOCKSTEP_LAUNCHER_BENCH_MEASUREMENT_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,8 @@
 #include "runtime/observe/profile.h"
 
 namespace lockstep {
+
+constexpr int kMostProjectedRanks = 1024;
 
 struct Link {
   // The bandwidth at which one rank can receive.
@@ -34,6 +37,11 @@ struct Measurement {
   // The measured bandwidth and latency, which are zero on one rank.
   Link link;
   bool some_have_more_cores = false;
+  bool shards_optimizer = false;
+  // For sharded tables: the bytes of the rows that a rank updates in a step, and the bytes that it
+  // would receive on this number of ranks and on each projected one.
+  double owned_row_bytes = 0;
+  std::map<int, double> sharded_bytes;
 
   int ranks() const { return static_cast<int>(profile.ranks.size()); }
   std::string ToLine() const;

@@ -6,8 +6,6 @@
 namespace lockstep {
 namespace {
 
-constexpr int kMostProjectedRanks = 1024;
-
 class StepModel {
  public:
   StepModel(const MeasuredPoint& one, const MeasuredPoint& many, const ProjectedJob& job)
@@ -64,16 +62,21 @@ class StepModel {
   }
 
   double UpdatedBytesOn(int ranks) const {
-    return many_.median.bucket_bytes + TablesOn(ranks).merged;
+    const Measurement& median = many_.median;
+    // A rank's share of the rows shrinks with more ranks, unless the batch grows with them.
+    return median.bucket_bytes / (median.shards_optimizer ? ranks : 1) + TablesOn(ranks).merged +
+           median.owned_row_bytes / (job_.weak ? 1 : Growth(ranks));
   }
 
   double PlainBytesOn(int ranks) const {
     const auto [local, merged, whole] = TablesOn(ranks);
+    const std::map<int, double>& sharded = many_.median.sharded_bytes;
     const double gather = ranks * local;
     const double owner = local + merged;
     const double by_algorithm[] = {std::min(gather, owner), gather, owner, 2 * whole};
     return (2 * many_.median.bucket_bytes + by_algorithm[static_cast<int>(job_.algorithm)]) *
-           (ranks - 1) / ranks;
+               (ranks - 1) / ranks +
+           (sharded.contains(ranks) ? sharded.at(ranks) : 0);
   }
 
   double WireSeconds(int ranks, Link link) const {

@@ -27,7 +27,9 @@ Json JsonOf(const MeasuredPoint& point) {
                {"step_seconds", profile.PerStep(profile.seconds)},
                {"dense_bytes", profile.PerStep(profile.dense_bytes)},
                {"cores", point.median.cores},
-               {"world", profile.world}});
+               {"world", profile.world},
+               {"memory", profile.memory},
+               {"sharding", profile.sharding}});
   if (const std::optional<int> rank = profile.Straggler()) json["slowest_rank"] = *rank;
   return json;
 }
@@ -113,9 +115,12 @@ std::vector<std::string> ScalingResults::Warnings() const {
 }
 
 std::string ScalingResults::Method() const {
-  return absl::StrFormat("%s scaling up to %s. The median of %d x %g s; a step's parts are in ms.",
-                         options_.weak ? "Weak" : "Strong", measured_.back().median.profile.world,
-                         options_.repeats, options_.seconds);
+  const Profile& last = measured_.back().median.profile;
+  return absl::StrFormat(
+      "%s scaling up to %s%s. The median of %d x %g s; a step's parts are in ms.",
+      options_.weak ? "Weak" : "Strong", last.world,
+      last.sharding.empty() ? "" : absl::StrCat(" (sharded: ", last.sharding, ")"),
+      options_.repeats, options_.seconds);
 }
 
 std::string ScalingResults::ProjectionNote() const {
@@ -134,9 +139,13 @@ TextTable ScalingResults::MeasuredTable() const {
   constexpr int kSpreadColumn = 2;
   TextTable table = {Heading()};
   table[0].insert(table[0].begin() + kSpreadColumn, "spread");
+  table[0].insert(table[0].end() - 1, "MB a rank");
   for (const MeasuredPoint& point : measured_) {
     std::vector<std::string>& row = table.emplace_back(RowOf(point));
     row.insert(row.begin() + kSpreadColumn, absl::StrFormat("%.0f%%", 100 * point.spread));
+    const std::vector<double>& memory = point.median.profile.memory;
+    row.insert(row.end() - 1,
+               absl::StrFormat("%.0f", memory.empty() ? 0 : std::ranges::max(memory) / 1e6));
     if (const std::optional<int> rank = point.median.profile.Straggler())
       absl::StrAppend(&row.back(), "; rank ", *rank, " is slowest");
   }

@@ -33,9 +33,9 @@ namespace {
 int WithModel(const Invocation& invocation, const std::filesystem::path& folder,
               const std::function<void(const World&, const BuiltInModel&)>& use) {
   return OnAllRanks(invocation, {.default_ranks = GpusOr(1)}, [&](Communicator& communicator) {
-    // Only results on the host are exchanged, so NCCL would be started for nothing.
+    // Little but results on the host is exchanged, so NCCL is not worth starting.
     const World world(communicator, {.backend = CollectiveBackend::kMpi});
-    const BuiltInModel model = LoadModel(world, folder, invocation.assignments);
+    const BuiltInModel model = LoadModel(world, folder, invocation.assignments, TableLayout::kAuto);
     if (const std::string& encoding = model.featurizer->data_options().encoding;
         !encoding.empty() && invocation.assignments.empty())
       world.Log(absl::StrCat("reading as ", encoding, ", the model's data.encoding"));

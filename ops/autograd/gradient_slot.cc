@@ -60,6 +60,7 @@ Tensor GradientSlot::Sum() {
 void GradientSlot::Clear() {
   dense_ = {};
   owns_dense_ = false;
+  is_marked_reached_ = false;
   sparse_terms_.clear();
 }
 

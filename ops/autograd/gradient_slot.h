@@ -19,7 +19,9 @@ class GradientSlot {
 
   bool is_leaf() const { return is_leaf_; }
   Storage declared() const { return declared_; }
-  bool reached() const { return dense_.defined() || !sparse_terms_.empty(); }
+  bool reached() const { return dense_.defined() || !sparse_terms_.empty() || is_marked_reached_; }
+  // Notes that a gradient has reached a sharded table. Its rows' owners keep the values.
+  void MarkReached() { is_marked_reached_ = true; }
 
   // Makes the gradient dense and accumulates it in `home`, a view of the reducer's bucket. An
   // undefined `home` undoes that. A gradient that is one small term is not copied there at once, so
@@ -42,6 +44,7 @@ class GradientSlot {
   void MakeDenseWritable();
 
   bool is_leaf_ = false;
+  bool is_marked_reached_ = false;
   Storage declared_ = Storage::kDense;
   Tensor home_;
   Tensor dense_;

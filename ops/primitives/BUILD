@@ -10,6 +10,7 @@ cc_library(
         "math.h",
         "primitives.h",
         "row_lanes.h",
+        "shard_map.h",
         "strided_layout.h",
     ],
     visibility = later_folders(),

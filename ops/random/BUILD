@@ -6,6 +6,7 @@ folder_library(
         "dropout_at_steps.h",
         "philox.h",
         "random.h",
+        "random_shard.h",
     ],
     kernel_hdrs = ["philox.h"],
     deps = [

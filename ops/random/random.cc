@@ -4,7 +4,9 @@
 #include "ops/random/dropout_at_steps.h"
 #include "ops/random/philox.h"
 #include "ops/random/random_kernels.h"
+#include "ops/random/random_shard.h"
 #include "ops/tensor/launch.h"
+#include "ops/tensor/shard.h"
 
 namespace lockstep {
 namespace {
@@ -27,6 +29,18 @@ Tensor Draw(std::string_view op, kernels::Distribution distribution, RandomKey k
                             scale,        result.data<T>(), result.elements()};
   });
   return result;
+}
+
+void DrawShard(kernels::Distribution distribution, RandomKey key, const Tensor& table,
+               double offset, double scale) {
+  const internal::Shard& shard = *internal::ShardIn(table);
+  LaunchLike(table, [&]<typename T>() {
+    return kernels::DrawShard<T>{
+        {distribution, key.bits(), offset, scale, shard.local.data<T>(), 0},
+        shard.layout.map,
+        shard.layout.rank,
+        table.size(1)};
+  });
 }
 
 Tensor Mask(const Tensor& x, double rate, const Noise& noise, const Tensor& steps) {
@@ -61,6 +75,14 @@ Tensor RandomUniform(RandomKey key, const Shape& shape, double low, double high,
                      TensorOptions options) {
   return Draw("RandomUniform", kernels::Distribution::kUniform, key, shape, low, high - low,
               options);
+}
+
+void internal::FillShardUniform(const Tensor& table, RandomKey key, double low, double high) {
+  DrawShard(kernels::Distribution::kUniform, key, table, low, high - low);
+}
+
+void internal::FillShardNormal(const Tensor& table, RandomKey key, double mean, double deviation) {
+  DrawShard(kernels::Distribution::kNormal, key, table, mean, deviation);
 }
 
 Tensor RandomNormal(RandomKey key, const Shape& shape, double mean, double deviation,

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ops/primitives/arguments.h"
+#include "ops/primitives/shard_map.h"
 
 namespace lockstep::kernels {
 
@@ -18,6 +19,15 @@ struct Draw {
   double scale;
   T* out;
   int64_t count;
+};
+
+// Fills one rank's rows of a table with what Draw gives those rows of the whole.
+template <typename T>
+struct DrawShard {
+  Draw<T> draw;
+  ShardMap map;
+  int64_t rank;
+  int64_t width;
 };
 
 template <typename T>
@@ -50,21 +60,41 @@ LOCKSTEP_DEVICE void MakeNormal(T& first, T& second) {
   second = radius * std::sin(angle);
 }
 
+// Calls store(index, value) for the four numbers of a group.
+template <typename T, typename Store>
+LOCKSTEP_DEVICE void DrawFour(const kernels::Draw<T>& k, int64_t group, const Store& store) {
+  const RandomWords words = Philox(k.key, group, 0);
+  T draws[4];
+  for (int i = 0; i < 4; ++i) draws[i] = static_cast<T>(words.Uniform(i));
+  if (k.distribution == kernels::Distribution::kNormal) {
+    MakeNormal(draws[0], draws[1]);
+    MakeNormal(draws[2], draws[3]);
+  }
+  for (int i = 0; i < 4; ++i) store(group * 4 + i, static_cast<T>(k.offset + k.scale * draws[i]));
+}
+
 template <typename T>
 void Run(Queue queue, const kernels::Draw<T>& k) {
   const auto draw_four = [=] LOCKSTEP_DEVICE(int64_t group) {
-    const RandomWords words = Philox(k.key, group, 0);
-    T draws[4];
-    for (int i = 0; i < 4; ++i) draws[i] = static_cast<T>(words.Uniform(i));
-    if (k.distribution == kernels::Distribution::kNormal) {
-      MakeNormal(draws[0], draws[1]);
-      MakeNormal(draws[2], draws[3]);
-    }
-    for (int i = 0; i < 4 && group * 4 + i < k.count; ++i) {
-      k.out[group * 4 + i] = static_cast<T>(k.offset + k.scale * draws[i]);
-    }
+    DrawFour(k, group, [&](int64_t index, T value) {
+      if (index < k.count) k.out[index] = value;
+    });
   };
   ParallelFor(queue, DivideRoundingUp(k.count, 4), draw_four, /*cost=*/100);
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::DrawShard<T>& k) {
+  const auto draw_row = [=] LOCKSTEP_DEVICE(int64_t row) {
+    const int64_t first = k.map.IdAt({k.rank, row}) * k.width;
+    for (int64_t group = first / 4; group * 4 < first + k.width; ++group) {
+      DrawFour(k.draw, group, [&](int64_t index, T value) {
+        if (index >= first && index < first + k.width)
+          k.draw.out[row * k.width + index - first] = value;
+      });
+    }
+  };
+  ParallelFor(queue, k.map.local_rows(), draw_row, /*cost=*/25 * k.width + 75);
 }
 
 template <typename T>
@@ -85,6 +115,7 @@ void Run(Queue queue, const kernels::Dropout<T>& k) {
 }
 
 LOCKSTEP_EXPORT_FLOATING(kernels::Draw);
+LOCKSTEP_EXPORT_FLOATING(kernels::DrawShard);
 LOCKSTEP_EXPORT_FLOATING(kernels::Dropout);
 
 }  // namespace lockstep::LOCKSTEP_TARGET

@@ -7,14 +7,14 @@
 #include "ops/autograd/tape.h"
 #include "ops/device/graph.h"
 #include "ops/pattern/structure.h"
+#include "ops/sparse/column_groups.h"
 #include "ops/sparse/cusparse_products.h"
+#include "ops/sparse/fetched_table.h"
 #include "ops/sparse/sparse.h"
 #include "ops/tensor/row_merge.h"
 
 namespace lockstep {
 namespace {
-
-using internal::ColumnGroups;
 
 void RequireCsrAndTable(std::string_view op, const Tensor& x, const Tensor& table) {
   RequireFloating(op, table);
@@ -25,21 +25,6 @@ void RequireCsrAndTable(std::string_view op, const Tensor& x, const Tensor& tabl
   }
 }
 
-const ColumnGroups& GroupedByColumn(const Tensor& x) {
-  const internal::CsrPattern& pattern = *x.state().csr;
-  if (pattern.by_column.has_value()) return *pattern.by_column;
-
-  const int64_t* offsets = pattern.offsets.data<int64_t>();
-  const Count entries(pattern.columns.elements(), offsets + x.size(0));
-  const internal::IdGroups groups = GroupIds(pattern.columns, entries, x.size(1));
-  const Tensor entry_rows = Tensor::Empty({entries.capacity}, pattern.offsets.options());
-  const Tensor member_rows = Tensor::Empty({entries.capacity}, pattern.offsets.options());
-  Launch(x.device(),
-         kernels::FindMemberRows{offsets, x.size(0), groups.members.data<int64_t>(), entries,
-                                 entry_rows.data<int64_t>(), member_rows.data<int64_t>()});
-  return pattern.by_column.emplace(groups, member_rows);
-}
-
 template <typename T>
 kernels::CsrByColumn<T> ViewByColumn(const Tensor& x, const Tensor& scratch) {
   const auto& [groups, member_rows] = GroupedByColumn(x);
@@ -47,7 +32,8 @@ kernels::CsrByColumn<T> ViewByColumn(const Tensor& x, const Tensor& scratch) {
           .columns = groups.rows->ids.data<int64_t>(),
           .entries = groups.members.data<int64_t>(),
           .rows = member_rows.data<int64_t>(),
-          .values = x.state().values.data<T>()};
+          .values = x.state().values.data<T>(),
+          .members = member_rows.size(0)};
 }
 
 // A row-sparse [features, width] matrix, yet to be filled, that stores the rows that x reads.
@@ -56,6 +42,33 @@ Tensor EmptyTableGradient(const Tensor& x, int64_t width) {
   return internal::MakeRowSparse({x.size(1), width}, rows,
                                  Tensor::Empty({rows->capacity(), width}, x.options()));
 }
+
+bool LeavesToCusparse(const Tensor& csr, int64_t width) {
+  RequireNotCapturing("a CSR product with a matrix that is no table");
+  return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
+}
+
+FactorizationTerms FactorizeSharded(const Tensor& x, const Tensor& linear, const Tensor& factors) {
+  constexpr std::string_view kOp = "Factorize";
+  const std::shared_ptr<internal::Shard>& of_linear = internal::ShardIn(linear);
+  const std::shared_ptr<internal::Shard>& of_factors = internal::ShardIn(factors);
+  if (!of_linear || !of_factors || of_linear->features != of_factors->features)
+    throw BadInput("Factorize: declare both tables with the same EmbeddingOptions::features");
+  if ((of_linear->may_pool || of_factors->may_pool) &&
+      !(of_factors->linear.defined() && internal::ShardIn(of_factors->linear) == of_linear))
+    throw BadInput(
+        "Factorize: pooled factors must name their linear table in EmbeddingOptions::linear");
+  const internal::FetchedTable& fetched = FetchedPartOf(kOp, factors);
+  if (fetched.scores.defined()) {
+    RequirePooledBags(kOp, factors, x);
+    return {fetched.scores, fetched.sums};
+  }
+  const Tensor slots = WithSlots(kOp, factors, x);
+  return Factorize(slots, StandingFor(linear, FetchedPartOf(kOp, linear).rows),
+                   StandingFor(factors, fetched.rows));
+}
+
+}  // namespace
 
 Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
   const Tensor product = EmptyTableGradient(x, dy.size(1));
@@ -67,24 +80,55 @@ Tensor TransposeTimes(const Tensor& x, const Tensor& dy) {
   return product;
 }
 
-bool LeavesToCusparse(const Tensor& csr, int64_t width) {
-  RequireNotCapturing("a CSR product with a matrix that is no table");
-  return csr.device() == Device::kCuda && width > 0 && internal::ValuesOf(csr).elements() > 0;
+std::vector<Tensor> FactorizeGradients(const Tensor& x, const Tensor& factors, const Tensor& pooled,
+                                       const Tensor& d_scores, const Tensor& d_pooled) {
+  const int64_t width = factors.size(1);
+  const Tensor through_s = Tensor::Empty({x.size(0), width}, x.options());
+  const Tensor d_linear = EmptyTableGradient(x, 1);
+  const Tensor d_factors = EmptyTableGradient(x, width);
+  const Tensor scratch = ScratchForSums(GroupedByColumn(x).groups, width, x.options());
+  LaunchLike(x, [&]<typename T>() {
+    return kernels::FactorizeGradient<T>{.x = ViewByColumn<T>(x, scratch),
+                                         .factors = factors.data<T>(),
+                                         .width = width,
+                                         .rows = x.size(0),
+                                         .pooled = DataOrNull<T>(pooled),
+                                         .d_pooled = DataOrNull<T>(d_pooled),
+                                         .d_scores = d_scores.data<T>(),
+                                         .through_s = through_s.data<T>(),
+                                         .d_linear = d_linear.state().values.data<T>(),
+                                         .d_factors = d_factors.state().values.data<T>()};
+  });
+  return {d_linear, d_factors};
 }
 
-}  // namespace
+Tensor SumRowsOfBags(const Tensor& x, const Tensor& rows) {
+  const Tensor y = Tensor::Empty({x.size(0), rows.size(1)}, rows.options());
+  LaunchLike(y, [&]<typename T>() {
+    return kernels::CsrTimes<T>{ViewOfCsr<T>(x), rows.data<T>(), rows.size(1), y.data<T>()};
+  });
+  return y;
+}
 
 Tensor CsrTimesTable(const Tensor& x, const Tensor& table) {
   if (x.state().padded) return CsrTimesTable(x.state().padded->whole, table);
   RequireCsrAndTable("MatMul", x, table);
-  const Tensor y = Tensor::Empty({x.size(0), table.size(1)}, table.options());
+  if (internal::ShardIn(table)) {
+    const internal::FetchedTable& fetched = FetchedPartOf("MatMul", table);
+    if (!fetched.sums.defined()) {
+      const Tensor slots = WithSlots("MatMul", table, x);
+      return CsrTimesTable(slots, StandingFor(table, fetched.rows));
+    }
+    RequirePooledBags("MatMul", table, x);
+    return StandingFor(table, fetched.sums);
+  }
+  Tensor y;
   // A batch's rows are short and even, and Lockstep's kernel needs no count from the host.
   if (!internal::IsTable(table) && LeavesToCusparse(x, table.size(1))) {
+    y = Tensor::Empty({x.size(0), table.size(1)}, table.options());
     CusparseProduct(x, table, y);
   } else {
-    LaunchLike(y, [&]<typename T>() {
-      return kernels::CsrTimes<T>{ViewOfCsr<T>(x), table.data<T>(), table.size(1), y.data<T>()};
-    });
+    y = SumRowsOfBags(x, table);
   }
   return Record(
       y, {{x, [x, table](
@@ -132,6 +176,8 @@ FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor
     throw BadInput("Factorize: the tables ", linear.shape(), " and ", factors.shape(),
                    " are not [features, 1] and [features, 1 or more]");
   }
+  if (internal::ShardIn(linear) || internal::ShardIn(factors))
+    return FactorizeSharded(x, linear, factors);
   const Tensor pooled = Tensor::Empty({x.size(0), width}, x.options());
   const Tensor pairs = Tensor::Empty(pooled.shape(), x.options());
   const Tensor scores = Tensor::Empty({x.size(0)}, x.options());
@@ -143,23 +189,7 @@ FactorizationTerms Factorize(const Tensor& x, const Tensor& linear, const Tensor
     const Tensor& d_scores = gradients[0];
     const Tensor& d_pooled = gradients[1];
     if (!d_scores.defined()) return {Tensor(), TransposeTimes(x, d_pooled)};
-    const Tensor through_s = Tensor::Empty(pooled.shape(), x.options());
-    const Tensor d_linear = EmptyTableGradient(x, 1);
-    const Tensor d_factors = EmptyTableGradient(x, width);
-    const Tensor scratch = ScratchForSums(GroupedByColumn(x).groups, width, x.options());
-    LaunchLike(x, [&]<typename T>() {
-      return kernels::FactorizeGradient<T>{.x = ViewByColumn<T>(x, scratch),
-                                           .factors = factors.data<T>(),
-                                           .width = width,
-                                           .rows = x.size(0),
-                                           .pooled = pooled.data<T>(),
-                                           .d_pooled = DataOrNull<T>(d_pooled),
-                                           .d_scores = d_scores.data<T>(),
-                                           .through_s = through_s.data<T>(),
-                                           .d_linear = d_linear.state().values.data<T>(),
-                                           .d_factors = d_factors.state().values.data<T>()};
-    });
-    return {d_linear, d_factors};
+    return FactorizeGradients(x, factors, pooled, d_scores, d_pooled);
   };
   Record({scores, pooled}, {linear, factors}, backward);
   return {scores, pooled};

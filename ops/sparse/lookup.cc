@@ -4,6 +4,7 @@
 #include "ops/pattern/structure.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/sparse/csr_product.h"
+#include "ops/sparse/fetched_table.h"
 #include "ops/sparse/sparse.h"
 #include "ops/sparse/sparse_kernels.h"
 #include "ops/tensor/in_place.h"
@@ -62,6 +63,11 @@ Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
   const auto count = [padded] {
     return Count(padded.whole.elements(), DataOrNull<int64_t>(padded.count));
   };
+  if (internal::ShardIn(table)) {
+    const Tensor slots = SlotsOf("Lookup", table, ids, count());
+    return LookUpPadded(StandingFor(table, FetchedPartOf("Lookup", table).rows),
+                        {slots, padded.count});
+  }
   const Tensor rows = Tensor::Empty(ids.shape().Inserting(ids.rank(), width), table.options());
   LaunchCopy(table, [&]<typename T>() {
     return kernels::GatherRows<T>{BitsOf<T>(table),

@@ -6,6 +6,7 @@
 #include "ops/device/fault.h"
 #include "ops/primitives/arguments.h"
 #include "ops/primitives/groups.h"
+#include "ops/primitives/shard_map.h"
 
 namespace lockstep::kernels {
 
@@ -27,15 +28,15 @@ struct CsrByColumn {
   const int64_t* entries;
   const int64_t* rows;
   const T* values;
+  int64_t members;  // An upper bound, for prefetching.
 };
 
-// member_rows[i] = the row that holds entry members[i]. `entry_rows` is scratch for a CPU.
+// member_rows[i] = the row that holds entry members[i].
 struct FindMemberRows {
   const int64_t* offsets;
   int64_t rows;
   const int64_t* members;
   Count entries;
-  int64_t* entry_rows;
   int64_t* member_rows;
 };
 
@@ -76,7 +77,7 @@ struct FactorizeGradient {
   const T* factors;
   int64_t width;
   int64_t rows;
-  const T* pooled;
+  const T* pooled;    // Null for zeros.
   const T* d_pooled;  // Null for zeros.
   const T* d_scores;
   T* through_s;  // Scratch, like `pooled`.
@@ -105,6 +106,18 @@ struct GatherRows {
   Indices ids;
   Count count;
   T* out;
+  FaultReport fault;
+};
+
+// slots[i] = the position of the key of ids[i] among `keys`: see FetchedIds. An id that is not
+// there raises `fault`, and gives slot 0.
+struct FindSlots {
+  Indices ids;
+  Count count;
+  ShardMap map;
+  const int64_t* keys;
+  const int64_t* key_count;
+  int64_t* slots;
   FaultReport fault;
 };
 
@@ -159,21 +172,8 @@ LOCKSTEP_DEVICE void ForEachEntry(const kernels::Csr<T>& x, int64_t row, const R
 }
 
 void Run(Queue queue, const kernels::FindMemberRows& k) {
-  // On a GPU, a binary search for each member costs less than the second launch below.
-  if constexpr (kIsGpu) {
-    return ParallelFor(queue, k.entries, [=] LOCKSTEP_DEVICE(int64_t i) {
-      k.member_rows[i] = SegmentOf(k.offsets, k.rows, k.members[i]);
-    });
-  }
-  const auto label_entries = [=] LOCKSTEP_DEVICE(int64_t row) {
-    const int64_t end = k.offsets[row + 1];
-    for (int64_t i = k.offsets[row]; i < end; ++i) k.entry_rows[i] = row;
-  };
-  ParallelFor(queue, k.rows, label_entries, k.entries.capacity / (k.rows + 1));
   ParallelFor(queue, k.entries, [=] LOCKSTEP_DEVICE(int64_t i) {
-    LookAhead(i, k.entries.get(),
-              [&](int64_t later) { Prefetch(k.entry_rows + k.members[later]); });
-    k.member_rows[i] = k.entry_rows[k.members[i]];
+    k.member_rows[i] = SegmentOf(k.offsets, k.rows, k.members[i]);
   });
 }
 
@@ -189,10 +189,15 @@ void Run(Queue queue, const kernels::CsrTimes<T>& k) {
   ForEachWideTile<T>(queue, k.x.rows, k.width, pool_row, EntriesPerRow(k.x));
 }
 
+// Returns the value of member i, and prefetches that of a later one with its row of `by_row`. Both
+// were written in this step, so they are in the cache, and one prefetch is enough.
 template <typename T>
-LOCKSTEP_DEVICE T ValueOfMember(const kernels::CsrByColumn<T>& x, int64_t i) {
-  const int64_t members = x.groups.starts[x.groups.count.get()];
-  LookAhead(i, members, [&](int64_t later) { Prefetch(x.values + x.entries[later]); });
+LOCKSTEP_DEVICE T ValueOfMember(const kernels::CsrByColumn<T>& x, int64_t i, const T* by_row,
+                                int64_t width) {
+  if (const int64_t later = i + 16; !kIsGpu && later < x.members) {
+    Prefetch(x.values + x.entries[later]);
+    Prefetch(by_row + x.rows[later] * width);
+  }
   return x.values[x.entries[i]];
 }
 
@@ -202,7 +207,8 @@ struct TransposeTerms {
 
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
-    sum.row += tile.Splat(ValueOfMember(k.x, i)) * tile.Load(k.dy + k.x.rows[i] * k.width);
+    sum.row += tile.Splat(ValueOfMember(k.x, i, k.dy + tile.column, k.width)) *
+               tile.Load(k.dy + k.x.rows[i] * k.width);
   }
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
@@ -251,7 +257,7 @@ struct FactorizeTerms {
 
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Add(Sum& sum, int64_t i, Tile tile) const {
-    const T value = ValueOfMember(k.x, i);
+    const T value = ValueOfMember(k.x, i, k.through_s + tile.column, k.width);
     const T term = value * k.d_scores[k.x.rows[i]];
     sum.row += tile.Splat(value) * tile.Load(k.through_s + k.x.rows[i] * k.width);
     sum.first += value * term;
@@ -259,9 +265,9 @@ struct FactorizeTerms {
   }
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
-    LookAhead(group, k.x.groups.count.get(), [&](int64_t later) {
-      Prefetch(k.factors + k.x.columns[later] * k.width + tile.column);
-    });
+    // The forward pass has just read these rows, so they are in the cache.
+    if (!kIsGpu && group + 16 < k.x.groups.count.get())
+      Prefetch(k.factors + k.x.columns[group + 16] * k.width + tile.column);
     const auto factors = tile.Load(k.factors + k.x.columns[group] * k.width);
     tile.Store(k.d_factors + group * k.width, sum.row - factors * tile.Splat(sum.first));
     if (tile.column == 0) k.d_linear[group] = sum.second;
@@ -271,7 +277,9 @@ struct FactorizeTerms {
 template <typename T>
 void Run(Queue queue, const kernels::FactorizeGradient<T>& k) {
   ForEachWideTile<T>(queue, k.rows, k.width, [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
-    auto through_s = tile.Splat(k.d_scores[row]) * tile.Load(k.pooled + row * k.width);
+    auto through_s = k.pooled == nullptr
+                         ? tile.Splat(0)
+                         : tile.Splat(k.d_scores[row]) * tile.Load(k.pooled + row * k.width);
     if (k.d_pooled != nullptr) through_s += tile.Load(k.d_pooled + row * k.width);
     tile.Store(k.through_s + row * k.width, through_s);
   });
@@ -303,11 +311,29 @@ void Run(Queue queue, const kernels::GatherRows<T>& k) {
   ForEachWideTile<T>(
       queue, k.count.capacity, k.width,
       [=] LOCKSTEP_DEVICE(int64_t i, auto tile) {
+        LookAhead(i, k.count.get(),
+                  [&](int64_t later) { Prefetch(k.table + k.ids[later] * k.width + tile.column); });
         const int64_t id = k.ids[i];
         const bool valid = i < k.count.get() && InRange(id, k.limit, k.fault);
         tile.Store(k.out + i * k.width, valid ? tile.Load(k.table + id * k.width) : tile.Splat(0));
       },
       /*cost=*/DivideRoundingUp(kRandomReadCost, k.width + 1));
+}
+
+void Run(Queue queue, const kernels::FindSlots& k) {
+  const auto find = [=] LOCKSTEP_DEVICE(int64_t i) {
+    k.slots[i] = 0;
+    if (i >= k.count.get()) return;
+    const int64_t id = k.ids[i];
+    if (id >= 0 && id < k.map.rows && *k.key_count > 0) {
+      const ShardMap::Place place = k.map.PlaceOf(id);
+      const int64_t key = place.owner * k.map.local_rows() + place.local_row;
+      k.slots[i] = SegmentOf(k.keys, *k.key_count - 1, key);
+      if (k.keys[k.slots[i]] == key) return;
+    }
+    InRange(id, /*limit=*/-1, k.fault);
+  };
+  ParallelFor(queue, k.count.capacity, find, kRandomReadCost);
 }
 
 void Run(Queue queue, const kernels::RowLengths& k) {
@@ -352,6 +378,7 @@ LOCKSTEP_EXPORT_FLOATING(kernels::Factorize);
 LOCKSTEP_EXPORT_FLOATING(kernels::FactorizeGradient);
 LOCKSTEP_EXPORT_FLOATING(kernels::SampledProduct);
 LOCKSTEP_EXPORT_FLOATING(kernels::GatherRows);
+LOCKSTEP_EXPORT(kernels::FindSlots);
 LOCKSTEP_EXPORT(kernels::RowLengths);
 LOCKSTEP_EXPORT_FLOATING(kernels::CopyCsrRows);
 

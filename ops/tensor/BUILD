@@ -19,6 +19,7 @@ folder_library(
         "row_merge.h",
         "scalar.h",
         "shape.h",
+        "shard.h",
         "storage.h",
         "tensor.h",
         "tensor_state.h",

@@ -9,6 +9,7 @@
 #include "ops/device/host_constants.h"
 #include "ops/device/stream.h"
 #include "ops/tensor/in_place.h"
+#include "ops/tensor/shard.h"
 #include "ops/tensor/tensor_state.h"
 #include "ops/tensor/trained_parameters.h"
 
@@ -91,6 +92,11 @@ std::byte* Tensor::bytes() const {
     throw BadInput("a dense tensor is needed, not ", Describe(), "; see ToDense");
   }
   RequireNoPadding(state());
+  if (state().shard) {
+    throw BadInput("the table \"", state().shard->name,
+                   "\" is sharded, so no rank has all of it. Only Lookup, Factorize and a CSR "
+                   "matrix's MatMul can read it; for any other use, declare no features for it");
+  }
   if (state().lengths) {
     RequireNotCapturing("a use of Batch::lengths other than in a Ragged");
     throw KeptPastCapture();

@@ -14,6 +14,7 @@ namespace lockstep::internal {
 
 class GradientSlot;
 struct DeviceLengths;
+struct Shard;
 
 // The ids of the rows that a row-sparse tensor stores. The gradients of embedding tables that are
 // read by the same ids share one RowSet.
@@ -71,6 +72,8 @@ struct TensorState {
   // During graph capture, the tensor Batch::lengths has no values, and holds this on-device form of
   // the sequence lengths instead.
   std::shared_ptr<const DeviceLengths> lengths;
+  // Set in place of `memory` if each rank holds only a part.
+  std::shared_ptr<Shard> shard;
 };
 
 // Tensor::View for kernels' operands: no gradient flows through it.

@@ -27,7 +27,7 @@ Error Damage(const fs::path& file, const Parts&... parts) {
   return Error(absl::DataLossError(absl::StrCat(file.string(), ": ", parts...)));
 }
 
-void ReadPieces(const fs::path& path, const ByteSink& sink) {
+void ReadFileInPieces(const fs::path& path, const ByteSink& sink) {
   std::ifstream file(path, std::ios::binary);
   std::string piece(1 << 20, '\0');
   while (file.read(piece.data(), std::ssize(piece)).gcount() > 0)
@@ -43,7 +43,7 @@ std::optional<int64_t> StepOf(std::string_view name) {
 
 Json ReadManifest(const fs::path& path) {
   std::string text;
-  ReadPieces(path, [&](std::string_view piece) {
+  ReadFileInPieces(path, [&](std::string_view piece) {
     if (text.append(piece).size() > kLargestManifest) throw Damage(path, "it is over 64 MiB");
   });
   Json manifest = Json::parse(text, [&](int depth, Json::parse_event_t /*event*/, Json& /*at*/) {
@@ -149,7 +149,7 @@ bool IsCheckpointEntry(const fs::path& path) {
 
 uint32_t ChecksumOfFile(const fs::path& path) {
   Checksum checksum;
-  ReadPieces(path, [&](std::string_view piece) { checksum.Add(piece); });
+  ReadFileInPieces(path, [&](std::string_view piece) { checksum.Add(piece); });
   return checksum.value();
 }
 

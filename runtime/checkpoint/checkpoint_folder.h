@@ -33,6 +33,9 @@ class CheckpointWriter {
 
   // Writes one file of the checkpoint, and returns its checksum.
   uint32_t Add(const std::string& name, const FileContents& contents);
+  // For a file that other ranks help to write: where it goes, and its checksum once it is there.
+  std::filesystem::path PathFor(const std::string& name) const { return partial_path_ / name; }
+  void AddWritten(const std::string& name, uint32_t checksum) { checksums_[name] = checksum; }
   // Adds a file that has been written before, and returns the checkpoint's own. A large one is
   // shared by a hard link. A small one is copied, so that damage to it spares other checkpoints.
   std::unique_ptr<HeldFile> Adopt(const std::string& name, HeldFile& file);

@@ -7,15 +7,17 @@
 #include "absl/strings/str_format.h"
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
+#include "comm/sharded/redistribute.h"
 #include "nlohmann/json.hpp"
 #include "ops/tensor/in_place.h"
-#include "ops/tensor/storage.h"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/finite_weights.h"
 #include "runtime/checkpoint/initial_state.h"
 #include "runtime/checkpoint/plugin_states.h"
+#include "runtime/checkpoint/shared_file.h"
 #include "runtime/io/output_file.h"
 #include "runtime/io/safetensors_file.h"
+#include "runtime/nn/parameters.h"
 #include "runtime/world/host.h"
 
 namespace lockstep {
@@ -57,6 +59,7 @@ RunFingerprint SettingsThatTheFirstReleaseImplies() {
   return {{"train.drop_last", "false"},
           {"the list of frozen parameters", "[]"},
           {"the list of parameter groups", "[]"},
+          {kTableOptimizerFact, "as the rest"},
           {"the list of extra state", "[]"}};
 }
 
@@ -116,7 +119,8 @@ Checkpointer::Checkpointer(const World& world, const Module& model, TrainingStat
 Progress Checkpointer::Begin() {
   Communicator& communicator = world_.communicator();
   const TimeoutScope timeout(communicator, TimeoutPolicy::kLong);
-  Found found = world_.rank() == 0 ? Load() : Found();
+  Found found;
+  OnRankZero([&] { found = Load(); });
   const Json news = Json::parse(BroadcastText(
       communicator, Json{folder_.has_value(), found.record.ranks, found.record.progress.ToJson(),
                          began_from_moved_weights_, found.has_initial_optimizer}
@@ -274,15 +278,10 @@ void Checkpointer::Save(const Progress& progress) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   std::optional<CheckpointWriter> writer;
   if (folder_) writer.emplace(folder_->checkpoints(), progress.step);
-  // The other ranks go through the same bytes, and only take their checksum.
-  const auto add = [&](const std::string& name, const FileContents& contents) -> uint64_t {
-    if (writer) return writer->Add(name, contents);
-    Checksum checksum;
-    contents([&](std::string_view bytes) { checksum.Add(bytes); });
-    return checksum.value();
-  };
-  const uint64_t of_weights = add(kWeights, Holding(state_.weights));
-  const uint64_t of_optimizer = add(kOptimizer, Holding(state_.optimizer));
+  CheckpointWriter* const files = writer ? &*writer : nullptr;
+  const uint64_t of_weights = AddTensors(files, kWeights, state_.weights);
+  const uint64_t of_optimizer = AddTensors(files, kOptimizer, state_.optimizer);
+  if (!state_.extra.empty()) AddTensors(files, kExtraState, state_.extra);
   RequireSameReplicas(world_.communicator(), of_weights << 32 | of_optimizer, progress.step);
 
   for (int rank = 0; !state_.residuals.empty() && rank < world_.size(); ++rank) {
@@ -294,7 +293,6 @@ void Checkpointer::Save(const Progress& progress) {
   if (folder_ && writer) {
     if (!options_.model_json.empty())
       writer->Add(kDescription, [&](const ByteSink& sink) { sink(options_.model_json); });
-    if (!state_.extra.empty()) writer->Add(kExtraState, Holding(state_.extra));
     best_.AddTo(*writer);
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
     if (!plugin_states.empty())
@@ -306,29 +304,53 @@ void Checkpointer::Save(const Progress& progress) {
   saved_step_ = progress.step;
 }
 
+uint32_t Checkpointer::AddTensors(CheckpointWriter* writer, const std::string& name,
+                                  const std::vector<NamedTensor>& tensors) const {
+  Checksum checksum;
+  if (!HasShards(tensors)) {
+    if (writer != nullptr) return writer->Add(name, Holding(tensors));
+    // The other ranks go through the same bytes, and only take their checksum.
+    WriteSafetensors([&](std::string_view bytes) { checksum.Add(bytes); }, tensors);
+    return checksum.value();
+  }
+  const std::optional<uint32_t> written = WriteSideBySide(
+      world_.communicator(), writer != nullptr ? writer->PathFor(name) : "", tensors);
+  if (!written.has_value()) {
+    OnRankZero([&] { writer->Add(name, Holding(tensors)); });
+  } else if (writer != nullptr) {
+    writer->AddWritten(name, *written);
+  }
+  for (const NamedTensor& one : tensors) {
+    if (!internal::ShardIn(one.tensor)) checksum.Add(one.tensor);
+  }
+  return checksum.value();
+}
+
 void Checkpointer::KeepModel() {
   if (folder_) folder_->MarkFinished();
 }
 
 void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights, int64_t epoch,
                              bool is_final) {
-  WriteModel(Holding(weights), epoch, is_final);
+  WriteModel(Holding(weights), weights, epoch, is_final);
 }
 
 void Checkpointer::StoreAsBest() {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
-  if (folder_) best_.Take(folder_->folder, state_.weights, state_.optimizer);
+  OnRankZero([&] {
+    if (folder_) best_.Take(folder_->folder, state_.weights, state_.optimizer);
+  });
   world_.communicator().Barrier();
 }
 
 void Checkpointer::SaveBestModel(int64_t epoch) {
-  WriteModel(folder_ ? best_.weights() : nullptr, epoch, /*is_final=*/true);
+  WriteModel(folder_ ? best_.weights() : nullptr, {}, epoch, /*is_final=*/true);
 }
 
 void Checkpointer::WithBestWeights(const std::function<void()>& use) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   const auto load = [&](const char* name) {
-    if (folder_) LoadInto(resumed_from_ / name, state_.weights);
+    OnRankZero([&] { LoadInto(resumed_from_ / name, state_.weights); });
     Broadcast(state_.weights);
   };
   load(kBestWeights);
@@ -336,11 +358,13 @@ void Checkpointer::WithBestWeights(const std::function<void()>& use) {
   load(kWeights);
 }
 
-void Checkpointer::WriteModel(const FileContents& weights, int64_t epoch, bool is_final) {
+void Checkpointer::WriteModel(const FileContents& weights, const std::vector<NamedTensor>& tensors,
+                              int64_t epoch, bool is_final) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   // A rank that failed in its last step says so here, before the old model is replaced.
   world_.communicator().Barrier();
-  if (folder_) {
+  const auto write = [&] {
+    if (!folder_) return;
     std::map<std::string, FileContents> files = {{kWeights, weights}};
     if (!options_.model_json.empty()) {
       files[kDescription] = [&](const ByteSink& sink) {
@@ -350,15 +374,21 @@ void Checkpointer::WriteModel(const FileContents& weights, int64_t epoch, bool i
     folder_->WriteModel(files, is_final);
     if (options_.show_progress)
       world_.Log(absl::StrCat("saved ", folder_->model().lexically_normal().string()));
-  }
+  };
+  OnRankZero(write, tensors);
   world_.communicator().Barrier();
 }
 
+void Checkpointer::OnRankZero(const std::function<void()>& work,
+                              const std::vector<NamedTensor>& more) const {
+  std::vector<Tensor> tensors;
+  for (const auto* list : {&state_.weights, &state_.optimizer, &state_.extra, &more})
+    std::ranges::copy(TensorsOf(*list), std::back_inserter(tensors));
+  lockstep::OnRankZero(world_.communicator(), tensors, work);
+}
+
 void Checkpointer::Broadcast(const std::vector<NamedTensor>& tensors) const {
-  for (const auto& [name, tensor] : tensors) {
-    ForEachPiece(internal::StoredValues(tensor),
-                 [&](const Tensor& piece) { world_.communicator().Broadcast(piece); });
-  }
+  BroadcastReplicated(world_.communicator(), tensors);
 }
 
 void Checkpointer::SharePluginStates(const Found& found) const {

@@ -20,7 +20,7 @@ class InitialState;
 
 // The tensors that a checkpoint holds.
 struct TrainingState {
-  // The weights and the optimizer's state are the same on all ranks.
+  // The weights and the optimizer's state are the same on all ranks, unless they are sharded.
   std::vector<NamedTensor> weights;
   std::vector<NamedTensor> optimizer;
   // Each rank's own residuals of top-k compression.
@@ -47,8 +47,8 @@ struct CheckpointOptions {
 std::filesystem::path DescriptionOfInitialWeights(const std::filesystem::path& init_from,
                                                   const std::filesystem::path& output, bool fresh);
 
-// Keeps a run's state in its output folder. All ranks make every call. Only rank 0 touches files,
-// so hosts need share none.
+// Keeps a run's state in its output folder. All ranks make every call. Hosts need share no files:
+// rank 0 reads and writes them, and the others only help to write a checkpoint that they can reach.
 class Checkpointer {
  public:
   Checkpointer(const World& world, const Module& model, TrainingState state,
@@ -96,8 +96,15 @@ class Checkpointer {
   bool CanResume() const;
   void Resume(const Found& found);
 
+  // Runs `work` on rank 0, with access to the sharded tensors of the state and of `more`.
+  void OnRankZero(const std::function<void()>& work,
+                  const std::vector<NamedTensor>& more = {}) const;
   void Broadcast(const std::vector<NamedTensor>& tensors) const;
-  void WriteModel(const FileContents& weights, int64_t epoch, bool is_final);
+  // Returns the checksum of the replicated tensors. `writer` is null except on rank 0.
+  uint32_t AddTensors(CheckpointWriter* writer, const std::string& name,
+                      const std::vector<NamedTensor>& tensors) const;
+  void WriteModel(const FileContents& weights, const std::vector<NamedTensor>& tensors,
+                  int64_t epoch, bool is_final);
   void SharePluginStates(const Found& found) const;
   void ShareResiduals(const Found& found) const;
   std::vector<NamedTensor> HostCopyOfResiduals() const;

@@ -20,9 +20,11 @@ namespace fs = std::filesystem;
 
 // The leading rows of `table` if `stored` is its shape with fewer rows, and otherwise all of it.
 Tensor LeadingRows(const Tensor& table, const Shape& stored) {
-  const bool is_shorter = table.rank() == 2 && stored.rank() == 2 && stored[0] < table.size(0) &&
-                          stored[1] == table.size(1);
-  return is_shorter ? table.Detach().View(stored) : table;
+  if (table.rank() == 0 || stored.rank() == 0 || stored[0] >= table.size(0) ||
+      stored != table.shape().With(0, stored[0]))
+    return table;
+  const std::shared_ptr<internal::Shard>& shard = internal::ShardIn(table);
+  return shard ? internal::MakeSharded(stored, shard) : table.Detach().View(stored);
 }
 
 // The intact file of optimizer state that a checkpoint of `run` has for weights with this checksum.
@@ -89,8 +91,7 @@ void InitialState::CutTablesToStoredRows() {
   const SafetensorsReader file(weights_file_);
   std::map<std::pair<int64_t, int64_t>, std::vector<std::string>> grown;
   for (auto& [name, tensor] : weights_) {
-    if (!file.entries().contains(name) || IsSkipped(name) ||
-        !Parameter::Replicated(name, tensor).is_table)
+    if (!file.entries().contains(name) || IsSkipped(name) || !Parameter::Of(name, tensor).is_table)
       continue;
     const int64_t rows = tensor.size(0);
     tensor = LeadingRows(tensor, file.EntryShape(name));

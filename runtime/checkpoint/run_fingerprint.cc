@@ -26,6 +26,25 @@ std::string WithChecksum(std::string_view what, uint32_t checksum) {
   return absl::StrFormat("%s (checksum %08x)", what, checksum);
 }
 
+// The weights' projection on a fixed direction, and their norm.
+std::string SketchOf(const Tensor& weights) {
+  double projection = 0;
+  double squares = 0;
+  // Knuth's linear congruential generator gives the direction.
+  uint64_t state = 0;
+  const auto add = [&](const auto& numbers) {
+    for (const double weight : numbers) {
+      state = state * 6364136223846793005U + 1442695040888963407U;
+      projection += weight * (static_cast<double>(state >> 40) / (1 << 23) - 1);
+      squares += weight * weight;
+    }
+  };
+  ReadPieces(weights, [&](const Tensor& piece) {
+    piece.dtype() == DType::kFloat32 ? add(piece.ToVector<float>()) : add(piece.ToVector<double>());
+  });
+  return absl::StrFormat("%.9g %.9g", projection, std::sqrt(squares));
+}
+
 }  // namespace
 
 RunFingerprint FingerprintOfData(const Dataset& data) {
@@ -70,25 +89,19 @@ RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters,
 }
 
 RunFingerprint SketchWeights(const Module& model) {
+  constexpr int64_t kRowsOfAShardedTable = 4096;
   RunFingerprint sketch;
   for (const auto& [name, tensor] : model.parameters()) {
-    double projection = 0;
-    double squares = 0;
-    // Knuth's linear congruential generator gives the direction.
-    uint64_t state = 0;
-    const auto add = [&](const auto& weights) {
-      for (const double weight : weights) {
-        state = state * 6364136223846793005U + 1442695040888963407U;
-        projection += weight * (static_cast<double>(state >> 40) / (1 << 23) - 1);
-        squares += weight * weight;
-      }
-    };
-    ForEachPiece(internal::StoredValues(tensor).Detach(), [&](const Tensor& piece) {
-      piece.dtype() == DType::kFloat32 ? add(piece.ToVector<float>())
-                                       : add(piece.ToVector<double>());
-    });
-    sketch[absl::Utf8SafeCEscape(name)] =
-        absl::StrFormat("%.9g %.9g", projection, std::sqrt(squares));
+    const std::shared_ptr<internal::Shard>& shard = internal::ShardIn(tensor);
+    const Parameter parameter = Parameter::Of(name, tensor);
+    const bool is_long = parameter.is_table && tensor.size(0) > kRowsOfAShardedTable;
+    if (!shard || !is_long)
+      sketch[absl::Utf8SafeCEscape(name)] = SketchOf(internal::StoredValues(tensor).Detach());
+    if (!is_long) continue;
+    // Rank 0 would take long to read all shards, so this is all that both layouts have in common.
+    const Shape first = tensor.shape().With(0, kRowsOfAShardedTable);
+    sketch[absl::Utf8SafeCEscape(name) + ", in its first rows,"] =
+        SketchOf(shard ? internal::MakeSharded(first, shard) : tensor.Detach().View(first));
   }
   return sketch;
 }
@@ -135,8 +148,9 @@ std::string Differences(const RunFingerprint& first, std::string_view first_plac
 void RequireOnAllRanks(Communicator& communicator, const RunFingerprint& mine) {
   const RunFingerprint first = Json::parse(BroadcastText(communicator, Json(mine).dump()));
   const std::string place = "on " + NameOfRank(communicator, communicator.rank());
-  for (const std::string& found : AllGatherText(
-           communicator, Differences(mine, place, first, "on " + NameOfRank(communicator, 0)))) {
+  const std::string own = Differences(mine, place, first, "on " + NameOfRank(communicator, 0));
+  if (!IsTrueOnAnyRank(communicator, !own.empty())) return;
+  for (const std::string& found : AllGatherText(communicator, own)) {
     if (!found.empty())
       throw BadInput("ranks disagree: ", found,
                      ". All need the same job, model and whole data set");
@@ -144,8 +158,9 @@ void RequireOnAllRanks(Communicator& communicator, const RunFingerprint& mine) {
 }
 
 void RequireSameReplicas(Communicator& communicator, uint64_t checksum, int64_t step) {
+  const std::string mine = absl::StrCat(checksum);
+  if (!IsTrueOnAnyRank(communicator, BroadcastText(communicator, mine) != mine)) return;
   const std::vector<uint64_t> all = AllGatherStructs<uint64_t>(communicator, {checksum});
-  if (std::ranges::count(all, all[0]) == std::ssize(all)) return;
   const auto commonest =
       std::ranges::max_element(all, {}, [&](uint64_t one) { return std::ranges::count(all, one); });
   const auto odd = std::ranges::find_if(all, [&](uint64_t one) { return one != *commonest; });

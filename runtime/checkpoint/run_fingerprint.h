@@ -21,6 +21,8 @@ namespace lockstep {
 // Checkpoints store both the names and the texts, so neither may be reworded.
 using RunFingerprint = std::map<std::string, std::string>;
 
+constexpr const char* kTableOptimizerFact = "optimizer.table_kind";
+
 // A value as a fingerprint holds it: its JSON, or a checksum if that is long.
 std::string Brief(const nlohmann::json& value);
 

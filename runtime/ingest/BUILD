@@ -18,6 +18,7 @@ folder_library(
         "row_datasets.h",
         "row_format.h",
         "row_source.h",
+        "shared_stream.h",
         "tabular_sample.h",
         "tokens.h",
         "utf8.h",

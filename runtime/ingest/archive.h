@@ -23,6 +23,11 @@ struct ArchiveWriter {
     Plain(text.size());
     bytes += text;
   }
+  template <typename T>
+  void Numbers(const std::vector<T>& numbers) {
+    Plain(numbers.size() * sizeof(T));
+    bytes += BytesOf(std::span(numbers));
+  }
   template <typename T, typename Each>
   void List(std::vector<T>& items, const Each& each) {
     Plain(items.size());
@@ -48,6 +53,12 @@ struct ArchiveReader {
   template <typename T, typename Each>
   void List(std::vector<T>& items, const Each& each) {
     for (size_t count = Count(); is_whole && count > 0; --count) each(items.emplace_back());
+  }
+  template <typename T>
+  void Numbers(std::vector<T>& numbers) {
+    numbers.resize(Count() / sizeof(T));
+    bytes.remove_prefix(
+        bytes.copy(reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(T)));
   }
   size_t Count() {
     size_t count = 0;

@@ -72,6 +72,8 @@ class RowBuilder {
   Renumbering Absorb(const RowSummary& other, int64_t numbers_before);
   // Adds a row of a builder whose summary was absorbed.
   void Append(const Row& row, const Renumbering& numbers);
+  // Adds a gap of a builder whose summary was absorbed.
+  void AppendGap() { gaps_.push_back(size()); }
 
   int64_t size() const { return std::ssize(starts_) - 1; }
   bool is_full() const;

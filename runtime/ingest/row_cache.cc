@@ -35,10 +35,6 @@ std::string RequestOf(const DataFiles& files, const RowFormat& format) {
   return request;
 }
 
-bool IsTrueOnAnyRank(Communicator& communicator, bool mine) {
-  return std::ranges::count(AllGatherStructs<int64_t>(communicator, {mine ? 1 : 0}), 1) > 0;
-}
-
 class Build {
  public:
   Build(const RowSource& source, const RowFormat& format, const CacheOptions& options,

@@ -39,25 +39,7 @@ uint32_t ChecksumOf(std::string_view notes, const Trailer& trailer) {
 template <typename Archive>
 void Walk(Archive& archive, std::string& key, RowSummary& summary) {
   archive.Text(key);
-  archive.List(summary.tokens, [&](std::string& token) { archive.Text(token); });
-  archive.List(summary.labels, [&](RowSummary::Label& label) {
-    archive.Text(label.name);
-    archive.Plain(label.first_seen);
-  });
-  archive.List(summary.columns, [&](RowSummary::ColumnCounts& counts) {
-    archive.Plain(counts.known);
-    archive.Plain(counts.unknown);
-    archive.Plain(counts.unreadable);
-    archive.Plain(counts.first_unreadable);
-    archive.Text(counts.first_unreadable_cell);
-  });
-  archive.Plain(summary.first_skipped);
-  archive.Text(summary.first_skipped_cause);
-  archive.Plain(summary.remarks);
-  for (int64_t* number : {&summary.id_limit, &summary.weighted_rows, &summary.skipped_entries,
-                          &summary.skipped_rows, &summary.piece_begin, &summary.piece_end.offset,
-                          &summary.piece_end.number, &summary.checksum})
-    archive.Plain(*number);
+  summary.Walk(archive);
 }
 
 class MappedFile {

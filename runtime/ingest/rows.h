@@ -89,6 +89,28 @@ struct RowSummary {
 
   // Checkpoints store it as the data's fingerprint, so the same input must always give the same.
   int64_t checksum = 0;
+
+  template <typename Archive>
+  void Walk(Archive& archive) {
+    archive.List(tokens, [&](std::string& token) { archive.Text(token); });
+    archive.List(labels, [&](Label& label) {
+      archive.Text(label.name);
+      archive.Plain(label.first_seen);
+    });
+    archive.List(columns, [&](ColumnCounts& counts) {
+      archive.Plain(counts.known);
+      archive.Plain(counts.unknown);
+      archive.Plain(counts.unreadable);
+      archive.Plain(counts.first_unreadable);
+      archive.Text(counts.first_unreadable_cell);
+    });
+    archive.Plain(first_skipped);
+    archive.Text(first_skipped_cause);
+    archive.Plain(remarks);
+    for (int64_t* number : {&id_limit, &weighted_rows, &skipped_entries, &skipped_rows,
+                            &piece_begin, &piece_end.offset, &piece_end.number, &checksum})
+      archive.Plain(*number);
+  }
 };
 
 // A read-only view of encoded rows, in memory or mapped from a cache file.

@@ -19,6 +19,11 @@ void ForEachPiece(const Tensor& dense, const Visit& visit) {
     visit(dense.View({std::min(kPiece, dense.elements() - done)}, done));
 }
 
+// ForEachPiece for reading a tensor that may be sharded, which then needs OnRankZero.
+void ReadPieces(const Tensor& dense, const std::function<void(const Tensor&)>& visit);
+// ForEachPiece for writing a tensor that may be sharded. `fill` overwrites all of its piece.
+void WritePieces(const Tensor& dense, const std::function<void(const Tensor&)>& fill);
+
 using ByteSink = std::function<void(std::string_view)>;
 
 template <typename T, size_t Count>

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "ops/shape/shape_ops.h"
 #include "ops/tensor/in_place.h"
+#include "ops/tensor/shard.h"
 #include "runtime/io/glob.h"
 #include "runtime/io/safetensors_file.h"
 #include "runtime/io/safetensors_names.h"
@@ -106,6 +107,8 @@ class LoadPlan {
       throw Problem("a transpose rule matches \"", named.name,
                     "\", which is not a dense matrix: ", named.tensor.Describe());
     }
+    if (is_transposed && internal::ShardIn(named.tensor))
+      throw Problem("a transpose rule matches \"", named.name, "\", which is a sharded table");
     for (const auto& [name, part] : AsDenseTensors({named})) {
       const auto found = entry_of_.find(name);
       if (found == entry_of_.end()) {

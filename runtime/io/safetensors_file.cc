@@ -68,8 +68,7 @@ std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors)
   return dense;
 }
 
-void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors) {
-  const std::vector<NamedTensor> dense = AsDenseTensors(tensors);
+std::string SafetensorsHeader(const std::vector<NamedTensor>& dense) {
   Json header = {{kMetadata, {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : dense) {
@@ -83,8 +82,12 @@ void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tens
   // Readers that map the file want the data aligned.
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
-  sink({reinterpret_cast<const char*>(&length), sizeof(length)});
-  sink(text);
+  return absl::StrCat(BytesOf(std::span(&length, 1)), text);
+}
+
+void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors) {
+  const std::vector<NamedTensor> dense = AsDenseTensors(tensors);
+  sink(SafetensorsHeader(dense));
   for (const NamedTensor& named : dense) WriteBytes(named.tensor, sink);
 }
 
@@ -187,7 +190,7 @@ void SafetensorsReader::ReadInto(const Tensor& tensor, const std::string& name) 
   const DType dtype = EntryType(name);
   file_.seekg(entries_.at(name).begin);
   std::string unconverted;
-  ForEachPiece(tensor, [&](const Tensor& piece) {
+  WritePieces(tensor, [&](const Tensor& piece) {
     const Tensor values = Tensor::Empty(piece.shape(), {dtype});
     const int64_t size = piece.elements() * type.bits / 8;
     if (type.convert != nullptr) unconverted.resize(size);

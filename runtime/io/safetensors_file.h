@@ -28,6 +28,8 @@ constexpr std::array<std::string_view, 4> kCsrSuffixes = {".crow_indices", ".col
 // Returns `tensors` with each CSR matrix replaced by its four parts.
 std::vector<NamedTensor> AsDenseTensors(const std::vector<NamedTensor>& tensors);
 
+// The length and the JSON header of a file whose bytes are these dense tensors, in their order.
+std::string SafetensorsHeader(const std::vector<NamedTensor>& dense);
 void WriteSafetensors(const ByteSink& sink, const std::vector<NamedTensor>& tensors);
 
 // Overwrites `tensors` from a file, as LoadWeights does a model's. If anything is left out, it

@@ -18,8 +18,10 @@ folder_library(
     ],
     deps = [
         "//comm/group",
+        "//comm/sharded",
         "//ops/autograd",
         "//ops/base",
+        "//ops/device",
         "//ops/elementwise",
         "//ops/indexing",
         "//ops/loss",

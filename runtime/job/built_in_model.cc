@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
 #include "runtime/io/glob.h"
-#include "runtime/nn/parameters.h"
-#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {
@@ -13,8 +10,9 @@ namespace {
 int64_t ClassCount(const BuiltInModel& model) { return std::ssize(model.featurizer->classes()); }
 
 // The network's parameters, with their shapes and no memory.
-Module ShapesOf(const BuiltInModel& model, const World& world, int64_t classes) {
-  Module module({.device = world.device(), .shapes_only = true});
+Module ShapesOf(const BuiltInModel& model, const World& world, int64_t classes,
+                TableLayout tables = TableLayout::kReplicated) {
+  Module module({.device = world.device(), .shapes_only = true, .world = &world, .tables = tables});
   model.make_network(module, classes);
   return module;
 }
@@ -54,33 +52,15 @@ bool CoversOutputLayer(const BuiltInModel& model, const World& world,
   return !layer.empty() && std::ranges::all_of(layer, is_skipped);
 }
 
-void RequireRoomFor(const BuiltInModel& model, const World& world, const OptimizerLoad& load) {
-  if (world.device() != Device::kCpu) return;
-  double count = 0;
-  double needed = 0;
-  for (const Parameter& parameter :
-       ParametersOf(ShapesOf(model, world, ClassCount(model)), load.freeze)) {
-    const auto elements = static_cast<double>(parameter.shape.elements());
-    count += elements;
-    needed += elements * sizeof(float) * (parameter.frozen ? 1 : 1 + load.moments);
-  }
-  needed *= world.ranks_on_host();
-  if (const auto usable = static_cast<double>(UsableMemoryBytes()); needed > usable) {
-    throw BadInput(absl::StrFormat(
-        "the model's %.0f parameters need %.1f GiB on this host, which has %.1f GiB. Lower "
-        "the sizes under [model]; for LibSVM, model.features is by default the largest index plus "
-        "one",
-        count, needed * 0x1p-30, usable * 0x1p-30));
-  }
+Module ShapesOfNetwork(const BuiltInModel& model, const World& world, TableLayout tables) {
+  return ShapesOf(model, world, ClassCount(model), tables);
 }
 
-Module BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed,
-                    const OptimizerLoad& load) {
-  RequireRoomFor(model, world, load);
-  Module module({.device = world.device(), .seed = seed});
+void BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed, TableLayout tables) {
+  const Module module({.device = world.device(), .seed = seed, .world = &world, .tables = tables});
   model.network = model.make_network(module, ClassCount(model));
   model.network.units = model.featurizer->target_units();
-  return module;
+  model.network.module = module;
 }
 
 }  // namespace lockstep

@@ -101,21 +101,12 @@ BuiltInModel MakeModel(Settings& settings, bool trained = false);
 bool CoversOutputLayer(const BuiltInModel& model, const World& world,
                        const std::vector<std::string>& skip);
 
-// What training adds to the memory of a model's weights.
-struct OptimizerLoad {
-  // The optimizer's tensors for each parameter that it trains.
-  int moments = 0;
-  // Globs of the parameters that are not trained.
-  std::vector<std::string> freeze;
-};
+// The network's parameters, with their shapes and no memory. Before the featurizer is fitted, they
+// are only part of the network.
+Module ShapesOfNetwork(const BuiltInModel& model, const World& world, TableLayout tables);
 
-// Throws BadInput unless the host's memory can hold the network for each of its ranks. It allocates
-// no weights. Before the featurizer is fitted, it can only count part of the network.
-void RequireRoomFor(const BuiltInModel& model, const World& world, const OptimizerLoad& load);
-
-// Checks RequireRoomFor, sets `model.network`, and returns the module that holds its parameters.
-Module BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed,
-                    const OptimizerLoad& load);
+// Sets `model.network`.
+void BuildNetwork(BuiltInModel& model, const World& world, uint64_t seed, TableLayout tables);
 
 }  // namespace lockstep
 

@@ -90,6 +90,7 @@ Metrics ValidateConstant(const World& world, BuiltInModel model, const Tensor& o
     const Shape shape = row.rank() == 0 ? Shape{samples} : Shape{samples, row.size(0)};
     return Tensor::Zeros(shape, {row.dtype(), row.device()}) + row;
   };
+  model.network.module = Module();
   return Validate(world, model, valid);
 }
 

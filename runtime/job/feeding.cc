@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "comm/group/job_control.h"
 #include "runtime/ingest/file_lists.h"
+#include "runtime/ingest/shared_stream.h"
 #include "runtime/ingest/tabular/tabular_format.h"
 #include "runtime/observe/status_line.h"
 
@@ -94,8 +95,8 @@ RowSummary StreamWithProgress(const World& world, const DataFiles& files, const 
                               const std::function<void(const RowBuilder&, LoadProgress&)>& visit) {
   const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
   LoadProgress progress(world, files);
-  RowSummary summary = StreamRows(
-      files, format, [&](const RowBuilder& rows) { visit(rows, progress); },
+  RowSummary summary = StreamRowsTogether(
+      world.communicator(), files, format, [&](const RowBuilder& rows) { visit(rows, progress); },
       [&](int64_t bytes) { progress.Advance(bytes); });
   progress.Erase();
   WarnOfSkips(world, files, format, summary);

@@ -20,11 +20,12 @@ Metrics EvaluateScores(const World& world, const Network& network, const Parts<D
                        const Add& add) {
   MetricSums sums;
   data([&](const Dataset& part) {
-    std::vector<Tensor> vectors = Unstack(Transpose(Predict(world, part, [&](const Batch& batch) {
-      std::vector<Tensor> columns = {network.outputs(batch), batch.labels};
-      if (batch.weights.defined()) columns.push_back(Cast(batch.weights, batch.labels.dtype()));
-      return Stack(columns, 1);
-    })));
+    std::vector<Tensor> vectors =
+        Unstack(Transpose(Predict(world, network.module, part, [&](const Batch& batch) {
+          std::vector<Tensor> columns = {network.outputs(batch), batch.labels};
+          if (batch.weights.defined()) columns.push_back(Cast(batch.weights, batch.labels.dtype()));
+          return Stack(columns, 1);
+        })));
     vectors.resize(3);
     add(sums, vectors[0], vectors[1], vectors[2]);
   });
@@ -49,7 +50,8 @@ class Binary final : public Head {
   std::vector<Prediction> Predictions(const World& world, const Network& network,
                                       const Dataset& data, const Names& classes) const override {
     std::vector<Prediction> predictions;
-    for (const double logit : Predict(world, data, network.outputs).ToVector<float>())
+    for (const double logit :
+         Predict(world, network.module, data, network.outputs).ToVector<float>())
       predictions.push_back({classes[logit > 0 ? 1 : 0], 1 / (1 + std::exp(-logit))});
     return predictions;
   }
@@ -58,7 +60,8 @@ class Binary final : public Head {
                                      const Dataset& data, const Names& classes,
                                      int64_t count) const override {
     std::vector<Prediction> top;
-    for (const double logit : Predict(world, data, network.outputs).ToVector<float>()) {
+    for (const double logit :
+         Predict(world, network.module, data, network.outputs).ToVector<float>()) {
       top.push_back({classes[logit > 0 ? 1 : 0], 1 / (1 + std::exp(-std::abs(logit)))});
       if (count > 1)
         top.push_back({classes[logit > 0 ? 0 : 1], 1 / (1 + std::exp(std::abs(logit)))});
@@ -86,7 +89,8 @@ class Regression final : public Head {
                                       const Dataset& data,
                                       const Names& /*classes*/) const override {
     std::vector<Prediction> predictions;
-    for (const double value : Predict(world, data, network.outputs).ToVector<float>())
+    for (const double value :
+         Predict(world, network.module, data, network.outputs).ToVector<float>())
       predictions.push_back({.value = network.units.offset + network.units.scale * value});
     return predictions;
   }
@@ -103,7 +107,9 @@ class Classes : public Head {
   Metrics Evaluate(const World& world, const Network& network,
                    const Parts<Dataset>& data) const override {
     MetricSums sums;
-    data([&](const Dataset& part) { sums.AddClasses(world, part, network.outputs); });
+    data([&](const Dataset& part) {
+      sums.AddClasses(world, network.module, part, network.outputs);
+    });
     return std::move(sums).Finish();
   }
 
@@ -115,7 +121,7 @@ class Classes : public Head {
   std::vector<Prediction> TopClasses(const World& world, const Network& network,
                                      const Dataset& data, const Names& classes,
                                      int64_t count) const override {
-    const Tensor choices = Predict(world, data, [&](const Batch& batch) {
+    const Tensor choices = Predict(world, network.module, data, [&](const Batch& batch) {
       const Tensor logits = network.outputs(batch);
       const Tensor best = TopK(logits, count, 1).indices;
       return Stack(
@@ -137,7 +143,8 @@ class ClassesWithAuc final : public Classes {
     MetricSums sums;
     const bool has_two_classes = network.output_bias.elements() == 2;
     data([&](const Dataset& part) {
-      sums.AddClasses(world, part, network.outputs, {}, /*with_auc=*/has_two_classes);
+      sums.AddClasses(world, network.module, part, network.outputs, {},
+                      /*with_auc=*/has_two_classes);
     });
     return std::move(sums).Finish();
   }
@@ -157,7 +164,8 @@ class NextToken final : public Classes {
   std::vector<Prediction> TopClasses(const World& world, const Network& network,
                                      const Dataset& data, const Names& classes,
                                      int64_t count) const override {
-    return Classes::TopClasses(world, {.outputs = network.next_logits}, data, classes, count);
+    return Classes::TopClasses(world, {.outputs = network.next_logits, .module = network.module},
+                               data, classes, count);
   }
 };
 

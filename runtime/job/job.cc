@@ -10,6 +10,7 @@
 #include "runtime/job/constant_model.h"
 #include "runtime/job/feeding.h"
 #include "runtime/job/job_file.h"
+#include "runtime/job/memory_plan.h"
 #include "runtime/job/model_store.h"
 #include "runtime/observe/trace.h"
 #include "runtime/optim/optimizer.h"
@@ -33,11 +34,25 @@ OptimizerOptions ReadOptimizer(Settings& settings, OptimizerKind default_kind) {
       settings.Choice("optimizer.schedule", {"constant", "linear", "cosine"}).value_or(0));
   options.warmup_steps =
       settings.Integer("optimizer.warmup_steps", 0).value_or(options.warmup_steps);
-  if (options.momentum != 0 && options.kind != OptimizerKind::kSgd) {
+  return options;
+}
+
+// Tables share every setting that they do not override. A momentum is for whichever kind is SGD.
+void ReadTableOptimizer(Settings& settings, TrainOptions& options) {
+  const std::optional<size_t> kind = settings.Choice("optimizer.table_kind", kOptimizerNames);
+  const std::optional<double> rate = settings.Number("optimizer.table_learning_rate", INFINITY);
+  OptimizerOptions tables = options.optimizer;
+  if (kind.has_value()) tables.kind = static_cast<OptimizerKind>(*kind);
+  if (rate.has_value()) tables.learning_rate = rate;
+  const bool has_momentum = tables.momentum != 0;
+  for (OptimizerOptions* optimizer : {&options.optimizer, &tables}) {
+    if (optimizer->kind != OptimizerKind::kSgd) optimizer->momentum = 0;
+  }
+  if (has_momentum && tables.momentum == 0 && options.optimizer.momentum == 0) {
     throw settings.Problem("optimizer.momentum",
                            "needs optimizer.kind = \"sgd\"; Adam's counterpart is beta1");
   }
-  return options;
+  if (kind.has_value() || rate.has_value()) options.table_optimizer = tables;
 }
 
 ExchangeOptions ReadExchange(Settings& settings) {
@@ -50,6 +65,11 @@ ExchangeOptions ReadExchange(Settings& settings) {
       settings.Number("train.topk_fraction", INFINITY).value_or(options.topk_fraction);
   if (options.topk_fraction == 0 || options.topk_fraction > 1)
     throw settings.Problem("train.topk_fraction", "must be above 0 and at most 1");
+  options.table_exchange = static_cast<TableExchangeKind>(
+      settings.Choice("train.table_exchange", {"auto", "rows", "pooled"}).value_or(0));
+  options.shard_optimizer = settings.BooleanOrAuto("train.shard_optimizer");
+  if (options.shard_optimizer == true && options.compression != Compression::kNone)
+    throw settings.Problem("train.shard_optimizer", "cannot be combined with train.compression");
   return options;
 }
 
@@ -60,6 +80,7 @@ std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
   TrainOptions options{.optimizer = ReadOptimizer(settings, model.kind->optimizer)};
+  ReadTableOptimizer(settings, options);
   options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
   options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
   options.epochs = settings.Integer("train.epochs", 0);
@@ -168,6 +189,8 @@ Job JobOf(Settings& settings, const std::filesystem::path& path, bool fresh) {
   job.training.fresh = fresh;
   job.training.settings = ValuesAsToml(settings);
   job.training.settings.erase("train.output");
+  job.tables = static_cast<TableLayout>(
+      settings.Choice("train.tables", {"auto", "replicated", "sharded"}).value_or(0));
   job.best_metric = settings.Name("train.best_metric");
   job.world = ReadWorld(settings);
   job.train_files = settings.Files("data.train").value_or(Files());
@@ -196,12 +219,11 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
   BuiltInModel model = job.model;
   Featurizer& featurizer = *model.featurizer;
   TrainOptions options = job.training;
-  const OptimizerLoad load{MomentCount(options.optimizer), options.freeze};
   if (!job.train_files.empty() && !options.load.skip.empty() &&
       CoversOutputLayer(model, world, options.load.skip))
     featurizer.ForgetLabels();
   // A model that is too large whatever the data is refused before the data is read.
-  RequireRoomFor(model, world, load);
+  PlanMemory(model, world, job.tables, &options);
 
   if (!job.train_files.empty()) FollowEarlierRelease(world, options, featurizer);
   const auto cache_for = [&](const char* name) {
@@ -215,7 +237,7 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
                                           job.valid_fraction, key);
   if (!job.valid_files.empty())
     data.valid = ReadValidationData(world, featurizer, job.valid_files, cache_for("valid"));
-  const Module module = BuildNetwork(model, world, options.seed, load);
+  BuildNetwork(model, world, options.seed, PlanMemory(model, world, job.tables, &options));
   if (model.network.initialize) model.network.initialize();
   options.logged_loss_factor = std::pow(model.network.units.scale, 2);
 
@@ -234,7 +256,8 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
     options.best_metric = BestMetricOf(world, model, data.valid, job.best_metric);
   }
   options.model_json = DescribeModel(model);
-  return {module, data.train, [model](const Batch& batch) { return model.Losses(batch); }, options};
+  return {model.network.module, data.train,
+          [model](const Batch& batch) { return model.Losses(batch); }, options};
 }
 
 TrainResult RunJob(const World& world, const Job& job) {

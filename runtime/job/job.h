@@ -13,9 +13,6 @@
 
 namespace lockstep {
 
-// The values of optimizer.kind, in the order of OptimizerKind.
-constexpr std::string_view kOptimizerNames[] = {"sgd", "adagrad", "adam", "adamw"};
-
 // A job file, with every key checked. No data has been read yet.
 struct Job {
   Files train_files;
@@ -27,6 +24,7 @@ struct Job {
   // train.best_metric, whose default depends on the data's labels.
   std::optional<std::string> best_metric;
   TrainOptions training;
+  TableLayout tables = TableLayout::kAuto;
   WorldOptions world;
 };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "runtime/job/job.h"
+#include "runtime/optim/optimizer.h"
 
 namespace lockstep {
 namespace {

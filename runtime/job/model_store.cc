@@ -1,7 +1,9 @@
 #include "runtime/job/model_store.h"
 
 #include "absl/strings/match.h"
+#include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
+#include "comm/sharded/redistribute.h"
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/finite_weights.h"
@@ -11,6 +13,8 @@
 #include "runtime/io/json_nesting.h"
 #include "runtime/io/safetensors_file.h"
 #include "runtime/job/job_file.h"
+#include "runtime/job/memory_plan.h"
+#include "runtime/nn/parameters.h"
 
 namespace lockstep {
 namespace {
@@ -125,7 +129,7 @@ void FollowEarlierRelease(const World& world, const TrainOptions& options, Featu
 }
 
 BuiltInModel LoadModel(const World& world, const std::filesystem::path& folder,
-                       const std::vector<std::string>& assignments) {
+                       const std::vector<std::string>& assignments, TableLayout tables) {
   const std::filesystem::path saved = ModelFolder(folder);
   Settings description = ReadDescription(saved / "model.json");
   for (const std::string& assignment : assignments) {
@@ -135,13 +139,25 @@ BuiltInModel LoadModel(const World& world, const std::filesystem::path& folder,
   }
   BuiltInModel model = MakeModel(description, /*trained=*/true);
   description.RejectUnknownKeys("data.");
-  const Module module = BuildNetwork(model, world, /*seed=*/1, OptimizerLoad());
-  if (const auto note = LoadInto(saved / "model.safetensors", module.state())) world.Log(*note);
-  RequireFiniteAsLoaded(saved / "model.safetensors", module.state());
+  BuildNetwork(model, world, /*seed=*/1, PlanMemory(model, world, tables, /*training=*/nullptr));
+  const std::vector<NamedTensor> state = model.network.module.state();
+  const auto load = [&] {
+    if (const auto note = LoadInto(saved / "model.safetensors", state)) world.Log(*note);
+  };
+  if (HasShards(state)) {
+    const TimeoutScope timeout(world.communicator(), TimeoutPolicy::kLong);
+    OnRankZero(world.communicator(), TensorsOf(state), load);
+    BroadcastReplicated(world.communicator(), state);
+  } else {
+    load();
+  }
+  RequireFiniteAsLoaded(saved / "model.safetensors", state);
   if (world.size() > 1) {
     Checksum checksum;
     checksum.Add(DescribeModel(model));
-    for (const auto& [name, weights] : module.state()) checksum.Add(weights);
+    for (const auto& [name, weights] : state) {
+      if (!internal::ShardIn(weights)) checksum.Add(weights);
+    }
     RequireOnAllRanks(world.communicator(),
                       {{"the model's checksum", absl::StrCat(checksum.value())}});
   }

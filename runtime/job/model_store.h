@@ -32,7 +32,8 @@ void FollowEarlierRelease(const World& world, const TrainOptions& options, Featu
 // Loads the model in a run's or a model's folder. `assignments`, each of the form "data.key=value",
 // change how it reads files. All ranks call it.
 BuiltInModel LoadModel(const World& world, const std::filesystem::path& folder,
-                       const std::vector<std::string>& assignments = {});
+                       const std::vector<std::string>& assignments = {},
+                       TableLayout tables = TableLayout::kReplicated);
 
 }  // namespace lockstep
 

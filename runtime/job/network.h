@@ -7,6 +7,7 @@
 #include "runtime/data/dataset.h"
 #include "runtime/job/featurizer.h"
 #include "runtime/job/trained_model.h"
+#include "runtime/nn/module.h"
 
 namespace lockstep {
 
@@ -24,6 +25,8 @@ struct Network {
   std::function<std::string(const GenerateOptions&)> generate;
   // The units of a regression's outputs. BuildNetwork sets them.
   TargetUnits units;
+  // The network's parameters. BuildNetwork sets it.
+  Module module = Module();
 };
 
 }  // namespace lockstep

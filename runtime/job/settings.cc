@@ -108,6 +108,14 @@ std::optional<bool> Settings::Boolean(const std::string& key) {
   return std::get<bool>(entry->items[0]);
 }
 
+std::optional<bool> Settings::BooleanOrAuto(const std::string& key) {
+  const Entry* entry = Find(key);
+  if (entry != nullptr && !entry->is_list && std::holds_alternative<bool>(entry->items[0]))
+    return Boolean(key);
+  const size_t choice = Choice(key, {"auto", "true", "false"}).value_or(0);
+  return choice == 0 ? std::nullopt : std::optional(choice == 1);
+}
+
 std::optional<int64_t> Settings::Integer(const std::string& key, int64_t least, int64_t most) {
   const Entry* entry = Find(key);
   if (entry == nullptr) return std::nullopt;

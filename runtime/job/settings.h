@@ -54,6 +54,8 @@ class Settings {
   // Each getter below returns nothing if the key is not set, and throws BadInput if its value is
   // not of the kind asked for.
   std::optional<bool> Boolean(const std::string& key);
+  // Reads true, false or "auto". Both "auto" and a missing key give nothing.
+  std::optional<bool> BooleanOrAuto(const std::string& key);
   std::optional<int64_t> Integer(const std::string& key, int64_t least, int64_t most = INT64_MAX);
   // A number that is at least 0 and less than `limit`.
   std::optional<double> Number(const std::string& key, double limit);

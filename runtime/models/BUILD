@@ -10,6 +10,7 @@ folder_library(
         "//ops/reduce",
         "//ops/shape",
         "//ops/sparse",
+        "//ops/tensor",
         "//runtime/data",
         "//runtime/nn",
     ],

@@ -7,13 +7,17 @@
 namespace lockstep {
 
 FactorizationMachine::FactorizationMachine(const Module& module, int64_t features, int64_t factors,
-                                           std::vector<int64_t> hidden)
+                                           std::vector<int64_t> hidden, const std::string& input)
     : bias_(module.Zeros("bias", {1})),
-      linear_(module.Child("linear"), features, 1, /*deviation=*/0) {
+      linear_(module.Child("linear"), features, 1,
+              {.features = {input}, .pooled = true, .deviation = 0}) {
   if (factors == 0 && !hidden.empty())
     throw BadInput("FactorizationMachine: a tower reads the factors, so it needs at least one");
   if (factors == 0) return;
-  factors_.emplace(module.Child("factors"), features, factors, /*deviation=*/0.01);
+  factors_.emplace(
+      module.Child("factors"), features, factors,
+      EmbeddingOptions{
+          .features = {input}, .pooled = true, .linear = linear_.weight, .deviation = 0.01});
   if (hidden.empty()) return;
   hidden.insert(hidden.begin(), factors);
   hidden.push_back(1);

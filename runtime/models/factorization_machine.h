@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "runtime/nn/layers.h"
@@ -14,8 +15,9 @@ namespace [[gnu::visibility("default")]] lockstep {
 class FactorizationMachine {
  public:
   // 0 factors give a linear model. `hidden` has the tower's widths, and is empty for no tower.
+  // Sharded tables need `input`, the name of the batch's feature that the network will be given.
   FactorizationMachine(const Module& module, int64_t features, int64_t factors,
-                       std::vector<int64_t> hidden = {});
+                       std::vector<int64_t> hidden = {}, const std::string& input = "inputs");
 
   // Maps a CSR matrix [rows, features] to scores [rows].
   Tensor operator()(const Tensor& x) const;

@@ -8,7 +8,8 @@ namespace lockstep {
 
 LstmEncoder::LstmEncoder(const Module& module, const LstmEncoderOptions& options)
     : options_(options),
-      embedding_(module.Child("embedding"), options.vocabulary, options.embedding),
+      embedding_(module.Child("embedding"), options.vocabulary, options.embedding,
+                 EmbeddingOptions{.features = {options.input}}),
       rnn_(module.Child("lstm"), {.cell = options.cell,
                                   .inputs = options.embedding,
                                   .hidden = options.hidden,

@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_MODELS_LSTM_ENCODER_H_
 
 #include <cstdint>
+#include <string>
 
 #include "runtime/nn/layers.h"
 
@@ -20,6 +21,8 @@ struct LstmEncoderOptions {
   // The dropout rate after the embedding, and before the output layer of a network built on it.
   double dropout = 0;
   bool use_cudnn = false;
+  // For a sharded embedding: the name of the batch's feature that holds the tokens.
+  std::string input = "inputs";
 };
 
 // An embedding table, "embedding", under a stack of recurrent layers, "lstm". It is the body of

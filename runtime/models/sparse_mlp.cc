@@ -9,10 +9,11 @@
 namespace lockstep {
 
 SparseMlp::SparseMlp(const Module& module, int64_t features, std::vector<int64_t> hidden,
-                     int64_t outputs) {
+                     int64_t outputs, const std::string& input) {
   hidden.push_back(outputs);
   const double bound = 1 / std::sqrt(std::max<int64_t>(features, 1));
-  input_ = module.Uniform("input.weight", {features, hidden[0]}, bound, Storage::kRowSparse);
+  input_ = module.Table("input.weight", features, hidden[0],
+                        {.features = {input}, .pooled = true, .bound = bound});
   bias_ = module.Uniform("bias", {hidden[0]}, bound);
   if (hidden.size() > 1) layers_.emplace(module.Child("layers"), hidden);
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "runtime/nn/layers.h"
@@ -14,7 +15,9 @@ namespace [[gnu::visibility("default")]] lockstep {
 class SparseMlp {
  public:
   // `hidden` has the widths between the input and the output, and is empty for a linear model.
-  SparseMlp(const Module& module, int64_t features, std::vector<int64_t> hidden, int64_t outputs);
+  // A sharded table needs `input`, the name of the batch's feature that the network will be given.
+  SparseMlp(const Module& module, int64_t features, std::vector<int64_t> hidden, int64_t outputs,
+            const std::string& input = "inputs");
 
   // Maps a CSR matrix [rows, features] to [rows, outputs].
   Tensor operator()(const Tensor& x) const;

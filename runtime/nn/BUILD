@@ -10,6 +10,8 @@ folder_library(
     ],
     deps = [
         "//comm/gradients",
+        "//comm/group",
+        "//comm/sharded",
         "//ops/autograd",
         "//ops/conv",
         "//ops/elementwise",

@@ -19,9 +19,11 @@ Linear::Linear(const Module& module, int64_t inputs, int64_t outputs,
 Tensor Linear::operator()(const Tensor& x) const { return Affine(x, weight, bias); }
 
 Embedding::Embedding(const Module& module, int64_t rows, int64_t width, double deviation)
-    : weight(deviation == 0
-                 ? module.Zeros("weight", {rows, width}, Storage::kRowSparse)
-                 : module.Normal("weight", {rows, width}, deviation, Storage::kRowSparse)) {}
+    : Embedding(module, rows, width, EmbeddingOptions{.deviation = deviation}) {}
+
+Embedding::Embedding(const Module& module, int64_t rows, int64_t width,
+                     const EmbeddingOptions& options)
+    : weight(module.Table("weight", rows, width, options)) {}
 
 Tensor Embedding::operator()(const Tensor& input) const {
   return input.storage() == Storage::kCsr ? MatMul(input, weight) : Lookup(weight, input);

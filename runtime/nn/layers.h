@@ -32,6 +32,8 @@ struct Linear {
 // the weighted sum of rows for each of its own. Starts normal, or at zero for a deviation of 0.
 struct Embedding {
   Embedding(const Module& module, int64_t rows, int64_t width, double deviation = 0.1);
+  // A table that may be sharded.
+  Embedding(const Module& module, int64_t rows, int64_t width, const EmbeddingOptions& options);
   Tensor operator()(const Tensor& input) const;
 
   Tensor weight;

@@ -3,13 +3,20 @@
 #include <algorithm>
 
 #include "ops/elementwise/elementwise.h"
+#include "ops/random/random_shard.h"
 #include "ops/shape/shape_ops.h"
+#include "ops/tensor/in_place.h"
+#include "ops/tensor/shard.h"
 #include "ops/tensor/storage.h"
 #include "ops/tensor/trained_parameters.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 
-Module::Module(ModuleOptions options) : options_(options), tree_(std::make_shared<Tree>()) {}
+Module::Module(ModuleOptions options) : options_(options), tree_(std::make_shared<Tree>()) {
+  if (options.tables == TableLayout::kSharded && options.world == nullptr)
+    throw BadInput("TableLayout::kSharded needs ModuleOptions::world");
+}
 
 Module Module::Child(std::string_view name) const {
   Module child = *this;
@@ -34,6 +41,64 @@ Tensor Module::Uniform(std::string_view name, const Shape& shape, double bound,
   if (options_.shapes_only) return RegisterShape(name, shape, gradient);
   return Register(name, RandomUniform(KeyFor(name), shape, -bound, bound, tensor_options()),
                   gradient);
+}
+
+Tensor Module::Table(std::string_view name, int64_t rows, int64_t width,
+                     const EmbeddingOptions& options) const {
+  if (options.pooled && options.features.size() != 1)
+    throw BadInput("the pooled table \"", prefix_, name, "\" must have exactly one feature");
+  const Shape shape{rows, width};
+  constexpr Storage kGradient = Storage::kRowSparse;
+  if (Shards(rows, options))
+    return Register(name, MakeShardedTable(name, shape, options), kGradient);
+  // kSharded refuses a whole table only if it names no features, and not for having one rank.
+  Module whole = *this;
+  if (!options.features.empty()) whole.options_.tables = TableLayout::kReplicated;
+  if (options.bound.has_value()) return whole.Uniform(name, shape, *options.bound, kGradient);
+  return options.deviation == 0 ? whole.Zeros(name, shape, kGradient)
+                                : whole.Normal(name, shape, options.deviation, kGradient);
+}
+
+bool Module::Shards(int64_t rows, const EmbeddingOptions& options) const {
+  // Every batch touches much of a smaller table, so replicas lose little by all updating it.
+  constexpr int64_t kFewestRowsWorthSharding = 1 << 16;
+  if (options_.world == nullptr || options_.world->size() == 1 || options.features.empty())
+    return false;
+  return options_.tables == TableLayout::kSharded ||
+         (options_.tables == TableLayout::kAuto && rows >= kFewestRowsWorthSharding);
+}
+
+Tensor Module::MakeShardedTable(std::string_view name, const Shape& shape,
+                                const EmbeddingOptions& options) const {
+  if (options.linear.defined()) {
+    const std::shared_ptr<internal::Shard>& linear = internal::ShardIn(options.linear);
+    if (!linear || !linear->may_pool || !options.pooled || linear->features != options.features ||
+        options.linear.shape() != shape.With(1, 1)) {
+      throw BadInput("the table \"", prefix_, name, "\" and its linear table of one column must ",
+                     "both be pooled, and have the same rows and feature");
+    }
+  }
+  const ShardMap map{shape[0], options_.world->size()};
+  const Shape local = shape.With(0, map.local_rows());
+  const Tensor table = internal::MakeSharded(
+      shape,
+      std::make_shared<internal::Shard>(internal::Shard{
+          .layout = {options_.world->rank(), map},
+          .local = options_.shapes_only ? internal::TensorOver(nullptr, local, tensor_options())
+                                        : Tensor::Empty(local, tensor_options()),
+          .name = absl::StrCat(prefix_, name),
+          .features = options.features,
+          .may_pool = options.pooled,
+          .linear = options.linear}));
+  if (options_.shapes_only) return table;
+  if (options.bound.has_value()) {
+    internal::FillShardUniform(table, KeyFor(name), -*options.bound, *options.bound);
+  } else if (options.deviation != 0) {
+    internal::FillShardNormal(table, KeyFor(name), 0, options.deviation);
+  } else {
+    Fill(internal::LocalValues(table), 0);
+  }
+  return table;
 }
 
 Tensor Module::Parameter(std::string_view name, const Tensor& initial, Storage gradient) const {
@@ -79,10 +144,17 @@ Tensor Module::RegisterShape(std::string_view name, const Shape& shape, Storage 
 }
 
 Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gradient) const {
+  if (gradient == Storage::kRowSparse && options_.tables == TableLayout::kSharded &&
+      !internal::ShardIn(tensor)) {
+    throw BadInput("the table \"", prefix_, name, "\" cannot be sharded, since it does not say ",
+                   "which features index it; make it with EmbeddingOptions::features");
+  }
   tree_->parameters.push_back({UnusedName(name), tensor.RequireGradient(gradient)});
   internal::MarkAsParameter(tensor);
   return tensor;
 }
+
+Tensor LocalPart(const Tensor& parameter) { return internal::LocalValues(parameter).Detach(); }
 
 void AverageInto(const Module& average, const Module& model, double decay) {
   if (!(decay >= 0 && decay <= 1))
@@ -90,7 +162,8 @@ void AverageInto(const Module& average, const Module& model, double decay) {
   const std::vector<NamedTensor> to = average.state();
   const std::vector<NamedTensor> from = model.state();
   const auto describe = [](const NamedTensor& one) {
-    return absl::StrCat(one.name, " as ", one.tensor.Describe());
+    return absl::StrCat(one.name, " as ", one.tensor.Describe(),
+                        internal::ShardIn(one.tensor) ? " in shards" : "");
   };
   const auto [mine, theirs] = std::ranges::mismatch(to, from, {}, describe, describe);
   if (mine != to.end() || theirs != from.end()) {
@@ -99,8 +172,8 @@ void AverageInto(const Module& average, const Module& model, double decay) {
   }
   const size_t parameters = model.parameters().size();
   for (size_t i = 0; i < to.size(); ++i) {
-    const Tensor old = internal::StoredValues(to[i].tensor).Detach();
-    const Tensor now = internal::StoredValues(from[i].tensor).Detach();
+    const Tensor old = LocalPart(to[i].tensor);
+    const Tensor now = LocalPart(from[i].tensor);
     // In this form a weight that never changes keeps its bits, as does any with a decay of 0.
     old.CopyFrom(i < parameters ? now + (old - now) * decay : now);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/tensor/storage.h"
+#include "runtime/io/checksum.h"
 #include "runtime/io/glob.h"
 
 namespace lockstep {
@@ -23,8 +25,7 @@ Error SelectsNothing(std::string_view what, std::string_view glob,
 std::vector<Parameter> ParametersOf(const Module& model, const std::vector<std::string>& freeze,
                                     const std::vector<std::string>& groups) {
   std::vector<Parameter> all;
-  for (const auto& [name, tensor] : model.parameters())
-    all.push_back(Parameter::Replicated(name, tensor));
+  for (const auto& [name, tensor] : model.parameters()) all.push_back(Parameter::Of(name, tensor));
   const auto matching = [&](std::string_view what, const std::string& glob) {
     std::vector<Parameter*> found;
     for (Parameter& parameter : all) {
@@ -46,6 +47,25 @@ std::vector<Parameter> ParametersOf(const Module& model, const std::vector<std::
     for (Parameter* parameter : members) parameter->group = group + 1;
   }
   return all;
+}
+
+std::vector<Tensor> TensorsOf(const std::vector<NamedTensor>& named) {
+  std::vector<Tensor> tensors(named.size());
+  std::ranges::transform(named, tensors.begin(), &NamedTensor::tensor);
+  return tensors;
+}
+
+bool HasShards(const std::vector<NamedTensor>& tensors) {
+  return std::ranges::any_of(
+      tensors, [](const NamedTensor& one) { return internal::ShardIn(one.tensor) != nullptr; });
+}
+
+void BroadcastReplicated(Communicator& communicator, const std::vector<NamedTensor>& tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    if (internal::ShardIn(tensor)) continue;
+    ForEachPiece(internal::StoredValues(tensor).Detach(),
+                 [&](const Tensor& piece) { communicator.Broadcast(piece); });
+  }
 }
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "comm/gradients/parameter.h"
+#include "comm/group/communicator.h"
 #include "runtime/nn/module.h"
 
 namespace lockstep {
@@ -16,6 +17,12 @@ namespace lockstep {
 std::vector<Parameter> ParametersOf(const Module& model,
                                     const std::vector<std::string>& freeze = {},
                                     const std::vector<std::string>& groups = {});
+
+std::vector<Tensor> TensorsOf(const std::vector<NamedTensor>& named);
+bool HasShards(const std::vector<NamedTensor>& tensors);
+
+// Overwrites the tensors on every rank with rank 0's, apart from sharded ones.
+void BroadcastReplicated(Communicator& communicator, const std::vector<NamedTensor>& tensors);
 
 }  // namespace lockstep
 

@@ -54,9 +54,13 @@ std::string Outcome::Line() const {
     return settings.contains(key) ? settings.at(key) : "";
   };
   const std::string kind = setting("model.kind");
+  const std::string of_tables = settings.contains("optimizer.table_kind")
+                                    ? absl::StrCat(", tables by ", setting("optimizer.table_kind"),
+                                                   " at ", setting("optimizer.table_learning_rate"))
+                                    : "";
   absl::StrAppend(&line, " (", kind, kind.empty() ? "" : ", ", setting("optimizer.kind"), " at ",
-                  setting("optimizer.learning_rate"), ", batches of ", setting("train.batch_size"),
-                  ")");
+                  setting("optimizer.learning_rate"), of_tables, ", batches of ",
+                  setting("train.batch_size"), ")");
   if (kept->valid.values.empty()) return line + ", with no validation";
   absl::StrAppend(&line, ":", MetricsText(kept->valid));
   if (!kept->constant.values.empty())

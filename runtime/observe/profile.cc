@@ -17,6 +17,8 @@ void ForEachField(AnyProfile& profile, const Visit& visit) {
   visit("samples", profile.samples);
   visit("seconds", profile.seconds);
   visit("ranks", profile.ranks);
+  visit("memory", profile.memory);
+  visit("sharding", profile.sharding);
   visit("collectives", profile.collectives);
   visit("bytes", profile.bytes);
   visit("dense_bytes", profile.dense_bytes);
@@ -57,7 +59,10 @@ void to_json(Json& json, const Profile& profile) {
 }
 
 void from_json(const Json& json, Profile& profile) {
-  ForEachField(profile, [&](const char* name, auto& field) { json.at(name).get_to(field); });
+  // Release 0.1.0 wrote neither of these.
+  Json all = {{"memory", Json::array()}, {"sharding", ""}};
+  all.update(json);
+  ForEachField(profile, [&](const char* name, auto& field) { all.at(name).get_to(field); });
   if (profile.steps < 1 || profile.ranks.empty()) throw BadInput("it has no step or no rank");
 }
 

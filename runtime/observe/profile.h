@@ -43,6 +43,10 @@ struct Profile {
   // The steps' wall-clock time, without validation and saving.
   double seconds = 0;
   std::vector<StepParts> ranks;
+  // The most bytes that each rank has held: resident in its process, or in use on its GPU.
+  std::vector<double> memory;
+  // What the ranks share out, in words, or nothing.
+  std::string sharding;
 
   int64_t collectives = 0;
   double bytes = 0;

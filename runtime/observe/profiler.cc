@@ -6,10 +6,12 @@
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
 #include "nlohmann/json.hpp"
+#include "ops/device/backend.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/checkpoint/run_folder.h"
 #include "runtime/io/output_file.h"
+#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {
@@ -23,6 +25,12 @@ double RingBytes(const std::vector<Parameter>& parameters, int ranks) {
   for (const Parameter& parameter : parameters)
     bytes += static_cast<double>(parameter.tensor.byte_size());
   return 2 * bytes * (ranks - 1) / ranks;
+}
+
+double BytesInUse(Device device) {
+  if (device == Device::kCpu) return static_cast<double>(PeakResidentBytes());
+  const MemorySize memory = BackendOf(device).Memory();
+  return static_cast<double>(memory.total - memory.free);
 }
 
 double StepParts::* PartOf(Task task) {
@@ -96,8 +104,10 @@ void Profiler::Finish(int64_t step) {
 Profile Profiler::Take() {
   samples_at_speed_ = 0;
   seconds_at_speed_ = 0;
-  return std::exchange(
-      profile_, {.world = world_.description(), .ranks = std::vector<StepParts>(world_.size())});
+  return std::exchange(profile_, {.world = world_.description(),
+                                  .ranks = std::vector<StepParts>(world_.size()),
+                                  .memory = std::vector<double>(world_.size()),
+                                  .sharding = profile_.sharding});
 }
 
 void Profiler::AddParts(const std::vector<Span>& spans) {
@@ -121,12 +131,19 @@ void Profiler::AddParts(const std::vector<Span>& spans) {
     }
   }
   Communicator& communicator = world_.communicator();
-  const Tensor all = communicator.AllGather(Tensor::FromVector(held_up, {1, std::ssize(held_up)}));
-  mine.communication = Sum(Min(all, 0)).item();
-  mine.waiting = Sum(Tensor::FromVector(held_up) - Min(all, 0)).item();
-  const std::vector<StepParts> ranks = AllGatherStructs<StepParts>(communicator, {mine});
+  const Tensor least = Tensor::FromVector(held_up);
+  communicator.AllReduce(least, Reduction::kMinimum);
+  mine.communication = Sum(least).item();
+  mine.waiting = Sum(Tensor::FromVector(held_up) - least).item();
+  struct OfRank {
+    StepParts parts;
+    double memory;
+  };
+  const auto ranks = AllGatherStructs<OfRank>(communicator, {{mine, BytesInUse(world_.device())}});
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
-    for (const auto& [name, part] : kStepParts) profile_.ranks[rank].*part += ranks[rank].*part;
+    for (const auto& [name, part] : kStepParts)
+      profile_.ranks[rank].*part += ranks[rank].parts.*part;
+    profile_.memory[rank] = std::max(profile_.memory[rank], ranks[rank].memory);
   }
 }
 

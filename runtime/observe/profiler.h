@@ -24,6 +24,8 @@ class Profiler {
   // Where profile.json and trace.json go. Until then, and on other ranks, nothing is written.
   void WriteTo(std::filesystem::path folder);
 
+  void set_sharding(std::string words) { profile_.sharding = std::move(words); }
+
   void BeginStep();
   void EndStep(int64_t samples, int64_t bytes, const internal::SparseVolume& sparse);
   // Adds the wall-clock time of the steps since the last call.

@@ -100,12 +100,26 @@ Html RankChart(const Profile& profile) {
                    steps);
 }
 
+// Of many ranks, those that hold the least and the most.
+Html MemoryChart(const std::vector<double>& memory) {
+  constexpr size_t kMostShown = 16;
+  const auto [least, most] = std::ranges::minmax_element(memory);
+  std::vector<Bar> bars;
+  for (auto bytes = memory.begin(); bytes != memory.end(); ++bytes) {
+    if (memory.size() <= kMostShown || bytes == least || bytes == most)
+      bars.push_back({absl::StrCat("rank ", bytes - memory.begin()), {*bytes}});
+  }
+  return BarChart("Each rank's peak memory", {"bytes"}, bars, "B");
+}
+
 void AddSpeed(const History& history, const Profile& profile, Page& page) {
   page.AddHeading("Speed");
   std::string summary = absl::StrFormat("The last %d steps took %.3g s, on %s.", profile.steps,
                                         profile.seconds, profile.world);
   if (const std::optional<int> rank = profile.Straggler())
     absl::StrAppend(&summary, " The others wait for rank ", *rank, ".");
+  if (!profile.sharding.empty())
+    absl::StrAppend(&summary, " Sharded over the ranks: ", profile.sharding, ".");
   page.AddParagraph(summary);
   std::vector<Html> charts = {
       LineChart("Samples a second", {.x_name = "step", .y_from_zero = true},
@@ -117,6 +131,7 @@ void AddSpeed(const History& history, const Profile& profile, Page& page) {
                                {"dense all-reduce", {profile.PerStep(profile.dense_bytes)}}},
                               "B"));
   }
+  if (!profile.memory.empty()) charts.push_back(MemoryChart(profile.memory));
   page.AddCharts(charts);
 }
 

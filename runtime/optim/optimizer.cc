@@ -31,6 +31,10 @@ bool HasSecondMoment(const OptimizerOptions& options) {
   return options.kind != OptimizerKind::kSgd;
 }
 
+bool IsRowwise(const OptimizerOptions& options, bool is_table) {
+  return options.kind == OptimizerKind::kRowwiseAdagrad && is_table;
+}
+
 void RequireBelow(std::string_view name, double value, double limit) {
   if (!(value >= 0 && value < limit)) {
     throw BadInput("the optimizer's ", name, " must be in [0, ", limit, "), not ", value);
@@ -51,8 +55,7 @@ int64_t BlocksIn(const Tensor& values) {
 // The sum of the squares in each block of all gradients. The dense ones come first, and each table
 // starts at a multiple of kWarpLanes, so that no table's capacity changes the norm's bits.
 template <typename T>
-Tensor SquaresByBlock(std::vector<Tensor> gradients) {
-  const Device device = gradients.front().device();
+Tensor SquaresByBlock(std::vector<Tensor> gradients, Device device) {
   std::ranges::stable_partition(gradients, IsDense);
   std::vector<kernels::SumSquares<T>> launches;
   int64_t blocks = 0;
@@ -82,11 +85,13 @@ Tensor SquaresByBlock(std::vector<Tensor> gradients) {
 }  // namespace
 
 double BaseRate(const OptimizerOptions& options) {
-  return options.learning_rate.value_or(options.kind == OptimizerKind::kAdagrad ? 0.01 : 0.001);
+  const bool is_adagrad = HasSecondMoment(options) && !IsAdam(options);
+  return options.learning_rate.value_or(is_adagrad ? 0.01 : 0.001);
 }
 
 double EpsilonOf(const OptimizerOptions& options) {
-  return options.epsilon.value_or(IsAdam(options) ? 1e-8 : 1e-10);
+  return options.epsilon.value_or(
+      IsAdam(options) || options.kind == OptimizerKind::kRowwiseAdagrad ? 1e-8 : 1e-10);
 }
 
 double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps) {
@@ -101,8 +106,10 @@ double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t tota
   return rate * static_cast<float>((1 + std::cos(std::numbers::pi * done)) / 2);
 }
 
-int MomentCount(const OptimizerOptions& options) {
-  return static_cast<int>(HasFirstMoment(options)) + static_cast<int>(HasSecondMoment(options));
+int64_t StateElements(const OptimizerOptions& options, const Tensor& weights, bool is_table) {
+  if (IsRowwise(options, is_table)) return weights.size(0);
+  return weights.elements() *
+         ((HasFirstMoment(options) ? 1 : 0) + (HasSecondMoment(options) ? 1 : 0));
 }
 
 void RequireValid(const OptimizerOptions& options) {
@@ -132,12 +139,16 @@ Optimizer::Optimizer(const std::vector<Parameter>& parameters, std::vector<Optim
   }
   std::vector<int64_t> group_of;
   for (const Parameter& parameter : parameters) {
-    Slot& slot = slots_.emplace_back(parameter.group, parameter.values());
-    const auto zeros = [&] { return Tensor::Zeros(slot.weights.shape(), slot.weights.options()); };
-    if (HasFirstMoment(groups_.at(slot.group))) slot.first_moment = zeros();
-    if (HasSecondMoment(groups_[slot.group])) slot.second_moment = zeros();
-    group_of.push_back(static_cast<int64_t>(slot.group));
+    const OptimizerOptions& options = groups_.at(parameter.group);
+    Slot& slot = slots_.emplace_back(parameter, parameter.updated_values());
+    const Shape shape =
+        IsRowwise(options, parameter.is_table) ? Shape{slot.weights.size(0)} : slot.weights.shape();
+    if (HasFirstMoment(options)) slot.first_moment = Tensor::Zeros(shape, slot.weights.options());
+    if (HasSecondMoment(options)) slot.second_moment = Tensor::Zeros(shape, slot.weights.options());
+    group_of.push_back(static_cast<int64_t>(parameter.group));
   }
+  if (std::ranges::any_of(parameters, &Parameter::is_updated_in_parts))
+    split_totals_ = Tensor::Zeros({2}, {DType::kFloat64, device});
   stats_ = ZeroedStructs<StepStats>(1, device);
   group_of_ = Tensor::FromVector(std::move(group_of)).To(device);
   group_controls_ = controls.To(device);
@@ -151,6 +162,25 @@ void Optimizer::SetRate(size_t group, double learning_rate) {
          learning_rate);
 }
 
+std::vector<Tensor> Optimizer::GradientsOf(const ReducedGradients& gradients, bool split) const {
+  std::vector<Tensor> chosen;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].parameter.is_updated_in_parts() == split) chosen.push_back(gradients.sums[i]);
+  }
+  return chosen;
+}
+
+Tensor Optimizer::TotalsOfOwnParts(const ReducedGradients& gradients) {
+  if (!split_totals_.defined()) return {};
+  const Device device = stats_.device();
+  WithFloatingType(gradients.loss_sum.dtype(), [&]<typename T>() {
+    const Tensor squares = SquaresByBlock<T>(GradientsOf(gradients, /*split=*/true), device);
+    Launch(device, kernels::SumOwnParts{squares.data<double>(), squares.elements(),
+                                        FaultWord(device), split_totals_.data<double>()});
+  });
+  return split_totals_;
+}
+
 void Optimizer::Step(const ReducedGradients& gradients) {
   WithFloatingType(gradients.loss_sum.dtype(), [&]<typename T>() {
     Decide<T>(gradients);
@@ -160,10 +190,12 @@ void Optimizer::Step(const ReducedGradients& gradients) {
 
 template <typename T>
 void Optimizer::Decide(const ReducedGradients& gradients) {
-  const Tensor squares = SquaresByBlock<T>(gradients.sums);
+  const Tensor squares =
+      SquaresByBlock<T>(GradientsOf(gradients, /*split=*/false), stats_.device());
   Launch(squares.device(),
          kernels::DecideStep<T>{.block_sums = squares.data<double>(),
                                 .blocks = squares.elements(),
+                                .split_totals = DataOrNull<double>(split_totals_),
                                 .loss_sum = gradients.loss_sum.data<T>(),
                                 .loss_count = gradients.loss_count.data<T>(),
                                 .reached = gradients.reached.data<T>(),
@@ -188,7 +220,7 @@ void Optimizer::Update(size_t group, const std::vector<Tensor>& gradients) {
                                     .epsilon = EpsilonOf(options)};
   kernels::UpdateDense<T> dense{rule};
   for (size_t i = 0; i < slots_.size(); ++i) {
-    if (slots_[i].group != group) continue;
+    if (slots_[i].parameter.group != group) continue;
     const Tensor ids = internal::RowIds(gradients[i]);
     const Tensor& values = internal::StoredValues(gradients[i]);
     const kernels::UpdateTarget<T> target{
@@ -233,10 +265,14 @@ void Optimizer::WriteStats(const StepStats& stats) {
 std::map<std::string, Tensor> Optimizer::StateOf(size_t parameter) const {
   const size_t at = parameter * sizeof(ParameterControl) + offsetof(ParameterControl, correction1);
   std::map<std::string, Tensor> state = {
-      {"corrections", parameter_controls_.View({2}, static_cast<int64_t>(at / sizeof(double)))},
-      {"first_moment", slots_[parameter].first_moment},
-      {"second_moment", slots_[parameter].second_moment}};
-  std::erase_if(state, [](const auto& entry) { return !entry.second.defined(); });
+      {"corrections", parameter_controls_.View({2}, static_cast<int64_t>(at / sizeof(double)))}};
+  const Slot& slot = slots_[parameter];
+  const bool is_rowwise = IsRowwise(groups_[slot.parameter.group], slot.parameter.is_table);
+  for (const auto& [name, moment] :
+       {std::pair("first_moment", slot.first_moment),
+        {is_rowwise ? "row_second_moment" : "second_moment", slot.second_moment}}) {
+    if (moment.defined()) state[name] = slot.parameter.WholeState(moment);
+  }
   return state;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "comm/gradients/gradient_reducer.h"
@@ -21,8 +22,12 @@ double EpsilonOf(const OptimizerOptions& options);
 // The learning rate of step number `step`, counted from 0, in a run of `total_steps`.
 double ScheduledRate(const OptimizerOptions& options, int64_t step, int64_t total_steps);
 
-// How many tensors as large as a parameter the optimizer keeps for it.
-int MomentCount(const OptimizerOptions& options);
+// The values of optimizer.kind, in the order of OptimizerKind.
+constexpr std::string_view kOptimizerNames[] = {"sgd", "adagrad", "adam", "adamw",
+                                                "rowwise_adagrad"};
+
+// How many numbers of state the optimizer keeps for these weights, which may be a table's.
+int64_t StateElements(const OptimizerOptions& options, const Tensor& weights, bool is_table);
 
 // Throws BadInput if a setting is out of its range.
 void RequireValid(const OptimizerOptions& options);
@@ -37,6 +42,10 @@ class Optimizer {
 
   // Sets a group's learning rate for later steps, replayed ones included.
   void SetRate(size_t group, double learning_rate);
+  // If ranks update some parameters in parts, this returns two float64 numbers that must be summed
+  // over the ranks, in place, before Step: the squares of this rank's parts of their gradients, and
+  // whether it has met a bad index. Otherwise it returns an undefined tensor.
+  Tensor TotalsOfOwnParts(const ReducedGradients& gradients);
   // Applies the clipped mean gradient to the parameters that some rank reached. It changes nothing
   // if a gradient is not finite or a kernel has met a bad index.
   void Step(const ReducedGradients& gradients);
@@ -52,12 +61,13 @@ class Optimizer {
 
  private:
   struct Slot {
-    size_t group;
+    Parameter parameter;
     Tensor weights;
     Tensor first_moment;
     Tensor second_moment;
   };
 
+  std::vector<Tensor> GradientsOf(const ReducedGradients& gradients, bool split) const;
   template <typename T>
   void Decide(const ReducedGradients& gradients);
   template <typename T>
@@ -66,7 +76,8 @@ class Optimizer {
   std::vector<OptimizerOptions> groups_;
   std::vector<std::optional<double>> last_rates_;
   std::vector<Slot> slots_;
-  // The next four tensors are on the device.
+  // The tensors below are on the device.
+  Tensor split_totals_;
   Tensor stats_;
   Tensor group_of_;
   Tensor group_controls_;

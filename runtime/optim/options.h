@@ -6,7 +6,15 @@
 
 namespace [[gnu::visibility("default")]] lockstep {
 
-enum class OptimizerKind : uint8_t { kSgd, kAdagrad, kAdam, kAdamW };
+enum class OptimizerKind : uint8_t {
+  kSgd,
+  kAdagrad,
+  kAdam,
+  kAdamW,
+  // Adagrad with one accumulator for each row of a table, which adds up the means of the row's
+  // squared gradients, as in FBGEMM. For a dense parameter it is plain Adagrad.
+  kRowwiseAdagrad
+};
 
 // What the learning rate does after the warm-up: it stays, or falls to zero at the end of training.
 enum class Schedule : uint8_t { kConstant, kLinear, kCosine };
@@ -15,7 +23,7 @@ enum class Schedule : uint8_t { kConstant, kLinear, kCosine };
 // weight decay unless it is set.
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::kAdam;
-  // The learning rate, by default 0.01 for Adagrad and 0.001 for the others.
+  // The learning rate, by default 0.01 for both kinds of Adagrad and 0.001 for the others.
   std::optional<double> learning_rate;
   // Only SGD takes a momentum.
   double momentum = 0;
@@ -25,7 +33,7 @@ struct OptimizerOptions {
   double clip_norm = 0;
   double beta1 = 0.9;
   double beta2 = 0.999;
-  // The term added to the denominator, by default 1e-10 for Adagrad and 1e-8 for Adam and AdamW.
+  // The term added to the denominator, by default 1e-10 for Adagrad and 1e-8 for the others.
   std::optional<double> epsilon;
   Schedule schedule = Schedule::kConstant;
   // The learning rate rises linearly over this many steps: step s, from 1, has s / warmup_steps of

@@ -87,6 +87,14 @@ struct SumSquares {
   double* block_sums;
 };
 
+// totals[0] = the sum of `block_sums`, and totals[1] = whether the fault word is raised.
+struct SumOwnParts {
+  const double* block_sums;
+  int64_t blocks;
+  const Fault* fault;
+  double* totals;
+};
+
 // Decides from the gradients' sums of squares whether the update applies, and with what scale. One
 // warp adds the sums, so the norm keeps its bits when an embedding table's spare capacity inserts
 // kWarpLanes zeros.
@@ -94,6 +102,7 @@ template <typename T>
 struct DecideStep {
   const double* block_sums;
   int64_t blocks;
+  const double* split_totals;  // SumOwnParts' totals, summed over the ranks, or null.
   const T* loss_sum;
   const T* loss_count;
   const T* reached;
@@ -121,7 +130,8 @@ struct UpdateTarget {
   const ParameterControl* control;
   const T* gradient;
   T* weights;
-  // The optimizer's moments, shaped like the weights. Each is null if the rule has no use for it.
+  // The optimizer's moments, shaped like the weights, or for row-wise Adagrad with a number for
+  // each row. Each is null if the rule has no use for it.
   T* first_moment;
   T* second_moment;
   // The elements in a row. A dense parameter is one row.
@@ -201,17 +211,30 @@ LOCKSTEP_DEVICE inline void CountStep(StepStats& stats, double loss_sum, double 
   }
 }
 
-template <typename T>
-void Run(Queue queue, const kernels::DecideStep<T>& k) {
+void Run(Queue queue, const kernels::SumOwnParts& k) {
   ForEachRow<double>(queue, 1, kWarpLanes, [=] LOCKSTEP_DEVICE(int64_t /*row*/, auto team) {
     const double squares =
         team.Reduce(k.blocks, 0, math::Plus(), [&](auto tile) { return tile.Load(k.block_sums); });
+    if (!team.is_leader()) return;
+    k.totals[0] = squares;
+    k.totals[1] = k.fault->raised;
+  });
+}
+
+template <typename T>
+void Run(Queue queue, const kernels::DecideStep<T>& k) {
+  ForEachRow<double>(queue, 1, kWarpLanes, [=] LOCKSTEP_DEVICE(int64_t /*row*/, auto team) {
+    const bool is_split = k.split_totals != nullptr;
+    const double squares = team.Reduce(k.blocks, 0, math::Plus(), [&](auto tile) {
+      return tile.Load(k.block_sums);
+    }) + (is_split ? k.split_totals[0] : 0.0);
+    const bool has_fault = k.fault->raised != 0 || (is_split && k.split_totals[1] != 0);
     const double count = *k.loss_count;
     const double norm = math::Sqrt(squares) / (count > 0 ? count : 1.0);
     const double clip = k.clip_norm > 0 ? math::Min(1.0, k.clip_norm / (norm + 1e-6)) : 1.0;
     // The moments hold the gradient's squares, so after clipping those must be finite as well.
     const bool finite = static_cast<T>(squares * clip * clip) < INFINITY;
-    const bool applies = finite && count > 0 && k.fault->raised == 0;
+    const bool applies = finite && count > 0 && !has_fault;
     if (team.is_leader()) {
       k.stats->last_gradient_norm = norm;
       CountStep(*k.stats, *k.loss_sum, count, applies, finite);
@@ -295,19 +318,64 @@ void UpdateBy(Queue queue, const kernels::UpdateDense<T>& k) {
 
 template <OptimizerKind kKind, typename T>
 void UpdateBy(Queue queue, const kernels::UpdateTable<T>& k) {
+  // A CPU reads these once. In the loop it would read them again after every store.
+  const kernels::ParameterControl on_cpu = kIsGpu ? kernels::ParameterControl{} : *k.target.control;
+  const int64_t rows_on_cpu = kIsGpu ? 0 : k.rows.get();
   const auto update = [=] LOCKSTEP_DEVICE(int64_t row, auto tile) {
+    const kernels::UpdateTarget<T>& target = k.target;
+    const kernels::ParameterControl& control = kIsGpu ? *target.control : on_cpu;
+    if (control.applies == 0) return;
+    LookAhead(row, rows_on_cpu, [&](int64_t later) {
+      const int64_t ahead = k.ids[later] * target.width + tile.column;
+      PrefetchToWrite(target.weights + ahead);
+      if (kKind != OptimizerKind::kAdagrad && target.first_moment != nullptr)
+        PrefetchToWrite(target.first_moment + ahead);
+      if (kKind != OptimizerKind::kSgd) PrefetchToWrite(target.second_moment + ahead);
+    });
+    UpdateTile<kKind>(k.rule, target, control, tile, k.ids[row] * target.width, row * target.width,
+                      k.rule.epsilon);
+  };
+  ForEachWideTile<T>(queue, k.rows, k.target.width, update, /*cost=*/4);
+}
+
+template <typename T>
+void UpdateRowwise(Queue queue, const kernels::UpdateDense<T>& k) {
+  UpdateBy<OptimizerKind::kAdagrad>(queue, k);
+}
+
+template <typename T>
+void UpdateRowwise(Queue queue, const kernels::UpdateTable<T>& k) {
+  const auto update = [=] LOCKSTEP_DEVICE(int64_t row, auto team) {
     const kernels::UpdateTarget<T>& target = k.target;
     if (target.control->applies == 0) return;
     LookAhead(row, k.rows.get(), [&](int64_t later) {
-      const int64_t ahead = k.ids[later] * target.width + tile.column;
-      PrefetchToWrite(target.weights + ahead);
-      if (target.first_moment != nullptr) PrefetchToWrite(target.first_moment + ahead);
-      if (target.second_moment != nullptr) PrefetchToWrite(target.second_moment + ahead);
+      PrefetchToWrite(target.second_moment + k.ids[later]);
+      for (int64_t column = 0; !kIsGpu && column < target.width; column += 64 / sizeof(T))
+        PrefetchToWrite(target.weights + k.ids[later] * target.width + column);
     });
-    UpdateTile<kKind>(k.rule, target, *target.control, tile, k.ids[row] * target.width,
-                      row * target.width, k.rule.epsilon);
+    T* const weights = target.weights + k.ids[row] * target.width;
+    const auto gradient_at = [&](auto tile) {
+      const auto gradient = tile.Load(target.gradient + row * target.width) *
+                            tile.Splat(static_cast<T>(target.control->scale));
+      return gradient + tile.Splat(k.rule.weight_decay) * tile.Load(weights);
+    };
+    // The leader alone reads the accumulator that it will store, and this shares it.
+    const T before = team.Reduce(1, 0, math::Plus(), [&](auto tile) {
+      return tile.Load(target.second_moment + k.ids[row]);
+    });
+    const T squares = team.Reduce(target.width, 0, math::Plus(), [&](auto tile) {
+      const auto gradient = gradient_at(tile);
+      return gradient * gradient;
+    });
+    const T after = before + squares / static_cast<T>(math::Max<int64_t>(target.width, 1));
+    const T rate = static_cast<T>(target.control->step_size) /
+                   (math::Sqrt(after) + static_cast<T>(k.rule.epsilon));
+    team.ForEach(target.width, [&](auto tile) {
+      tile.Store(weights, tile.Load(weights) - tile.Splat(rate) * gradient_at(tile));
+    });
+    if (team.is_leader()) target.second_moment[k.ids[row]] = after;
   };
-  ForEachWideTile<T>(queue, k.rows, k.target.width, update, /*cost=*/4);
+  ForEachRow<T>(queue, k.rows, k.target.width, update, /*cost=*/4);
 }
 
 template <typename Update>
@@ -321,6 +389,8 @@ void UpdateByItsRule(Queue queue, const Update& k) {
       return UpdateBy<OptimizerKind::kAdam>(queue, k);
     case OptimizerKind::kAdamW:
       return UpdateBy<OptimizerKind::kAdamW>(queue, k);
+    case OptimizerKind::kRowwiseAdagrad:
+      return UpdateRowwise(queue, k);
   }
 }
 
@@ -335,6 +405,7 @@ void Run(Queue queue, const kernels::UpdateTable<T>& k) {
 }
 
 LOCKSTEP_EXPORT_FLOATING(kernels::SumSquares);
+LOCKSTEP_EXPORT(kernels::SumOwnParts);
 LOCKSTEP_EXPORT_FLOATING(kernels::DecideStep);
 LOCKSTEP_EXPORT_FLOATING(kernels::UpdateDense);
 LOCKSTEP_EXPORT_FLOATING(kernels::UpdateTable);

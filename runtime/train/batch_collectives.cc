@@ -35,7 +35,7 @@ Tensor BatchCollectives::CallLoss(const LossFunction& loss, Batch batch, const B
 }
 
 bool BatchCollectives::AnyRankCommunicates(bool this_one_does) const {
-  return std::ranges::max(AllGatherStructs<int64_t>(communicator_, {this_one_does ? 1 : 0})) > 0;
+  return IsTrueOnAnyRank(communicator_, this_one_does);
 }
 
 void BatchCollectives::TellEmptyRanks(bool communicates) {

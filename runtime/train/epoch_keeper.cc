@@ -117,7 +117,7 @@ void EpochKeeper::RankEpoch(int64_t epoch, const Metrics& valid, bool is_last) {
                    }));
   }
   // A program's validation may differ between ranks, which must all decide alike.
-  if (AllGatherStructs<int64_t>(world_.communicator(), {Beats(valid) ? 1 : 0}).front() == 0) return;
+  if (!IsTrueOnAnyRank(world_.communicator(), world_.rank() == 0 && Beats(valid))) return;
   if (keeps_best_ && !is_last) {
     checkpointer_.StoreAsBest();
   } else {

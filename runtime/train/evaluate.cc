@@ -9,7 +9,9 @@
 #include "runtime/checkpoint/run_fingerprint.h"
 #include "runtime/data/flat_batch.h"
 #include "runtime/data/sampling.h"
+#include "runtime/nn/parameters.h"
 #include "runtime/train/metric_sums.h"
+#include "runtime/train/table_fetching.h"
 
 namespace lockstep {
 namespace {
@@ -46,10 +48,20 @@ std::vector<Range> CutIntoBatches(const Dataset& data) {
 
 Tensor Predict(const World& world, const Dataset& data,
                const std::function<Tensor(const Batch&)>& model) {
+  return Predict(world, Module(), data, model);
+}
+
+Tensor Predict(const World& world, const Module& module, const Dataset& data,
+               const std::function<Tensor(const Batch&)>& model) {
   if (data.size() == 0) throw BadInput("Predict: the data set is empty");
   if (world.size() > 1) RequireOnAllRanks(world.communicator(), FingerprintOfData(data));
+  // The exchange of rows gives the very bits that a replicated table does.
+  TableExchange tables(world.communicator(), TensorsOf(module.parameters()));
   const auto apply = [&](Range rows) {
-    const Tensor outputs = model(MoveBatch(data.Take(NumbersIn(rows)), world.device()));
+    const Batch batch = MoveBatch(data.Take(NumbersIn(rows)), world.device());
+    const TableExchange::Fetch fetch(
+        tables, [&](const std::string& name) { return FeatureNamed(batch, name); });
+    const Tensor outputs = model(batch);
     if (outputs.rank() == 0 || outputs.size(0) != rows.size()) {
       throw BadInput("Predict: the model gave shape ", outputs.shape(), " for ", rows.size(),
                      " rows");
@@ -62,8 +74,10 @@ Tensor Predict(const World& world, const Dataset& data,
   std::vector<Tensor> outputs;
   for (int64_t batch = mine.begin; batch < mine.end; ++batch)
     outputs.push_back(apply(batches[batch]));
-  // A rank with no batch still has to know the type and width of the others' rows.
-  if (outputs.empty()) outputs.push_back(Slice(apply({0, 1}), 0, 0, 0));
+  // A rank with no batch still has to know the type and width of the others' rows, and one with
+  // fewer batches than they have still has to serve them its shards.
+  const int64_t most = tables.empty() ? 1 : DivideRoundingUp(std::ssize(batches), world.size());
+  while (std::ssize(outputs) < most) outputs.push_back(Slice(apply({0, 1}), 0, 0, 0));
   return world.communicator().AllGather(Concatenate(outputs));
 }
 
@@ -76,8 +90,14 @@ Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels) {
 Metrics ClassMetrics(const World& world, const Dataset& data,
                      const std::function<Tensor(const Batch&)>& model,
                      const CrossEntropyOptions& options) {
+  return ClassMetrics(world, Module(), data, model, options);
+}
+
+Metrics ClassMetrics(const World& world, const Module& module, const Dataset& data,
+                     const std::function<Tensor(const Batch&)>& model,
+                     const CrossEntropyOptions& options) {
   MetricSums tally;
-  tally.AddClasses(world, data, model, options);
+  tally.AddClasses(world, module, data, model, options);
   return std::move(tally).Finish();
 }
 

@@ -8,6 +8,7 @@
 
 #include "ops/loss/loss.h"
 #include "runtime/data/dataset.h"
+#include "runtime/nn/module.h"
 #include "runtime/observe/metrics.h"
 #include "runtime/world/world.h"
 
@@ -18,6 +19,9 @@ namespace [[gnu::visibility("default")]] lockstep {
 // same for any number of ranks.
 Tensor Predict(const World& world, const Dataset& data,
                const std::function<Tensor(const Batch&)>& model);
+// Predict for a model that reads the tables of `module`, which may be sharded.
+Tensor Predict(const World& world, const Module& module, const Dataset& data,
+               const std::function<Tensor(const Batch&)>& model);
 
 // "loss", "accuracy" and "auc", for vectors of logits and of labels that are 0 or 1.
 Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels);
@@ -26,6 +30,9 @@ Metrics BinaryMetrics(const Tensor& logits, const Tensor& labels);
 // labels. With a label for each token, they are means over the tokens that are not ignored.
 // Labels count by Batch::weights, if the data has them.
 Metrics ClassMetrics(const World& world, const Dataset& data,
+                     const std::function<Tensor(const Batch&)>& model,
+                     const CrossEntropyOptions& options = {});
+Metrics ClassMetrics(const World& world, const Module& module, const Dataset& data,
                      const std::function<Tensor(const Batch&)>& model,
                      const CrossEntropyOptions& options = {});
 

@@ -85,12 +85,12 @@ void MetricSums::AddRegression(const Tensor& predictions, const Tensor& targets,
   AddTo("mae", AbsoluteError(guesses, truth) * scale, weight);
 }
 
-void MetricSums::AddClasses(const World& world, const Dataset& data,
+void MetricSums::AddClasses(const World& world, const Module& module, const Dataset& data,
                             const std::function<Tensor(const Batch&)>& model,
                             const CrossEntropyOptions& options, bool with_auc) {
   // For each sample, by their weights: its loss, its right answers and its labels. For an AUC, its
   // log-odds and its label follow.
-  const Tensor scores = Predict(world, data, [&](const Batch& batch) {
+  const Tensor scores = Predict(world, module, data, [&](const Batch& batch) {
     const Tensor logits = model(batch);
     Tensor losses = Cast(CrossEntropy(logits, batch.labels, options), DType::kFloat64);
     const Tensor labels = Cast(batch.labels, DType::kFloat64);

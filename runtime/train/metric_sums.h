@@ -43,7 +43,7 @@ class MetricSums {
   void AddRegression(const Tensor& predictions, const Tensor& targets, const Tensor& weights = {},
                      double scale = 1);
   // Takes the weights from the batches. `with_auc` needs two classes, and a label for each sample.
-  void AddClasses(const World& world, const Dataset& data,
+  void AddClasses(const World& world, const Module& module, const Dataset& data,
                   const std::function<Tensor(const Batch&)>& model,
                   const CrossEntropyOptions& options = {}, bool with_auc = false);
 

@@ -41,6 +41,9 @@ struct TrainOptions {
   OptimizerOptions optimizer;
   // A parameter belongs to the first group that matches it.
   std::vector<ParameterGroup> groups;
+  // If set, the optimizer of the embedding tables that are in no group. They then form the group
+  // "tables", whose `clip_norm` too comes from `optimizer`.
+  std::optional<OptimizerOptions> table_optimizer;
   // Globs of the names of parameters that are not trained. They cost no gradient, and are still
   // saved.
   std::vector<std::string> freeze;

@@ -25,8 +25,9 @@ void RequireAtLeast(std::string_view name, std::optional<int64_t> value, int64_t
 }
 
 void RequireSameOperatorsOnAllRanks(Communicator& communicator) {
-  const std::vector<std::string> all =
-      AllGatherText(communicator, absl::StrJoin(LoadedOperators(), ", "));
+  const std::string mine = absl::StrJoin(LoadedOperators(), ", ");
+  if (!IsTrueOnAnyRank(communicator, BroadcastText(communicator, mine) != mine)) return;
+  const std::vector<std::string> all = AllGatherText(communicator, mine);
   for (int rank = 1; rank < communicator.size(); ++rank) {
     if (all[rank] != all[0])
       throw BadInput("rank 0 has loaded the operators [", all[0], "], and rank ", rank,
@@ -58,6 +59,9 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
                    "\" has a clip_norm of its own. All gradients are clipped together, so set it "
                    "in TrainOptions::optimizer");
   }
+  if (options.exchange.shard_optimizer == true &&
+      options.exchange.compression != Compression::kNone)
+    throw BadInput("shard_optimizer cannot be combined with compression; turn one of them off");
   if (options.drop_last && data.size() < options.batch_size) {
     throw BadInput("drop_last leaves no batch, since batch_size is ", options.batch_size,
                    " and there are only ", data.size(), " samples");
@@ -92,9 +96,8 @@ void AddSettings(const std::string& prefix, const nlohmann::json& settings,
 }
 
 nlohmann::json SettingsOf(const OptimizerOptions& optimizer) {
-  constexpr const char* kKinds[] = {"sgd", "adagrad", "adam", "adamw"};
   constexpr const char* kSchedules[] = {"constant", "linear", "cosine"};
-  return {{"kind", kKinds[static_cast<int>(optimizer.kind)]},
+  return {{"kind", kOptimizerNames[static_cast<int>(optimizer.kind)]},
           {"learning_rate", BaseRate(optimizer)},
           {"momentum", optimizer.momentum},
           {"weight_decay", optimizer.weight_decay},
@@ -133,6 +136,9 @@ RunFingerprint FingerprintOfOptions(const TrainOptions& options) {
     globs.push_back(glob);
   }
   fingerprint["the list of parameter groups"] = Brief(globs);
+  fingerprint[kTableOptimizerFact] = "as the rest";
+  if (options.table_optimizer.has_value())
+    AddSettings("optimizer.table_", SettingsOf(*options.table_optimizer), fingerprint);
   return fingerprint;
 }
 
@@ -155,19 +161,61 @@ RunFingerprint FingerprintOfRank(RunFingerprint fingerprint, const TrainOptions&
   return fingerprint;
 }
 
+// What is sharded, which may also change when a run resumes.
+RunFingerprint FingerprintOfLayout(const std::vector<Parameter>& parameters,
+                                   const ExchangeOptions& exchange) {
+  constexpr const char* kExchanges[] = {"auto", "rows", "pooled"};
+  std::vector<std::string> sharded;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.is_sharded()) sharded.push_back(parameter.name);
+  }
+  return {{"the list of sharded tables", Brief(sharded)},
+          {"train.table_exchange", kExchanges[static_cast<int>(exchange.table_exchange)]},
+          {"train.shard_optimizer", Brief(exchange.shard_optimizer == true)}};
+}
+
 }  // namespace
+
+std::vector<OptimizerOptions> OptimizersOf(const TrainOptions& options) {
+  std::vector<OptimizerOptions> optimizers = {options.optimizer};
+  for (const auto& [glob, optimizer] : options.groups) optimizers.push_back(optimizer);
+  if (options.table_optimizer.has_value()) optimizers.push_back(*options.table_optimizer);
+  return optimizers;
+}
+
+std::vector<Parameter> ParametersToTrain(const Module& model, const TrainOptions& options) {
+  std::vector<std::string> globs(options.groups.size());
+  std::ranges::transform(options.groups, globs.begin(), &ParameterGroup::parameters);
+  std::vector<Parameter> parameters = ParametersOf(model, options.freeze, globs);
+  for (Parameter& parameter : parameters) {
+    if (options.table_optimizer.has_value() && parameter.is_table && parameter.group == 0)
+      parameter.group = globs.size() + 1;
+  }
+  return parameters;
+}
+
+bool ShardsOptimizer(const std::vector<Parameter>& parameters, const TrainOptions& options,
+                     int ranks) {
+  // Below this, the state is small and a further collective costs more than the update saves.
+  constexpr int64_t kLeastStateWorthSharding = 1 << 23;
+  const std::vector<OptimizerOptions> optimizers = OptimizersOf(options);
+  int64_t state = 0;
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.is_table && !parameter.frozen)
+      state += StateElements(optimizers[parameter.group], parameter.values(), /*is_table=*/false);
+  }
+  return ranks > 1 && options.exchange.shard_optimizer.value_or(state >= kLeastStateWorthSharding &&
+                                                                options.exchange.compression ==
+                                                                    Compression::kNone);
+}
 
 RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
                 const TrainOptions& options, const std::vector<NamedTensor>& extra_state) {
   RequireTrainable(world, model, data, options);
-  RunPlan plan{.groups = {options.optimizer}};
+  RunPlan plan{.groups = OptimizersOf(options), .exchange = options.exchange};
   CountSteps(data.size(), options, plan);
-  std::vector<std::string> globs;
-  for (const auto& [glob, optimizer] : options.groups) {
-    globs.push_back(glob);
-    plan.groups.push_back(optimizer);
-  }
-  const std::vector<Parameter> parameters = ParametersOf(model, options.freeze, globs);
+  const std::vector<Parameter> parameters = ParametersToTrain(model, options);
+  plan.exchange.shard_optimizer = ShardsOptimizer(parameters, options, world.size());
   std::ranges::remove_copy_if(parameters, std::back_inserter(plan.trained), &Parameter::frozen);
   if (plan.trained.empty())
     throw BadInput("the model has no parameters to train",
@@ -179,7 +227,9 @@ RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
   std::vector<std::string> extra_names;
   std::ranges::transform(extra_state, std::back_inserter(extra_names), &NamedTensor::name);
   fingerprint["the list of extra state"] = Brief(extra_names);
-  RequireOnAllRanks(world.communicator(), FingerprintOfRank(fingerprint, options));
+  RunFingerprint of_rank = FingerprintOfRank(fingerprint, options);
+  of_rank.merge(FingerprintOfLayout(parameters, plan.exchange));
+  RequireOnAllRanks(world.communicator(), of_rank);
   // Rank 0's output folder is the one that counts.
   if (!IsBuiltIn(fingerprint) && data.Fingerprint() == 0 &&
       !BroadcastText(world.communicator(), options.output.string()).empty())
@@ -193,10 +243,14 @@ std::map<std::string, std::string> SettingsToShow(const RunPlan& plan, const Tra
   // The rest describes parameters, or stands for long lists such as a vocabulary.
   std::erase_if(shown, [](const auto& setting) {
     const auto& [key, value] = setting;
+    const bool is_shared_by_tables = key.starts_with("optimizer.table_") &&
+                                     key != kTableOptimizerFact &&
+                                     key != "optimizer.table_learning_rate";
     return !(key.starts_with("model.") || key.starts_with("optimizer") ||
              key.starts_with("train.")) ||
            value.find("(checksum ") != std::string::npos || value == "not set" ||
-           key == "model.recipe" || key == "model.vocabulary";
+           value == "as the rest" || is_shared_by_tables || key == "model.recipe" ||
+           key == "model.vocabulary";
   });
   shown["train.keep"] = keeps_best ? "best" : "last";
   if (!options.init_from.empty()) shown["train.init_from"] = options.init_from.string();

@@ -16,6 +16,8 @@ struct RunPlan {
   std::vector<Parameter> trained;
   // The optimizer of each Parameter::group.
   std::vector<OptimizerOptions> groups;
+  // TrainOptions::exchange, with `shard_optimizer` decided.
+  ExchangeOptions exchange;
   // The samples of all ranks in an epoch, a batch and a step.
   int64_t epoch_size = 0;
   int64_t batch_size = 0;
@@ -24,6 +26,14 @@ struct RunPlan {
   // What must stay the same for the run to resume.
   RunFingerprint fingerprint;
 };
+
+// The optimizer of each Parameter::group.
+std::vector<OptimizerOptions> OptimizersOf(const TrainOptions& options);
+// The model's parameters, with the groups and frozen ones that `options` give.
+std::vector<Parameter> ParametersToTrain(const Module& model, const TrainOptions& options);
+// Whether this many ranks share out the dense parameters' optimizer state.
+bool ShardsOptimizer(const std::vector<Parameter>& parameters, const TrainOptions& options,
+                     int ranks);
 
 // Throws on all ranks unless the options are sound, and all ranks have the same model, data and
 // options.

@@ -7,13 +7,14 @@
 #include "comm/gradients/gradient_accumulator.h"
 #include "ops/device/fault.h"
 #include "ops/device/timeline.h"
+#include "runtime/train/table_fetching.h"
 
 namespace lockstep {
 namespace {
 
 constexpr std::string_view kChangingNumber = "a number of the host's that changes between steps";
 
-std::vector<Tensor> TensorsOf(const std::vector<Parameter>& parameters) {
+std::vector<Tensor> LeavesOf(const std::vector<Parameter>& parameters) {
   std::vector<Tensor> tensors;
   std::ranges::transform(parameters, std::back_inserter(tensors), &Parameter::tensor);
   return tensors;
@@ -28,11 +29,13 @@ std::vector<int64_t> IdentityOf(const LossFunction& loss) {
 
 }  // namespace
 
-StepRunner::StepRunner(const World& world, GradientReducer& reducer, Optimizer& optimizer,
-                       Options options)
-    : reducer_(reducer),
+StepRunner::StepRunner(const World& world, GradientReducer& reducer, TableExchange& tables,
+                       Optimizer& optimizer, Options options)
+    : communicator_(world.communicator()),
+      reducer_(reducer),
+      tables_(tables),
       optimizer_(optimizer),
-      trained_(TensorsOf(reducer.parameters())),
+      trained_(LeavesOf(reducer.parameters())),
       collectives_(world.communicator(), reducer, options.runs_empty_batches),
       note_(std::move(options.note)),
       replays_(options.replay && world.device() == Device::kCuda),
@@ -79,34 +82,48 @@ HostConstants::Set StepRunner::Compute(const LossFunction& loss, int64_t batch_c
   const internal::TrainedParameters::Scope freeze_the_rest(trained_);
   GradientAccumulator accumulator(reducer_);
   HostConstants::Set constants;
-  std::vector<Tensor> tables;
+  std::function<void()> return_gradients;
   Tape tape;
   for (int64_t i = 0; i < batch_count; ++i) {
     const auto [shard, batch] = batch_at(i);
     Timeline::Begin(Task::kForward);
+    TableExchange::Fetch fetch(tables_,
+                               [&](const std::string& name) { return FeatureNamed(batch, name); });
     std::optional<HostConstants> watch;
     if (replays_) watch.emplace(constants);
     const Tensor losses = collectives_.CallLoss(loss, batch, shard);
     watch.reset();
-    if (i + 1 < batch_count) {
-      accumulator.Accumulate(tape, losses, batch.weights);
-    } else {
-      tables = accumulator.Finish(tape, losses, batch.weights);
-    }
+    const bool is_last = i + 1 == batch_count;
+    is_last ? accumulator.AccumulateLast(tape, losses, batch.weights)
+            : accumulator.Accumulate(tape, losses, batch.weights);
+    return_gradients = fetch.CollectGradients();
+    // The last batch's gradients wait for the buckets, which ranks send at different moments.
+    if (!is_last && !tables_.empty()) GraphBreak(return_gradients);
   }
-  const auto exchange = [this, tables = std::move(tables)] {
-    ReducedGradients gradients = reducer_.Exchange(tables);
-    Timeline::Begin(Task::kUpdate);
-    return gradients;
+  const auto finish = [this, tables = accumulator.Finish(), return_gradients] {
+    ExchangeAndUpdate(tables, return_gradients);
   };
-  if (update_.has_value()) {
-    // Collectives stay outside the step's graph, so the update that follows them has one of its
-    // own.
-    GraphBreak([this, exchange] { update_->Run(exchange()); });
-  } else {
-    optimizer_.Step(exchange());
-  }
+  // Collectives stay outside the step's graph, so the update that follows them has one of its own.
+  update_.has_value() ? GraphBreak(finish) : finish();
   return constants;
+}
+
+void StepRunner::ExchangeAndUpdate(const std::vector<Tensor>& replicated_tables,
+                                   const std::function<void()>& return_gradients) {
+  ReducedGradients gradients = reducer_.Exchange(replicated_tables);
+  if (!tables_.empty()) {
+    Timeline::Begin(Task::kBackward);
+    return_gradients();
+  }
+  for (size_t i = 0; const Parameter& parameter : reducer_.parameters()) {
+    if (parameter.is_sharded()) gradients.sums[i] = tables_.TakeGradient(parameter.tensor);
+    ++i;
+  }
+  Timeline::Begin(Task::kUpdate);
+  if (const Tensor totals = optimizer_.TotalsOfOwnParts(gradients); totals.defined())
+    Timeline::During(Task::kExchange, [&] { communicator_.AllReduce(totals); });
+  update_.has_value() ? update_->Run(gradients) : optimizer_.Step(gradients);
+  reducer_.AllGatherWeights();
 }
 
 HostConstants::Set StepRunner::ComputeEagerly(const LossFunction& loss,

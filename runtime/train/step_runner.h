@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "comm/gradients/gradient_reducer.h"
+#include "comm/sharded/table_exchange.h"
 #include "ops/device/host_constants.h"
 #include "ops/tensor/trained_parameters.h"
 #include "runtime/train/batch_collectives.h"
@@ -40,7 +41,8 @@ class StepRunner {
     std::function<void(const std::string&)> note;
   };
 
-  StepRunner(const World& world, GradientReducer& reducer, Optimizer& optimizer, Options options);
+  StepRunner(const World& world, GradientReducer& reducer, TableExchange& tables,
+             Optimizer& optimizer, Options options);
 
   // Returns whether the step was replayed.
   bool Run(const LossFunction& loss, int64_t batch_count, const BatchSource& source);
@@ -60,6 +62,9 @@ class StepRunner {
   // Issues the step's work, and returns the numbers that the loss function turned into tensors.
   HostConstants::Set Compute(const LossFunction& loss, int64_t batch_count,
                              const BatchAt& batch_at);
+  // Sums the gradients over the ranks, once the last backward pass has ended, and applies them.
+  void ExchangeAndUpdate(const std::vector<Tensor>& replicated_tables,
+                         const std::function<void()>& return_gradients);
   HostConstants::Set ComputeEagerly(const LossFunction& loss,
                                     const std::vector<BatchShard>& shards);
   // The key of this step's graph, which is empty if the step cannot be captured.
@@ -73,7 +78,9 @@ class StepRunner {
   static void Replay(Captured& captured, const std::vector<BatchShard>& shards);
   void GiveUp(std::string_view cause);
 
+  Communicator& communicator_;
   GradientReducer& reducer_;
+  TableExchange& tables_;
   Optimizer& optimizer_;
   const internal::TrainedParameters trained_;
   BatchCollectives collectives_;

@@ -92,17 +92,18 @@ void Trainer::Stop() { Running("Stop").choices().stopped_early = true; }
 void Trainer::SetLearningRate(double rate, std::string_view group) {
   RequireRate("SetLearningRate", rate);
   const auto found = std::ranges::find(options_.groups, group, &ParameterGroup::parameters);
-  if (!group.empty() && found == options_.groups.end())
+  const bool has_table_group = options_.table_optimizer.has_value();
+  // The tables' group follows those that have globs.
+  if (!group.empty() && found == options_.groups.end() && !(group == "tables" && has_table_group))
     throw BadInput("SetLearningRate: no parameter group has the glob \"", group, "\"");
   const size_t index = group.empty() ? 0 : 1 + (found - options_.groups.begin());
   TrainingRun& run = Running("SetLearningRate");
   if (index == 0 && !run.TrainsGroup(0)) {
-    const auto append_glob = [](std::string* out, const ParameterGroup& one) {
-      absl::StrAppend(out, "\"", one.parameters, "\"");
-    };
-    throw BadInput("SetLearningRate: every trained parameter is in a group, so name one of ",
-                   absl::StrJoin(options_.groups, ", ", append_glob),
-                   ", or scale all rates with SetRateFactor");
+    std::vector<std::string> names(options_.groups.size());
+    std::ranges::transform(options_.groups, names.begin(), &ParameterGroup::parameters);
+    if (has_table_group) names.emplace_back("tables");
+    throw BadInput("SetLearningRate: every trained parameter is in a group, so name one of \"",
+                   absl::StrJoin(names, "\", \""), "\", or scale all rates with SetRateFactor");
   }
   run.choices().learning_rates[index] = rate;
 }

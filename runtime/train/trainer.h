@@ -101,7 +101,7 @@ class Trainer {
 
   // Replaces the learning rate of the group whose glob is `group`, or by default that of the
   // parameters in no group, of which one must be trained. Warm-up and the schedule still apply, and
-  // checkpoints keep the new rate.
+  // checkpoints keep the new rate. The group of TrainOptions::table_optimizer is named "tables".
   void SetLearningRate(double rate, std::string_view group = "");
   // Sets a factor on the learning rates of all groups, as PyTorch's LambdaLR does. It starts at 1.
   void SetRateFactor(double factor);

@@ -9,6 +9,7 @@
 #include "ops/device/precision_scope.h"
 #include "runtime/train/divergence.h"
 #include "runtime/train/flush_subnormals.h"
+#include "runtime/train/table_fetching.h"
 
 namespace lockstep {
 namespace {
@@ -35,9 +36,11 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
       options_(options),
       plan_(PlanRun(world, model, data, options, extra_state)),
       profiler_(world, plan_.trained, options.trace_steps),
-      optimizer_(plan_.trained, plan_.groups),
       reducer_(world.communicator(), plan_.trained,
-               {.overlap = world.can_overlap(), .exchange = options.exchange}),
+               {.overlap = world.can_overlap(), .exchange = plan_.exchange}),
+      tables_(
+          PlanTableExchange(world, model, data, plan_.batch_size, plan_.exchange.table_exchange)),
+      optimizer_(reducer_.parameters(), plan_.groups),
       checkpointer_(world, model, State(extra_state), plan_.fingerprint,
                     {options.output, options.init_from, options.load, options.model_json,
                      options.keep_checkpoints, options.fresh, options.trace_steps > 0,
@@ -45,7 +48,7 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
       loader_(world, data,
               {options.seed, options.shuffle, plan_.batch_size, plan_.epoch_size,
                options.keep_data_on_gpu}),
-      runner_(world, reducer_, optimizer_,
+      runner_(world, reducer_, tables_, optimizer_,
               {.replay = options.replay,
                .runs_empty_batches = !model.buffers().empty(),
                .note = [this](const std::string& line) {
@@ -65,6 +68,7 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
   keeper_.Begin();
   keeper_.RankInitialWeights();
   outcome_.settings = SettingsToShow(plan_, options, keeper_.keeps_best());
+  profiler_.set_sharding(DescribeSharding());
   // An outcome that is there already describes the model that is there.
   if (const std::filesystem::path folder = checkpointer_.folder();
       !folder.empty() && !HasOutcome({folder}))
@@ -95,8 +99,22 @@ void TrainingRun::Announce() const {
   } else if (options_.show_progress) {
     world_.Log(absl::StrCat("training on ", data_.size(), " samples for ", total,
                             total == 1 ? " step: " : " steps: ", world_.description()));
+    if (const std::string sharded = DescribeSharding(); !sharded.empty())
+      world_.Log("sharded over the ranks: " + sharded);
     if (progress_.step > 0) world_.Log(absl::StrCat("resuming from step ", progress_.step));
   }
+}
+
+std::string TrainingRun::DescribeSharding() const {
+  std::vector<std::string> parts;
+  for (const bool pooled : {true, false}) {
+    if (const int64_t count = tables_.CountTables(pooled); count > 0) {
+      parts.push_back(absl::StrCat(count, count == 1 ? " table" : " tables", ", exchanging ",
+                                   pooled ? "pooled sums" : "rows"));
+    }
+  }
+  if (plan_.exchange.shard_optimizer == true) parts.emplace_back("the dense optimizer state");
+  return absl::StrJoin(parts, "; ");
 }
 
 void TrainingRun::EnterLoop() {

@@ -55,6 +55,8 @@ class TrainingRun {
  private:
   TrainingState State(const std::vector<NamedTensor>& extra) const;
   void Announce() const;
+  // What is sharded, in words, or nothing.
+  std::string DescribeSharding() const;
   bool is_over() const {
     return progress_.step >= plan_.total_steps || progress_.choices.stopped_early ||
            is_out_of_patience_;
@@ -90,8 +92,9 @@ class TrainingRun {
   const RunPlan plan_;
   // The profiler precedes the members whose threads and graphs report to it.
   Profiler profiler_;
-  Optimizer optimizer_;
   GradientReducer reducer_;
+  TableExchange tables_;
+  Optimizer optimizer_;
   Checkpointer checkpointer_;
   // The loader follows the optimizer, so that it sees how much memory is left.
   DataLoader loader_;

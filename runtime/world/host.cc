@@ -1,6 +1,7 @@
 #include "runtime/world/host.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -64,6 +65,12 @@ int64_t UsableMemoryBytes() {
     }
   }
   return usable;
+}
+
+int64_t PeakResidentBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
 }
 
 TaskLaunch DetectLaunch() {

@@ -20,6 +20,9 @@ int64_t AffinityFingerprint();
 // The host's memory, or the limit of the container or the scheduler's job if that is lower.
 int64_t UsableMemoryBytes();
 
+// The most memory that this process has had resident.
+int64_t PeakResidentBytes();
+
 struct TaskLaunch {
   // The variable that says how many tasks were started, such as "SLURM_NTASKS=4". Empty if none
   // does.

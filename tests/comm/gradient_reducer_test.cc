@@ -36,7 +36,8 @@ class StepReducer {
 
   void Accumulate(Tape& tape, const Tensor& losses) { accumulator_.Accumulate(tape, losses); }
   ReducedGradients Reduce(Tape& tape, const Tensor& losses) {
-    return reducer_.Exchange(accumulator_.Finish(tape, losses));
+    accumulator_.AccumulateLast(tape, losses);
+    return reducer_.Exchange(accumulator_.Finish());
   }
   void SumOverRanks(const Tensor& tensor) {
     reducer_.RunBetweenBuckets([&] { TestWorld().communicator().AllReduce(tensor); });

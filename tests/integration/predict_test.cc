@@ -94,6 +94,28 @@ TEST_F(PredictTest, KeepsColumnsOverSeveralChunksOnAnyRanksAndFromAPipe) {
   EXPECT_TRUE(LinesOf(piped.out) == expected) << piped.err;
 }
 
+TEST_F(PredictTest, RanksThatShareTheParsingGiveTheLinesAndMessagesOfOne) {
+  Succeed(TrainWith(1));
+  // Most places at which the file is cut lie inside quotes in its second half.
+  std::string rows = "id,town,size,label\n";
+  for (int row = 0; row < 40'000; ++row) {
+    const std::string filler = row < 20'000 ? std::string(250, 'x') : std::string(250, '\n');
+    absl::StrAppend(&rows, "\"", row, filler, "\",town", row % 3, ",",
+                    row % 9999 == 9998 ? "big" : absl::StrCat(row % 60), ",c", row % 60 / 20, "\n");
+  }
+  folder_.Write("new.csv", rows);
+  const std::string skip = "--set=data.skip_bad_rows=true";
+  for (const Words& command : {Words{"predict", "run", "new.csv", skip, "--keep", "size,id"},
+                               {"eval", "run", "new.csv", skip},
+                               {"eval", "run", "new.csv"}}) {
+    const Finished one = Lockstep(command + Words{"-n", "1"}, {"OMP_NUM_THREADS=1"});
+    const Finished three = Lockstep(command + Words{"-n", "3"}, {"OMP_NUM_THREADS=1"});
+    EXPECT_EQ(three.status, one.status) << three.err;
+    EXPECT_TRUE(three.out == one.out);
+    EXPECT_THAT(three.err, testing::HasSubstr("new.csv:10000: \"big\""));
+  }
+}
+
 TEST_F(PredictTest, KeepsColumnsOfAFileWithNoHeaderAndNoLabel) {
   Succeed(TrainWith(1));
   const std::string rows = "a,town1,5\nb,town2,50\n";

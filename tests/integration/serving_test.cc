@@ -120,7 +120,8 @@ TEST_F(ServingTest, ThreadsShareAModelAndGetTheBitsOfOneThread) {
   const TrainedModel classes = Load("table_mlp_v1");
   const TrainedModel texts = Load("lstm_classifier_v1");
   const TrainedModel numbers = Load("model_v1");
-  const Tensor samples = ReadLibSvm({"tests/fixtures/model_v1/rows.svm"}, {.features = 12}).inputs();
+  const Tensor samples =
+      ReadLibSvm({"tests/fixtures/model_v1/rows.svm"}, {.features = 12}).inputs();
   const std::vector<NamedRow> many(200, roma_);
   const auto ask = [&](int i) {
     const NamedRow row = {{"Price", i}, {"visits", 3 * i}, {"Città", "Roma"}, {"kind", "oak"}};

@@ -124,7 +124,8 @@ TEST_F(JobTest, NamesTheFileLineAndCause) {
       {"[train]\noutput = 5", "must be a path in quotes"},
       {"[optimizer]\nlearning_rate = nan", "must be a number of at least 0, not nan"},
       {"[optimizer]\nkind = 'lion'",
-       "must be one of \"sgd\", \"adagrad\", \"adam\", \"adamw\", not \"lion\""},
+       "must be one of \"sgd\", \"adagrad\", \"adam\", \"adamw\", \"rowwise_adagrad\", not "
+       "\"lion\""},
       {"[optimizer]\nmomentum = 0.9",
        "job.toml:4: optimizer.momentum needs optimizer.kind = \"sgd\""},
       {"[model]\nhidden = 64", "must be a list in brackets"},

@@ -37,6 +37,19 @@ TEST_F(HostsTest, FourRanksOnTwoHostsTrainTheModelOfOneAndResumeWithNoSharedFold
   }
 }
 
+TEST_F(HostsTest, ShardsAreSavedAndResumedThroughRankZeroWithNoSharedFolder) {
+  Succeed(TrainWith(1, {"optimizer.momentum=0.5"}));
+  std::filesystem::create_directory(folder_.path() / "private");
+  const Words sharded = {"train.output=private/run", "train.tables=sharded",
+                         "train.shard_optimizer=true", "optimizer.momentum=0.5"};
+  const auto train = [&](const Words& more) {
+    return OnHostA(Words{Binary()} + ResumeWith(3, sharded + more) + Words{"--hosts", "a:1,b:2"});
+  };
+  EXPECT_EQ(train({"train.max_steps=7"}).status, 0);
+  EXPECT_THAT(train({}).err, AllOf(HasSubstr("sharded over"), HasSubstr("resuming from step 7")));
+  EXPECT_LT(LargestDifference(Weights("private/run"), Weights()), 1e-5);
+}
+
 TEST_F(HostsTest, TheNeededEnvironmentIsPassedOn) {
   const Finished finished =
       OnHostA({Binary(), "run", "--hosts", "b:1", "--env", "ASKED", "--", "sh", "-c",

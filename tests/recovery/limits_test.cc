@@ -32,7 +32,9 @@ TEST_F(LimitsTest, AFullOrSmallDevShmIsNamedWithTheRemedy) {
 TEST_F(LimitsTest, ALowLimitOnFilesIsNamedWithTheRemedy) {
   for (const char* limit : {"ulimit -f 0", "ulimit -f 100"}) {
     for (const int ranks : {1, 2})
-      ExpectFailureAfter(limit, TrainWith(ranks, {"model.features=100000"}), "raise `ulimit -f`");
+      ExpectFailureAfter(limit,
+                         TrainWith(ranks, {"model.features=100000", "train.tables=replicated"}),
+                         "raise `ulimit -f`");
   }
 }
 
@@ -58,7 +60,8 @@ TEST_F(LimitsTest, ALowLimitOnAddressesIsNamedWithTheRemedy) {
   for (const int ranks : {1, 2}) {
     for (const char* limit : {"ulimit -v 1500000", "ulimit -v 3000000"}) {
       ExpectFailureAfter(absl::StrCat("export OMP_NUM_THREADS=1; ", limit),
-                         TrainWith(ranks, {"model.features=200000000"}), "raise `ulimit -v`");
+                         TrainWith(ranks, {"model.features=200000000", "train.tables=replicated"}),
+                         "raise `ulimit -v`");
     }
   }
   ExpectFailureAfter("export OMP_NUM_THREADS=1; ulimit -v 250000", TrainWith(1),

@@ -139,6 +139,36 @@ TEST_F(ResumeTest, AKillDuringASaveLeavesThePreviousCheckpoint) {
   EXPECT_TRUE(ModelBytes() == ModelBytes("whole"));
 }
 
+TEST_F(ResumeTest, KilledWhileFourRanksSaveShardsAJobResumesOnThreeAndOnOne) {
+  const Words large = {"model.features=400000", "train.checkpoint_every=2"};
+  const Words to_the_end = large + Words{"train.max_steps=50"};
+  Succeed(TrainWith(1, to_the_end + Words{"train.checkpoint_every=0", "train.output=whole"}));
+  const pid_t job = Start(Words{Binary()} + ResumeWith(4, to_the_end));
+  ASSERT_TRUE(Eventually([&] { return !Checkpoints().empty(); }));
+  // With one writer frozen, the save cannot end before the kill.
+  const pid_t writer = RankProcesses().at(2);
+  EXPECT_TRUE(Eventually([&] {
+    kill(writer, SIGCONT);
+    usleep(500);
+    kill(writer, SIGSTOP);
+    usleep(20'000);
+    return Exists("run/checkpoints/.partial/model.safetensors") &&
+           !Exists("run/checkpoints/.partial/checkpoint.json");
+  }));
+  SignalEveryProcess(SIGKILL);
+  EXPECT_THAT(Wait(job).err, HasSubstr("sharded over the ranks"));
+  ASSERT_TRUE(AllProcessesEnd());
+  const auto resumes = AllOf(HasSubstr("resuming from step"), Not(HasSubstr("damaged")));
+  EXPECT_THAT(
+      Lockstep(ResumeWith(3, large + Words{"train.max_steps=30", "train.checkpoint_every=0"})).err,
+      resumes);
+  EXPECT_THAT(Lockstep(ResumeWith(1, to_the_end + Words{"train.tables=replicated",
+                                                        "train.checkpoint_every=0"}))
+                  .err,
+              resumes);
+  EXPECT_LT(LargestDifference(Weights(), Weights("whole")), 1e-5);
+}
+
 TEST_F(ResumeTest, AFullDiskLeavesThePreviousCheckpoint) {
   const Words on_small_disk = {"unshare",
                                "--map-root-user",

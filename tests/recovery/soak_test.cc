@@ -45,6 +45,12 @@ class SoakTest : public RecoveryTest {
                          "--set",
                          "train.log_every=7",
                          "--set",
+                         is_sharded_ ? "train.output=private/run" : "train.output=run",
+                         "--set",
+                         is_sharded_ ? "train.tables=sharded" : "train.tables=replicated",
+                         "--set",
+                         is_sharded_ ? "train.shard_optimizer=true" : "train.shard_optimizer=false",
+                         "--set",
                          absl::StrCat("train.timeout_seconds=", kDeadline)};
     // Each of two hosts would take all of this machine's cores, and miss deadlines timed on one.
     const Words one_thread = {"env", "OMP_NUM_THREADS=1"};
@@ -159,17 +165,20 @@ class SoakTest : public RecoveryTest {
     return finished.status == 0;
   }
 
+  void Soak();
+
   int64_t Draw(int64_t count) { return static_cast<int64_t>(random_() % count); }
 
   const bool has_hosts_ = TestDevice() == Device::kCpu && CanMakeHosts();
   std::mt19937 random_{
       static_cast<uint32_t>(IntegerFromEnvironment("LOCKSTEP_SOAK_SEED").value_or(1))};
+  bool is_sharded_ = false;
   double seconds_to_finish_ = 0;
   int injected_ = 0;
   std::map<std::string, int> tally_;
 };
 
-TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) {
+void SoakTest::Soak() {
   const int faults = IntegerFromEnvironment("LOCKSTEP_SOAK_FAULTS").value_or(kFaultKinds);
   if (!has_hosts_) std::cout << "No link is cut: this machine makes no network namespaces.\n";
   UseTextJob();
@@ -179,7 +188,13 @@ TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) {
 
   int runs = 0;
   for (; injected_ < faults && !HasFailure(); ++runs) {
-    std::filesystem::remove_all(folder_.path() / "run");
+    // The second host cannot see a sharded run, so only jobs on one save side by side.
+    const std::filesystem::path hidden = folder_.path() / "private/run";
+    for (const auto& old : {folder_.path() / "run", hidden}) std::filesystem::remove_all(old);
+    if (is_sharded_) {
+      std::filesystem::create_directories(hidden);
+      std::filesystem::create_directory_symlink(hidden, folder_.path() / "run");
+    }
     bool has_finished = false;
     while (!has_finished && injected_ < faults && !HasFailure()) {
       const auto fault = static_cast<Fault>(injected_ % (has_hosts_ ? kFaultKinds : kCutLink));
@@ -194,6 +209,13 @@ TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) {
   }
   for (const auto& [fault, count] : tally_) std::cout << count << " x " << fault << "\n";
   std::cout << injected_ << " faults in " << runs << " runs and " << stopwatch.seconds() << " s\n";
+}
+
+TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) { Soak(); }
+
+TEST_F(SoakTest, NorWithShardedTablesAndOptimizerState) {
+  is_sharded_ = true;
+  Soak();
 }
 
 }  // namespace

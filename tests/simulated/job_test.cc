@@ -89,6 +89,21 @@ TEST_F(SimulatedJobTest, ASteadyStepOfFmOnSeveralRanksIsAtMost2WaitsAnd3HostColl
   }
 }
 
+TEST_F(SimulatedJobTest, AStepWithShardedTablesIsReplayedAndWaitsOnce) {
+  UseClickJob(2048);
+  for (const std::string exchange : {"rows", "pooled"}) {
+    const Words job = {"train.tables=sharded", "train.table_exchange=" + exchange,
+                       "train.log_every=1"};
+    Succeed(TrainWith(3, job + Words{"train.max_steps=5"}));
+    EXPECT_EQ(Records("step").back().at("gpu").at("replayed"), true);
+    const Counts counts = CountsOfSteadySteps(3, {job[0], job[1]});
+    std::cout << exchange << ": " << counts.operations / kSteadySteps << " operations, "
+              << counts.waits / kSteadySteps << " waits and "
+              << counts.host_collectives / kSteadySteps << " host collectives a step\n";
+    EXPECT_EQ(counts.waits, kSteadySteps) << exchange;
+  }
+}
+
 TEST_F(SimulatedJobTest, AFaultOnOneGpuEndsTheJobWithThatRanksOwnError) {
   // At several places in a step, and with each way to exchange.
   int operations = 1000;

@@ -33,6 +33,7 @@ constexpr Skipped kSkipped[] = {
     {"Sparse/OperatorTest.!(Replays*)/@(CsrTimesColumn|CsrTimesMatrix|MatrixUsedTwice)",
      "cuSPARSE"},
     {"AffineTest.ACsrWeight*", "cuSPARSE"},
+    {"MatMulTest.ACsrMatrixTakesAVector*", "cuSPARSE"},
     {"CsrPropertyTest.Products*", "cuSPARSE"},
     {"CsrTest.@(AgreesWithSciPy|ProductsOfLongRows)*", "cuSPARSE"},
     {"CsrParameterTest.@(EveryOptimizer|IsSaved)*", "cuSPARSE"},

@@ -51,7 +51,7 @@ bool SameBits(const Tensor& a, const Tensor& b) {
 std::vector<Parameter> AsParameters(const std::vector<Tensor>& leaves) {
   std::vector<Parameter> parameters;
   parameters.reserve(leaves.size());
-  for (const Tensor& leaf : leaves) parameters.push_back(Parameter::Replicated("", leaf));
+  for (const Tensor& leaf : leaves) parameters.push_back(Parameter::Of("", leaf));
   return parameters;
 }
 

@@ -14,6 +14,7 @@
         "instrumentation",
         "plugin_call",
         "score_row",
+        "shard_counts",
         "svd",
     ]
 ]

@@ -15,6 +15,7 @@ from runs import HERE, Setup, markdown
 from same_losses import print_losses
 from scaling import print_network, print_scaling
 from serving import print_serving
+from sharding import print_sharding
 from table_quality import print_table_quality
 from watch_cost import print_watch_cost
 from wide_tables import print_wide_tables
@@ -114,6 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     others = [
         "scaling",
+        "sharding",
         "network",
         "sparse",
         "svd",
@@ -141,6 +143,8 @@ def main() -> None:
         return
     if arguments.workload == "quality":
         sys.exit(0 if print_table_quality(arguments.lockstep) else "A table misses the target.")
+    if arguments.workload == "sharding":
+        sys.exit(0 if print_sharding(arguments.lockstep, BUILT) else "A rank holds too much.")
     if arguments.workload == "serving":
         print_serving(Setup(arguments.lockstep, "cpu", 1, cores), BUILT)
         return

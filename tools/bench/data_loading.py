@@ -205,7 +205,9 @@ def print_data_loading(lockstep: Path, repeats: int) -> None:
             for copies in (2, 20):
                 job = start_only(lockstep, write(data, contents[data.name], copies))
                 times.append(statistics.median(job.first_start() for _ in range(repeats)))
-            print(f"Ten times the rows of {data.name} take {times[1] / times[0]:.1f} times as long.")
+            print(
+                f"Ten times the rows of {data.name} take {times[1] / times[0]:.1f} times as long."
+            )
         settings = ["model.factors=8", "train.batch_size=2048"]
         print_sharing(Job(lockstep, write(data, contents[data.name], 8), *settings))
         print_capped(Job(lockstep, write(data, contents[data.name], 48), *settings))

@@ -56,7 +56,9 @@ def tables() -> Iterator[Table]:
     trips[LABEL] = (trips.lpep_dropoff_datetime - trips.lpep_pickup_datetime).dt.total_seconds()
     zones = ("PULocationID", "DOLocationID")
     trips = trips[trips[LABEL].between(60, 3600)]
-    yield Table("Taxi trips", trips[["lpep_pickup_datetime", "trip_distance", *zones, LABEL]], True, zones)
+    yield Table(
+        "Taxi trips", trips[["lpep_pickup_datetime", "trip_distance", *zones, LABEL]], True, zones
+    )
 
 
 def peer_scores(table: Table, train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
@@ -80,7 +82,11 @@ def peer_scores(table: Table, train: pd.DataFrame, test: pd.DataFrame) -> list[f
     numbered = make_column_transformer((ordinal, categories), ("passthrough", numbers))
     options = {"categorical_features": list(range(len(categories))) or None, "random_state": 0}
     constant, linear, boosting = (
-        (dummy.DummyRegressor(), linear_model.Ridge(), ensemble.HistGradientBoostingRegressor(**options))
+        (
+            dummy.DummyRegressor(),
+            linear_model.Ridge(),
+            ensemble.HistGradientBoostingRegressor(**options),
+        )
         if table.is_regression
         else (
             dummy.DummyClassifier(),
@@ -105,7 +111,9 @@ def lockstep_score(lockstep: Path, table: Table, train: pd.DataFrame, test: pd.D
 
         def run(*arguments: str) -> str:
             command = [str(lockstep), *arguments]
-            return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+            return subprocess.run(
+                command, cwd=folder, check=True, capture_output=True, text=True
+            ).stdout
 
         train.to_csv(Path(folder, "train.csv"), index=False)
         test.to_csv(Path(folder, "test.csv"), index=False)
@@ -123,7 +131,10 @@ def print_table_quality(lockstep: Path) -> bool:
     shares = []
     for table in tables():
         scores = np.mean(
-            [[*peer_scores(table, *s), lockstep_score(lockstep, table, *s)] for s in table.splits()],
+            [
+                [*peer_scores(table, *s), lockstep_score(lockstep, table, *s)]
+                for s in table.splits()
+            ],
             axis=0,
         )
         constant, *peers, ours = scores

@@ -33,6 +33,7 @@ _FOLDERS = [
     "comm/transport",
     "comm/group",
     "comm/sparse",
+    "comm/sharded",
     "comm/gradients",
     "runtime/io",
     "runtime/world",

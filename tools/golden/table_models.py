@@ -76,7 +76,12 @@ def schema_features(row: dict[str, str], model: dict[str, Any]) -> torch.Tensor:
         if cell and column["kind"] == "date":
             time = datetime.fromisoformat(cell).replace(tzinfo=UTC)
             x = time.timestamp()
-            parts = {"hour": time.hour, "weekday": time.weekday(), "day": time.day - 1, "month": time.month - 1}
+            parts = {
+                "hour": time.hour,
+                "weekday": time.weekday(),
+                "day": time.day - 1,
+                "month": time.month - 1,
+            }
         valued += valued_features(column, x)
         one_hot.append(not cell)
         for part in column.get("calendar", []):

@@ -26,7 +26,9 @@ class Stepper {
   void Step(const std::function<Tensor()>& losses) {
     Tape tape;
     optimizer_.SetRate(0, rate_);
-    optimizer_.Step(reducer_.Exchange(GradientAccumulator(reducer_).Finish(tape, losses())));
+    GradientAccumulator accumulator(reducer_);
+    accumulator.AccumulateLast(tape, losses());
+    optimizer_.Step(reducer_.Exchange(accumulator.Finish()));
   }
   StepStats Tally() const { return optimizer_.ReadStats(); }
 
@@ -75,6 +77,19 @@ TEST(OptimizerTest, AClippedStepHasTheGivenNormHoweverManyIdsRepeat) {
     stepper.Step([&] { return Lookup(table, ids) * 1e6; });
     EXPECT_NEAR(Sum(Square(table)).item(), 4, 1e-4) << distinct;
   }
+}
+
+TEST(OptimizerTest, RowwiseAdagradAccumulatesTheMeanOfARowsSquares) {
+  const Tensor table = Floats({0, 0, 0, 0}, {2, 2}).RequireGradient(Storage::kRowSparse);
+  const Tensor dense = Floats({0, 0}).RequireGradient();
+  Stepper stepper({table, dense}, {.kind = kRowwiseAdagrad, .learning_rate = 1});
+  for (int step = 0; step < 2; ++step)
+    stepper.Step([&] { return Sum((Lookup(table, Ids({1})) + dense) * Floats({1, 7}), 1); });
+  // The accumulator of row 1 is 25, and then 50.
+  const double rate = 1 / std::sqrt(25) + 1 / std::sqrt(50);
+  const auto near = testing::DoubleNear(1e-6);
+  EXPECT_THAT(Values(table), testing::Pointwise(near, {0.0, 0.0, -rate, -7 * rate}));
+  EXPECT_THAT(Values(dense), testing::Pointwise(near, {-5 * rate, -5 * rate}));
 }
 
 TEST(OptimizerTest, ARowDecaysOnlyOnTheStepsThatTouchIt) {

@@ -159,7 +159,7 @@ TEST(WeightedMetricsTest, AWeightCountsLikeCopiesOfItsRow) {
   const FeatureDataset data({{"logits", Stack({labels * 0, scores}, 1)}},
                             Cast(labels, DType::kInt32), weights);
   classes.AddClasses(
-      TestWorld(), data, [](const Batch& batch) { return batch.features["logits"]; }, {},
+      TestWorld(), Module(), data, [](const Batch& batch) { return batch.features["logits"]; }, {},
       /*with_auc=*/true);
   expect_near(classes, BinaryMetrics(copied_scores, copied_labels));
 }
