@@ -186,9 +186,11 @@ int Dispatch(int argc, char** argv) {
 
   std::vector<std::string> keep;
   std::optional<int64_t> top;
-  CLI::App* eval = add_command(app, "eval", "Print a model's metrics on a file, as JSON",
-                               "eval runs/demo/model runs/demo/valid.svm",
-                               [&] { return EvalCommand(invocation, model_folder, data_file); });
+  RecommendOptions recommending;
+  CLI::App* eval = add_command(
+      app, "eval", "Print a model's metrics on a file, as JSON",
+      "eval runs/demo/model runs/demo/valid.svm",
+      [&] { return EvalCommand(invocation, model_folder, data_file, recommending.exclude); });
   CLI::App* predict =
       add_command(app, "predict", "Print a prediction for each row of a file, as CSV",
                   "predict runs/demo/model runs/demo/valid.svm",
@@ -200,7 +202,26 @@ int Dispatch(int argc, char** argv) {
   predict->add_option("--top", top, "Print the K likeliest classes, each with its probability")
       ->type_name("K")
       ->check(CLI::Range(1, 1 << 30));
-  for (CLI::App* command : {eval, predict}) {
+  CLI::App* recommend = add_command(
+      app, "recommend", "Print the best items for each row of a file of users, as CSV",
+      "recommend runs/movies users.csv --top 10 --exclude train.csv",
+      [&] { return RecommendCommand(invocation, model_folder, data_file, recommending); });
+  recommend->add_option("--top", recommending.top, "The number of items for each user")
+      ->type_name("K")
+      ->check(CLI::Range(1, 1 << 30))
+      ->capture_default_str();
+  for (CLI::App* command : {eval, recommend}) {
+    command
+        ->add_option("--exclude", recommending.exclude,
+                     "For two_tower: leave out the pairs in this file; may be repeated")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+  }
+  CLI::App* embed =
+      add_command(app, "embed", "Print the vector of each row of a file of users, as CSV",
+                  "embed runs/movies users.csv",
+                  [&] { return EmbedCommand(invocation, model_folder, data_file); });
+  for (CLI::App* command : {eval, predict, recommend, embed}) {
     command->add_option("MODEL_DIR", model_folder, "The `model` folder that training wrote")
         ->required();
     command->add_option("FILE", data_file, "A file, folder or glob of data like the training data")

@@ -48,7 +48,7 @@ void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weig
   Timeline::Begin(Task::kBackward);
   const LossCount labels(losses.elements());
   tape.Backward(losses, on_ready);
-  if (const Tensor counted = labels.counted(); counted.defined()) {
+  if (const Tensor& counted = labels.counted(); counted.defined()) {
     const Tensor mask = Converted(counted, losses.dtype()).To(losses.device()).View(losses.shape());
     counts = counts.defined() ? counts * mask : mask;
   }

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "comm/sharded/route.h"
 #include "comm/sharded/routing_kernels.h"
+#include "comm/sharded/table_route.h"
 #include "ops/autograd/gradient_slot.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/sparse/csr_product.h"
@@ -24,7 +24,7 @@ void LengthsToOffsets(const Tensor& lengths) {
                   kernels::ExclusiveScan{lengths.data<int64_t>(), lengths.size(0)});
 }
 
-class PooledRoute final : public Route {
+class PooledRoute final : public TableRoute {
  public:
   PooledRoute(const std::vector<Tensor>& tables, const Tensor& feature)
       : map_(internal::ShardIn(tables.front())->layout.map),
@@ -237,7 +237,7 @@ class PooledRoute final : public Route {
 
 }  // namespace
 
-std::unique_ptr<Route> RoutePooled(const std::vector<Tensor>& tables, const Tensor& bags) {
+std::unique_ptr<TableRoute> RoutePooled(const std::vector<Tensor>& tables, const Tensor& bags) {
   return std::make_unique<PooledRoute>(tables, bags);
 }
 

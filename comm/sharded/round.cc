@@ -34,6 +34,14 @@ void Round::ExchangeInto(const Tensor& to, const Tensor& from, const Cuts& sent,
     Pair(peer, PartOfRank(from, sent, peer), PartOfRank(to, received, peer));
 }
 
+void Round::ExchangeWithOthers(const Tensor& to, const Tensor& from, const Cuts& sent,
+                               const Cuts& received) {
+  for (int peer = 0; peer < communicator_.size(); ++peer) {
+    if (peer != communicator_.rank())
+      Pair(peer, PartOfRank(from, sent, peer), PartOfRank(to, received, peer));
+  }
+}
+
 Tensor Round::AllGather(const Tensor& mine, const Cuts& received) {
   const Tensor all = Tensor::Empty(mine.shape().With(0, received.back()), mine.options());
   for (int peer = 0; peer < communicator_.size(); ++peer)

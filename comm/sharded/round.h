@@ -23,6 +23,9 @@ class Round {
   Tensor Exchange(const Tensor& from, const Cuts& sent, const Cuts& received);
   // As Exchange, into the first rows of `to`.
   void ExchangeInto(const Tensor& to, const Tensor& from, const Cuts& sent, const Cuts& received);
+  // As ExchangeInto, but this rank's own parts are neither read nor written.
+  void ExchangeWithOthers(const Tensor& to, const Tensor& from, const Cuts& sent,
+                          const Cuts& received);
   // As Exchange, but every rank is sent all of `mine`.
   Tensor AllGather(const Tensor& mine, const Cuts& received);
 

@@ -14,6 +14,9 @@ namespace lockstep::kernels {
 struct KeysOfIds {
   Indices ids;
   Count count;
+  // An id from 0 to `limit` - 1 stands for the row `first_row` + id.
+  int64_t first_row;
+  int64_t limit;
   ShardMap map;
   int64_t* keys;
   FaultReport fault;
@@ -98,8 +101,8 @@ void Run(Queue queue, const kernels::KeysOfIds& k) {
   const int64_t local_rows = k.map.local_rows();
   const auto key_of = [=] LOCKSTEP_DEVICE(int64_t i) {
     k.keys[i] = -1;
-    if (i >= k.count.get() || !InRange(k.ids[i], k.map.rows, k.fault)) return;
-    const ShardMap::Place place = k.map.PlaceOf(k.ids[i]);
+    if (i >= k.count.get() || !InRange(k.ids[i], k.limit, k.fault)) return;
+    const ShardMap::Place place = k.map.PlaceOf(k.first_row + k.ids[i]);
     k.keys[i] = place.owner * local_rows + place.local_row;
   };
   ParallelFor(queue, k.count.capacity, key_of, /*cost=*/4);
@@ -114,8 +117,8 @@ void Run(Queue queue, const kernels::DescribeGroups& k) {
   };
   const auto describe_group = [=] LOCKSTEP_DEVICE(int64_t group) {
     k.local_rows[group] = k.keys[group] % local_rows;
-    if (kIsGpu) return;
-    for (int64_t i = k.starts[group]; i < k.starts[group + 1]; ++i) k.slots[k.members[i]] = group;
+    const int64_t end = k.starts[kIsGpu ? group : group + 1];
+    for (int64_t i = k.starts[group]; i < end; ++i) k.slots[k.members[i]] = group;
   };
   // One hot id may be most of a batch, which is too much for one thread of a GPU.
   const auto describe_member = [=] LOCKSTEP_DEVICE(int64_t i) {

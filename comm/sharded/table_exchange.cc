@@ -5,7 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "comm/group/job_control.h"
-#include "comm/sharded/route.h"
+#include "comm/sharded/table_route.h"
 #include "ops/device/graph.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/launch.h"
@@ -14,8 +14,9 @@
 namespace lockstep {
 namespace {
 
-Tensor FeatureOfTable(const Tensor& table, const std::string& name,
-                      TableExchange::FeatureSource features) {
+Tensor FeatureOfTable(const Tensor& table, size_t number, TableExchange::FeatureSource features) {
+  const std::string& name = internal::ShardIn(table)->features[number];
+  const int64_t rows = internal::ShardIn(table)->feature_rows[number].size();
   const Tensor feature = features(name);
   const auto problem = [&](const auto&... parts) {
     return BadInput("the table \"", internal::ShardIn(table)->name,
@@ -24,10 +25,10 @@ Tensor FeatureOfTable(const Tensor& table, const std::string& name,
   if (!feature.defined()) throw problem("the batch lacks");
   const Tensor whole = internal::Unwrap(feature).whole;
   const bool holds_ids = whole.storage() == Storage::kCsr
-                             ? whole.size(1) == table.size(0)
+                             ? whole.size(1) == rows
                              : whole.storage() == Storage::kDense && !IsFloating(whole.dtype());
   if (!holds_ids || whole.device() != table.device()) {
-    throw problem("must be integer ids or a CSR matrix of ", table.size(0), " columns on ",
+    throw problem("must be integer ids or a CSR matrix of ", rows, " columns on ",
                   NameOf(table.device()), ", not ", whole.Describe());
   }
   return feature;
@@ -52,12 +53,12 @@ std::vector<Cuts> ReadCuts(const TableExchange::Routes& routes) {
 }
 
 // For each route, what each rank is about to send this one.
-std::vector<std::vector<Route::Header>> ExchangeHeaders(Communicator& communicator,
-                                                        const TableExchange::Routes& routes,
-                                                        const std::vector<Cuts>& cuts) {
+std::vector<std::vector<TableRoute::Header>> ExchangeHeaders(Communicator& communicator,
+                                                             const TableExchange::Routes& routes,
+                                                             const std::vector<Cuts>& cuts) {
   const int ranks = communicator.size();
   const Tensor sent = Tensor::Empty({ranks, std::ssize(routes), 2}, {DType::kInt64});
-  Route::Header* header = BitsOf<Route::Header>(sent);
+  TableRoute::Header* header = BitsOf<TableRoute::Header>(sent);
   for (int peer = 0; peer < ranks; ++peer) {
     for (size_t i = 0; i < routes.size(); ++i)
       *header++ = {cuts[i][peer + 1] - cuts[i][peer], routes[i]->bags()};
@@ -65,10 +66,10 @@ std::vector<std::vector<Route::Header>> ExchangeHeaders(Communicator& communicat
   Round round(communicator, Device::kCpu);
   const Tensor received = round.Exchange(sent, EvenCuts(ranks, 1), EvenCuts(ranks, 1));
   round.Run();
-  std::vector<std::vector<Route::Header>> asking(routes.size());
-  header = BitsOf<Route::Header>(received);
+  std::vector<std::vector<TableRoute::Header>> asking(routes.size());
+  header = BitsOf<TableRoute::Header>(received);
   for (int peer = 0; peer < ranks; ++peer) {
-    for (std::vector<Route::Header>& of_route : asking) of_route.push_back(*header++);
+    for (std::vector<TableRoute::Header>& of_route : asking) of_route.push_back(*header++);
   }
   return asking;
 }
@@ -86,7 +87,8 @@ TableExchange::TableExchange(Communicator& communicator, const std::vector<Tenso
                            pools(shard->features.front());
     const auto group = std::ranges::find_if(groups_, [&](const Group& one) {
       return one.is_pooled == is_pooled && one.tables[0].size(0) == table.size(0) &&
-             internal::ShardIn(one.tables[0])->features == shard->features;
+             internal::ShardIn(one.tables[0])->features == shard->features &&
+             internal::ShardIn(one.tables[0])->feature_rows == shard->feature_rows;
     });
     (group == groups_.end() ? groups_.emplace_back(Group{{}, is_pooled}) : *group)
         .tables.push_back(table);
@@ -116,11 +118,11 @@ std::function<void()> TableExchange::Fetch::CollectGradients() {
   return [&exchange = exchange_, routes = routes_] { exchange.ReturnGradients(*routes); };
 }
 
-std::unique_ptr<Route> TableExchange::RouteOf(const Group& group, FeatureSource features) {
+std::unique_ptr<TableRoute> TableExchange::RouteOf(const Group& group, FeatureSource features) {
   const Tensor& first = group.tables.front();
   std::vector<Tensor> ids;
-  for (const std::string& name : internal::ShardIn(first)->features)
-    ids.push_back(FeatureOfTable(first, name, features));
+  for (size_t i = 0; i < internal::ShardIn(first)->features.size(); ++i)
+    ids.push_back(FeatureOfTable(first, i, features));
   if (!group.is_pooled) return RouteRows(group.tables, ids);
   if (ids.front().storage() == Storage::kCsr) return RoutePooled(group.tables, ids.front());
   throw BadInput("the table \"", internal::ShardIn(first)->name,

@@ -13,7 +13,7 @@
 
 namespace lockstep {
 
-class Route;
+class TableRoute;
 
 // Brings each batch what it needs of the sharded tables, and takes the gradients back to the rows'
 // owners. The collectives come before the forward pass and after the backward pass, so ranks may
@@ -22,7 +22,7 @@ class TableExchange {
  public:
   // The batch's feature of a name, or an undefined tensor.
   using FeatureSource = absl::FunctionRef<Tensor(const std::string& name)>;
-  using Routes = std::vector<std::unique_ptr<Route>>;
+  using Routes = std::vector<std::unique_ptr<TableRoute>>;
 
   // Lets operators read the tables for one batch, for as long as it lives.
   class Fetch {
@@ -61,7 +61,7 @@ class TableExchange {
     bool is_pooled;
   };
 
-  static std::unique_ptr<Route> RouteOf(const Group& group, FeatureSource features);
+  static std::unique_ptr<TableRoute> RouteOf(const Group& group, FeatureSource features);
   void FetchValues(const Routes& routes);
   void ReturnGradients(const Routes& routes);
   void Release() const;

@@ -22,6 +22,7 @@
 #include "runtime/job/job_file.h"
 #include "runtime/job/job_template.h"
 #include "runtime/job/model_store.h"
+#include "runtime/job/recommend.h"
 #include "runtime/observe/comparison.h"
 #include "runtime/observe/run_report.h"
 #include "runtime/world/host.h"
@@ -72,6 +73,13 @@ std::string CsvHeader(const PredictOptions& options) {
   for (int64_t place = 2; place <= options.top.value_or(1); ++place)
     absl::StrAppend(&header, ",prediction_", place, ",probability_", place);
   return header;
+}
+
+// Prints and empties `text`, whose lines each end in a line break.
+void PrintLines(const World& world, std::string& text) {
+  if (text.empty()) return;
+  text.pop_back();
+  world.Print(std::exchange(text, {}));
 }
 
 }  // namespace
@@ -128,9 +136,16 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
 }
 
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
-                const std::filesystem::path& file) {
+                const std::filesystem::path& file, const Files& exclude) {
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
-    world.Print(EvaluateFile(world, model, file).ToJson());
+    const Metrics metrics = exclude.empty() ? EvaluateFile(world, model, file)
+                                            : EvaluateExcluding(world, model, file, exclude);
+    if (exclude.empty() && model.network.retrieval != nullptr) {
+      world.Log(
+          "note: the items that users had in training were ranked too. To leave them out, as "
+          "validation does, name the training file with --exclude");
+    }
+    world.Print(metrics.ToJson());
   });
 }
 
@@ -156,6 +171,43 @@ int PredictCommand(const Invocation& invocation, const std::filesystem::path& mo
       if (!lines.empty()) world.Print(absl::StrJoin(std::exchange(lines, {}), "\n"));
     };
     PredictFile(world, model, file, options, print);
+  });
+}
+
+int RecommendCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                     const std::filesystem::path& file, const RecommendOptions& options) {
+  return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
+    // The header waits for the first rows, so that a file that is refused prints nothing.
+    std::string text = "row,rank,item,score\n";
+    RecommendForFile(world, model, file, options, [&](std::span<const Recommendation> lines) {
+      if (world.rank() != 0) return;
+      for (const auto& [row, rank, item, score] : lines)
+        absl::StrAppend(&text, row, ",", rank, ",", AsCsvCell(item), ",", score, "\n");
+      PrintLines(world, text);
+    });
+  });
+}
+
+int EmbedCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                 const std::filesystem::path& file) {
+  return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
+    bool has_header = false;
+    EmbedFile(world, model, file, [&](std::span<const int64_t> rows, const Tensor& vectors) {
+      if (world.rank() != 0) return;
+      std::string text;
+      if (!std::exchange(has_header, true)) {
+        text = "row";
+        for (int64_t i = 0; i < vectors.size(1); ++i) absl::StrAppend(&text, ",v", i);
+        text += "\n";
+      }
+      for (const float* value = vectors.data<float>(); const int64_t row : rows) {
+        absl::StrAppend(&text, row);
+        for (int64_t i = 0; i < vectors.size(1); ++i)
+          absl::StrAppendFormat(&text, ",%.9g", *value++);
+        text += "\n";
+      }
+      PrintLines(world, text);
+    });
   });
 }
 

@@ -18,10 +18,15 @@ namespace lockstep {
 int DemoCommand(const Invocation& invocation);
 int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_file, bool fresh);
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
-                const std::filesystem::path& file);
+                const std::filesystem::path& file,
+                const std::vector<std::filesystem::path>& exclude);
 int PredictCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                    const std::filesystem::path& file, const std::vector<std::string>& keep,
                    std::optional<int64_t> top);
+int RecommendCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                     const std::filesystem::path& file, const RecommendOptions& options);
+int EmbedCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
+                 const std::filesystem::path& file);
 int InspectCommand(const Invocation& invocation, const std::filesystem::path& path);
 int GenerateCommand(const std::filesystem::path& model_folder, const GenerateOptions& options);
 int BenchCommand(const Invocation& invocation, void (*bench)(const World&, const BenchOptions&),

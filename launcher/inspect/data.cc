@@ -46,7 +46,8 @@ struct Counts {
   }
 };
 
-std::string DescribeLabels(const RowSummary& summary, const Counts& counts, double offset) {
+std::string DescribeLabels(const RowSummary& summary, const Counts& counts, double offset,
+                           std::string_view noun) {
   constexpr size_t kMostListed = 10;
   if (summary.labels.empty()) {
     // Labels are kept in float32 as differences from the offset, so a 0 may come back a little off.
@@ -64,7 +65,7 @@ std::string DescribeLabels(const RowSummary& summary, const Counts& counts, doub
                                     100 * counts.Share(counts.by_label[i])));
   }
   if (order.size() > kMostListed) parts.emplace_back("...");
-  return absl::StrCat(order.size(), " labels: ", absl::StrJoin(parts, ", "));
+  return absl::StrCat(order.size(), " ", noun, ": ", absl::StrJoin(parts, ", "));
 }
 
 std::string DescribeDistinct(const ColumnSummary& cells) {
@@ -125,9 +126,8 @@ std::string DescribeGuess(const World& world, const Survey& survey, const Guess&
 
   const bool is_plain_text = dynamic_cast<const PlainTextFeaturizer*>(&featurizer) != nullptr;
   Names lines = {absl::StrCat("format: ", guess.format), absl::StrCat("rows: ", counts.rows)};
-  const Schema* schema = nullptr;
+  const Schema* const schema = featurizer.schema();
   if (const auto* with_features = dynamic_cast<const CsrFeaturizer*>(&featurizer)) {
-    schema = with_features->schema();
     const int64_t features = std::max({with_features->features(), summary.id_limit, int64_t{1}});
     lines.push_back(absl::StrFormat(
         "features: %d, of which a row has %.1f; density %.3g%%", features, counts.Share(counts.ids),
@@ -137,7 +137,8 @@ std::string DescribeGuess(const World& world, const Survey& survey, const Guess&
                                     summary.tokens.size(), counts.Share(counts.ids)));
   }
   if (!is_plain_text)
-    lines.push_back(DescribeLabels(summary, counts, featurizer.target_units().offset));
+    lines.push_back(DescribeLabels(summary, counts, featurizer.target_units().offset,
+                                   job.model.kind->name == "two_tower" ? "items" : "labels"));
   if (guess.sample.has_value()) {
     AddColumns(
         *guess.sample, guess.summary,

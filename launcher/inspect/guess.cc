@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launcher/inspect/label_guess.h"
+#include "launcher/inspect/tower_guess.h"
 #include "runtime/ingest/idx/idx_source.h"
 #include "runtime/ingest/libsvm/libsvm_source.h"
 #include "runtime/ingest/tabular/tabular_format.h"
@@ -25,8 +26,8 @@ void SuggestForLabels(const std::string& name, const ColumnSummary& labels,
   const std::optional<size_t> task =
       settings.Choice("model.task", {"classification", "regression", "binary"});
   const int64_t classes = task == 1 ? 0 : GuessClasses(name, labels);
-  const bool is_fm = settings.Name("model.kind") == "fm";
-  // fm has no use for more than two classes.
+  const bool is_fm = settings.Name("model.kind") == "fm" || settings.Name("model.kind") == "dlrm";
+  // fm and dlrm have no use for more than two classes.
   if (classes == 0 || (classes > 2 && is_fm && labels.numeric() == labels.filled()))
     Suggest(settings, "model.task", "regression");
   if (!settings.Has("model.kind")) {
@@ -172,6 +173,14 @@ Guess GuessForTable(const Survey& survey, const DataOptions& options, const Tabu
   Settings unasked = settings;
   Guess guess{std::move(format), sample,
               SummarizeTable(survey, options, sample, ReadColumnChoices(unasked))};
+  if (settings.Has("model.user_columns") || settings.Has("model.item_columns"))
+    Suggest(settings, "model.kind", "two_tower");
+  if (settings.Name("model.kind") == "two_tower") {
+    guess.label_notice = GuessTowers(sample, settings);
+    if (!sample.has_header && !settings.Has("data.header"))
+      settings.Set("data.header", {.items = {false}});
+    return guess;
+  }
   const size_t label = SuggestColumns(sample, /*is_json=*/false, settings, guess);
   if (settings.Name("model.kind") != "lstm_classifier") {
     SuggestForLabels(

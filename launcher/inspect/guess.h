@@ -16,7 +16,8 @@ struct Guess {
   // The first rows, and the summary of all rows, if the file is tabular.
   std::optional<TabularSample> sample;
   TableSummary summary;
-  // A line for the log on which column was taken for the label, if the user named none.
+  // A line for the log on which column was taken for the label, the user or the item, if the job
+  // named none.
   std::string label_notice;
 };
 

@@ -10,17 +10,6 @@
 namespace lockstep {
 namespace {
 
-// Whether one of `words` is a word of a name such as "is_fraud", "SalePrice" or "rating:float".
-bool HasWord(std::string_view name, std::initializer_list<std::string_view> words) {
-  std::string spaced;
-  for (size_t i = 0; i < name.size(); ++i) {
-    if (i > 0 && absl::ascii_islower(name[i - 1]) && absl::ascii_isupper(name[i])) spaced += ' ';
-    spaced += absl::ascii_isalpha(name[i]) ? absl::ascii_tolower(name[i]) : ' ';
-  }
-  const std::vector<std::string_view> parts = absl::StrSplit(spaced, ' ');
-  return std::ranges::find_first_of(parts, words) != parts.end();
-}
-
 bool NamesAQuantity(std::string_view name) {
   return HasWord(name, {"rating", "stars", "score", "price", "sales", "revenue", "cost", "count",
                         "quality", "duration", "amount", "age", "salary", "charges"});
@@ -49,6 +38,16 @@ bool CouldBeLabel(const std::string& name, const ColumnSummary& column, int64_t 
 }
 
 }  // namespace
+
+bool HasWord(std::string_view name, std::initializer_list<std::string_view> words) {
+  std::string spaced;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (i > 0 && absl::ascii_islower(name[i - 1]) && absl::ascii_isupper(name[i])) spaced += ' ';
+    spaced += absl::ascii_isalpha(name[i]) ? absl::ascii_tolower(name[i]) : ' ';
+  }
+  const std::vector<std::string_view> parts = absl::StrSplit(spaced, ' ');
+  return std::ranges::find_first_of(parts, words) != parts.end();
+}
 
 LabelGuess GuessLabel(const TabularSample& sample, const TableSummary& summary,
                       std::optional<size_t> text) {
@@ -85,7 +84,8 @@ LabelGuess GuessLabel(const TabularSample& sample, const TableSummary& summary,
   if (ranked.empty() || (ranked.size() > 1 && ranked[0].first == 0)) {
     throw BadInput(sample.where, ": no column stands out as the label; choose one of ",
                    ListOf(names.empty() ? sample.names : names),
-                   " with --set data.label_column=NAME");
+                   " with --set data.label_column=NAME. For pairs of a user and an item, which "
+                   "need no label, use --set model.kind=two_tower");
   }
   return {ranked[0].second, {names.begin() + 1, names.end()}};
 }

@@ -2,12 +2,16 @@
 #define LOCKSTEP_LAUNCHER_INSPECT_LABEL_GUESS_H_
 
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
 #include <string>
 
 #include "runtime/ingest/schema/summarize.h"
 
 namespace lockstep {
+
+// Whether one of `words` is a word of a name such as "is_fraud", "SalePrice" or "rating:float".
+bool HasWord(std::string_view name, std::initializer_list<std::string_view> words);
 
 struct LabelGuess {
   size_t position = 0;

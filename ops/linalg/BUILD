@@ -14,17 +14,22 @@ nvidia_library(
 folder_library(
     name = "linalg",
     hdrs = [
+        "cross.h",
         "gemm.h",
         "matmul.h",
         "svd.h",
+        "top_products.h",
     ],
     deps = [
         ":cusolver",
         "//ops/autograd",
+        "//ops/base",
         "//ops/broadcast",
         "//ops/device",
         "//ops/elementwise",
+        "//ops/indexing",
         "//ops/pattern",
+        "//ops/primitives",
         "//ops/reduce",
         "//ops/shape",
         "//ops/sparse",

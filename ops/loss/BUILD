@@ -5,6 +5,7 @@ folder_library(
     hdrs = [
         "loss.h",
         "loss_count.h",
+        "repeated_classes.h",
     ],
     deps = [
         "//ops/autograd",

@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_OPS_LOSS_LOSS_KERNELS_H_
 #define LOCKSTEP_OPS_LOSS_LOSS_KERNELS_H_
 
+#include <cmath>
 #include <cstdint>
 
 #include "ops/device/fault.h"
@@ -36,6 +37,15 @@ struct CrossEntropyGradient {
   ClassScores<T> scores;
   const T* dy;
   T* dx;
+};
+
+template <typename T>
+struct MaskRepeatedClasses {
+  T* logits;
+  int64_t rows;
+  int64_t classes;
+  const int64_t* ids;
+  const int64_t* labels;
 };
 
 }  // namespace lockstep::kernels
@@ -92,6 +102,23 @@ void Run(Queue queue, const kernels::CrossEntropyGradient<T>& k) {
   });
 }
 
+template <typename T>
+void Run(Queue queue, const kernels::MaskRepeatedClasses<T>& k) {
+  // A GPU gives each logit a thread, and a CPU each row.
+  const int64_t span = kIsGpu ? 1 : k.classes;
+  const auto mask = [=] LOCKSTEP_DEVICE(int64_t part) {
+    const int64_t row = part * span / k.classes;
+    const int64_t first = part * span - row * k.classes;
+    const int64_t label = k.labels[row];
+    const int64_t id = k.ids[label];
+    for (int64_t i = first; i < first + span; ++i) {
+      if (k.ids[i] == id && i != label) k.logits[row * k.classes + i] = -INFINITY;
+    }
+  };
+  ParallelFor(queue, kIsGpu ? k.rows * k.classes : k.rows, mask, span);
+}
+
+LOCKSTEP_EXPORT_FLOATING(kernels::MaskRepeatedClasses);
 LOCKSTEP_EXPORT_FLOATING(kernels::CrossEntropy);
 LOCKSTEP_EXPORT_FLOATING(kernels::CrossEntropyGradient);
 

@@ -3,11 +3,13 @@ load("//tools/build:layout.bzl", "folder_library")
 folder_library(
     name = "ragged",
     hdrs = [
+        "bags.h",
         "device_lengths.h",
         "ragged.h",
     ],
     deps = [
         "//ops/autograd",
+        "//ops/base",
         "//ops/device",
         "//ops/primitives",
         "//ops/random",

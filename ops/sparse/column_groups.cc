@@ -81,7 +81,7 @@ class CpuGrouping {
     std::ranges::sort(sample);
     for (int block = 0; block < count; ++block) {
       blocks_.push_back({{block == 0 ? 0 : blocks_.back().columns.end,
-                          block + 1 == count ? limit : sample[128 * (block + 1)]}});
+                          block + 1 == count ? limit : sample[size_t{128} * (block + 1)]}});
     }
   }
 

@@ -16,6 +16,9 @@ Tensor CsrTimesTable(const Tensor& x, const Tensor& table);
 // CsrTimesTable with Lockstep's own kernel, and with no checks and no gradient.
 Tensor SumRowsOfBags(const Tensor& x, const Tensor& rows);
 
+// Writes Lookup(table, ids) to `rows`, for a vector of ids. It has no gradient.
+void LookUpInto(const Tensor& rows, const Tensor& table, const Tensor& ids, Count count);
+
 // The transpose of CSR x, times dy: the row-sparse gradient of CsrTimesTable's table. It leaves out
 // the entries whose column is negative.
 Tensor TransposeTimes(const Tensor& x, const Tensor& dy);

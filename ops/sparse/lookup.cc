@@ -69,15 +69,7 @@ Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
                         {slots, padded.count});
   }
   const Tensor rows = Tensor::Empty(ids.shape().Inserting(ids.rank(), width), table.options());
-  LaunchCopy(table, [&]<typename T>() {
-    return kernels::GatherRows<T>{BitsOf<T>(table),
-                                  limit,
-                                  width,
-                                  IndicesOf(ids),
-                                  count(),
-                                  BitsOf<T>(rows),
-                                  ReportAs("Lookup: id", table.device())};
-  });
+  LookUpInto(rows, table, ids, count());
   return Record(rows, {{table, [=](const Tensor& dy) {
                           return SumGroups(GroupIds(ids, count(), limit),
                                            dy.View({ids.elements(), width}), limit);
@@ -85,6 +77,18 @@ Tensor LookUpPadded(const Tensor& table, const internal::Padded& padded) {
 }
 
 }  // namespace
+
+void LookUpInto(const Tensor& rows, const Tensor& table, const Tensor& ids, Count count) {
+  LaunchCopy(table, [&]<typename T>() {
+    return kernels::GatherRows<T>{BitsOf<T>(table),
+                                  table.size(0),
+                                  table.size(1),
+                                  IndicesOf(ids),
+                                  count,
+                                  BitsOf<T>(rows),
+                                  ReportAs("Lookup: id", table.device())};
+  });
+}
 
 Tensor Lookup(const Tensor& table, const Tensor& ids) {
   const internal::Padded padded = internal::Unwrap(ids);

@@ -22,12 +22,12 @@ struct ShardLayout {
   int rank = 0;
   ShardMap map;
   std::vector<int64_t> cuts;
+  // For a view of some of a table's rows: the id of the first in the whole table.
+  int64_t first_row = 0;
 
   // Where a rank keeps its share of some units, among its own.
   Range LocalRange(int owner, Range units) const;
-  int64_t UnitAt(int owner, int64_t local_unit) const {
-    return cuts.empty() ? map.IdAt({owner, local_unit}) : cuts[owner] + local_unit;
-  }
+  int64_t UnitAt(int owner, int64_t local_unit) const;
 };
 
 // The distinct ids of one batch, whose rows this rank has fetched.
@@ -65,6 +65,8 @@ struct Shard {
   std::string name;
   // A table's EmbeddingOptions::features and pooled.
   std::vector<std::string> features;
+  // For each of the features, the rows that its ids from 0 stand for.
+  std::vector<Range> feature_rows;
   bool may_pool = false;
   // For the factors of a factorization machine, its linear table, which is pooled along with them.
   Tensor linear;
@@ -82,6 +84,9 @@ Tensor MakeSharded(const Shape& shape, std::shared_ptr<Shard> shard);
 const std::shared_ptr<Shard>& ShardIn(const Tensor& tensor);
 // This rank's part of a sharded tensor, and otherwise StoredValues.
 const Tensor& LocalValues(const Tensor& tensor);
+
+// A view of some rows of a dense or row-sharded tensor, to save or load. It has no gradient.
+Tensor ViewOfRows(const Tensor& tensor, Range rows);
 
 // A sharded tensor's units on all ranks, and the elements in each.
 int64_t UnitCount(const Tensor& sharded);

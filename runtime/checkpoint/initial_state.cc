@@ -35,7 +35,7 @@ std::optional<fs::path> FindOptimizerFile(const fs::path& run, uint32_t weights_
     nlohmann::json files = ManifestIfIntact(checkpoint).value("files", nlohmann::json::object());
     for (const auto& [weights, optimizer] :
          {std::pair(kWeights, kOptimizer), {kBestWeights, kBestOptimizer}}) {
-      const fs::path file = checkpoint / optimizer;
+      fs::path file = checkpoint / optimizer;
       if (files[weights] == weights_checksum && fs::is_regular_file(file) &&
           files[optimizer] == ChecksumOfFile(file))
         return file;
@@ -91,8 +91,10 @@ void InitialState::CutTablesToStoredRows() {
   const SafetensorsReader file(weights_file_);
   std::map<std::pair<int64_t, int64_t>, std::vector<std::string>> grown;
   for (auto& [name, tensor] : weights_) {
-    if (!file.entries().contains(name) || IsSkipped(name) || !Parameter::Of(name, tensor).is_table)
-      continue;
+    // A buffer that is a matrix has a row for each of a model's items.
+    const bool may_grow =
+        tensor.requires_gradient() ? Parameter::Of(name, tensor).is_table : tensor.rank() == 2;
+    if (!file.entries().contains(name) || IsSkipped(name) || !may_grow) continue;
     const int64_t rows = tensor.size(0);
     tensor = LeadingRows(tensor, file.EntryShape(name));
     if (tensor.size(0) < rows) grown[{tensor.size(0), rows - tensor.size(0)}].push_back(name);

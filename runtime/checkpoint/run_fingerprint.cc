@@ -91,10 +91,10 @@ RunFingerprint FingerprintOfModel(const std::vector<Parameter>& parameters,
 RunFingerprint SketchWeights(const Module& model) {
   constexpr int64_t kRowsOfAShardedTable = 4096;
   RunFingerprint sketch;
-  for (const auto& [name, tensor] : model.parameters()) {
+  for (const auto& [name, tensor] : model.saved_parameters()) {
     const std::shared_ptr<internal::Shard>& shard = internal::ShardIn(tensor);
-    const Parameter parameter = Parameter::Of(name, tensor);
-    const bool is_long = parameter.is_table && tensor.size(0) > kRowsOfAShardedTable;
+    const bool is_long =
+        Parameter::Of(name, tensor).is_table && tensor.size(0) > kRowsOfAShardedTable;
     if (!shard || !is_long)
       sketch[absl::Utf8SafeCEscape(name)] = SketchOf(internal::StoredValues(tensor).Detach());
     if (!is_long) continue;

@@ -8,6 +8,8 @@ folder_library(
         "dataset.h",
         "flat_batch.h",
         "sampling.h",
+        "split_columns.h",
+        "synthetic_clicks.h",
         "synthetic_images.h",
     ],
     deps = [

@@ -152,6 +152,13 @@ std::shared_ptr<const Dataset> PartOf(std::shared_ptr<const Dataset> data, Range
       range.begin);
 }
 
+std::shared_ptr<const Dataset> RowsOf(std::shared_ptr<const Dataset> data,
+                                      std::vector<int64_t> rows) {
+  const int64_t count = std::ssize(rows);
+  return std::make_shared<Subset>(
+      std::move(data), count, [rows = std::move(rows)](int64_t row) { return rows[row]; }, count);
+}
+
 DataSplit HoldOut(const std::shared_ptr<const Dataset>& data, double fraction, RandomKey key) {
   if (fraction == 0) return {.train = data};
   const int64_t size = data->size();

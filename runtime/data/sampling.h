@@ -84,6 +84,10 @@ inline std::span<int64_t> NumbersOf(const Tensor& vector) {
 // A data set of the samples of `data` in `range`.
 std::shared_ptr<const Dataset> PartOf(std::shared_ptr<const Dataset> data, Range range);
 
+// A data set of the samples of `data` at `rows`, which ascend.
+std::shared_ptr<const Dataset> RowsOf(std::shared_ptr<const Dataset> data,
+                                      std::vector<int64_t> rows);
+
 struct DataSplit {
   std::shared_ptr<const Dataset> train;
   std::shared_ptr<const Dataset> valid;

@@ -27,6 +27,7 @@ folder_library(
         "//comm/group",
         "//ops/autograd",
         "//ops/base",
+        "//ops/primitives",
         "//ops/tensor",
         "//runtime/data",
         "//runtime/io",

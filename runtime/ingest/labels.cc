@@ -49,7 +49,8 @@ int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, RowBuilder& rows) 
   }
   const std::string_view text = Trimmed(TextOf(cell, buffer_));
   if (text.empty())
-    throw BadInput("the row has no label; data.skip_bad_rows = true leaves such rows out");
+    throw BadInput("the row has no ", rule_.kind == LabelKind::kItem ? "item" : "label",
+                   "; data.skip_bad_rows = true leaves such rows out");
   if (rule_.kind == LabelKind::kValue) {
     const std::optional<double> value = ParseNumber(text, mark);
     if (!value.has_value()) throw BadInput("the label ", Quoted(text), " is not a finite number");
@@ -58,8 +59,10 @@ int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, RowBuilder& rows) 
   std::string spelling(text);
   if (const auto found = by_spelling_.find(spelling); found != by_spelling_.end())
     return found->second;
-  const int32_t number = NumberOf(
-      rule_.kind == LabelKind::kClass ? NameOfClass(text, mark) : ComposeAccents(text), rows);
+  const int32_t number = NumberOf(rule_.kind == LabelKind::kClass  ? NameOfClass(text, mark)
+                                  : rule_.kind == LabelKind::kItem ? rule_.name_of_item(text)
+                                                                   : ComposeAccents(text),
+                                  rows);
   by_spelling_.emplace(std::move(spelling), number);
   return number;
 }
@@ -68,6 +71,7 @@ int32_t LabelReader::NumberOf(const std::string& name, RowBuilder& rows) const {
   const std::vector<std::string>& known = rule_.known;
   if (known.empty()) return rows.NumberOfLabel(name);
   if (const auto found = by_spelling_.find(name); found != by_spelling_.end()) return found->second;
+  if (rule_.kind == LabelKind::kItem) return static_cast<int32_t>(known.size());
   if (known.size() == 2) {
     throw BadInput("the label ", ShowLabel(name), " is neither of the model's, ",
                    ShowLabel(known[0]), " and ", ShowLabel(known[1]), rule_.advice);
@@ -86,6 +90,17 @@ std::string NameOfClass(std::string_view text, DecimalMark mark) {
 
 bool AreNumbers(const std::vector<std::string>& names) {
   return std::ranges::all_of(names, IsNumber);
+}
+
+void SortNames(std::vector<std::string>& names) {
+  std::vector<std::pair<double, std::string>> keyed;
+  const bool as_numbers = AreNumbers(names);
+  keyed.reserve(names.size());
+  for (std::string& name : names)
+    keyed.emplace_back(as_numbers ? ParsePlainNumber(name).value_or(0) : 0, "").second =
+        std::move(name);
+  std::ranges::sort(keyed);
+  for (size_t i = 0; i < names.size(); ++i) names[i] = std::move(keyed[i].second);
 }
 
 bool AreInOrder(const std::vector<std::string>& names) {

@@ -22,7 +22,9 @@ enum class LabelKind : uint8_t {
   // A class, where those that are numbers compare as numbers.
   kClass,
   // A class that is compared as text.
-  kText
+  kText,
+  // The item of a pair. Any that is not among the known ones gets the number after theirs.
+  kItem
 };
 
 struct LabelRule {
@@ -35,6 +37,9 @@ struct LabelRule {
   std::string advice;
   // What is taken from a number to predict before it is rounded to float32.
   double offset = 0;
+
+  // For kItem, it gives the name that a cell's text stands for.
+  std::function<std::string(std::string_view)> name_of_item;
 
   // This rule's part of RowFormat::recipe.
   std::string Recipe() const;
@@ -65,6 +70,7 @@ bool AreNumbers(const std::vector<std::string>& names);
 
 // Whether classes strictly ascend: as numbers if all are, and else by their bytes.
 bool AreInOrder(const std::vector<std::string>& names);
+void SortNames(std::vector<std::string>& names);
 
 // Throws BadInput, naming its place, for a label such as "NA" among labels that are numbers.
 void RequireNoMissingLabel(const DataFiles& files, const RowSummary& summary);

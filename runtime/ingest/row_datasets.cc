@@ -6,10 +6,14 @@
 #include <cstring>
 #include <utility>
 
+#include "ops/primitives/cpu/host_loop.h"
 #include "ops/tensor/storage.h"
 
 namespace lockstep {
 namespace {
+
+// The rough work of finding or copying a row, from which a batch picks its number of threads.
+constexpr int64_t kCostOfARow = 64;
 
 class RowDataset : public Dataset {
  public:
@@ -30,18 +34,19 @@ class RowDataset : public Dataset {
     rows_->RequireIntact();
     const std::span<const int64_t> wanted = NumbersOf(numbers);
     const std::span<const int64_t> starts = rows_->starts();
-    std::vector<Row> found;
-    found.reserve(wanted.size());
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      if (i + 2 * kAhead < wanted.size()) {
-        __builtin_prefetch(&starts[wanted[i + 2 * kAhead]]);
-        const size_t start = starts[wanted[i + kAhead]];
-        if (start < rows_->words().size()) __builtin_prefetch(&rows_->words()[start]);
+    std::vector<Row> found(wanted.size());
+    cpu::ForEachShareOnHost(std::ssize(wanted), kCostOfARow, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        if (i + 2 * kAhead < end) {
+          __builtin_prefetch(&starts[wanted[i + 2 * kAhead]]);
+          const size_t start = starts[wanted[i + kAhead]];
+          if (start < rows_->words().size()) __builtin_prefetch(&rows_->words()[start]);
+        }
+        const Row& row = found[i] = (*rows_)[wanted[i]];
+        for (size_t word = 15; word < std::min<size_t>(row.ids.size(), 128); word += 16)
+          __builtin_prefetch(&row.ids[word]);
       }
-      const Row& row = found.emplace_back((*rows_)[wanted[i]]);
-      for (size_t word = 15; word < std::min<size_t>(row.ids.size(), 64); word += 16)
-        __builtin_prefetch(&row.ids[word]);
-    }
+    });
     return found;
   }
 
@@ -61,7 +66,9 @@ class RowDataset : public Dataset {
     for (size_t i = 0; i < rows.size(); ++i) offsets[i + 1] = offsets[i] + std::ssize(rows[i].ids);
     const Tensor ids = Tensor::Empty({offsets[rows.size()]}, {DType::kInt32});
     int32_t* const to = ids.data<int32_t>();
-    for (size_t i = 0; i < rows.size(); ++i) Copy(rows[i].ids, ids_, to + offsets[i]);
+    cpu::ForEachShareOnHost(std::ssize(rows), kCostOfARow, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) Copy(rows[i].ids, ids_, to + offsets[i]);
+    });
     return ids;
   }
 
@@ -106,14 +113,17 @@ class FeatureRows final : public RowDataset {
     const Tensor offsets = Tensor::Empty({std::ssize(rows) + 1}, {DType::kInt64});
     const Tensor columns = JoinIds(rows, offsets.data<int64_t>());
     const Tensor values = Tensor::Empty(columns.shape());
-    float* value = values.data<float>();
-    std::fill_n(value, values.elements(), 1);
-    for (const Row& row : rows) {
-      std::ranges::transform(row.values, value, std::bit_cast<float, int32_t>);
-      for (size_t i = 0; i < row.ids.size() && row.ids[i] < std::ssize(scalings_); ++i)
-        value[i] = Scaled(value[i], scalings_[row.ids[i]]);
-      value += row.ids.size();
-    }
+    const int64_t* const starts = offsets.data<int64_t>();
+    cpu::ForEachShareOnHost(std::ssize(rows), kCostOfARow, [&](int64_t begin, int64_t end) {
+      float* value = values.data<float>() + starts[begin];
+      std::fill_n(value, starts[end] - starts[begin], 1);
+      for (const Row& row : std::span(rows).subspan(begin, end - begin)) {
+        std::ranges::transform(row.values, value, std::bit_cast<float, int32_t>);
+        for (size_t i = 0; i < row.ids.size() && row.ids[i] < std::ssize(scalings_); ++i)
+          value[i] = Scaled(value[i], scalings_[row.ids[i]]);
+        value += row.ids.size();
+      }
+    });
     return {.inputs = internal::MakeCsr({std::ssize(rows), ids_.count}, offsets, columns, values),
             .labels = LabelsOf(rows),
             .weights = WeightsOf(rows)};

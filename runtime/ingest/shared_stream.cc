@@ -152,10 +152,10 @@ RowSummary StreamRowsTogether(Communicator& communicator, const DataFiles& files
                               const RowFormat& format,
                               const std::function<void(const RowBuilder&)>& visit,
                               const ReadProgress& progress, int64_t piece_bytes) {
-  std::unique_ptr<RowSource> source;
+  const std::unique_ptr<RowSource> source =
+      communicator.size() > 1 ? format.source_of(files) : nullptr;
   std::vector<RowSource::Piece> pieces;
-  if (communicator.size() > 1 &&
-      SeeTheSameFiles(communicator, *(source = format.source_of(files)))) {
+  if (source != nullptr && SeeTheSameFiles(communicator, *source)) {
     for (size_t file = 0; file < files.paths().size(); ++file)
       std::ranges::copy(source->PiecesOf(file, piece_bytes), std::back_inserter(pieces));
   }

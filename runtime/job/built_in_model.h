@@ -14,11 +14,15 @@
 #include "runtime/job/network.h"
 #include "runtime/nn/module.h"
 #include "runtime/optim/options.h"
+#include "runtime/train/options.h"
 
 namespace lockstep {
 
 // The most that a job may ask for as the width of a layer.
 constexpr int64_t kWidestLayer = 1 << 20;
+
+// Up to this many columns, every pair of them is likely to matter.
+constexpr int64_t kFewColumns = 4;
 
 struct ModelKind;
 
@@ -34,11 +38,15 @@ struct BuiltInModel {
   // featurizer's keys its place in that file.
   nlohmann::ordered_json keys;
 
+  // If set, it completes the data and the options for training, in place of the search for a
+  // constant model.
+  std::function<void(const World&, const BuiltInModel&, DataSplit&, TrainOptions&)> prepare;
+
   // MakeModel sets the kind, and BuildNetwork the network.
   const ModelKind* kind = nullptr;
   Network network;
 
-  Tensor Losses(const Batch& batch) const { return head->Losses(network.outputs(batch), batch); }
+  Tensor Losses(const Batch& batch) const { return head->Losses(network, batch); }
   Metrics Evaluate(const World& world, const Parts<Dataset>& data) const {
     return head->Evaluate(world, network, data);
   }
@@ -72,6 +80,12 @@ struct ModelKind {
   BuiltInModel (*make)(Settings& settings, bool trained);
   // The default for optimizer.kind.
   OptimizerKind optimizer = OptimizerKind::kAdam;
+  // Defaults that differ from those of TrainOptions. The rate is for `optimizer` alone.
+  struct {
+    std::optional<double> learning_rate;
+    std::optional<int64_t> batch_size;
+    std::optional<int64_t> epochs;
+  } defaults;
   Template job_template;
   Proposal proposal;
 };
@@ -81,6 +95,8 @@ struct ModelKind {
 #define LOCKSTEP_MODEL_KINDS(X) \
   X(Fm) \
   X(Mlp) \
+  X(Dlrm) \
+  X(TwoTower) \
   X(LstmClassifier) \
   X(LstmLm) \
   X(ResNet)

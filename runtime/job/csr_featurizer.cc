@@ -10,15 +10,17 @@
 #include "runtime/ingest/libsvm/libsvm.h"
 #include "runtime/ingest/libsvm/libsvm_source.h"
 #include "runtime/ingest/tabular/tabular_format.h"
+#include "runtime/job/column_tables.h"
 #include "runtime/job/model_store.h"
+#include "runtime/job/synthetic_table.h"
 
 namespace lockstep {
 namespace {
 
 constexpr const char* kTabularKeys[] = {
-    "data.label_column", "data.weight_column", "data.valid_by",  "data.lists",  "data.dates",
-    "data.date_order",   "data.categorical",   "data.numeric",   "data.ignore", "data.numbers",
-    "data.columns",      "data.header",        "data.separator", "data.decimal"};
+    "data.label_column", "data.weight_column", "data.valid_by",  "data.lists",   "data.dates",
+    "data.date_order",   "data.categorical",   "data.numeric",   "data.ignore",  "data.numbers",
+    "data.columns",      "data.header",        "data.separator", "data.decimal", "data.indices"};
 
 void RequireTwoLabels(const DataFiles& files, const RowSummary& summary) {
   if (summary.labels.size() <= 2) return;
@@ -27,7 +29,7 @@ void RequireTwoLabels(const DataFiles& files, const RowSummary& summary) {
       files.Where(summary.labels[2].first_seen), ": a third label, ",
       ShowLabel(summary.labels[2].name), ", after ", ShowLabel(summary.labels[0].name), " and ",
       ShowLabel(summary.labels[1].name),
-      ". fm tells two labels apart; for more, set model.kind = \"mlp\", and to predict a "
+      ". This model tells two labels apart; for more, set model.kind = \"mlp\", and to predict a "
       "number, model.task = \"regression\"");
 }
 
@@ -54,7 +56,7 @@ double DeviationOfLabels(const Rows& rows) {
     const double label = std::bit_cast<float>(rows[row].label);
     labels.push_back({label, label, 1});
   }
-  return MomentsOf(labels, -INFINITY, INFINITY).deviation;
+  return MomentsOf(labels, -HUGE_VAL, HUGE_VAL).deviation;
 }
 
 TargetUnits UnitsIn(Settings& saved) {
@@ -66,11 +68,14 @@ TargetUnits UnitsIn(Settings& saved) {
 
 }  // namespace
 
-CsrFeaturizer::CsrFeaturizer(Settings& settings, bool trained, Targets targets, int64_t most_hashed)
+CsrFeaturizer::CsrFeaturizer(Settings& settings, bool trained, Targets targets, int64_t most_hashed,
+                             bool has_column_tables)
     : Featurizer(settings, /*reads_tabular=*/true),
       targets_(targets),
       most_hashed_(most_hashed),
-      features_(settings.Integer("model.features", 1, kLargestLibSvmIndex + 1)) {
+      has_column_tables_(has_column_tables) {
+  if (trained || !has_column_tables)
+    features_ = settings.Integer("model.features", 1, kLargestLibSvmIndex + 1);
   label_weights_ = {
       .stated = settings.Boolean("data.weighted_labels"),
       .were_trained_on = trained && settings.Boolean("model.weighted_labels") == true,
@@ -82,6 +87,7 @@ CsrFeaturizer::CsrFeaturizer(Settings& settings, bool trained, Targets targets, 
     return;
   }
   ReadChoices(settings);
+  if (synthetic_data_ != nullptr) return;
   // Weights that come with no description predict the target as it stands.
   has_units_ = settings.Has("train.init_from");
   if (std::optional<Settings> warm_start = DescriptionOfWarmStart(settings)) WarmStart(*warm_start);
@@ -110,11 +116,16 @@ void CsrFeaturizer::ReadChoices(Settings& settings) {
   if (choices_.valid_by.has_value() && settings.Number("data.valid_fraction", 1).value_or(0) == 0)
     throw settings.Problem("data.valid_by", "needs data.valid_fraction, the share to hold out");
 
-  if (const std::optional<size_t> format =
-          settings.Choice("data.format", {"libsvm", "csv", "tsv", "parquet", "libffm"})) {
+  if (const std::optional<size_t> format = settings.Choice(
+          "data.format", {"libsvm", "csv", "tsv", "parquet", "libffm", "synthetic"})) {
     reads_tabular_ = *format > 0 && *format < 4;
     data_.tables.format = *format == 2 ? TabularFormat::kTsv : TabularFormat::kCsv;
     data_.tables.is_parquet = *format == 3;
+    if (*format == 5) UseSyntheticData(settings);
+  }
+  if (!choices_.table_rows.empty() && choices_.indices.empty() && synthetic_data_ == nullptr) {
+    throw settings.Problem("model.table_rows",
+                           "is for the columns in data.indices, and that lists none");
   }
   for (const char* key : kTabularKeys) {
     if (settings.Has(key) && reads_tabular_ == false)
@@ -124,9 +135,26 @@ void CsrFeaturizer::ReadChoices(Settings& settings) {
   }
 }
 
+void CsrFeaturizer::UseSyntheticData(Settings& settings) {
+  if (features_.has_value())
+    throw settings.Problem("model.features", "is for files; synthetic data has model.table_rows");
+  if (targets_.most_classes != 2)
+    throw settings.Problem("data.format",
+                           "is \"synthetic\", whose clicks need a model of two labels");
+  auto [schema, clicks] = ReadSyntheticTable(settings, choices_.table_rows, has_column_tables_);
+  features_ = schema.CountFeatures();
+  labels_ = {"0", "1"};
+  const TableEncoding& table = table_.emplace(std::move(schema));
+  synthetic_data_ = has_column_tables_ ? WithColumnInputs(clicks, table) : clicks;
+}
+
 void CsrFeaturizer::Restore(Settings& saved) {
   is_restored_ = true;
   if (TableEncoding::IsIn(saved)) table_.emplace(saved, features_.value_or(initial_features_));
+  if ((schema() != nullptr && schema()->has_column_tables) != has_column_tables_ ||
+      saved.Has("model.item_columns"))
+    throw saved.Problem("model.kind",
+                        "reads its columns in another way than this kind of model does");
   if (label_kind() != LabelKind::kClass) return;
   labels_ = saved.Words("model.labels").value_or(labels_);
   if (labels_.size() < 2 || std::ssize(labels_) > targets_.most_classes || !AreInOrder(labels_)) {
@@ -151,13 +179,18 @@ bool CsrFeaturizer::IsTabular(const DataFiles& files) const {
 void CsrFeaturizer::Study(const Survey& survey) {
   if (reads_tabular_ != false) survey.files.CopyPipes(survey.cache.folder);
   if (table_.has_value() || (!is_restored_ && IsTabular(survey.files))) return StudyTable(survey);
+  if (has_column_tables_) {
+    throw BadInput(survey.files.Names(), ": this model needs the named columns of CSV, TSV or ",
+                   "Parquet; for LibSVM, use fm or mlp");
+  }
   if (fits_units()) target_units_.offset = TypicalLabel(*survey.files.Open<LineReader>(0));
 }
 
 void CsrFeaturizer::StudyTable(const Survey& survey) {
   if (!table_.has_value()) {
     table_.emplace(survey, data_, choices_,
-                   SchemaOptions{choices_.numbers, most_hashed_, features_});
+                   SchemaOptions{choices_.numbers, most_hashed_, features_, /*softens=*/true,
+                                 has_column_tables_});
     if (fits_units()) target_units_.offset = table_->label_moments().mean;
     if (!features_.has_value()) features_ = schema()->CountFeatures();
     return;
@@ -203,15 +236,7 @@ DataSplit CsrFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const
 }
 
 std::string CsrFeaturizer::Guesses() const {
-  constexpr int kMostExplained = 5;
-  if (schema() == nullptr) return "";
-  std::string lines = absl::StrCat("columns: ", schema()->Summary());
-  for (int explained = 0; const ColumnSchema& column : schema()->columns) {
-    if (column.why_ignored.empty() || ++explained > kMostExplained) continue;
-    absl::StrAppend(&lines, "\nnote: ignored the column ", Quoted(column.name), ", since ",
-                    column.why_ignored, "; data.categorical or data.numeric would keep it");
-  }
-  return lines;
+  return schema() != nullptr ? schema()->Guesses() : "";
 }
 
 RowFormat CsrFeaturizer::Format(bool with_labels) const {
@@ -247,9 +272,10 @@ std::shared_ptr<const Dataset> CsrFeaturizer::DatasetOf(const std::shared_ptr<co
                                                         std::optional<Numbering> classes,
                                                         bool with_labels) const {
   const RowLabels labels{targets_.dtype, std::move(classes), target_units_.scale};
-  return CsrDataset(rows, features(),
-                    table_.has_value() ? table_->Scalings() : std::vector<Scaling>(),
-                    with_labels ? std::optional(labels) : std::nullopt);
+  const auto data =
+      CsrDataset(rows, features(), table_.has_value() ? table_->Scalings() : std::vector<Scaling>(),
+                 with_labels ? std::optional(labels) : std::nullopt);
+  return has_column_tables_ && table_.has_value() ? WithColumnInputs(data, *table_) : data;
 }
 
 void CsrFeaturizer::Describe(nlohmann::ordered_json& description) const {

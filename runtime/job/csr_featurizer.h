@@ -15,7 +15,8 @@
 namespace lockstep {
 
 // Reads LibSVM, CSV or TSV. A batch's inputs are a CSR matrix [rows, features], and its labels are
-// what `targets` asks for.
+// what `targets` asks for. With `has_column_tables` it reads only tables, and a batch has the
+// features that InputsOfSide names.
 class CsrFeaturizer final : public Featurizer {
  public:
   // The lines under [data] that `lockstep init` writes.
@@ -25,7 +26,8 @@ class CsrFeaturizer final : public Featurizer {
 # ignore = ["id"]         # likewise `categorical` and `numeric`)";
 
   // A table's hashed columns get up to `most_hashed` features, unless the job sets their number.
-  CsrFeaturizer(Settings& settings, bool trained, Targets targets, int64_t most_hashed);
+  CsrFeaturizer(Settings& settings, bool trained, Targets targets, int64_t most_hashed,
+                bool has_column_tables = false);
 
   void Resume(Settings& stored) override;
   void Study(const Survey& survey) override;
@@ -39,13 +41,14 @@ class CsrFeaturizer final : public Featurizer {
   std::string Guesses() const override;
   void Describe(nlohmann::ordered_json& description) const override;
 
-  // How the columns of a table become features. It is null for LibSVM.
-  const Schema* schema() const { return table_.has_value() ? table_->schema() : nullptr; }
+  const Schema* schema() const override { return table_.has_value() ? table_->schema() : nullptr; }
+  const std::optional<TableEncoding>& table() const { return table_; }
   // 0 while the job leaves it to data that has not been read.
   int64_t features() const { return features_.value_or(0); }
 
  private:
   void ReadChoices(Settings& settings);
+  void UseSyntheticData(Settings& settings);
   void Restore(Settings& saved);
   bool IsTabular(const DataFiles& files) const;
   void WarmStart(Settings& saved);
@@ -61,6 +64,7 @@ class CsrFeaturizer final : public Featurizer {
 
   const Targets targets_;
   const int64_t most_hashed_;
+  const bool has_column_tables_;
   // Whether the files are tabular and not LibSVM. It is empty if the job leaves that to the files.
   std::optional<bool> reads_tabular_;
   ColumnChoices choices_;

@@ -9,6 +9,7 @@
 #include "runtime/data/sampling.h"
 #include "runtime/ingest/labels.h"
 #include "runtime/ingest/row_cache.h"
+#include "runtime/ingest/schema/schema.h"
 #include "runtime/job/data_options.h"
 #include "runtime/job/settings.h"
 
@@ -74,6 +75,8 @@ class Featurizer {
   // The name of each class that Batch::labels can number. It is empty for regression.
   virtual const Names& classes() const { return labels_; }
   const TargetUnits& target_units() const { return target_units_; }
+  // How the columns of a table become features. It is null for any other data.
+  virtual const Schema* schema() const { return nullptr; }
   // A line for the log on what was guessed about the data, or an empty text.
   virtual std::string Guesses() const { return ""; }
   // Sets the keys of model.json from which the constructor makes this featurizer again.

@@ -203,6 +203,16 @@ void PredictFile(
   StreamWithProgress(world, FilesFor(world, featurizer, ListDataFiles(file)), format, predict);
 }
 
+void StreamPath(const World& world, const Featurizer& featurizer, const std::filesystem::path& path,
+                const RowFormat& format, const std::function<void(const RowBuilder&)>& visit) {
+  StreamWithProgress(world, FilesFor(world, featurizer, ListDataFiles(path)),
+                     AsTheJobAsks(featurizer, format),
+                     [&](const RowBuilder& rows, LoadProgress& progress) {
+                       progress.Erase();
+                       visit(rows);
+                     });
+}
+
 RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit) {
   return StreamWithProgress(

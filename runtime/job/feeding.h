@@ -53,6 +53,10 @@ RowFormat FormatToPredict(const Featurizer& featurizer);
 std::vector<Prediction> PredictChunk(const World& world, const BuiltInModel& model,
                                      const RowBuilder& rows, std::optional<int64_t> top = {});
 
+// StreamFile for a file, folder or glob, which is read as the featurizer's job asks.
+void StreamPath(const World& world, const Featurizer& featurizer, const std::filesystem::path& path,
+                const RowFormat& format, const std::function<void(const RowBuilder&)>& visit);
+
 // Parses `files` a chunk at a time, and gives `visit` the rows of each chunk.
 RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,
                       const std::function<void(const RowBuilder&)>& visit);

@@ -36,8 +36,8 @@ class Binary final : public Head {
  public:
   Targets targets() const override { return {2, DType::kFloat32}; }
 
-  Tensor Losses(const Tensor& outputs, const Batch& batch) const override {
-    return BinaryCrossEntropyWithLogits(outputs, batch.labels);
+  Tensor Losses(const Network& network, const Batch& batch) const override {
+    return BinaryCrossEntropyWithLogits(network.outputs(batch), batch.labels);
   }
 
   Metrics Evaluate(const World& world, const Network& network,
@@ -74,8 +74,8 @@ class Regression final : public Head {
  public:
   Targets targets() const override { return {0, DType::kFloat32}; }
 
-  Tensor Losses(const Tensor& outputs, const Batch& batch) const override {
-    return SquaredError(outputs, batch.labels);
+  Tensor Losses(const Network& network, const Batch& batch) const override {
+    return SquaredError(network.outputs(batch), batch.labels);
   }
 
   Metrics Evaluate(const World& world, const Network& network,
@@ -100,8 +100,8 @@ class Classes : public Head {
  public:
   Targets targets() const final { return {kMostLabels, DType::kInt32}; }
 
-  Tensor Losses(const Tensor& outputs, const Batch& batch) const final {
-    return CrossEntropy(outputs, batch.labels);
+  Tensor Losses(const Network& network, const Batch& batch) const final {
+    return CrossEntropy(network.outputs(batch), batch.labels);
   }
 
   Metrics Evaluate(const World& world, const Network& network,

@@ -27,7 +27,7 @@ class Head {
   // Whether a sample has one label, and not one for each of its tokens.
   virtual bool labels_each_sample() const { return true; }
   // A loss for each of the batch's labels.
-  virtual Tensor Losses(const Tensor& outputs, const Batch& batch) const = 0;
+  virtual Tensor Losses(const Network& network, const Batch& batch) const = 0;
 
   // All ranks call Evaluate and Predictions. They share the work, and each gets the whole result.
   // Metrics follow Batch::weights.

@@ -18,11 +18,13 @@
 namespace lockstep {
 namespace {
 
-OptimizerOptions ReadOptimizer(Settings& settings, OptimizerKind default_kind) {
+OptimizerOptions ReadOptimizer(Settings& settings, const ModelKind& kind) {
   OptimizerOptions options;
   options.kind = static_cast<OptimizerKind>(settings.Choice("optimizer.kind", kOptimizerNames)
-                                                .value_or(static_cast<size_t>(default_kind)));
+                                                .value_or(static_cast<size_t>(kind.optimizer)));
   options.learning_rate = settings.Number("optimizer.learning_rate", INFINITY);
+  if (!options.learning_rate.has_value() && options.kind == kind.optimizer)
+    options.learning_rate = kind.defaults.learning_rate;
   options.momentum = settings.Number("optimizer.momentum", 1).value_or(options.momentum);
   options.weight_decay =
       settings.Number("optimizer.weight_decay", INFINITY).value_or(options.weight_decay);
@@ -79,12 +81,15 @@ std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem
 
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
-  TrainOptions options{.optimizer = ReadOptimizer(settings, model.kind->optimizer)};
+  TrainOptions options{.optimizer = ReadOptimizer(settings, *model.kind)};
+  options.batch_size = model.kind->defaults.batch_size.value_or(options.batch_size);
   ReadTableOptimizer(settings, options);
   options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
   options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
   options.epochs = settings.Integer("train.epochs", 0);
   options.max_steps = settings.Integer("train.max_steps", 0);
+  if (!options.epochs.has_value() && !options.max_steps.has_value())
+    options.epochs = model.kind->defaults.epochs;
   constexpr std::array kKeeps = {Keep::kBest, Keep::kLast};
   const std::optional<size_t> keep = settings.Choice("train.keep", {"best", "last"});
   options.keep = keep.has_value() ? kKeeps[*keep] : Keep::kAuto;
@@ -158,6 +163,7 @@ std::string BestMetricOf(const World& world, const BuiltInModel& model,
                          const std::shared_ptr<const Dataset>& valid,
                          const std::optional<std::string>& chosen) {
   if (!chosen.has_value()) {
+    if (model.network.retrieval != nullptr) return "ndcg";
     const bool has_many_classes =
         model.head->labels_each_sample() && model.featurizer->classes().size() > 2;
     return has_many_classes ? "accuracy" : "loss";
@@ -242,7 +248,9 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
   options.logged_loss_factor = std::pow(model.network.units.scale, 2);
 
   const Tensor& bias = model.network.output_bias;
-  if (bias.defined() || (data.valid && model.head->labels_each_sample())) {
+  if (model.prepare) {
+    model.prepare(world, model, data, options);
+  } else if (bias.defined() || (data.valid && model.head->labels_each_sample())) {
     const Tensor constant = ConstantOutput(model, *data.train);
     // Weights that are loaded, from a checkpoint or train.init_from, replace this.
     if (bias.defined()) bias.CopyFrom(constant.View(bias.shape()));

@@ -29,8 +29,8 @@ MemoryNeed NeedOf(const BuiltInModel& model, const World& world, TableLayout tab
                   const TrainOptions* training) {
   const TrainOptions options = training != nullptr ? *training : TrainOptions();
   const std::vector<OptimizerOptions> optimizers = OptimizersOf(options);
-  const std::vector<Parameter> parameters =
-      ParametersToTrain(ShapesOfNetwork(model, world, tables), options);
+  const Module shapes = ShapesOfNetwork(model, world, tables);
+  const std::vector<Parameter> parameters = ParametersToTrain(shapes, options);
   const bool slices = ShardsOptimizer(parameters, options, world.size());
   const bool could_slice = ShardsOptimizer(parameters, options, /*ranks=*/2);
   MemoryNeed need;
@@ -55,6 +55,8 @@ MemoryNeed NeedOf(const BuiltInModel& model, const World& world, TableLayout tab
     if (parameter.is_table && !parameter.is_sharded()) need.shardable += weights + state;
     if (!parameter.is_table && could_slice && !slices) need.shardable += state;
   }
+  for (const NamedTensor& buffer : shapes.buffers())
+    need.replicated += static_cast<double>(buffer.tensor.byte_size());
   // A gradient is computed beside its bucket, and then copied in.
   need.replicated += largest_gradient;
   return need;

@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_JOB_NETWORK_H_
 
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "runtime/data/dataset.h"
@@ -10,6 +11,20 @@
 #include "runtime/nn/module.h"
 
 namespace lockstep {
+
+// The parts of a network that ranks all items for a user.
+struct Retrieval {
+  // Each gives a batch's vectors, which have a length of 1.
+  std::function<Tensor(const Batch&)> users;
+  std::function<Tensor(const Batch&)> items;
+  // The parameters that each of those reads.
+  Module user_module;
+  Module item_module;
+  // The buffer [items, width] with the vector of each item that the model knows.
+  Tensor item_vectors;
+  // The logarithm of each item's share of the training rows, as [items, 1]. Only training has it.
+  Tensor log_frequencies;
+};
 
 // A network of runtime/models with its parameters, as a job calls it. Only `outputs` is required.
 struct Network {
@@ -23,10 +38,12 @@ struct Network {
   std::function<Tensor(const Batch&)> next_logits;
   // For a language model: the prompt and its continuation.
   std::function<std::string(const GenerateOptions&)> generate;
+  // For a model of pairs, whose outputs are their scores.
+  std::shared_ptr<const Retrieval> retrieval;
   // The units of a regression's outputs. BuildNetwork sets them.
   TargetUnits units;
   // The network's parameters. BuildNetwork sets it.
-  Module module = Module();
+  Module module = Module(ModuleOptions());
 };
 
 }  // namespace lockstep

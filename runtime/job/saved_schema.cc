@@ -43,6 +43,8 @@ nlohmann::ordered_json SaveColumn(const ColumnSchema& column) {
   if (!column.separators.empty()) saved["separators"] = column.separators;
   if (column.lists_numbers) saved["lists_numbers"] = true;
   if (column.hashes_case) saved["hashes_case"] = true;
+  if (column.kind == ColumnKind::kIndices) saved["rows"] = column.index_rows;
+  if (column.side == Side::kItem) saved["of_item"] = true;
   SaveCategories(column.categories, saved);
   return saved;
 }
@@ -57,7 +59,10 @@ ColumnSchema LoadColumn(Settings& saved, const std::string& key) {
                       .separators = saved.Name(key + "separators").value_or(""),
                       .lists_numbers = saved.Boolean(key + "lists_numbers").value_or(false),
                       .categories = LoadCategories(saved, key),
-                      .hashes_case = saved.Boolean(key + "hashes_case").value_or(false)};
+                      .hashes_case = saved.Boolean(key + "hashes_case").value_or(false),
+                      .index_rows = saved.Integer(key + "rows", 1, kLargestLibSvmIndex).value_or(0),
+                      .side = saved.Boolean(key + "of_item") == true ? Side::kItem : Side::kUser};
+  if (column.kind == ColumnKind::kIndices && column.index_rows == 0) throw damage("rows");
   if (column.kind == ColumnKind::kList && column.separators.empty()) throw damage("separators");
   for (const std::string& name : saved.Texts(key + "calendar").value_or(Names())) {
     const auto* const part = std::ranges::find(kCalendarPartNames, name);
@@ -83,6 +88,7 @@ ColumnSchema LoadColumn(Settings& saved, const std::string& key) {
 void SaveSchema(const Schema& schema, nlohmann::ordered_json& description) {
   if (schema.day_order != DayOrder::kUnknown)
     description["schema_date_order"] = kDayOrderNames[static_cast<int>(schema.day_order) - 1];
+  if (schema.has_column_tables) description["schema_column_tables"] = true;
   for (const ColumnSchema& column : schema.columns)
     description["schema"].push_back(SaveColumn(column));
   for (const auto& [column, categories] : schema.additions) {
@@ -93,7 +99,8 @@ void SaveSchema(const Schema& schema, nlohmann::ordered_json& description) {
 }
 
 Schema LoadSchema(Settings& saved) {
-  Schema schema{.day_order = ReadDayOrder(saved, "model.schema_date_order")};
+  Schema schema{.day_order = ReadDayOrder(saved, "model.schema_date_order"),
+                .has_column_tables = saved.Boolean("model.schema_column_tables").value_or(false)};
   const auto keys_of = [&](const std::string& list) {
     Names keys;
     const auto found = saved.entries().find(list);
@@ -109,9 +116,11 @@ Schema LoadSchema(Settings& saved) {
       throw saved.Problem(key + "column", "is damaged");
     schema.additions.push_back({static_cast<size_t>(column - 1), LoadCategories(saved, key)});
   }
-  if (std::ranges::count(schema.columns, ColumnKind::kLabel, &ColumnSchema::kind) != 1 ||
+  if (std::ranges::count(schema.columns, ColumnKind::kLabel, &ColumnSchema::kind) !=
+          (saved.Has("model.item_columns") ? 0 : 1) ||
       schema.CountFeatures() > kLargestLibSvmIndex)
-    throw saved.Problem("model.schema", "must have one label, and fewer than 2^31 features");
+    throw saved.Problem("model.schema",
+                        "must have one label, or none for pairs, and fewer than 2^31 features");
   return schema;
 }
 

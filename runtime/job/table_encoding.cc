@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
+#include "runtime/job/pair_columns.h"
 #include "runtime/job/saved_schema.h"
 
 namespace lockstep {
@@ -42,6 +43,23 @@ auto InFiles(const DataFiles& files, const Action& action) {
   }
 }
 
+// The rows that the job sets for each of the sample's columns of indices, or 0.
+std::vector<int64_t> ChosenIndexRows(const TabularSample& sample, const ColumnChoices& choices,
+                                     const ChosenKinds& kinds) {
+  std::vector<size_t> columns = FindChosenColumns(sample, choices.indices, "data.indices");
+  std::erase_if(columns, [&](size_t i) { return kinds[i] != ColumnKind::kIndices; });
+  const std::vector<int64_t>& sizes = choices.table_rows;
+  if (sizes.size() > 1 && sizes.size() != columns.size()) {
+    throw BadInput(sample.where, ": model.table_rows has ", sizes.size(),
+                   " numbers, and data.indices gives ", columns.size(),
+                   " columns; give one number for all, or one for each");
+  }
+  std::vector<int64_t> rows(kinds.size());
+  for (size_t i = 0; !sizes.empty() && i < columns.size(); ++i)
+    rows[columns[i]] = sizes[std::min(i, sizes.size() - 1)];
+  return rows;
+}
+
 // Gives the column `name` a `kind` that is no feature, which the column that had it loses.
 template <typename Columns, typename Kind>
 void Reassign(Columns& columns, const std::string& name, Kind kind, const char* key) {
@@ -70,6 +88,13 @@ Names NamesOfColumns(const Columns& columns) {
 
 ColumnChoices ReadColumnChoices(Settings& settings) {
   const auto list = [&](const char* key) { return settings.Words(key).value_or(Names()); };
+  std::vector<int64_t> table_rows;
+  if (const std::string key = "model.table_rows";
+      settings.Has(key) && settings.entries().at(key).is_list) {
+    table_rows = settings.Integers(key, 1, INT32_MAX).value_or(table_rows);
+  } else if (const std::optional<int64_t> rows = settings.Integer(key, 1, INT32_MAX)) {
+    table_rows = {*rows};
+  }
   return {.label = settings.Word("data.label_column"),
           .weight = settings.Word("data.weight_column"),
           .valid_by = settings.Word("data.valid_by"),
@@ -77,7 +102,9 @@ ColumnChoices ReadColumnChoices(Settings& settings) {
           .numeric = list("data.numeric"),
           .lists = list("data.lists"),
           .dates = list("data.dates"),
+          .indices = list("data.indices"),
           .ignored = list("data.ignore"),
+          .table_rows = table_rows,
           .numbers = static_cast<NumberViews>(
               settings.Choice("data.numbers", {"auto", "bucketed", "scaled", "raw"}).value_or(0))};
 }
@@ -98,19 +125,48 @@ TableSummary SummarizeTable(const Survey& survey, const DataOptions& options,
 
 TableEncoding::TableEncoding(const Survey& survey, DataOptions& options,
                              const ColumnChoices& choices, const SchemaOptions& sizes) {
-  const TabularSample sample = SampleTabularFiles(survey.files, options.tables, choices.label);
+  const bool has_pairs = !choices.item_columns.empty();
+  const TabularSample sample = SampleTabularFiles(
+      survey.files, options.tables, has_pairs ? choices.item_columns.front() : choices.label);
   options.tables.KeepSpaceOf(sample);
   layout_ = LayoutOf(sample);
-  const size_t label = FindLabel(sample, choices);
   ColumnChoices settled = choices;
-  settled.label = sample.names[label];
+  const size_t label = has_pairs ? 0 : FindLabel(sample, choices);
+  if (!has_pairs) settled.label = sample.names[label];
   SummaryRequest request = RequestFor(sample, options, settled);
+  PairColumns pairs;
+  if (has_pairs) {
+    pairs = AssignTowers(sample, choices, request.kinds);
+    for (const size_t i : pairs.user) user_columns_.push_back(sample.names[i]);
+    for (const size_t i : pairs.item) item_columns_.push_back(sample.names[i]);
+    request.id_columns = {pairs.user.front(), pairs.item.front()};
+    if (options.skips_bad_rows) request.needed = pairs.item.front();
+  }
+  ChosenKinds kinds = request.kinds;
+  const std::vector<int64_t> index_rows = ChosenIndexRows(sample, choices, kinds);
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    if (index_rows[i] > 0) request.kinds[i] = ColumnKind::kIgnored;
+  }
+
   const TableSummary summary = SummarizeTrainingRows(survey, options, request);
-  label_moments_ = MomentsOf(summary.columns[label].numbers.Sorted(), -INFINITY, INFINITY);
-  request.kinds[label] = ColumnKind::kLabel;
-  Schema schema =
-      InFiles(survey.files, [&] { return FitSchema(sample.names, request.kinds, summary, sizes); });
-  if (options.day_order != DayOrder::kUnknown) schema.day_order = options.day_order;
+  if (!has_pairs) {
+    label_moments_ = MomentsOf(summary.columns[label].numbers.Sorted(), -HUGE_VAL, HUGE_VAL);
+    kinds[label] = ColumnKind::kLabel;
+  }
+  InFiles(survey.files, [&] {
+    Schema schema = FitSchema(sample.names, kinds, summary, sizes);
+    for (size_t i = 0; i < kinds.size(); ++i) {
+      if (kinds[i] != ColumnKind::kIndices) continue;
+      schema.columns[i].index_rows =
+          index_rows[i] > 0 ? index_rows[i] : IndexRowsFor(sample.names[i], summary.columns[i]);
+    }
+    for (const size_t i : pairs.item) schema.columns[i].side = Side::kItem;
+    if (options.day_order != DayOrder::kUnknown) schema.day_order = options.day_order;
+    Adopt(std::move(schema));
+  });
+}
+
+TableEncoding::TableEncoding(Schema schema) : layout_{NamesOfColumns(schema.columns)} {
   Adopt(std::move(schema));
 }
 
@@ -126,6 +182,8 @@ TableEncoding::TableEncoding(Settings& saved, int64_t features)
     schema_ = std::make_shared<Schema>(LoadSchema(saved));
     index_ = IndexSchema(schema_);
     layout_.names = NamesOfColumns(schema_->columns);
+    user_columns_ = saved.Texts("model.user_columns").value_or(Names());
+    item_columns_ = saved.Texts("model.item_columns").value_or(Names());
   } else {
     recipe_ = LoadRecipe(saved, features);
     layout_.names = NamesOfColumns(recipe_.columns);
@@ -133,6 +191,10 @@ TableEncoding::TableEncoding(Settings& saved, int64_t features)
 }
 
 void TableEncoding::Adopt(Schema schema) {
+  if (schema.CountFeatures() > INT32_MAX) {
+    throw BadInput("the columns need ", schema.CountFeatures(),
+                   " table rows in all, and the limit is 2^31 - 1; lower model.table_rows");
+  }
   schema_ = std::make_shared<Schema>(std::move(schema));
   index_ = IndexSchema(schema_);
   nlohmann::ordered_json saved;
@@ -150,7 +212,12 @@ TableSummary TableEncoding::SummarizeTrainingRows(const Survey& survey, const Da
   });
   Survey second = survey;
   if (!second.cache.name.empty()) second.cache.name += "-kept";
-  return SummarizeAs(second, options, layout_, request);
+  TableSummary kept = SummarizeAs(second, options, layout_, request);
+  // The tables must hold the indices of the held-out rows too.
+  for (size_t i = 0; i < request.kinds.size(); ++i) {
+    if (request.kinds[i] == ColumnKind::kIndices) kept.columns[i] = summary.columns[i];
+  }
+  return kept;
 }
 
 void TableEncoding::Extend(const Survey& survey, const DataOptions& options,
@@ -190,9 +257,21 @@ void TableEncoding::Extend(const Survey& survey, const DataOptions& options,
     if (hold_out->column == schema.columns.size())
       layout_.names.push_back(schema.columns.emplace_back(name).name);
   }
-  const SummaryRequest request{layout_.names, KindsToSummarize(schema), options.day_order,
-                               schema.day_order, hold_out};
-  AddNewCategories(SummarizeTrainingRows(survey, options, request), most_hashed, schema);
+  SummaryRequest request{layout_.names, KindsToSummarize(schema), options.day_order,
+                         schema.day_order, hold_out};
+  for (const Names* tower : {&user_columns_, &item_columns_}) {
+    if (!tower->empty())
+      request.id_columns.push_back(ColumnFinder(layout_.names).Find(tower->front()).value_or(0));
+  }
+  const TableSummary summary = SummarizeTrainingRows(survey, options, request);
+  AddNewCategories(summary, most_hashed, schema);
+  // Without a table of its own, a column that grew would move the rows of those after it.
+  for (size_t i = 0; schema.has_column_tables && i < schema.columns.size(); ++i) {
+    ColumnSchema& column = schema.columns[i];
+    if (column.kind == ColumnKind::kIndices && choices.table_rows.empty())
+      column.index_rows =
+          std::max(column.index_rows, IndexRowsFor(column.name, summary.columns[i]));
+  }
   Adopt(std::move(schema));
 }
 
@@ -215,7 +294,8 @@ void TableEncoding::RequireMadeBy(const DataFiles& files, const DataOptions& opt
 }
 
 RowFormat TableEncoding::Format(const DataOptions& options, int64_t features,
-                                const LabelRule& labels, bool is_training) const {
+                                const LabelRule& labels, bool is_training,
+                                bool with_item_side) const {
   RowFormat format = TabularRowFormat(options.tables, layout_);
   absl::StrAppend(&format.recipe, "\n", features, " ", labels.Recipe(), "\n");
   if (schema_ == nullptr) {
@@ -229,7 +309,9 @@ RowFormat TableEncoding::Format(const DataOptions& options, int64_t features,
                                  .with_weights = labels.kind != LabelKind::kIgnored,
                                  .is_training = is_training,
                                  .day_order = options.day_order,
-                                 .hold_out = is_training ? hold_out_ : std::nullopt};
+                                 .hold_out = is_training ? hold_out_ : std::nullopt,
+                                 .item_column = item_columns_.empty() ? "" : item_columns_.front(),
+                                 .with_item_side = with_item_side};
   absl::StrAppendFormat(&format.recipe, "%08x %d %d", checksum_, is_training,
                         static_cast<int>(options.day_order));
   if (const std::optional<HoldOutRule>& rule = encoding.hold_out)
@@ -244,6 +326,8 @@ RowFormat TableEncoding::Format(const DataOptions& options, int64_t features,
 std::vector<Scaling> TableEncoding::Scalings() const { return recipe_.Scalings(); }
 
 void TableEncoding::Describe(nlohmann::ordered_json& description) const {
+  if (!item_columns_.empty())
+    description.update({{"user_columns", user_columns_}, {"item_columns", item_columns_}});
   description["recipe_has_header"] = layout_.has_header;
   if (layout_.decimal != DecimalMark::kUnknown)
     description["recipe_decimal"] = layout_.decimal == DecimalMark::kPoint ? "." : ",";

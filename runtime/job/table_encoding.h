@@ -31,6 +31,8 @@ class TableEncoding {
   // Fits a schema to the training files. Rows that data.valid_by holds out do not count.
   TableEncoding(const Survey& survey, DataOptions& options, const ColumnChoices& choices,
                 const SchemaOptions& sizes);
+  // For synthetic data, whose columns need no fitting.
+  explicit TableEncoding(Schema schema);
   // Reads it from a model.json for which IsIn holds.
   TableEncoding(Settings& saved, int64_t features);
   static bool IsIn(const Settings& saved);
@@ -44,13 +46,17 @@ class TableEncoding {
                      const ColumnChoices& choices) const;
 
   RowFormat Format(const DataOptions& options, int64_t features, const LabelRule& labels,
-                   bool is_training) const;
+                   bool is_training, bool with_item_side = true) const;
   // How the first features' values change as batches are taken.
   std::vector<Scaling> Scalings() const;
   void Describe(nlohmann::ordered_json& description) const;
 
   // Null for a recipe of version 1.
   const Schema* schema() const { return schema_.get(); }
+  std::vector<ColumnIds> ids() const { return IdsOfColumns(*index_); }
+  // For pairs, the names of each tower's columns in the job's order. Otherwise they are empty.
+  const Names& user_columns() const { return user_columns_; }
+  const Names& item_columns() const { return item_columns_; }
   // The mean and deviation of the labels that are numbers, if this was fitted.
   const Moments& label_moments() const { return label_moments_; }
   // Whether the training rows are marked for data.valid_by.
@@ -67,6 +73,8 @@ class TableEncoding {
   std::shared_ptr<const IndexedSchema> index_;
   HashedRecipe recipe_;
   std::optional<HoldOutRule> hold_out_;
+  Names user_columns_;
+  Names item_columns_;
   Moments label_moments_;
   // The checksum of the schema, for the cache's key. Only training sets it.
   uint32_t checksum_ = 0;

@@ -60,11 +60,11 @@ class TableReader {
  public:
   // Learns the columns' kinds, scales and categories from all rows of the training files. The same
   // files always give the same features, on any rank.
-  explicit TableReader(const std::vector<std::filesystem::path>& files,
+  explicit TableReader(const std::vector<std::filesystem::path>& paths,
                        const TableOptions& options = {});
 
   // Reads files like the training files into memory. Without `with_labels`, they need no labels.
-  FeatureDataset Read(const std::vector<std::filesystem::path>& files,
+  FeatureDataset Read(const std::vector<std::filesystem::path>& paths,
                       bool with_labels = true) const;
 
   const std::vector<TableFeature>& features() const;

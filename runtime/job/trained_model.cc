@@ -13,6 +13,7 @@
 #include "runtime/job/feeding.h"
 #include "runtime/job/model_store.h"
 #include "runtime/job/named_rows.h"
+#include "runtime/job/recommend.h"
 
 namespace lockstep {
 
@@ -103,6 +104,11 @@ Metrics TrainedModel::Evaluate(const std::filesystem::path& file) const {
   return EvaluateFile(loaded_->world, loaded_->model, file);
 }
 
+Metrics TrainedModel::Evaluate(const std::filesystem::path& file, const Files& exclude) const {
+  const InferenceScope scope(*loaded_, loaded_->world);
+  return EvaluateExcluding(loaded_->world, loaded_->model, file, exclude);
+}
+
 Prediction TrainedModel::PredictRow(const NamedRow& row) const {
   return std::move(PredictNamedRows(*loaded_, {&row, 1}).front());
 }
@@ -117,6 +123,17 @@ std::vector<Prediction> TrainedModel::Predict(const Tensor& inputs) const {
   const Tensor checked = loaded_->model.featurizer->AsInputs(inputs);
   if (checked.size(0) == 0) return {};
   return loaded_->model.Predictions(loaded_->world, TensorDataset(checked, {}));
+}
+
+std::vector<Recommendation> TrainedModel::Recommend(const std::filesystem::path& file,
+                                                    const RecommendOptions& options) const {
+  const InferenceScope scope(*loaded_, loaded_->world);
+  std::vector<Recommendation> all;
+  RecommendForFile(loaded_->world, loaded_->model, file, options,
+                   [&](std::span<const Recommendation> part) {
+                     all.insert(all.end(), part.begin(), part.end());
+                   });
+  return all;
 }
 
 std::string TrainedModel::Generate(const GenerateOptions& options) const {

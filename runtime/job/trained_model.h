@@ -47,6 +47,23 @@ struct GenerateOptions {
   uint64_t seed = 1;
 };
 
+struct RecommendOptions {
+  // The most items for each user.
+  int64_t top = 10;
+  // Files of pairs that are not to be recommended, such as the training data.
+  std::vector<std::filesystem::path> exclude;
+};
+
+// A line of `lockstep recommend`.
+struct Recommendation {
+  // The user's row in the file, and the item's place among that user's. Both count from 1.
+  int64_t row = 0;
+  int64_t rank = 0;
+  std::string item;
+  // The cosine of the user's and the item's vectors.
+  double score = 0;
+};
+
 // A built-in model that `lockstep train` has saved. Copies share its weights. Several threads may
 // call it at once, and each gets the bits that it would get alone.
 class TrainedModel {
@@ -62,6 +79,9 @@ class TrainedModel {
   // Predict and Evaluate read a file as `lockstep predict` and `lockstep eval` do.
   std::vector<Prediction> Predict(const std::filesystem::path& file) const;
   Metrics Evaluate(const std::filesystem::path& file) const;
+  // For a two_tower: Evaluate, with the pairs in the files `exclude` left out of the ranking.
+  Metrics Evaluate(const std::filesystem::path& file,
+                   const std::vector<std::filesystem::path>& exclude) const;
 
   // Predict rows in memory as `lockstep predict` would a file with those cells, for a model that
   // reads a table. Names match in any letter case. A row that lacks one of the model's columns
@@ -72,6 +92,10 @@ class TrainedModel {
   // Predicts float32 samples in memory: dense or CSR [rows, features] if the model was trained on
   // LibSVM, or [images, height, width, channels] with values from 0 to 1.
   std::vector<Prediction> Predict(const Tensor& inputs) const;
+
+  // For a two_tower: the best items for each row of a file of users, as `lockstep recommend` gives.
+  std::vector<Recommendation> Recommend(const std::filesystem::path& file,
+                                        const RecommendOptions& options = {}) const;
 
   // Samples from a language model, and returns the prompt with its continuation.
   std::string Generate(const GenerateOptions& options) const;

@@ -4,9 +4,13 @@ folder_library(
     name = "models",
     hdrs = glob(["*.h"]),
     deps = [
+        "//ops/autograd",
+        "//ops/base",
         "//ops/control",
         "//ops/elementwise",
         "//ops/linalg",
+        "//ops/loss",
+        "//ops/ragged",
         "//ops/reduce",
         "//ops/shape",
         "//ops/sparse",

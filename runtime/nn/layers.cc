@@ -43,6 +43,17 @@ Tensor Mlp::operator()(const Tensor& x) const {
   return layers.back()(y);
 }
 
+CrossNet::CrossNet(const Module& module, int64_t width, int64_t layers, int64_t rank) {
+  if (layers < 0 || std::min(width, rank) < 1)
+    throw BadInput("CrossNet: needs a width and a rank of at least 1, and 0 or more layers");
+  const double deviation = std::sqrt(2 / static_cast<double>(width + rank));
+  for (int64_t i = 0; i < layers; ++i) {
+    weights.push_back({module.Normal(absl::StrCat("V_kernels.", i), {rank, width}, deviation),
+                       module.Normal(absl::StrCat("W_kernels.", i), {width, rank}, deviation),
+                       module.Zeros(absl::StrCat("bias.", i), {width})});
+  }
+}
+
 Conv2d::Conv2d(const Module& module, const Conv2dOptions& options) : sliding(options.sliding) {
   if (std::min({options.inputs, options.outputs, options.size}) < 1)
     throw BadInput("Conv2d: inputs, outputs and size must each be at least 1");

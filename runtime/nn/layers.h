@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ops/conv/conv.h"
+#include "ops/linalg/cross.h"
 #include "ops/norm/batch_norm.h"
 #include "ops/rnn/recurrent.h"
 #include "ops/tensor/tensor.h"
@@ -45,6 +46,15 @@ struct Mlp {
   Tensor operator()(const Tensor& x) const;
 
   std::vector<Linear> layers;
+};
+
+// DCNv2's cross layers, as TorchRec's LowRankCrossNet: see Cross. Layer i has the parameters
+// "V_kernels.i" and "W_kernels.i", which start as Xavier's normal, and "bias.i", which starts at 0.
+struct CrossNet {
+  CrossNet(const Module& module, int64_t width, int64_t layers, int64_t rank);
+  Tensor operator()(const Tensor& x) const { return Cross(x, weights); }
+
+  std::vector<CrossWeights> weights;
 };
 
 struct Conv2dOptions {

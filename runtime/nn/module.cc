@@ -59,6 +59,42 @@ Tensor Module::Table(std::string_view name, int64_t rows, int64_t width,
                                 : whole.Normal(name, shape, options.deviation, kGradient);
 }
 
+Tensor Module::JoinedTable(std::string_view name, const std::vector<TableSection>& sections,
+                           int64_t width, EmbeddingOptions options) const {
+  int64_t rows = 0;
+  for (const TableSection& section : sections) rows += section.rows;
+  std::vector<Range> feature_rows(options.features.size(), {0, rows});
+  for (int64_t first = 0; const TableSection& section : sections) {
+    std::ranges::copy(section.features, std::back_inserter(options.features));
+    feature_rows.resize(options.features.size(), {first, first + section.rows});
+    first += section.rows;
+  }
+  const Tensor table = Table(name, rows, width, options);
+  if (internal::ShardIn(table)) internal::ShardIn(table)->feature_rows = feature_rows;
+
+  std::vector<TableSection>& named = tree_->sections[tree_->parameters.back().name] = sections;
+  tree_->saved_parameters.pop_back();
+  for (int64_t first = 0; TableSection& section : named) {
+    section.name = UnusedName(section.name);
+    tree_->saved_parameters.push_back(
+        {section.name, options_.shapes_only
+                           ? internal::TensorOver(nullptr, {section.rows, width}, tensor_options())
+                           : internal::ViewOfRows(table, {first, first + section.rows})});
+    // Loading tells a table, which may have grown, from other weights by its kind of gradient.
+    tree_->saved_parameters.back().tensor.RequireGradient(Storage::kRowSparse);
+    first += section.rows;
+  }
+  return table;
+}
+
+std::vector<TableSection> Module::SectionsOf(std::string_view name) const {
+  const auto found = tree_->sections.find(absl::StrCat(prefix_, name));
+  if (found == tree_->sections.end()) return {};
+  std::vector<TableSection> sections = found->second;
+  for (TableSection& section : sections) section.name.erase(0, prefix_.size());
+  return sections;
+}
+
 bool Module::Shards(int64_t rows, const EmbeddingOptions& options) const {
   // Every batch touches much of a smaller table, so replicas lose little by all updating it.
   constexpr int64_t kFewestRowsWorthSharding = 1 << 16;
@@ -88,6 +124,7 @@ Tensor Module::MakeShardedTable(std::string_view name, const Shape& shape,
                                         : Tensor::Empty(local, tensor_options()),
           .name = absl::StrCat(prefix_, name),
           .features = options.features,
+          .feature_rows = std::vector<Range>(options.features.size(), {0, shape[0]}),
           .may_pool = options.pooled,
           .linear = options.linear}));
   if (options_.shapes_only) return table;
@@ -112,8 +149,14 @@ Tensor Module::Buffer(std::string_view name, const Tensor& initial) const {
   return tree_->buffers.emplace_back(UnusedName(name), copy).tensor;
 }
 
+Tensor Module::ZeroBuffer(std::string_view name, const Shape& shape) const {
+  const Tensor zeros = options_.shapes_only ? internal::TensorOver(nullptr, shape, tensor_options())
+                                            : Tensor::Zeros(shape, tensor_options());
+  return tree_->buffers.emplace_back(UnusedName(name), zeros).tensor;
+}
+
 std::vector<NamedTensor> Module::state() const {
-  std::vector<NamedTensor> all = parameters();
+  std::vector<NamedTensor> all = saved_parameters();
   std::ranges::copy(buffers(), std::back_inserter(all));
   return all;
 }
@@ -132,7 +175,8 @@ RandomKey Module::KeyFor(std::string_view name) const {
 
 std::string Module::UnusedName(std::string_view name) const {
   std::string full_name = absl::StrCat(prefix_, name);
-  if (std::ranges::count(tree_->parameters, full_name, &NamedTensor::name) > 0)
+  if (std::ranges::count(tree_->saved_parameters, full_name, &NamedTensor::name) > 0 ||
+      tree_->sections.contains(full_name))
     throw BadInput("the model already has a parameter named \"", full_name, "\"");
   if (std::ranges::count(tree_->buffers, full_name, &NamedTensor::name) > 0)
     throw BadInput("the model already has a buffer named \"", full_name, "\"");
@@ -150,6 +194,7 @@ Tensor Module::Register(std::string_view name, const Tensor& tensor, Storage gra
                    "which features index it; make it with EmbeddingOptions::features");
   }
   tree_->parameters.push_back({UnusedName(name), tensor.RequireGradient(gradient)});
+  tree_->saved_parameters.push_back(tree_->parameters.back());
   internal::MarkAsParameter(tensor);
   return tensor;
 }
@@ -170,7 +215,7 @@ void AverageInto(const Module& average, const Module& model, double decay) {
     throw BadInput("AverageInto: the average has ", mine == to.end() ? "nothing" : describe(*mine),
                    " where the model has ", theirs == from.end() ? "nothing" : describe(*theirs));
   }
-  const size_t parameters = model.parameters().size();
+  const size_t parameters = model.saved_parameters().size();
   for (size_t i = 0; i < to.size(); ++i) {
     const Tensor old = LocalPart(to[i].tensor);
     const Tensor now = LocalPart(from[i].tensor);

@@ -2,6 +2,7 @@
 #define LOCKSTEP_RUNTIME_NN_MODULE_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,6 +42,14 @@ struct EmbeddingOptions {
   std::optional<double> bound;
 };
 
+// Some neighbouring rows of a table that files hold as a tensor of their own.
+struct TableSection {
+  std::string name;
+  int64_t rows = 0;
+  // The features whose ids count from this section's first row.
+  std::vector<std::string> features;
+};
+
 struct ModuleOptions {
   Device device = Device::kCpu;
   DType dtype = DType::kFloat32;
@@ -75,6 +84,10 @@ class Module {
   // values do not depend on that.
   Tensor Table(std::string_view name, int64_t rows, int64_t width,
                const EmbeddingOptions& options) const;
+  // Adds one table that holds the rows of all `sections` in turn, so that they share each lookup,
+  // sort, exchange and update. It is one parameter, and state() lists the sections in its place.
+  Tensor JoinedTable(std::string_view name, const std::vector<TableSection>& sections,
+                     int64_t width, EmbeddingOptions options) const;
   // A copy of `initial`, in the module's type and on its device. If it is CSR, only its stored
   // values are trained.
   Tensor Parameter(std::string_view name, const Tensor& initial,
@@ -83,6 +96,7 @@ class Module {
   // Adds a buffer: a tensor that is saved but not trained, such as running statistics. Integers
   // keep their type. All ranks must change a buffer alike.
   Tensor Buffer(std::string_view name, const Tensor& initial) const;
+  Tensor ZeroBuffer(std::string_view name, const Shape& shape) const;
 
   // The parameters of this module and its children, in the order they were made, with names
   // relative to this module.
@@ -90,6 +104,10 @@ class Module {
   std::vector<NamedTensor> buffers() const { return Below(tree_->buffers); }
   // The parameters and then the buffers, as a saved model has them.
   std::vector<NamedTensor> state() const;
+  // The parameters alone, as state() has them.
+  std::vector<NamedTensor> saved_parameters() const { return Below(tree_->saved_parameters); }
+  // The sections of the parameter `name` if it is a joined table, and otherwise none.
+  std::vector<TableSection> SectionsOf(std::string_view name) const;
 
   const World* world() const { return options_.world; }
   TensorOptions tensor_options() const { return {options_.dtype, options_.device}; }
@@ -97,7 +115,10 @@ class Module {
  private:
   struct Tree {
     std::vector<NamedTensor> parameters;
+    std::vector<NamedTensor> saved_parameters;
     std::vector<NamedTensor> buffers;
+    // By the parameter's name. Here each section has its full name.
+    std::map<std::string, std::vector<TableSection>> sections;
   };
 
   std::vector<NamedTensor> Below(const std::vector<NamedTensor>& all) const;

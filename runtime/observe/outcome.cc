@@ -24,6 +24,8 @@ Metrics MetricsFromJson(const nlohmann::json& json) {
 }  // namespace
 
 bool KeptEpoch::IsNoBetterThanConstant() const {
+  if (valid.values.contains("ndcg") && constant.values.contains("ndcg"))
+    return !(valid.values.at("ndcg") > 1.02 * constant.values.at("ndcg"));
   if (!valid.values.contains("loss") || !constant.values.contains("loss")) return false;
   const auto samples = static_cast<double>(std::max<int64_t>(valid.samples, 1));
   // On n samples, luck alone lowers a loss by a few parts in n.

@@ -359,10 +359,11 @@ void UpdateRowwise(Queue queue, const kernels::UpdateTable<T>& k) {
                             tile.Splat(static_cast<T>(target.control->scale));
       return gradient + tile.Splat(k.rule.weight_decay) * tile.Load(weights);
     };
-    // The leader alone reads the accumulator that it will store, and this shares it.
-    const T before = team.Reduce(1, 0, math::Plus(), [&](auto tile) {
-      return tile.Load(target.second_moment + k.ids[row]);
-    });
+    // On a GPU the leader alone reads the accumulator that it will store, and this shares it.
+    const T before = !kIsGpu ? target.second_moment[k.ids[row]]
+                             : team.Reduce(1, 0, math::Plus(), [&](auto tile) {
+                                 return tile.Load(target.second_moment + k.ids[row]);
+                               });
     const T squares = team.Reduce(target.width, 0, math::Plus(), [&](auto tile) {
       const auto gradient = gradient_at(tile);
       return gradient * gradient;

@@ -13,7 +13,7 @@ namespace {
 
 std::optional<bool> HigherIsBetter(const TrainOptions& options) {
   if (options.higher_is_better.has_value()) return options.higher_is_better;
-  for (const char* name : {"accuracy", "auc", "ndcg"}) {
+  for (const char* name : {"accuracy", "auc", "recall", "ndcg"}) {
     if (options.best_metric == name) return true;
   }
   for (const char* name : {"loss", "rmse", "mae", "perplexity"}) {

@@ -66,11 +66,14 @@ struct TrainOptions {
   LoadOptions load;
   // A function that all ranks call after each epoch, and whose result is logged.
   std::function<Metrics()> validate;
+  // A function that sets the buffers which follow from the weights, such as the vectors of all
+  // items. All ranks call it before the weights of a step are first validated or saved.
+  std::function<void()> update_buffers;
   Keep keep = Keep::kLast;
   // The value of `validate` that ranks epochs. Ties go to the lower "loss", and then to the earlier
   // epoch. A NaN is never the best.
   std::string best_metric = "loss";
-  // Needed unless `best_metric` is loss, rmse, mae, perplexity, accuracy, auc or ndcg.
+  // Needed unless `best_metric` is loss, rmse, mae, perplexity, accuracy, auc, recall or ndcg.
   std::optional<bool> higher_is_better;
   // Ends training after this many epochs in a row with no new best.
   std::optional<int64_t> patience;

@@ -65,6 +65,8 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
     log_ = std::make_unique<RunLog>(checkpointer_.folder(), options.show_progress,
                                     Range{progress_.step, plan_.total_steps});
   Announce();
+  if (progress_.step > 0) buffers_step_ = progress_.step;
+  UpdateBuffers();
   keeper_.Begin();
   keeper_.RankInitialWeights();
   outcome_.settings = SettingsToShow(plan_, options, keeper_.keeps_best());
@@ -80,8 +82,17 @@ TrainingState TrainingRun::State(const std::vector<NamedTensor>& extra) const {
   TrainingState state{.weights = model_.state(), .extra = extra};
   for (size_t i = 0; i < plan_.trained.size(); ++i) {
     const std::string& name = plan_.trained[i].name;
-    for (const auto& [part, tensor] : optimizer_.StateOf(i))
-      state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
+    const std::vector<TableSection> sections = model_.SectionsOf(name);
+    for (const auto& [part, tensor] : optimizer_.StateOf(i)) {
+      if (sections.empty()) state.optimizer.push_back({absl::StrCat(name, "/", part), tensor});
+      // The state follows its weights' names, so that it finds its rows after a table has grown.
+      for (int64_t first = 0; const TableSection& section : sections) {
+        const Range rows{first, first += section.rows};
+        state.optimizer.push_back(
+            {absl::StrCat(section.name, "/", part),
+             part == "corrections" ? tensor : internal::ViewOfRows(tensor, rows)});
+      }
+    }
     if (reducer_.residuals()[i].defined())
       state.residuals.push_back({name, reducer_.residuals()[i]});
   }
@@ -347,13 +358,22 @@ Metrics TrainingRun::Validate(const std::function<Metrics()>& validate) {
 Metrics TrainingRun::RunValidation(const std::function<Metrics()>& validate) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   const Stopwatch stopwatch;
+  UpdateBuffers();
   const Metrics& metrics = result_.valid.emplace(validate());
   validation_seconds_ = stopwatch.seconds();
   return metrics;
 }
 
+void TrainingRun::UpdateBuffers() {
+  if (!options_.update_buffers || std::exchange(buffers_step_, progress_.step) == progress_.step)
+    return;
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  options_.update_buffers();
+}
+
 void TrainingRun::SaveModel(const Module& model) {
   RequireFinite(model.parameters());
+  UpdateBuffers();
   log_->EraseBar();
   checkpointer_.SaveModel(model.state(), progress_.epochs_begun(), /*is_final=*/!is_looping());
   progress_.choices.saved_model = true;
@@ -362,6 +382,7 @@ void TrainingRun::SaveModel(const Module& model) {
 void TrainingRun::SaveKeptEpoch() {
   if (progress_.choices.saved_model) return checkpointer_.KeepModel();
   RequireFinite(model_.parameters());
+  UpdateBuffers();
   log_->EraseBar();
   const KeptEpoch& kept = outcome_.kept.emplace(keeper_.SaveModel(model_.state()));
   if (!checkpointer_.saves()) return;
@@ -429,6 +450,7 @@ void TrainingRun::Save() {
   if (!checkpointer_.saves() || checkpointer_.saved_step() == progress_.step) return;
   ReadStats();
   RequireFinite(model_.parameters());
+  UpdateBuffers();
   checkpointer_.Save(progress_);
   since_saved_.Lap();
   since_counted_.Lap();

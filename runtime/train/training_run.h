@@ -82,6 +82,7 @@ class TrainingRun {
   // Writes the model at the end of a loop, unless the program has chosen one itself.
   void SaveKeptEpoch();
   void ReadStats();
+  void UpdateBuffers();
   void FinishProfile();
   Error Stopped() const;
 
@@ -118,6 +119,8 @@ class TrainingRun {
   int64_t bytes_before_step_ = 0;
   // What any rank asked for during the last step.
   uint64_t requested_ = 0;
+  // The step after which TrainOptions::update_buffers was last called.
+  std::optional<int64_t> buffers_step_;
   bool has_looped_ = false;
   bool has_noted_empty_loop_ = false;
   bool has_noted_empty_step_ = false;

@@ -52,12 +52,12 @@ void ExpectExtremesWork(Communicator& communicator, TensorOptions options) {
   // One rank in turn has the special values, so that no order of the ranks hides a mistake.
   for (int special = 0; special < Ranks(); ++special) {
     const std::vector<double> values =
-        Rank() == special ? std::vector<double>{NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0}
-                          : std::vector<double>{INFINITY, -INFINITY, 1, 1, -0.0, 0.0};
+        Rank() == special ? std::vector<double>{NAN, -NAN, HUGE_VAL, -HUGE_VAL, 0.0, -0.0}
+                          : std::vector<double>{HUGE_VAL, -HUGE_VAL, 1, 1, -0.0, 0.0};
     const std::vector<double> most = reduced(values, Reduction::kMaximum);
     const std::vector<double> least = reduced(values, Reduction::kMinimum);
     EXPECT_THAT(most, ElementsAre(IsNan(), IsNan(), INFINITY, last > 0 ? 1 : -INFINITY, 0, 0));
-    EXPECT_THAT(least, ElementsAre(IsNan(), IsNan(), last > 0 ? 1 : INFINITY, -INFINITY, 0, 0));
+    EXPECT_THAT(least, ElementsAre(IsNan(), IsNan(), last > 0 ? 1 : HUGE_VAL, -HUGE_VAL, 0, 0));
     EXPECT_FALSE(std::signbit(most[4]));
     EXPECT_TRUE(std::signbit(least[5]));
   }

@@ -71,8 +71,9 @@ TEST_F(FirstReleaseTest, ItsRunKeepsTheLastEpochAndLendsItsOptimizerState) {
       testing::AllOf(testing::HasSubstr("goes on from mlp/checkpoints/step-3/optimizer"),
                      testing::HasSubstr("the best by")));
   for (const std::string epochs : {"2", "4"}) {
-    EXPECT_THAT(Lockstep({"train", "mlp.toml", "--set", "train.epochs=" + epochs}).err,
-                testing::HasSubstr("kept epoch " + epochs + " of " + epochs + ", the last"));
+    EXPECT_THAT(
+        Lockstep({"train", "mlp.toml", "--set", "train.epochs=" + epochs}).err,
+        testing::HasSubstr(absl::StrCat("kept epoch ", epochs, " of ", epochs, ", the last")));
   }
 }
 

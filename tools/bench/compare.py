@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_loading import print_data_loading
+from recommending import print_recommending
 from runs import HERE, Setup, markdown
 from same_losses import print_losses
 from scaling import print_network, print_scaling
@@ -19,7 +20,7 @@ from sharding import print_sharding
 from table_quality import print_table_quality
 from watch_cost import print_watch_cost
 from wide_tables import print_wide_tables
-from workloads import CLICK, IMAGES, TEXT, Workload
+from workloads import CLICK, DLRM, IMAGES, TEXT, Workload
 
 BUILT = HERE.parent.parent / "bazel-bin"
 
@@ -29,6 +30,8 @@ def cases(workload: str, device: str) -> dict[str, Workload]:
     if workload == "click":
         large = replace(CLICK[device], features=16 * CLICK[device].features)
         return {"click": CLICK[device], "spread": replace(large, spacing=16), "redrawn": large}
+    if workload == "dlrm":
+        return {"dlrm": DLRM}
     if workload == "resnet":
         return {"resnet": IMAGES[device]}
     text = replace(TEXT[device], rows=8 * 128, batch=128, longest=1000)
@@ -123,9 +126,10 @@ def main() -> None:
         "data",
         "columns",
         "serving",
+        "recommend",
         "quality",
     ]
-    parser.add_argument("workload", choices=["click", "text", "resnet", "losses", *others])
+    parser.add_argument("workload", choices=["click", "dlrm", "text", "resnet", "losses", *others])
     parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
@@ -148,6 +152,9 @@ def main() -> None:
     if arguments.workload == "serving":
         print_serving(Setup(arguments.lockstep, "cpu", 1, cores), BUILT)
         return
+    if arguments.workload == "recommend":
+        setup = Setup(arguments.lockstep, "cpu", 1, cores)
+        sys.exit(0 if print_recommending(setup, arguments.repeats) else "A target is missed.")
     if arguments.workload == "scaling":
         ranks = max(2, *arguments.ranks)
         setup = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))

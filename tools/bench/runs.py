@@ -111,6 +111,9 @@ class Setup:
         """The variants of each peer that can run the workload here. Plain DDP comes last."""
         if workload == "resnet":
             return {PLAIN: ["channels_last", "dense"]}
+        if workload == "dlrm":
+            library = TORCHREC if self.ranks > 1 else with_compiled("fbgemm")
+            return {LIBRARY: library, HAND_TUNED: with_compiled("sorted")}
         if self.device == "cuda" and self.ranks > 1:
             # DDP refuses sparse gradients over NCCL.
             return {PLAIN: ["dense"]}

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-not-found"
 """The click workload on FBGEMM's table-batched embeddings, alone or sharded by TorchRec.
 
 Both update the tables inside the backward pass. A row holds the factors, then the linear weight,
@@ -18,7 +17,7 @@ from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTens
 from torchrec.distributed import DistributedModelParallel, sharding_plan
 from torchrec.distributed.embeddingbag import EmbeddingBagCollectionSharder
 from torchrec.distributed.types import ShardingPlan
-from workloads import Click
+from workloads import Click, Dlrm
 
 
 class FieldSums(nn.Module):  # type: ignore[misc]
@@ -68,7 +67,7 @@ def field_by_field(ids: Tensor, workload: Click) -> Tensor:
     return (ids % workload.field_rows).T.flatten()
 
 
-def table_options(workload: Click) -> dict[str, object]:
+def table_options(workload: Click | Dlrm) -> dict[str, object]:
     return {
         "optimizer": EmbOptimType.EXACT_ADAGRAD,
         "learning_rate": workload.learning_rate,
@@ -129,10 +128,27 @@ def initialize(rows: Tensor, table: Tensor) -> None:
         table.detach().copy_(rows)
 
 
-def torchrec_training(model: FactorizationMachine, workload: Click, compiled: bool) -> Training:
-    """One table for each field, each whole on one rank."""
+def shard_by_table(model: nn.Module, owners: list[int], options: dict[str, object]) -> Step:
+    """Puts each table of the collection `model.tables` whole on its owner."""
     if RANKS == 1:
         distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    sharder = EmbeddingBagCollectionSharder(fused_params=options)
+    # Only the fused kernel applies the optimizer, and on a CPU TorchRec would not choose it.
+    placements = {
+        config.name: sharding_plan.table_wise(owner, compute_kernel="fused")
+        for config, owner in zip(model.tables.embedding_bag_configs(), owners, strict=True)
+    }
+    plan = sharding_plan.construct_module_sharding_plan(
+        model.tables, placements, sharder, local_size=RANKS, world_size=RANKS, device_type="cpu"
+    )
+    sharded: Step = DistributedModelParallel(
+        model, device=torch.device("cpu"), plan=ShardingPlan({"tables": plan}), sharders=[sharder]
+    )
+    return sharded
+
+
+def torchrec_training(model: FactorizationMachine, workload: Click, compiled: bool) -> Training:
+    """One table for each field, each whole on one rank."""
     names = [f"field{field}" for field in range(workload.fields)]
     configs = [
         EmbeddingBagConfig(
@@ -144,22 +160,9 @@ def torchrec_training(model: FactorizationMachine, workload: Click, compiled: bo
         for name, rows in zip(names, field_tables(model, workload), strict=True)
     ]
     tables = EmbeddingBagCollection(configs, device=torch.device("meta"))
-    sharder = EmbeddingBagCollectionSharder(fused_params=table_options(workload))
-    # Only the fused kernel applies the optimizer, and on a CPU TorchRec would not choose it.
-    placements = {
-        name: sharding_plan.table_wise(field_owner(field, len(names)), compute_kernel="fused")
-        for field, name in enumerate(names)
-    }
-    plan = sharding_plan.construct_module_sharding_plan(
-        tables, placements, sharder, local_size=RANKS, world_size=RANKS, device_type="cpu"
-    )
     machine = RowMachine(model, workload)
-    sharded = DistributedModelParallel(
-        Recommender(tables, machine),
-        device=torch.device("cpu"),
-        plan=ShardingPlan({"tables": plan}),
-        sharders=[sharder],
-    )
+    owners = [field_owner(field, len(names)) for field in range(len(names))]
+    sharded = shard_by_table(Recommender(tables, machine), owners, table_options(workload))
 
     def keyed(ids: Tensor) -> KeyedJaggedTensor:
         ones = torch.ones(ids.numel(), dtype=torch.int32)

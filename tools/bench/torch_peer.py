@@ -25,7 +25,7 @@ from torch_models import (
 from torch_ranks import RANK, RANKS, Step, Training, local_batches
 from torch_resnet import ResNet
 from torch_sorted import sorted_training
-from workloads import CHECKED, CLICK, IMAGES, TEXT, Click, Images, Text, Workload
+from workloads import CHECKED, CLICK, DLRM, IMAGES, TEXT, Click, Dlrm, Images, Text, Workload
 
 CPU_CLICK_VARIANTS = with_compiled("fbgemm", "fbgemm_joined", "torchrec", "sorted")
 
@@ -172,6 +172,7 @@ def global_losses(training: Training) -> list[float]:
 def parsed_arguments() -> argparse.Namespace:
     variants = {
         "click": ["sparse", "dense", "graph", *CPU_CLICK_VARIANTS],
+        "dlrm": with_compiled("fbgemm", "torchrec", "sorted"),
         "text": ["sparse", "dense", "bucketed", "graph"],
         "resnet": ["dense", "channels_last"],
     }
@@ -195,7 +196,7 @@ def parsed_arguments() -> argparse.Namespace:
     if arguments.variant.startswith("fbgemm") and RANKS > 1:
         parser.error("FBGEMM alone runs on one rank, and torchrec on several")
     if arguments.losses_from and (arguments.workload == "resnet" or arguments.device != "cpu"):
-        parser.error("--losses-from is for click and text on the CPU")
+        parser.error("--losses-from is for click, dlrm and text on the CPU")
     return arguments
 
 
@@ -213,6 +214,7 @@ def main() -> None:
         distributed.init_process_group("nccl" if device == "cuda" else "gloo")
     workloads: dict[str, Workload] = {
         "click": CLICK[device],
+        "dlrm": DLRM,
         "text": TEXT[device],
         "resnet": IMAGES[device],
     }
@@ -221,6 +223,11 @@ def main() -> None:
         raise SystemExit(f"{RANKS} ranks cannot share a batch of {workload.batch} equally.")
     if isinstance(workload, Click):
         training = click(workload, device, variant, start)
+    elif isinstance(workload, Dlrm):
+        # Imported here, since the other workloads run without FBGEMM and TorchRec.
+        from torch_dlrm import dlrm_training
+
+        training = dlrm_training(workload, variant, saved_weights(start) if start else None)
     elif isinstance(workload, Text):
         training = text(workload, device, variant, start)
     else:

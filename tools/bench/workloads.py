@@ -1,5 +1,6 @@
 """The speed workloads: their sizes, their seeded data, and the job that trains each."""
 
+import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,6 +68,57 @@ class Click:
 
 
 @dataclass(frozen=True)
+class Dlrm:
+    """DLRM-DCNv2, with row-wise Adagrad on its tables. The bags are MLPerf's, cut to 8 ids."""
+
+    rows: int
+    batch: int
+    table_rows: int
+    embedding: int
+    dense_hidden: tuple[int, ...]
+    hidden: tuple[int, ...]
+    cross_layers: int
+    cross_rank: int
+    numbers: int = 13
+    bags: tuple[int, ...] = tuple(map(int, "32126111173816851118888311"))
+    learning_rate: float = 0.005
+    epsilon: float = 1e-10
+
+    def draw(self) -> tuple[NDArray[np.float32], list[Integers], Integers]:
+        """Numbers [rows, numbers], each table's ids [rows, bag], and 0/1 labels."""
+        generator = np.random.default_rng(9)
+        numbers = generator.standard_normal((self.rows, self.numbers), np.float32)
+        scores = numbers @ generator.normal(0, 0.3, self.numbers)
+        tables = []
+        for bag in self.bags:
+            tables.append(popular_ids(generator, self.table_rows, self.rows * bag).reshape(-1, bag))
+            scores += generator.normal(0, 0.2, self.table_rows)[tables[-1]].sum(axis=1)
+        clicks = scores + generator.logistic(size=self.rows) > np.median(scores)
+        return numbers, tables, clicks.astype(np.int64)
+
+    def write_job(self, folder: Path) -> Path:
+        # Imported here, since tools/gpu-check uses the other workloads with NumPy alone.
+        import pyarrow as pa
+        from pyarrow import parquet
+
+        folder.mkdir(parents=True, exist_ok=True)
+        numbers, tables, labels = self.draw()
+        columns = {"label": labels} | {f"dense_{i}": cells for i, cells in enumerate(numbers.T)}
+        for i, ids in enumerate(tables):
+            columns[f"sparse_{i}"] = pa.FixedSizeListArray.from_arrays(ids.ravel(), ids.shape[1])
+        parquet.write_table(pa.table(columns), folder / "data.parquet", row_group_size=2**14)
+        sizes = ("table_rows", "embedding", "dense_hidden", "hidden", "cross_layers", "cross_rank")
+        model = ", ".join(f"{key} = {json.dumps(getattr(self, key))}" for key in sizes)
+        return write_job_file(
+            folder,
+            self,
+            f"kind = 'dlrm', {model}",
+            f"kind = 'adagrad', table_kind = 'rowwise_adagrad', epsilon = {self.epsilon}",
+            data="train = 'data.parquet', indices = ['sparse_*'], numbers = 'raw'",
+        )
+
+
+@dataclass(frozen=True)
 class Text:
     """A bidirectional LSTM classifier, on texts of very uneven length."""
 
@@ -120,7 +172,7 @@ class Images:
         return write_job_file(folder, self, model, "kind = 'adam'", data=data)
 
 
-Workload = Click | Text | Images
+Workload = Click | Dlrm | Text | Images
 
 
 def write_job_file(
@@ -150,6 +202,16 @@ CLICK = {
     "cpu": Click(rows=2**17, batch=2048, features=2**20, factors=16, hidden=(128, 64)),
     "cuda": Click(rows=2**20, batch=16384, features=2**24, factors=32, hidden=(512, 256)),
 }
+DLRM = Dlrm(
+    rows=2**16,
+    batch=2048,
+    table_rows=2**16,
+    embedding=32,
+    dense_hidden=(128, 64, 32),
+    hidden=(256, 128),
+    cross_layers=2,
+    cross_rank=64,
+)
 TEXT = {
     "cpu": Text(rows=4096, batch=128, vocabulary=30_000, width=128, longest=64),
     "cuda": Text(rows=32_768, batch=256, vocabulary=100_000, width=256, longest=128),
@@ -160,7 +222,8 @@ IMAGES = {
 }
 # What `tools/compare losses` trains. At the usual rate and epsilon, Adagrad would magnify rounding
 # errors a thousandfold, and hide a gradient that is wrong by a constant factor.
-CHECKED: dict[str, Click | Text] = {
+CHECKED: dict[str, Click | Dlrm | Text] = {
     "click": replace(CLICK["cpu"], rows=12 * CLICK["cpu"].batch, learning_rate=0.005, epsilon=1e-3),
+    "dlrm": replace(DLRM, rows=12 * DLRM.batch, epsilon=1e-3),
     "text": replace(TEXT["cpu"], rows=12 * TEXT["cpu"].batch),
 }

@@ -155,6 +155,21 @@ def rounded(draw: Draw) -> Draw:
     return lambda: draw().detach().round()
 
 
+def crossed(x: Tensor, *weights: Tensor) -> Tensor:
+    y = x
+    for v, w, bias in zip(weights[::3], weights[1::3], weights[2::3], strict=True):
+        y = x * functional.linear(functional.linear(y, v), w, bias) + y
+    return y
+
+
+def in_batch_softmax(queries: Tensor, items: Tensor, ids: Tensor, logs: Tensor) -> Tensor:
+    own = torch.arange(len(ids))
+    is_repeat = (ids[:, None] == ids) & (own[:, None] != own)
+    logits = (queries @ items.T - logs).masked_fill(is_repeat, -torch.inf)
+    return functional.cross_entropy(logits, own, reduction="none")
+
+
+CROSS_LAYER = [normal(3, 19, scale=0.3), normal(19, 3, scale=0.3), normal(19, scale=0.3)]
 # 19 columns are a whole SIMD vector and a tail, whatever the instruction set.
 ANY = normal(2, 19, scale=2)
 POSITIVE = uniform(2, 19, low=0.2, high=4)
@@ -299,6 +314,12 @@ CASES: dict[str, Case] = {
         [CUBE, normal(19, 5), normal(19)],
     ),
     "AffineStacked": (functional.linear, [CUBE, normal(1, 5), normal(1)]),
+    "CrossOnce": (crossed, [ANY, *CROSS_LAYER]),
+    "CrossThrice": (crossed, [normal(4, 19, scale=0.5), *3 * CROSS_LAYER]),
+    "InBatchSoftmaxLoss": (
+        in_batch_softmax,
+        [normal(7, 5), normal(7, 5), integers(7, below=4), normal(7)],
+    ),
     "Lookup": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
     "LookupInTable": (lambda table, ids: table[ids], [normal(6, 19), integers(2, 4, below=5)]),
     "TakeRows": (lambda x, rows: x[rows], [CUBE, integers(5, below=3)]),

@@ -16,7 +16,7 @@ NOON = dt.datetime(2022, 1, 31, 13, 45)
 def every_type() -> pa.Table:
     """Two values and a null of each type. tests/parquet/source_test.cc has their cells."""
     words = pa.dictionary(pa.int8(), pa.string())
-    columns = {
+    columns: dict[str, tuple[list[object], object]] = {
         "null": ([None, None], pa.null()),
         "bool": ([True, False], pa.bool_()),
         **{f"int{n}": ([-(2 ** (n - 1)), 7], f"int{n}") for n in (8, 16, 32, 64)},

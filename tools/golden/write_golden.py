@@ -6,6 +6,7 @@ from pathlib import Path
 
 import images
 import operators
+import recommenders
 import recurrent
 import sparse
 import svd
@@ -15,11 +16,11 @@ import training
 from parquet_files import write_parquet_files
 from safetensors.torch import save_file
 
-for module in (images, operators, recurrent, sparse, svd, training):
+for module in (images, operators, recommenders, recurrent, sparse, svd, training):
     tensors = {name: t.detach().clone().contiguous() for name, t in module.golden_tensors().items()}
     save_file(tensors, Path(sys.argv[1], f"{module.__name__}.safetensors"))
 
-for models in (images, table_models, text_models):
+for models in (images, recommenders, table_models, text_models):
     for fixture in models.FIXTURES:
         rows = models.predictions(Path(sys.argv[1], "..", "fixtures", fixture))
         Path(sys.argv[1], f"{fixture}.json").write_text(json.dumps(rows) + "\n")

@@ -74,6 +74,7 @@ ChosenKinds KindsInLists(const TabularSample& sample, const ColumnChoices& choic
   add(choices.numeric, {ColumnKind::kNumeric, "data.numeric"});
   add(choices.lists, {ColumnKind::kList, "data.lists"});
   add(choices.dates, {ColumnKind::kDate, "data.dates"});
+  add(choices.indices, {ColumnKind::kIndices, "data.indices"});
   add(choices.ignored, {ColumnKind::kIgnored, "data.ignore"});
 
   ChosenKinds kinds(names.size());
@@ -123,6 +124,25 @@ size_t FindChosenColumn(const TabularSample& sample, const std::string& name, co
   });
   if (!sample.is_named[position]) throw NoName(sample, position);
   return position;
+}
+
+std::vector<size_t> FindChosenColumns(const TabularSample& sample, const Names& items,
+                                      const char* key) {
+  const ColumnFinder finder(sample.names);
+  std::vector<size_t> positions;
+  std::vector<bool> is_taken(sample.names.size());
+  for (const std::string& item : items) {
+    const std::optional<size_t> one = AtHeader(sample, [&] { return FindOne(finder, item); });
+    const std::vector<size_t> found = one ? std::vector{*one} : FindSeveral(finder, item);
+    if (found.empty())
+      throw BadInput(sample.where, ": ", MissingColumn(sample.names, {item, key}).what());
+    for (const size_t i : found) {
+      if (is_taken[i] || (!one && IsUnnamed(sample, i))) continue;
+      is_taken[i] = true;
+      positions.push_back(i);
+    }
+  }
+  return positions;
 }
 
 size_t FindLabel(const TabularSample& sample, const ColumnChoices& choices) {

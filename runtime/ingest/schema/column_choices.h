@@ -11,9 +11,18 @@
 
 namespace lockstep {
 
-enum class ColumnKind : uint8_t { kCategorical, kNumeric, kList, kDate, kLabel, kWeight, kIgnored };
+enum class ColumnKind : uint8_t {
+  kCategorical,
+  kNumeric,
+  kList,
+  kDate,
+  kIndices,
+  kLabel,
+  kWeight,
+  kIgnored
+};
 constexpr std::string_view kColumnKindNames[] = {"categorical", "numeric", "list",   "date",
-                                                 "label",       "weight",  "ignored"};
+                                                 "indices",     "label",   "weight", "ignored"};
 inline std::string_view NameOf(ColumnKind kind) { return kColumnKindNames[static_cast<int>(kind)]; }
 
 // The values of data.numbers.
@@ -28,7 +37,14 @@ struct ColumnChoices {
   Names numeric;
   Names lists;
   Names dates;
+  Names indices;
   Names ignored;
+  // model.table_rows: one number for all of `indices`, one for each, or none to go by the data.
+  std::vector<int64_t> table_rows;
+  // For a table of pairs, which has no label: the columns of each tower. The first identifies a
+  // user or an item.
+  Names user_columns;
+  Names item_columns;
   NumberViews numbers = NumberViews::kAuto;
   // How many labels the model tells apart, or 0 if it predicts a number.
   int64_t most_classes = 2;
@@ -42,6 +58,10 @@ ChosenKinds ChooseKinds(const TabularSample& sample, const ColumnChoices& choice
 
 // The position of the column that the job's `key` gives by its name or its position from 1.
 size_t FindChosenColumn(const TabularSample& sample, const std::string& name, const char* key);
+
+// The positions of the columns that a list of the job's gives, in its order and each once.
+std::vector<size_t> FindChosenColumns(const TabularSample& sample, const Names& items,
+                                      const char* key);
 
 // The position of the label's column. Throws BadInput if the choices and the sample leave it open.
 size_t FindLabel(const TabularSample& sample, const ColumnChoices& choices);

@@ -64,6 +64,14 @@ void ColumnSummary::AddPrepared(const Cell& cell, int64_t count, bool is_list, C
     reader.ForEachItem(text, " ", [&](const Category& item) { spaced_items.Add(item, count); });
 }
 
+void ColumnSummary::AddIndices(const Cell& cell, int64_t count, CellReader& reader) {
+  int64_t largest = -1;
+  reader.ForEachIndex(
+      cell, [&](int64_t index, std::string_view /*text*/) { largest = std::max(largest, index); });
+  types[static_cast<size_t>(largest < 0 ? CellType::kEmpty : CellType::kWhole)] += count;
+  if (largest >= 0) numbers.Add(static_cast<double>(largest), count);
+}
+
 void ColumnSummary::Merge(const ColumnSummary& other) {
   std::ranges::transform(types, other.types, types.begin(), std::plus<>());
   lists += other.lists;

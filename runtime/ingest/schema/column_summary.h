@@ -27,6 +27,8 @@ struct ColumnSummary {
   // Adds the cell that `reader` was prepared with. `order` is asked only for an ambiguous date.
   void AddPrepared(const Cell& cell, int64_t count, bool is_list, CellReader& reader,
                    absl::FunctionRef<DayOrder()> order);
+  // Adds a cell of data.indices. Only its largest index counts, among the numbers.
+  void AddIndices(const Cell& cell, int64_t count, CellReader& reader);
   void Merge(const ColumnSummary& other);
 
   int64_t CountOf(CellType type) const { return types[static_cast<size_t>(type)]; }

@@ -26,7 +26,7 @@ std::vector<double> KnotsOf(Bins bins) {
   for (const Bin& bin : bins) {
     // The outer knots stand a little inside the extremes, which may be far from all other numbers.
     const auto knots_up_to = [&](double rank) {
-      return std::floor(rank / total * static_cast<double>(count - 0.8) + 0.9);
+      return std::floor(rank / total * (static_cast<double>(count) - 0.8) + 0.9);
     };
     const double after = before + static_cast<double>(bin.count);
     if (takes_all || knots_up_to(after) > knots_up_to(before)) knots.push_back(bin.least);

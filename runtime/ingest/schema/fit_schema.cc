@@ -96,10 +96,11 @@ bool IsMostlyIds(const Schema& schema, const TableSummary& summary) {
   for (size_t i = 0; i < schema.columns.size(); ++i) {
     const ColumnSchema& column = schema.columns[i];
     if (!column.is_feature()) continue;
-    const bool holds_ids = column.categories.size() >= kManyIds &&
-                           column.kind != ColumnKind::kDate &&
-                           (column.categories.hashed > 0 ||
-                            CategoriesOf(column, summary.columns[i]).UniqueShare() < 0.3);
+    const bool holds_ids =
+        column.kind == ColumnKind::kIndices ||
+        (column.categories.size() >= kManyIds && column.kind != ColumnKind::kDate &&
+         (column.categories.hashed > 0 ||
+          CategoriesOf(column, summary.columns[i]).UniqueShare() < 0.3));
     has_ids = has_ids || holds_ids;
     lead_of_categories += holds_ids || !column.has_quantities() ? 1 : -1;
   }
@@ -185,7 +186,7 @@ ColumnKind LikelyKind(const ColumnSummary& column) {
 
 Schema FitSchema(const Names& names, const ChosenKinds& kinds, const TableSummary& summary,
                  const SchemaOptions& options) {
-  Schema schema{.day_order = summary.day_order};
+  Schema schema{.day_order = summary.day_order, .has_column_tables = options.has_column_tables};
   for (size_t i = 0; i < names.size(); ++i) {
     const ColumnSummary& cells = summary.columns[i];
     ColumnSchema& column = schema.columns.emplace_back(names[i]);
@@ -199,7 +200,7 @@ Schema FitSchema(const Names& names, const ChosenKinds& kinds, const TableSummar
           column.kind == ColumnKind::kDate && cells.CountOf(CellType::kDate) == 0;
       if (is_number && options.numbers != NumberViews::kAuto) column.kind = ColumnKind::kNumeric;
     }
-    if (!column.is_feature()) continue;
+    if (!column.is_feature() || column.kind == ColumnKind::kIndices) continue;
     FitViews(cells, options.numbers, column);
     if (!column.is_chosen) column.why_ignored = WhyUseless(column, cells, summary.rows);
   }
@@ -229,6 +230,15 @@ Schema FitSchema(const Names& names, const ChosenKinds& kinds, const TableSummar
   return schema;
 }
 
+int64_t IndexRowsFor(const std::string& name, const ColumnSummary& indices) {
+  const Bins bins = indices.numbers.Sorted();
+  const double largest = bins.empty() ? 0 : bins.back().most;
+  if (largest < INT32_MAX) return static_cast<int64_t>(largest) + 1;
+  throw BadInput("the column ", Quoted(name),
+                 " has an index of 2^31 or more, which no table holds. ",
+                 "Move it from data.indices to data.categorical, which numbers the values");
+}
+
 ChosenKinds KindsToSummarize(const Schema& schema) {
   ChosenKinds kinds;
   for (const ColumnSchema& column : schema.columns) {
@@ -253,7 +263,8 @@ void AddNewCategories(const TableSummary& summary, int64_t most_hashed, Schema& 
 
   for (size_t i = 0; i < schema.columns.size(); ++i) {
     const ColumnSchema& column = schema.columns[i];
-    if (!column.is_feature()) continue;
+    if (!column.is_feature() || column.kind == ColumnKind::kIndices) continue;
+    if (schema.has_column_tables && !column.has_ids()) continue;
     // A value in another letter case has been finding a listed row, and goes on doing so.
     std::unordered_set<uint64_t> known;
     bool is_hashed = false;

@@ -17,6 +17,7 @@ struct SchemaOptions {
   std::optional<int64_t> features;
   // Whether some views of quantities get small values, which suits the built-in models.
   bool softens = true;
+  bool has_column_tables = false;
 };
 
 // Whether the name is like "id", "user_id" and "UserID".
@@ -32,6 +33,9 @@ ColumnKind LikelyKind(const ColumnSummary& column);
 // the views that suit them. Throws BadInput if no feature is left, or a date column is ambiguous.
 Schema FitSchema(const Names& names, const ChosenKinds& kinds, const TableSummary& summary,
                  const SchemaOptions& options);
+
+// The rows that a column of indices needs for those in its summary.
+int64_t IndexRowsFor(const std::string& name, const ColumnSummary& indices);
 
 // The kinds with which to summarize more data for `schema`.
 ChosenKinds KindsToSummarize(const Schema& schema);

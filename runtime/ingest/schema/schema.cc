@@ -13,6 +13,7 @@ int64_t ColumnSchema::CountValued() const {
 
 int64_t ColumnSchema::CountOneHot() const {
   if (!is_feature()) return 0;
+  if (kind == ColumnKind::kIndices) return index_rows;
   // The first is for a missing value.
   int64_t count = 1 + categories.size();
   for (const CalendarPart part : calendar) count += kCalendarPartSizes[static_cast<int>(part)];
@@ -24,13 +25,19 @@ std::string ColumnSchema::Views() const {
   if (!is_feature()) return views;
   if (lists_numbers) views += ", categorical";
   if (!has_quantities() && quantity.has_value()) views += ", numeric";
+  if (side == Side::kItem) views = "item: " + views;
   return categories.hashed > 0 ? views + ", hashed" : views;
 }
 
 int64_t Schema::CountFeatures() const {
   int64_t count = 0;
-  for (const ColumnSchema& column : columns) count += column.CountValued() + column.CountOneHot();
-  for (const Addition& addition : additions) count += addition.categories.size();
+  const auto has_one_hot = [&](const ColumnSchema& column) {
+    return !has_column_tables || column.has_ids();
+  };
+  for (const ColumnSchema& column : columns)
+    count += column.CountValued() + (has_one_hot(column) ? column.CountOneHot() : 0);
+  for (const auto& [column, categories] : additions)
+    count += has_one_hot(columns[column]) ? categories.size() : 0;
   return count;
 }
 
@@ -47,6 +54,17 @@ std::string Schema::Summary() const {
                                               : absl::StrCat(NameOf(kind), " ", ListOf(names)));
   }
   return absl::StrJoin(parts, ", ");
+}
+
+std::string Schema::Guesses() const {
+  constexpr int kMostExplained = 5;
+  std::string lines = absl::StrCat("columns: ", Summary());
+  for (int explained = 0; const ColumnSchema& column : columns) {
+    if (column.why_ignored.empty() || ++explained > kMostExplained) continue;
+    absl::StrAppend(&lines, "\nnote: ignored the column ", Quoted(column.name), ", since ",
+                    column.why_ignored, "; data.categorical or data.numeric would keep it");
+  }
+  return lines;
 }
 
 }  // namespace lockstep

@@ -41,6 +41,9 @@ struct CategoryRows {
   int64_t size() const { return std::ssize(values) + hashed; }
 };
 
+// The side of a pair that a column describes. In any other table, all columns are the user's.
+enum class Side : uint8_t { kUser, kItem };
+
 struct ColumnSchema {
   std::string name;
   ColumnKind kind = ColumnKind::kIgnored;
@@ -57,11 +60,18 @@ struct ColumnSchema {
   CategoryRows categories;
   // Whether hashing tells letter case apart.
   bool hashes_case = false;
+  // For indices, the rows that they may name.
+  int64_t index_rows = 0;
+  Side side = Side::kUser;
   // For the log: why Lockstep ignores the column. It is not saved.
   std::string why_ignored;
 
   bool is_feature() const { return kind < ColumnKind::kLabel; }
   bool has_quantities() const { return kind == ColumnKind::kNumeric || kind == ColumnKind::kDate; }
+  // Whether it has one-hot features besides that of a missing value.
+  bool has_ids() const {
+    return is_feature() && (!has_quantities() || categories.size() > 0 || !calendar.empty());
+  }
   // The features whose values vary, and those that a row either has or lacks.
   int64_t CountValued() const;
   int64_t CountOneHot() const;
@@ -78,11 +88,17 @@ struct Schema {
     CategoryRows categories;
   };
 
-  // Every column, in the order of the training file. One of them is the label.
+  // Every column, in the order of the training file. One of them is the label, unless the rows
+  // are pairs.
   std::vector<ColumnSchema> columns;
   std::vector<Addition> additions;
   // The training files' order of day and month, for files that show none.
   DayOrder day_order = DayOrder::kUnknown;
+
+  // Whether each column with ids has an embedding table of its own. Its additions then follow its
+  // other one-hot features, the user's columns precede the item's, and a column without ids has no
+  // feature for a missing value.
+  bool has_column_tables = false;
 
   // Whether a column has many categories that recur, as users and items do, and the columns of
   // categories are no fewer than those of quantities. It is not saved.
@@ -91,6 +107,8 @@ struct Schema {
   int64_t CountFeatures() const;
   // The schema in words for the log: `13 numeric, 26 categorical, label "click"`.
   std::string Summary() const;
+  // Lines for the log: the summary, and why columns were ignored.
+  std::string Guesses() const;
 };
 
 }  // namespace lockstep

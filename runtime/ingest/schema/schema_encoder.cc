@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -25,12 +26,12 @@ class IndexedSchema {
       if (column.is_feature()) fields.push_back({{&column, valued}});
       valued += column.CountValued();
     }
-    int64_t next = valued;
-    for (Field& field : fields) {
-      field.missing = next;
-      next += field.column->CountOneHot();
-      AddRows(field.column->categories, next, field);
+    if (schema->has_column_tables) {
+      PlaceByColumn();
+      return;
     }
+    int64_t next = valued;
+    for (Field& field : fields) PlaceOneHot(field, next);
     for (const auto& [column, categories] : schema->additions)
       AddRows(categories, next += categories.size(), fields[field_of[column]]);
   }
@@ -40,6 +41,32 @@ class IndexedSchema {
   int64_t valued = 0;
 
  private:
+  static void PlaceOneHot(Field& field, int64_t& next) {
+    field.missing = next;
+    next += field.column->CountOneHot();
+    AddRows(field.column->categories, next, field);
+  }
+
+  void PlaceByColumn() {
+    std::multimap<const ColumnSchema*, const CategoryRows*> additions;
+    for (const auto& [column, categories] : schema->additions)
+      additions.emplace(&schema->columns[column], &categories);
+    int64_t next_valued = 0;
+    int64_t next = valued;
+    for (const Side side : {Side::kUser, Side::kItem}) {
+      for (Field& field : fields) {
+        if (field.column->side != side) continue;
+        field.valued = std::exchange(next_valued, next_valued + field.column->CountValued());
+        field.table = {next, next};
+        if (!field.column->has_ids()) continue;
+        PlaceOneHot(field, next);
+        for (auto [added, end] = additions.equal_range(field.column); added != end; ++added)
+          AddRows(*added->second, next += added->second->size(), field);
+        field.table.end = next;
+      }
+    }
+  }
+
   static void AddRows(const CategoryRows& rows, int64_t end, Field& field) {
     field.ids.reserve(field.ids.size() + rows.values.size());
     for (const auto hash : {&Category::hash, &Category::folded_hash}) {
@@ -77,13 +104,14 @@ class RowEncoding {
   void AddField(size_t number, const Cell& cell) {
     const IndexedSchema::Field& field = index_.fields[number];
     const ColumnSchema& column = *field.column;
+    if (column.kind == ColumnKind::kIndices) return AddIndices(field, cell);
     const bool is_as_written = column.is_chosen && column.kind == ColumnKind::kCategorical;
     const TypedCell& typed = is_as_written ? reader_.ReadAsWritten(cell)
                                            : reader_.Read(cell, column.kind == ColumnKind::kDate);
     if (typed.type == CellType::kEmpty || typed.type == CellType::kMissing) {
       const int64_t listed =
           typed.type == CellType::kMissing ? FindListed(field, typed.category) : kNoId;
-      AddOneHot(listed != kNoId ? listed : field.missing);
+      listed != kNoId ? AddOneHot(listed) : AddMissing(field);
     } else if (column.kind == ColumnKind::kList) {
       AddItems(number, cell);
     } else if (column.has_quantities()) {
@@ -141,6 +169,25 @@ class RowEncoding {
   }
 
   void AddOneHot(int64_t id, double value = 1) { one_hot_.emplace_back(id, value); }
+
+  void AddMissing(const IndexedSchema::Field& field) {
+    if (!index_.schema->has_column_tables || field.table.size() > 0) AddOneHot(field.missing);
+  }
+
+  void AddIndices(const IndexedSchema::Field& field, const Cell& cell) {
+    const ColumnSchema& column = *field.column;
+    reader_.ForEachIndex(cell, [&](int64_t index, std::string_view text) {
+      if (index >= 0 && index < column.index_rows) return AddOneHot(field.missing + index);
+      if (index < 0) {
+        throw BadInput(Quoted(text), " in column ", Quoted(column.name),
+                       " is not a whole number of 0 or more, though data.indices lists the column");
+      }
+      throw BadInput("the index ", index, " in column ", Quoted(column.name),
+                     " is outside its table, whose ", column.index_rows,
+                     " rows are numbered from 0; training takes that size from model.table_rows, "
+                     "or else from the largest index");
+    });
+  }
 
   static int64_t FindListed(const IndexedSchema::Field& field, const Category& value) {
     auto found = field.ids.find(value.hash);
@@ -212,8 +259,8 @@ class RowEncoding {
     if (std::isnan(x)) return AddUnreadable(number, cell, typed);
     AddQuantity(field, x);
     // Long ids may all round to one number, and then have no quantity.
-    static const Quantity kNone;
-    const Quantity& quantity = column.quantity.has_value() ? *column.quantity : kNone;
+    static const Quantity none;
+    const Quantity& quantity = column.quantity.has_value() ? *column.quantity : none;
     if (column.kind == ColumnKind::kDate && !column.lists_numbers && !options_.is_training) {
       // Dates that far off are more likely misread than new.
       constexpr double kFar = 30 * kSecondsInAYear;
@@ -274,7 +321,7 @@ class RowEncoding {
                      " lists the column");
     }
     const int64_t listed = FindListed(field, typed.category);
-    AddOneHot(listed != kNoId ? listed : field.missing);
+    listed != kNoId ? AddOneHot(listed) : AddMissing(field);
     if (listed == kNoId) rows_.CountUnreadable(number, text);
   }
 
@@ -292,7 +339,10 @@ class SchemaEncoder final : public ColumnEncoder {
   SchemaEncoder(std::shared_ptr<const IndexedSchema> index, const EncodingOptions& options)
       : index_(std::move(index)), options_(options) {
     const std::vector<ColumnSchema>& all = index_->schema->columns;
-    for (const IndexedSchema::Field& field : index_->fields) {
+    for (size_t i = 0; i < index_->fields.size(); ++i) {
+      const IndexedSchema::Field& field = index_->fields[i];
+      if (field.column->side == Side::kItem && !options.with_item_side) continue;
+      fields_.push_back(i);
       columns_.push_back({.name = field.column->name,
                           .asked_by = "the model",
                           .is_numeric = field.column->kind == ColumnKind::kNumeric,
@@ -306,13 +356,13 @@ class SchemaEncoder final : public ColumnEncoder {
     if (const std::optional<HoldOutRule>& rule = options.hold_out)
       columns_.push_back(
           {all[rule->column].name, "data.valid_by", true, !rule->has_dates, rule->has_dates});
-    columns_.push_back(
-        {std::ranges::find(all, ColumnKind::kLabel, &ColumnSchema::kind)->name, "the model"});
+    const auto label = std::ranges::find(all, ColumnKind::kLabel, &ColumnSchema::kind);
+    columns_.push_back({label != all.end() ? label->name : options.item_column, "the model"});
   }
 
   void AddFeatures(const Cells& cells, const CellStyle& style, RowBuilder& rows) const override {
     RowEncoding row(*index_, options_, style, rows);
-    for (size_t i = 0; i < index_->fields.size(); ++i) row.AddField(i, cells[i]);
+    for (size_t i = 0; i < fields_.size(); ++i) row.AddField(fields_[i], cells[i]);
     if (weight_.has_value()) row.AddWeight(cells[*weight_]);
     if (options_.hold_out.has_value())
       row.HoldOutBy(*options_.hold_out, cells[columns_.size() - 2]);
@@ -322,6 +372,8 @@ class SchemaEncoder final : public ColumnEncoder {
  private:
   const std::shared_ptr<const IndexedSchema> index_;
   const EncodingOptions options_;
+  // The number of the field that each of the first columns is.
+  std::vector<size_t> fields_;
   // The position of the weight among the columns.
   std::optional<size_t> weight_;
 };

@@ -21,6 +21,9 @@ struct EncodingOptions {
   // The order of day and month that the job sets.
   DayOrder day_order = DayOrder::kUnknown;
   std::optional<HoldOutRule> hold_out;
+  // For pairs: the column that takes the label's place, and whether the item's features are read.
+  std::string item_column;
+  bool with_item_side = true;
 };
 
 // A schema with the tables that find the ids of its categories, which take a while to build.
@@ -34,6 +37,8 @@ struct ColumnIds {
   int64_t valued = 0;
   // A missing value, and then the calendar's parts and the categories.
   int64_t missing = 0;
+  // With Schema::has_column_tables, all of the column's one-hot features. It may have none.
+  Range table{};
 };
 std::vector<ColumnIds> IdsOfColumns(const IndexedSchema& schema);
 

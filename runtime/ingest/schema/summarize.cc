@@ -90,7 +90,8 @@ class Summarizer {
       if (kind == ColumnKind::kIgnored && !splits) continue;
       positions_.push_back(i);
       kinds_.push_back(kind);
-      const bool has_words = kind == ColumnKind::kCategorical || kind == ColumnKind::kList;
+      const bool has_words = kind == ColumnKind::kCategorical || kind == ColumnKind::kList ||
+                             kind == ColumnKind::kIndices;
       columns_.push_back({.name = request.names[i],
                           .asked_by = "the first file",
                           .is_numeric = !has_words,
@@ -121,7 +122,8 @@ class Summarizer {
         part.has_failed = has_failed_ = true;
       }
     }
-    PartialSummary all = parts[0].has_value() ? *std::exchange(parts[0], std::nullopt) : Empty();
+    std::optional<PartialSummary> first = std::exchange(parts[0], std::nullopt);
+    PartialSummary all = first.has_value() ? std::move(*first) : Empty();
     for (const std::optional<PartialSummary>& part : parts) {
       if (part.has_value()) all.Merge(*part);
     }
@@ -144,6 +146,8 @@ class Summarizer {
     summary.table.columns.assign(
         request_.names.size(),
         ColumnSummary(values, std::clamp(kBinsInATable / count, kFewestKept, kMostBins)));
+    for (const size_t column : request_.id_columns)
+      summary.table.columns[column] = ColumnSummary(kMostListedIds, kMostBins);
     if (request_.hold_out.has_value())
       summary.table.columns[request_.hold_out->column] = ColumnSummary(values, kBinsToSplitBy);
     return summary;
@@ -194,6 +198,7 @@ class Summarizer {
     const int64_t rows = file.CountCells([&](size_t i, const Cell& cell, int64_t count) {
       const std::optional<ColumnKind> kind = kinds_[i];
       ColumnSummary& column = table.columns[positions_[i]];
+      if (kind == ColumnKind::kIndices) return column.AddIndices(cell, count, reader);
       column.Prepare(cell, kind, reader);
       column.AddPrepared(cell, count, kind == ColumnKind::kList, reader,
                          [&] { return FindOrder(table); });
@@ -221,6 +226,10 @@ class Summarizer {
     for (size_t i = 0; i < positions.size(); ++i)
       columns[positions[i]].Prepare(cells[i], kinds[i], readers[i]);
     for (size_t i = 0; i < positions.size(); ++i) {
+      if (kinds[i] == ColumnKind::kIndices) {
+        columns[positions[i]].AddIndices(cells[i], /*count=*/1, readers[i]);
+        continue;
+      }
       columns[positions[i]].AddPrepared(cells[i], /*count=*/1, kinds[i] == ColumnKind::kList,
                                         readers[i], order);
     }
@@ -265,6 +274,7 @@ std::string DescribeRequest(const SummaryRequest& request) {
                                   request.needed.value_or(SIZE_MAX), " ");
   for (const std::optional<ColumnKind> kind : request.kinds)
     text += kind.has_value() ? static_cast<char>('0' + static_cast<int>(*kind)) : '?';
+  for (const size_t column : request.id_columns) absl::StrAppend(&text, " id ", column);
   if (const std::optional<HoldOutRule>& rule = request.hold_out)
     absl::StrAppendFormat(&text, " %d %d %a", rule->column, rule->has_dates, rule->threshold);
   return text;

@@ -19,6 +19,8 @@ struct HoldOutRule {
   bool HoldsOut(const TypedCell& cell, absl::FunctionRef<DayOrder()> order) const;
 };
 
+constexpr int64_t kMostListedIds = 1 << 22;
+
 struct SummaryRequest {
   Names names;
   // Columns that are to be ignored are not read.
@@ -31,6 +33,8 @@ struct SummaryRequest {
   std::optional<HoldOutRule> hold_out;
   // If set, the rows in which this column is empty are left out.
   std::optional<size_t> needed;
+  // Columns that may list up to kMostListedIds values each, since they identify users or items.
+  std::vector<size_t> id_columns;
 };
 
 struct TableSummary {

@@ -250,4 +250,15 @@ void CellReader::ForEachItem(std::string_view list, std::string_view separators,
   }
 }
 
+void CellReader::ForEachIndex(const Cell& cell,
+                              absl::FunctionRef<void(int64_t, std::string_view)> visit) {
+  const std::string_view text = Trimmed(TextOf(cell, spelled_));
+  if (text.empty() || (MayBeMissing(text) && IsMissing(text))) return;
+  ForEachItem(text, "|;, \n", [&](const Category& item) {
+    int64_t index = -1;
+    const auto [end, error] = std::from_chars(item.text.begin(), item.text.end(), index);
+    visit(end == item.text.end() && error == std::errc() && index >= 0 ? index : -1, item.text);
+  });
+}
+
 }  // namespace lockstep

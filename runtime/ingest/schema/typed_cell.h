@@ -74,6 +74,10 @@ class CellReader {
   // Visits the items of a list, such as "a|b" or "['a', 'b']". Any of `separators` parts them.
   void ForEachItem(std::string_view list, std::string_view separators,
                    absl::FunctionRef<void(const Category&)> visit);
+  // Visits a cell of data.indices: a whole number, a list of them, or none if it is missing. An
+  // item that is no whole number from 0 to 2^63 - 1 comes with the index -1.
+  void ForEachIndex(const Cell& cell,
+                    absl::FunctionRef<void(int64_t index, std::string_view text)> visit);
 
  private:
   // These three set `typed_`.

@@ -41,7 +41,7 @@ class SchemaTest : public TableFixture {
 
 TEST_F(SchemaTest, KindsFollowAllOfTheCells) {
   const auto number = [](int64_t x) { return absl::StrCat(x); };
-  EXPECT_EQ(ViewsOf(900, [&](int row) { return number(row * row); }), "numeric");
+  EXPECT_EQ(ViewsOf(900, [&](int64_t row) { return number(row * row); }), "numeric");
   EXPECT_EQ(ViewsOf(900, [&](int row) { return number(row % 90); }), "numeric, categorical");
   EXPECT_EQ(ViewsOf(900, [&](int row) { return number(row % 3); }), "numeric");
   EXPECT_EQ(ViewsOf(900, [&](int row) { return number(row * 7 % 900); }), "ignored");

@@ -44,7 +44,7 @@ TEST(SummariesTest, AHistogramIsBoundedAccurateAndTheSameInAnyOrder) {
     std::ranges::sort(numbers);
     for (const size_t rank : {200, 10'000, 15'000})
       EXPECT_NEAR(QuantileOf(bins, static_cast<double>(rank) / 20'000), numbers[rank], 0.04);
-    const Moments moments = MomentsOf(bins, -INFINITY, INFINITY);
+    const Moments moments = MomentsOf(bins, -HUGE_VAL, HUGE_VAL);
     EXPECT_NEAR(moments.mean, offset, 0.03);
     EXPECT_NEAR(moments.deviation, 1, 0.03);
   }

@@ -359,7 +359,7 @@ TEST_F(TrainerTest, ALoopOverEpochsAroundBatchesIsWarnedOfOnce) {
 }
 
 TEST_F(TrainerTest, AMeanOrAnAccidentalBroadcastIsRefusedAndLossesForEachTokenAreNot) {
-  const int64_t rows = 4 * Ranks();
+  const int64_t rows = int64_t{4} * Ranks();
   const Tensor scale = model_.Parameter("scale", Tensor::Full({1}, 1));
   const auto error_of = [&](const Dataset& data, const LossFunction& loss) {
     return ErrorOf([&] {
@@ -379,7 +379,7 @@ TEST_F(TrainerTest, AMeanOrAnAccidentalBroadcastIsRefusedAndLossesForEachTokenAr
   const auto three_outputs = [&](const Batch& b) {
     return Concatenate({b.inputs, b.inputs, b.inputs}, 1) * scale;
   };
-  const int64_t more = rows + 3 * Ranks();
+  const int64_t more = rows + int64_t{3} * Ranks();
   EXPECT_EQ(error_of(TensorDataset(Tensor::Zeros({more, 1}), Tensor::Zeros({more})), three_outputs),
             "no error");
   if (Ranks() > 1) return;

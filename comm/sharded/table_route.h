@@ -1,5 +1,5 @@
-#ifndef LOCKSTEP_COMM_SHARDED_ROUTE_H_
-#define LOCKSTEP_COMM_SHARDED_ROUTE_H_
+#ifndef LOCKSTEP_COMM_SHARDED_TABLE_ROUTE_H_
+#define LOCKSTEP_COMM_SHARDED_TABLE_ROUTE_H_
 
 #include <cstdint>
 #include <memory>
@@ -16,7 +16,7 @@ namespace lockstep {
 // The constructor and CollectGradients only queue work on the device, in memory of a size that the
 // host knows, so a graph may capture them. The other methods run at each replay, in this order,
 // with a round of all routes between each two.
-class Route {
+class TableRoute {
  public:
   // What a rank tells a peer before a round: the size of its message.
   struct Header {
@@ -29,7 +29,7 @@ class Route {
     Tensor rows;
   };
 
-  virtual ~Route() = default;
+  virtual ~TableRoute() = default;
 
   // An int64 [ranks + 1] on the device: where each owner's ids start.
   virtual const Tensor& cuts() const = 0;
@@ -50,18 +50,19 @@ class Route {
 
 // The route of the rows exchange, for tables that have the same features and number of rows. It
 // sets their Shard::fetched.
-std::unique_ptr<Route> RouteRows(const std::vector<Tensor>& tables,
-                                 const std::vector<Tensor>& features);
+std::unique_ptr<TableRoute> RouteRows(const std::vector<Tensor>& tables,
+                                      const std::vector<Tensor>& features);
 // The same as RouteRows for the pooled exchange, whose one feature is the CSR matrix `bags`.
-std::unique_ptr<Route> RoutePooled(const std::vector<Tensor>& tables, const Tensor& bags);
+std::unique_ptr<TableRoute> RoutePooled(const std::vector<Tensor>& tables, const Tensor& bags);
 
 // The cuts between messages of the sizes that `headers` give.
-inline Cuts CutsFrom(std::span<const Route::Header> headers, int64_t Route::Header::* size) {
+inline Cuts CutsFrom(std::span<const TableRoute::Header> headers,
+                     int64_t TableRoute::Header::* size) {
   Cuts cuts = {0};
-  for (const Route::Header& header : headers) cuts.push_back(cuts.back() + header.*size);
+  for (const TableRoute::Header& header : headers) cuts.push_back(cuts.back() + header.*size);
   return cuts;
 }
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_COMM_SHARDED_ROUTE_H_
+#endif  // LOCKSTEP_COMM_SHARDED_TABLE_ROUTE_H_

@@ -1,0 +1,107 @@
+#include "runtime/job/recommend.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/linalg/top_products.h"
+#include "ops/shape/shape_ops.h"
+#include "runtime/job/exclusions.h"
+#include "runtime/job/feeding.h"
+#include "runtime/job/pair_featurizer.h"
+
+namespace lockstep {
+namespace {
+
+const PairFeaturizer& PairsOf(const BuiltInModel& model) {
+  const auto* const pairs = dynamic_cast<const PairFeaturizer*>(model.featurizer.get());
+  if (pairs != nullptr) return *pairs;
+  throw BadInput("this needs a model of the kind \"two_tower\", and not \"", model.kind->name,
+                 "\", which scores the rows that `lockstep predict` gives it");
+}
+
+// Gives `visit` the samples of each chunk of a file, and the number of each one's row.
+void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
+                         const std::filesystem::path& file, bool with_items, const Files& exclude,
+                         const std::function<void(const std::shared_ptr<const Dataset>&,
+                                                  const std::vector<int64_t>&)>& visit) {
+  const ExcludedPairs excluded(world, pairs, exclude);
+  RowFormat format = with_items ? pairs.Format(/*with_labels=*/true) : pairs.FormatOfUsers();
+  format.kept_columns = {pairs.table().value().user_columns().front()};
+  int64_t row = 0;
+  StreamPath(world, pairs, file, format, [&](const RowBuilder& chunk) {
+    std::vector<int64_t> rows;
+    Names users;
+    auto gap = chunk.gaps().begin();
+    for (const std::string& name : chunk.kept()) {
+      ++row;
+      if (gap != chunk.gaps().end() && *gap == std::ssize(rows)) {
+        ++gap;
+        continue;
+      }
+      rows.push_back(row);
+      users.push_back(NameOfId(name));
+    }
+    if (rows.empty()) return;
+    const auto parsed = std::make_shared<Rows>(chunk.chunk(/*with_checksum=*/true));
+    visit(excluded.ApplyTo(pairs.Samples(parsed, with_items), std::move(users)), rows);
+  });
+}
+
+}  // namespace
+
+void RecommendForFile(const World& world, const BuiltInModel& model,
+                      const std::filesystem::path& file, const RecommendOptions& options,
+                      const std::function<void(std::span<const Recommendation>)>& visit) {
+  // Bounds the memory of the results, however many items each user gets.
+  constexpr int64_t kResultsAtOnce = 1 << 20;
+  const PairFeaturizer& pairs = PairsOf(model);
+  if (options.top < 1)
+    throw BadInput("the number of items to recommend must be at least 1, not ", options.top);
+  const Retrieval& towers = *model.network.retrieval;
+  const int64_t top = std::min(options.top, std::ssize(pairs.items()));
+  const auto search = [&](const Batch& batch) {
+    const auto [scores, best] =
+        TopProducts(towers.users(batch), towers.item_vectors, top, ExcludedItems(batch));
+    // float32 holds every item's number exactly.
+    return Stack({Cast(best, DType::kFloat32), scores}, 1);
+  };
+  const auto recommend = [&](const std::shared_ptr<const Dataset>& users,
+                             const std::vector<int64_t>& rows) {
+    const int64_t stride = std::max<int64_t>(kResultsAtOnce / top, 1);
+    for (int64_t begin = 0; begin < users->size(); begin += stride) {
+      const Range part{begin, std::min(begin + stride, users->size())};
+      const Tensor found = Predict(world, towers.user_module, *PartOf(users, part), search);
+      std::vector<Recommendation> lines;
+      const float* best = found.data<float>();
+      for (int64_t user = part.begin; user < part.end; ++user, best += 2 * top) {
+        for (int64_t place = 0; place < top && best[place] >= 0; ++place) {
+          lines.push_back({rows[user], place + 1, pairs.items()[static_cast<size_t>(best[place])],
+                           best[top + place]});
+        }
+      }
+      visit(lines);
+    }
+  };
+  ForEachChunkOfUsers(world, pairs, file, /*with_items=*/false, options.exclude, recommend);
+}
+
+Metrics EvaluateExcluding(const World& world, const BuiltInModel& model,
+                          const std::filesystem::path& file, const Files& exclude) {
+  const PairFeaturizer& pairs = PairsOf(model);
+  return model.Evaluate(world, [&](const auto& visit) {
+    ForEachChunkOfUsers(world, pairs, file, /*with_items=*/true, exclude,
+                        [&](const auto& samples, const auto& /*rows*/) { visit(*samples); });
+  });
+}
+
+void EmbedFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+               const std::function<void(std::span<const int64_t>, const Tensor&)>& visit) {
+  const PairFeaturizer& pairs = PairsOf(model);
+  const Retrieval& towers = *model.network.retrieval;
+  ForEachChunkOfUsers(world, pairs, file, /*with_items=*/false, /*exclude=*/{},
+                      [&](const auto& users, const auto& rows) {
+                        visit(rows, Predict(world, towers.user_module, *users, towers.users));
+                      });
+}
+
+}  // namespace lockstep
