@@ -138,12 +138,13 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                 const std::filesystem::path& file, const Files& exclude) {
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
-    const Metrics metrics = exclude.empty() ? EvaluateFile(world, model, file)
-                                            : EvaluateExcluding(world, model, file, exclude);
-    if (exclude.empty() && model.network.retrieval != nullptr) {
+    const bool has_pairs = model.network.retrieval != nullptr || !exclude.empty();
+    const Metrics metrics = has_pairs ? EvaluateExcluding(world, model, file, exclude)
+                                      : EvaluateFile(world, model, file);
+    if (has_pairs && exclude.empty()) {
       world.Log(
-          "note: the items that users had in training were ranked too. To leave them out, as "
-          "validation does, name the training file with --exclude");
+          "note: the items that users had in training were ranked too. If users seldom choose an "
+          "item again, name the training file with --exclude");
     }
     world.Print(metrics.ToJson());
   });

@@ -92,9 +92,10 @@ void AddColumns(const TabularSample& sample, const TableSummary& summary,
     const ColumnSummary& cells = summary.columns[i];
     const int64_t missing = cells.CountOf(CellType::kEmpty) + cells.CountOf(CellType::kMissing);
     const bool is_read = missing + cells.filled() > 0;
-    lines.push_back(absl::StrFormat(kRow, Quoted(sample.names[i]), kind_of(i),
-                                    is_read ? absl::StrCat(missing) : "",
-                                    is_read ? DescribeDistinct(cells) : "", Quoted(example)));
+    lines.push_back(absl::StrFormat(
+        kRow, Quoted(sample.names[i]), kind_of(i), is_read ? absl::StrCat(missing) : "",
+        is_read && !kind_of(i).ends_with("indices") ? DescribeDistinct(cells) : "",
+        Quoted(example)));
   }
   if (sample.columns.size() > kMostListed) lines.emplace_back("  ...");
 }

@@ -24,14 +24,23 @@ bool NamesSide(std::string_view name, size_t side) {
                         "business", "artist", "document"});
 }
 
-// The free column that most likely identifies one side: by its name, or else the first.
+// The free column that most likely identifies one side: by its name, or else the first whose values
+// recur.
 size_t GuessIdColumn(const TabularSample& sample, const std::vector<bool>& is_taken, size_t side) {
   std::optional<size_t> best;
   const auto merit = [&](size_t i) {
     const std::string& name = sample.names[i];
-    const bool is_id = NamesAnId(name) || HasWord(name, {"id", "asin", "sku", "isbn"});
-    if (!NamesSide(name, side)) return std::pair(NamesSide(name, 1 - side) ? -1 : 0, int64_t{0});
-    return std::pair(is_id ? 2 : 1, sample.columns[i].Distinct());
+    const bool is_id =
+        NamesAnId(name) || name.ends_with("ID") || HasWord(name, {"id", "asin", "sku", "isbn"});
+    const ColumnSample& cells = sample.columns[i];
+    if (NamesSide(name, side)) return std::pair(is_id ? 4 : 3, cells.Distinct());
+    // An id that never recurs has nothing to teach.
+    const bool recurs = 10 * cells.Distinct() < 9 * cells.size() && !cells.HasFractions();
+    return std::pair(NamesSide(name, 1 - side)        ? -1
+                     : !recurs                        ? 0
+                     : is_id && cells.Distinct() > 10 ? 2
+                                                      : 1,
+                     int64_t{0});
   };
   for (size_t i = 0; i < is_taken.size(); ++i) {
     if (!is_taken[i] && (!best.has_value() || merit(i) > merit(*best))) best = i;
@@ -92,7 +101,7 @@ std::string GuessTowers(const TabularSample& sample, Settings& settings) {
              Determines(sample.columns[towers[side].front()], sample.columns[i]);
     };
     if (describes(0) || describes(1)) {
-      towers[describes(1) ? 1 : 0].push_back(i);
+      towers[describes(0) ? 0 : 1].push_back(i);
     } else {
       ignored.push_back(sample.names[i]);
     }

@@ -53,7 +53,7 @@ RowSummary StreamRows(const DataFiles& files, const RowFormat& format,
       if (progress) progress(bytes);
     });
   }
-  if (count + rows.size() == 0) throw NoRows(files, rows.summary());
+  if (count + rows.size() == 0 && !format.may_be_empty) throw NoRows(files, rows.summary());
   visit(rows);
   return rows.summary();
 }

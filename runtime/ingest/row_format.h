@@ -20,6 +20,8 @@ struct RowFormat {
   FeatureEncoder encoder;
   // Whether bad rows are counted and left out. Otherwise the first one is an error.
   bool skips_bad_rows = false;
+  // Whether streaming files that have no rows is no error.
+  bool may_be_empty = false;
   // For the warning about entries that the source skips, such as "with an index of 7 or more".
   std::string skipped_entries;
   // If set, it gives more lines for the log on the rows that were read.

@@ -102,7 +102,8 @@ class PieceJoiner {
   }
 
   RowSummary Finish() {
-    if (count_ + rows_.size() == 0) throw NoRows(source_.files(), rows_.summary());
+    if (count_ + rows_.size() == 0 && !format_.may_be_empty)
+      throw NoRows(source_.files(), rows_.summary());
     Visit();
     return rows_.summary();
   }

@@ -113,8 +113,6 @@ void CsrFeaturizer::Resume(Settings& stored) {
 void CsrFeaturizer::ReadChoices(Settings& settings) {
   choices_ = ReadColumnChoices(settings);
   choices_.most_classes = targets_.most_classes;
-  if (choices_.valid_by.has_value() && settings.Number("data.valid_fraction", 1).value_or(0) == 0)
-    throw settings.Problem("data.valid_by", "needs data.valid_fraction, the share to hold out");
 
   if (const std::optional<size_t> format = settings.Choice(
           "data.format", {"libsvm", "csv", "tsv", "parquet", "libffm", "synthetic"})) {
@@ -122,10 +120,6 @@ void CsrFeaturizer::ReadChoices(Settings& settings) {
     data_.tables.format = *format == 2 ? TabularFormat::kTsv : TabularFormat::kCsv;
     data_.tables.is_parquet = *format == 3;
     if (*format == 5) UseSyntheticData(settings);
-  }
-  if (!choices_.table_rows.empty() && choices_.indices.empty() && synthetic_data_ == nullptr) {
-    throw settings.Problem("model.table_rows",
-                           "is for the columns in data.indices, and that lists none");
   }
   for (const char* key : kTabularKeys) {
     if (settings.Has(key) && reads_tabular_ == false)

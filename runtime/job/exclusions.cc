@@ -32,9 +32,7 @@ class WithExcludedItems final : public Dataset {
     std::vector<int64_t> offsets = {0};
     std::vector<int32_t> columns;
     for (const std::span<const int32_t> items : find_(NumbersOf(rows), batch)) {
-      const int32_t own =
-          batch.labels.defined() ? batch.labels.data<int32_t>()[offsets.size() - 1] : -1;
-      std::ranges::remove_copy(items, std::back_inserter(columns), own);
+      columns.insert(columns.end(), items.begin(), items.end());
       offsets.push_back(std::ssize(columns));
     }
     const Tensor values = Tensor::Zeros({std::ssize(columns)});
@@ -141,6 +139,19 @@ std::shared_ptr<const Dataset> ExcludingTrainingItems(const World& world,
   for (int64_t i = 0; i < all.elements(); i += 2) (*by_user)[pair[i]].push_back(pair[i + 1]);
   SortEachList(*by_user);
 
+  int64_t repeats = 0;
+  ForEachBatchIn(*valid, {0, valid->size()}, [&](const Batch& batch) {
+    for (const int32_t* item = batch.labels.data<int32_t>(); const int32_t user : users.Of(batch))
+      repeats += std::ranges::binary_search(ItemsOfUser(*by_user, user), *item++) ? 1 : 0;
+  });
+  if (10 * repeats > valid->size()) {
+    world.Log(
+        absl::StrCat("note: ", 100 * repeats / valid->size(),
+                     "% of the validation's pairs are in the training rows too, so it ranks the "
+                     "items that users have had as well. Use `recommend` without --exclude"));
+    return valid;
+  }
+
   return std::make_shared<WithExcludedItems>(
       std::move(valid), std::ssize(pairs.items()),
       [users, by_user](std::span<const int64_t> /*rows*/, const Batch& batch) {
@@ -151,26 +162,22 @@ std::shared_ptr<const Dataset> ExcludingTrainingItems(const World& world,
 }
 
 ExcludedPairs::ExcludedPairs(const World& world, const PairFeaturizer& pairs, const Files& paths)
-    : items_(std::ssize(pairs.items())) {
+    : items_(std::ssize(pairs.items())), users_(paths.empty() ? Names() : pairs.ListUsers()) {
   if (paths.empty()) return;
-  absl::flat_hash_map<std::string_view, int32_t> numbers;
-  for (const std::string& item : pairs.items()) numbers.emplace(item, numbers.size());
+  const IdFinder items(pairs.items());
   for (const std::filesystem::path& path : paths) {
     int64_t rows = 0;
     int64_t known = 0;
     StreamPath(world, pairs, path, pairs.FormatOfNames(), [&](const RowBuilder& chunk) {
       const Names& cells = chunk.kept();
       for (size_t i = 0; i < cells.size(); i += 2, ++rows) {
-        const auto item = numbers.find(NameOfId(cells[i + 1]));
-        if (item == numbers.end()) continue;
+        const std::optional<int32_t> item = items.Find(cells[i + 1]);
+        if (!item.has_value()) continue;
         ++known;
-        by_user_[NameOfId(cells[i])].push_back(item->second);
+        by_user_[users_.KeyOf(cells[i])].push_back(*item);
       }
     });
-    if (2 * known < rows) {
-      world.Log(absl::StrCat("warning: ", path.string(), ": the model knows the items of only ",
-                             known, " of the ", rows, " rows"));
-    }
+    WarnOfUnknownItems(world, path, known, rows);
   }
   // Users with no id are not one user.
   by_user_.erase("");
@@ -178,14 +185,26 @@ ExcludedPairs::ExcludedPairs(const World& world, const PairFeaturizer& pairs, co
 }
 
 std::shared_ptr<const Dataset> ExcludedPairs::ApplyTo(std::shared_ptr<const Dataset> data,
-                                                      Names users) const {
+                                                      const Names& users) {
+  ItemLists of_rows(users.size());
+  for (size_t i = 0; !by_user_.empty() && i < users.size(); ++i) {
+    of_rows[i] = ItemsOfUser(by_user_, users_.KeyOf(users[i]));
+    has_met_user_ = has_met_user_ || !of_rows[i].empty();
+  }
   return std::make_shared<WithExcludedItems>(
       std::move(data), items_,
-      [this, users = std::move(users)](std::span<const int64_t> rows, const Batch& /*batch*/) {
+      [of_rows = std::move(of_rows)](std::span<const int64_t> rows, const Batch& /*batch*/) {
         ItemLists lists;
-        for (const int64_t row : rows) lists.push_back(ItemsOfUser(by_user_, users[row]));
+        for (const int64_t row : rows) lists.push_back(of_rows[row]);
         return lists;
       });
+}
+
+void WarnOfUnknownItems(const World& world, const std::filesystem::path& path, int64_t known,
+                        int64_t rows) {
+  if (2 * known >= rows) return;
+  world.Log(absl::StrCat("warning: ", path.string(), ": the model knows the items of only ", known,
+                         " of the ", rows, " rows"));
 }
 
 }  // namespace lockstep

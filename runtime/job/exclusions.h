@@ -7,17 +7,19 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "runtime/job/id_finder.h"
 #include "runtime/job/pair_featurizer.h"
 #include "runtime/world/world.h"
 
 namespace lockstep {
 
 // The CSR matrix [samples, items] of the items that a batch's users are not to be given, or an
-// undefined tensor. It never has a sample's own item.
+// undefined tensor.
 Tensor ExcludedItems(const Batch& batch);
 
-// `valid`, with ExcludedItems that hold each user's items in `train`. All ranks call it. A model
-// ranks those first, so among them the held-out items would seem to do worse as it learns.
+// `valid`, with ExcludedItems that hold each user's items in `train`. A model ranks those first, so
+// among them the held-out items would seem to do worse as it learns. If users often choose an item
+// again, it returns `valid` as it is, with a note. All ranks call it.
 std::shared_ptr<const Dataset> ExcludingTrainingItems(const World& world,
                                                       const PairFeaturizer& pairs,
                                                       const Dataset& train,
@@ -30,12 +32,21 @@ class ExcludedPairs {
   ExcludedPairs(const World& world, const PairFeaturizer& pairs, const Files& paths);
 
   // `data`, with ExcludedItems for these users, one for each sample. This object must outlive it.
-  std::shared_ptr<const Dataset> ApplyTo(std::shared_ptr<const Dataset> data, Names users) const;
+  std::shared_ptr<const Dataset> ApplyTo(std::shared_ptr<const Dataset> data, const Names& users);
+
+  // Whether there are pairs, and ApplyTo has met none of their users.
+  bool is_unused() const { return !by_user_.empty() && !has_met_user_; }
 
  private:
   int64_t items_;
+  IdFinder users_;
+  bool has_met_user_ = false;
   absl::flat_hash_map<std::string, std::vector<int32_t>> by_user_;
 };
+
+// Warns if the model knows the items of fewer than half of a file's rows.
+void WarnOfUnknownItems(const World& world, const std::filesystem::path& path, int64_t known,
+                        int64_t rows);
 
 }  // namespace lockstep
 

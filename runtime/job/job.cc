@@ -217,6 +217,11 @@ Job JobOf(Settings& settings, const std::filesystem::path& path, bool fresh) {
   if (job.valid_fraction > 0 && !job.valid_files.empty()) {
     throw settings.Problem("data.valid_fraction", "and data.valid are both set; keep one");
   }
+  if (settings.Has("data.valid_by") && job.valid_fraction == 0)
+    throw settings.Problem("data.valid_by", "needs data.valid_fraction, the share to hold out");
+  if (settings.Has("model.table_rows") && !settings.Has("data.indices") && !job.train_files.empty())
+    throw settings.Problem("model.table_rows",
+                           "is for the columns in data.indices, which is not set");
   RequireValidationIfRanked(settings, job);
   return job;
 }

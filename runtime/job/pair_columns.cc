@@ -58,9 +58,8 @@ PairColumns AssignTowers(const TabularSample& sample, const ColumnChoices& choic
         " in model.user_columns, model.item_columns or data.ignore");
   }
   // An id that is a number is no quantity.
-  if (const size_t i = pairs.user.front();
-      !kinds[i].has_value() && !MayHoldLists(sample.columns[i]))
-    kinds[i] = ColumnKind::kCategorical;
+  if (const size_t i = pairs.user.front(); !kinds[i].has_value())
+    kinds[i] = MayHoldLists(sample.columns[i]) ? ColumnKind::kList : ColumnKind::kCategorical;
   if (const size_t i = pairs.item.front(); !kinds[i].has_value())
     kinds[i] = ColumnKind::kCategorical;
   return pairs;

@@ -6,6 +6,7 @@
 
 #include "nlohmann/json.hpp"
 #include "runtime/job/column_tables.h"
+#include "runtime/job/id_finder.h"
 #include "runtime/job/model_store.h"
 
 namespace lockstep {
@@ -14,7 +15,15 @@ namespace {
 constexpr int64_t kMostHashedOfPairs = 1 << 22;
 
 LabelRule RuleForItems(const Names& known) {
-  return {.kind = LabelKind::kItem, .known = known, .name_of_item = NameOfId};
+  const auto name_of = [known, finder = IdFinder(known)](std::string_view cell) {
+    const std::optional<int32_t> position = finder.Find(cell);
+    return position.has_value() ? known[*position] : NameOfId(cell);
+  };
+  // Each reader copies the rule, so the copies share the finder.
+  return {.kind = LabelKind::kItem,
+          .known = known,
+          .name_of_item = [shared = std::make_shared<decltype(name_of)>(name_of)](
+                              std::string_view cell) { return (*shared)(cell); }};
 }
 
 // Encodes nothing, so that a file needs only the columns that are kept.
@@ -28,11 +37,6 @@ class NoFeatures final : public ColumnEncoder {
 };
 
 }  // namespace
-
-std::string NameOfId(std::string_view text) {
-  std::string buffer;
-  return std::string(PlainSpelling(Trimmed(text), buffer));
-}
 
 PairFeaturizer::PairFeaturizer(Settings& settings, bool trained)
     : Featurizer(settings, /*reads_tabular=*/true) {
@@ -68,8 +72,14 @@ void PairFeaturizer::Restore(Settings& saved) {
     throw saved.Problem("model.kind", "is not a two_tower with its columns");
   const TableEncoding& table = table_.emplace(saved, /*features=*/0);
   items_ = saved.Texts("model.items").value_or(Names());
-  if (items_.empty() || table.user_columns().empty() || table.item_columns().empty() ||
-      !schema()->has_column_tables)
+  const auto starts_with_feature = [&](const Names& tower) {
+    return !tower.empty() &&
+           std::ranges::any_of(schema()->columns, [&](const ColumnSchema& column) {
+             return column.name == tower.front() && column.is_feature();
+           });
+  };
+  if (items_.empty() || !starts_with_feature(table.user_columns()) ||
+      !starts_with_feature(table.item_columns()) || !schema()->has_column_tables)
     throw saved.Problem("model.items", "or the towers' columns are damaged");
 }
 
@@ -112,11 +122,24 @@ RowFormat PairFeaturizer::FormatOfUsers() const {
 
 RowFormat PairFeaturizer::FormatOfNames() const {
   RowFormat format = FormatOfUsers();
+  format.may_be_empty = true;
   format.kept_columns = {table_.value().user_columns().front(),
                          table_.value().item_columns().front()};
   format.encoder = FeatureEncoder::ForColumns(
       std::make_shared<NoFeatures>(format.kept_columns[0], format.kept_columns[1]), {});
   return format;
+}
+
+Names PairFeaturizer::ListUsers() const {
+  const std::vector<ColumnSchema>& columns = schema()->columns;
+  const auto first =
+      std::ranges::find(columns, table_.value().user_columns().front(), &ColumnSchema::name);
+  Names users = first->categories.values;
+  for (const auto& [column, categories] : schema()->additions) {
+    if (&columns[column] == &*first)
+      users.insert(users.end(), categories.values.begin(), categories.values.end());
+  }
+  return users;
 }
 
 DataSplit PairFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,

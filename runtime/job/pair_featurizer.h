@@ -11,9 +11,6 @@
 
 namespace lockstep {
 
-// The name of the user or the item that a cell's text stands for.
-std::string NameOfId(std::string_view text);
-
 // Reads a table of pairs of a user and an item. A batch has the features that InputsOfSide names,
 // and its labels are the items' numbers. An item that the model does not know has the number after
 // all.
@@ -49,6 +46,8 @@ class PairFeaturizer final : public Featurizer {
   const std::optional<TableEncoding>& table() const { return table_; }
   // The items that the model can recommend. Those of the model that training began from come first.
   const Names& items() const { return items_; }
+  // The values that the first of the user's columns lists.
+  Names ListUsers() const;
   const SeenItems& seen() const { return seen_; }
 
  private:

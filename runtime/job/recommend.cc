@@ -5,6 +5,8 @@
 
 #include "ops/linalg/top_products.h"
 #include "ops/shape/shape_ops.h"
+#include "runtime/ingest/schema/fit_schema.h"
+#include "runtime/ingest/utf8.h"
 #include "runtime/job/exclusions.h"
 #include "runtime/job/feeding.h"
 #include "runtime/job/pair_featurizer.h"
@@ -19,18 +21,37 @@ const PairFeaturizer& PairsOf(const BuiltInModel& model) {
                  "\", which scores the rows that `lockstep predict` gives it");
 }
 
+// A header would pass for a user whom the model has never seen, and shift the number of every row.
+void RequireNoHeader(const PairFeaturizer& pairs, const std::filesystem::path& file,
+                     const std::string& first_user) {
+  const std::string name = FoldCase(NameOfId(first_user));
+  const bool names_column = name.empty() || name == "user" || name == "userid" ||
+                            NamesAnId(first_user) ||
+                            name == FoldCase(pairs.table().value().user_columns().front());
+  const bool has_digit = name.find_first_of("0123456789") != std::string::npos;
+  if (pairs.data_options().tables.header != false || !names_column || has_digit ||
+      IdFinder(pairs.ListUsers()).Find(first_user).has_value())
+    return;
+  throw BadInput(
+      file.string(), ": the first user, ", Quoted(first_user),
+      ", looks like a header, and data.header is false for all files. Remove that line, or "
+      "give every file the same header");
+}
+
 // Gives `visit` the samples of each chunk of a file, and the number of each one's row.
 void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
                          const std::filesystem::path& file, bool with_items, const Files& exclude,
                          const std::function<void(const std::shared_ptr<const Dataset>&,
                                                   const std::vector<int64_t>&)>& visit) {
-  const ExcludedPairs excluded(world, pairs, exclude);
+  ExcludedPairs excluded(world, pairs, exclude);
   RowFormat format = with_items ? pairs.Format(/*with_labels=*/true) : pairs.FormatOfUsers();
   format.kept_columns = {pairs.table().value().user_columns().front()};
   int64_t row = 0;
+  int64_t known = 0;
   StreamPath(world, pairs, file, format, [&](const RowBuilder& chunk) {
     std::vector<int64_t> rows;
     Names users;
+    if (row == 0 && !chunk.kept().empty()) RequireNoHeader(pairs, file, chunk.kept().front());
     auto gap = chunk.gaps().begin();
     for (const std::string& name : chunk.kept()) {
       ++row;
@@ -39,12 +60,19 @@ void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
         continue;
       }
       rows.push_back(row);
-      users.push_back(NameOfId(name));
+      users.push_back(name);
     }
     if (rows.empty()) return;
     const auto parsed = std::make_shared<Rows>(chunk.chunk(/*with_checksum=*/true));
-    visit(excluded.ApplyTo(pairs.Samples(parsed, with_items), std::move(users)), rows);
+    for (int64_t i = 0; with_items && i < parsed->size(); ++i)
+      known += (*parsed)[i].label < std::ssize(pairs.items()) ? 1 : 0;
+    visit(excluded.ApplyTo(pairs.Samples(parsed, with_items), users), rows);
   });
+  if (with_items) WarnOfUnknownItems(world, file, known, row);
+  if (excluded.is_unused()) {
+    world.Log(absl::StrCat("warning: nothing was excluded, since no user of ", file.string(),
+                           " has a pair in the files to exclude"));
+  }
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include "runtime/job/table_encoding.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "nlohmann/json.hpp"
+#include "runtime/ingest/utf8.h"
 #include "runtime/job/pair_columns.h"
 #include "runtime/job/saved_schema.h"
 
@@ -58,6 +60,24 @@ std::vector<int64_t> ChosenIndexRows(const TabularSample& sample, const ColumnCh
   for (size_t i = 0; !sizes.empty() && i < columns.size(); ++i)
     rows[columns[i]] = sizes[std::min(i, sizes.size() - 1)];
   return rows;
+}
+
+void GrowIndexTables(const Survey& survey, const DataOptions& options, const ColumnChoices& choices,
+                     const TableSummary& summary, Schema& schema) {
+  std::map<std::string, int64_t> chosen;
+  if (!choices.table_rows.empty()) {
+    const TabularSample sample = SampleTabularFiles(survey.files, options.tables, choices.label);
+    const std::vector<int64_t> rows =
+        ChosenIndexRows(sample, choices, ChooseKinds(sample, choices));
+    for (size_t i = 0; i < rows.size(); ++i) chosen[FoldCase(sample.names[i])] = rows[i];
+  }
+  for (size_t i = 0; i < schema.columns.size(); ++i) {
+    ColumnSchema& column = schema.columns[i];
+    if (column.kind != ColumnKind::kIndices) continue;
+    const int64_t rows = chosen[FoldCase(column.name)];
+    column.index_rows = std::max(column.index_rows,
+                                 rows > 0 ? rows : IndexRowsFor(column.name, summary.columns[i]));
+  }
 }
 
 // Gives the column `name` a `kind` that is no feature, which the column that had it loses.
@@ -266,12 +286,7 @@ void TableEncoding::Extend(const Survey& survey, const DataOptions& options,
   const TableSummary summary = SummarizeTrainingRows(survey, options, request);
   AddNewCategories(summary, most_hashed, schema);
   // Without a table of its own, a column that grew would move the rows of those after it.
-  for (size_t i = 0; schema.has_column_tables && i < schema.columns.size(); ++i) {
-    ColumnSchema& column = schema.columns[i];
-    if (column.kind == ColumnKind::kIndices && choices.table_rows.empty())
-      column.index_rows =
-          std::max(column.index_rows, IndexRowsFor(column.name, summary.columns[i]));
-  }
+  if (schema.has_column_tables) GrowIndexTables(survey, options, choices, summary, schema);
   Adopt(std::move(schema));
 }
 

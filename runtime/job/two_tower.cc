@@ -82,6 +82,11 @@ BuiltInModel MakeTwoTower(Settings& settings, bool trained) {
       UpdateItemVectors(world, *towers, pairs->seen().rows);
     };
     if (!data.valid) return;
+    if (!options.init_from.empty()) {
+      world.Log(
+          "note: validation leaves out only the items that users have in data.train. Unless that "
+          "lists the earlier files too, it underrates a model that remembers them");
+    }
     data.valid = ExcludingTrainingItems(world, *pairs, *data.train, data.valid);
     options.constant = RankByPopularity(world, pairs->seen().counts, *data.valid);
   };

@@ -114,9 +114,10 @@ TEST_F(RecommenderTest, DlrmPredictsAsTorchRecAndTrainsAsFbgemm) {
     Succeed(TrainWith(ranks, {"data.train=" + fixture + "/rows", "train.init_from=" + fixture,
                               "train.shuffle=false", "train.batch_size=8", "train.epochs=10",
                               "train.tables=sharded"}));
-    const auto trained = LoadTensors(folder_.path() / "run/model/model.safetensors");
-    ASSERT_EQ(trained.size(), Golden("recommenders").size());
-    for (const auto& [name, expected] : Golden("recommenders"))
+    const auto trained = TensorsByName(folder_.path() / "run/model/model.safetensors");
+    const auto golden = Golden("recommenders");
+    ASSERT_EQ(trained.size(), golden.size());
+    for (const auto& [name, expected] : golden)
       EXPECT_LT(LargestDifference(trained.at(name), expected), 1e-5) << name;
   }
 }
@@ -134,7 +135,7 @@ TEST_F(RecommenderTest, AStoredTwoTowerRecommendsWhatPyTorchDoes) {
 
 TEST_F(RecommenderTest, RecommendRanksAllItemsForOldAndNewUsersAndLeavesOutPairs) {
   UseTowers();
-  Succeed(TrainWith(2));
+  Succeed(TrainWith(2, {"train.epochs=30", "model.temperature=0.4"}));
   folder_.Write("users.csv", "city,user\nc1,4\nc2,stranger\n");
   const std::vector<Line> all = Recommend({"run", "users.csv", "--top", "100"});
   ASSERT_EQ(all.size(), 2 * 36);
@@ -157,40 +158,59 @@ TEST_F(RecommenderTest, RecommendRanksAllItemsForOldAndNewUsersAndLeavesOutPairs
   std::vector<float> user;
   for (int i = 0; i < 8; ++i) user.push_back(std::stof(cells.at(10 + i)));
   const Tensor scores =
-      MatMul(LoadTensors(folder_.path() / "run/model/model.safetensors").at("item_vectors"),
+      MatMul(TensorsByName(folder_.path() / "run/model/model.safetensors").at("item_vectors"),
              Tensor::FromVector(user));
   const auto items = nlohmann::json::parse(folder_.Read("run/model/model.json")).at("items");
   EXPECT_EQ(items.at(static_cast<size_t>(ArgMax(scores, 0).item())), all[0].item);
   EXPECT_NEAR(Max(scores, 0).item(), all[0].score, 1e-5);
 }
 
-TEST_F(RecommenderTest, ValidationRanksEachRowsItemAmongThoseThatItsUserHadNot) {
+TEST_F(RecommenderTest, ValidationLeavesOutTrainingItemsUnlessUsersChooseThemAgain) {
   UseTowers();
-  const Words items = {"i0", "i13", "i20", "i5", "new"};
-  std::string valid = "user,city,item\n";
-  for (size_t user = 0; user < items.size(); ++user)
-    absl::StrAppend(&valid, user, ",c", user % 3, ",", items[user], "\n");
-  folder_.Write("valid.csv", valid);
-  Succeed(TrainWith(3, {"data.valid=valid.csv", "train.keep=last"}));
-
-  std::string others;
-  for (const std::string_view line :
-       absl::StrSplit(folder_.Read("pairs.csv"), '\n', absl::SkipEmpty())) {
-    const Words cells = absl::StrSplit(line, ',');
-    const bool is_held_out =
-        cells[0] != "user" &&
-        absl::StrContains(valid, absl::StrCat("\n", cells[0], ",", cells[1], ",", cells[2], "\n"));
-    if (!is_held_out) absl::StrAppend(&others, line, "\n");
+  const std::string pairs = folder_.Read("pairs.csv");
+  for (const bool repeats : {false, true}) {
+    // Each user's first item of their own group that they have, or have not, chosen before.
+    Words items;
+    std::string valid = "user,city,item\n";
+    for (int user = 0; user < 5; ++user) {
+      const auto row = [&](int item) { return absl::StrCat(user, ",c", user % 3, ",i", item); };
+      int item = user % 3 * 12;
+      while (absl::StrContains(pairs, "\n" + row(item) + ",") != repeats) ++item;
+      items.push_back(absl::StrCat("i", item));
+      absl::StrAppend(&valid, row(item), "\n");
+    }
+    folder_.Write("valid.csv", valid + "5,c2,new\n");
+    items.emplace_back("new");
+    const Finished run = Lockstep(TrainWith(3, {"data.valid=valid.csv", "train.keep=last"}));
+    EXPECT_EQ(absl::StrContains(run.err, "83% of the validation's pairs"), repeats) << run.err;
+    const Words files =
+        Words{"run", "valid.csv"} + (repeats ? Words() : Words{"--exclude", "pairs.csv"});
+    double ndcg = 0;
+    for (const Line& line : Recommend(files))
+      ndcg += line.item == items[line.row - 1] ? 1 / std::log2(line.rank + 1) / 6 : 0;
+    EXPECT_GT(ndcg, 0.1);
+    EXPECT_NEAR(Records("epoch").back()["valid"]["ndcg"], ndcg, 1e-6);
+    EXPECT_NEAR(nlohmann::json::parse(Succeed(Words{"eval"} + files))["ndcg"], ndcg, 1e-6);
   }
-  folder_.Write("others.csv", others);
-  double ndcg = 0;
-  for (const Line& line : Recommend({"run", "valid.csv", "--exclude", "others.csv"}))
-    ndcg += line.item == items[line.row - 1] ? 0.2 / std::log2(line.rank + 1) : 0;
-  EXPECT_GT(ndcg, 0.1);
-  EXPECT_NEAR(Records("epoch").back()["valid"]["ndcg"], ndcg, 1e-6);
-  EXPECT_NEAR(nlohmann::json::parse(
-                  Succeed({"eval", "run", "valid.csv", "--exclude", "pairs.csv"}))["ndcg"],
-              ndcg, 1e-6);
+}
+
+TEST_F(RecommenderTest, IdsMatchInAnyCaseAndFilesThatMatchNothingAreNamed) {
+  const std::string model = std::filesystem::absolute("tests/fixtures/two_tower_v2");
+  UseTowers();
+  Succeed(TrainWith(1, {"train.epochs=1"}));
+  folder_.Write("users.csv", "user,city\nAnn,c0\n");
+  const std::vector<Line> best = Recommend({"run", "users.csv"});
+  folder_.Write("seen.csv", "user,item\nANN,I" + best[0].item.substr(1) + "\n");
+  folder_.Write("none.csv", "user,item\n");
+  EXPECT_EQ(
+      Recommend({"run", "users.csv", "--exclude", "seen.csv", "--exclude", "none.csv"})[0].item,
+      best[1].item);
+  EXPECT_THAT(Lockstep({"recommend", "run", "users.csv", "--exclude", "pairs.csv"}).err,
+              HasSubstr("nothing was excluded"));
+  EXPECT_THAT(Lockstep({"eval", model, "pairs.csv"}).err,
+              HasSubstr("knows the items of only 0 of the 203 rows"));
+  ExpectRefusal(Lockstep({"recommend", model, model + "/rows", "--set=data.header=false"}),
+                "looks like a header");
 }
 
 TEST_F(RecommenderTest, ADailyUpdateKeepsTheOldItemsAndGrowsEachTable) {
@@ -205,8 +225,8 @@ TEST_F(RecommenderTest, ADailyUpdateKeepsTheOldItemsAndGrowsEachTable) {
     const std::string table =
         has_towers ? "item.tables.item.weight"
                    : "sparse_arch.embedding_bag_collection.embedding_bags.item.weight";
-    const Tensor before = LoadTensors(folder_.path() / "first/model/model.safetensors").at(table);
-    const Tensor after = LoadTensors(folder_.path() / "run/model/model.safetensors").at(table);
+    const Tensor before = TensorsByName(folder_.path() / "first/model/model.safetensors").at(table);
+    const Tensor after = TensorsByName(folder_.path() / "run/model/model.safetensors").at(table);
     EXPECT_EQ(after.size(0), before.size(0) + 1);
     EXPECT_TRUE(SameBits(Slice(after, 0, 0, 9), Slice(before, 0, 0, 9)));
   }
@@ -246,7 +266,7 @@ TEST_F(RecommenderTest, DlrmTakesTablesWithNoIdsOrNoNumbers) {
   for (const char* ignored : {"['user', 'city', 'item', 'tags']", "['price', 'user']"}) {
     UseJob(absl::StrCat("train = 'pairs.csv', ignore = ", ignored), "kind = 'dlrm'");
     Succeed(TrainWith(2, {"train.tables=sharded"}));
-    EXPECT_LT(Records("epoch").back()["loss"], Records("epoch").front()["loss"]);
+    EXPECT_LT(Records("epoch").back().at("train_loss"), Records("epoch").front().at("train_loss"));
     EXPECT_THAT(Succeed({"eval", "run", "pairs.csv"}), HasSubstr("auc"));
   }
 }
@@ -260,8 +280,8 @@ TEST_F(RecommenderTest, SyntheticClicksAreSeededAndCanBeLearnt) {
         absl::StrCat(kind, ", table_rows = [7, 40]"), "learning_rate = 0.1");
     Succeed(TrainWith(1, {"train.batch_size=100"}));
     EXPECT_GT(Records("epoch").back()["valid"]["auc"], 0.75);
-    ExpectRefusal(Lockstep(ResumeWith(1, {"train.batch_size=100", "data.seed=2"})),
-                  "cannot resume");
+    EXPECT_THAT(Lockstep(ResumeWith(1, {"train.batch_size=100", "data.seed=2"})).err,
+                HasSubstr("cannot resume"));
     folder_.Write("one.csv", "dense_0,dense_1,sparse_0,sparse_1\n0.5,,6,39|0\n");
     Succeed({"predict", "run", "one.csv"});
   }

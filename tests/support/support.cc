@@ -80,13 +80,16 @@ void ForEachCpuSetting(const std::function<void()>& check) {
   }
 }
 
+std::map<std::string, Tensor> TensorsByName(const std::filesystem::path& file) {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [name, tensor] : LoadTensors(file)) tensors[name] = tensor;
+  return tensors;
+}
+
 const std::map<std::string, Tensor>& Golden(const std::string& name) {
   static std::map<std::string, std::map<std::string, Tensor>> files;
   std::map<std::string, Tensor>& tensors = files[name];
-  if (tensors.empty()) {
-    for (const auto& [key, tensor] : LoadTensors("tests/golden/" + name + ".safetensors"))
-      tensors[key] = tensor;
-  }
+  if (tensors.empty()) tensors = TensorsByName("tests/golden/" + name + ".safetensors");
   return tensors;
 }
 

@@ -45,6 +45,7 @@ std::string ErrorOf(const std::function<void()>& action);
 // just once, for a GPU.
 void ForEachCpuSetting(const std::function<void()>& check);
 
+std::map<std::string, Tensor> TensorsByName(const std::filesystem::path& file);
 // tests/golden/<name>.safetensors.
 const std::map<std::string, Tensor>& Golden(const std::string& name);
 

@@ -61,7 +61,7 @@ TEST(EmbeddingBagsTest, ShardedAndReplicatedTablesTrainAndResumeAsOnOneRank) {
   TrainBags(TestWorld(), resumed, 52, folder.path());
   EXPECT_LT(LargestDifference(WholeWeights(resumed.module), WholeWeights(alone.module)), 1e-9);
   if (Rank() > 0) return;
-  const auto saved = LoadTensors(folder.path() / "model/model.safetensors");
+  const auto saved = TensorsByName(folder.path() / "model/model.safetensors");
   EXPECT_FALSE(saved.contains("bags.weight"));
   for (const auto& [name, tensor] : alone.module.state())
     EXPECT_LT(LargestDifference(saved.at(name), tensor), 1e-9) << name;

@@ -121,12 +121,12 @@ TEST_F(BestEpochTest, OtherValidationDataScoresTheBestAgain) {
 }
 
 TEST_F(BestEpochTest, AMetricOfTheProgramsOwnNeedsItsDirection) {
-  const Script script = {{{"recall", 0.1}}, {{"recall", 0.3}}, {{"recall", 0.2}}};
-  EXPECT_THAT(ErrorOf([&] { Run(script, {.keep = Keep::kBest, .best_metric = "recall"}); }),
+  const Script script = {{{"f1", 0.1}}, {{"f1", 0.3}}, {{"f1", 0.2}}};
+  EXPECT_THAT(ErrorOf([&] { Run(script, {.keep = Keep::kBest, .best_metric = "f1"}); }),
               HasSubstr("set TrainOptions::higher_is_better"));
   EXPECT_THAT(ErrorOf([&] { Run(script, {.keep = Keep::kBest}, "other"); }),
-              HasSubstr("validation gives only: recall"));
-  Run(script, {.keep = Keep::kBest, .best_metric = "recall", .higher_is_better = true});
+              HasSubstr("validation gives only: f1"));
+  Run(script, {.keep = Keep::kBest, .best_metric = "f1", .higher_is_better = true});
   EXPECT_EQ(SavedWeight(), 2);
 }
 
