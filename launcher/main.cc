@@ -54,6 +54,10 @@ void AddSupervisionOptions(CLI::App& command, Invocation& invocation) {
       .add_option("--max-restarts", invocation.max_restarts,
                   "Start again after a failure, this many times; never after bad input")
       ->check(CLI::Range(0, 1'000'000));
+  command
+      .add_option("--min-ranks", invocation.min_ranks,
+                  "Let a restart go on without failed hosts, down to this many ranks")
+      ->check(CLI::Range(1, 1 << 22));
   command.add_option("--log-dir", invocation.log_folder, "A folder for each rank's standard error");
 }
 

@@ -14,6 +14,7 @@
 #include "comm/transport/reduction.h"
 #include "ops/autograd/tape.h"
 #include "ops/base/error.h"
+#include "ops/base/range.h"
 #include "ops/control/control_flow.h"
 #include "ops/conv/conv.h"
 #include "ops/device/device.h"

@@ -24,18 +24,18 @@ Tensor WeightOfEachLoss(const Tensor& weights, const Tensor& losses) {
 }  // namespace
 
 void GradientAccumulator::Accumulate(Tape& tape, const Tensor& losses, const Tensor& weights) {
-  Backward(tape, losses, weights, {});
+  Backpropagate(tape, losses, weights, like(), loss_);
 }
 
 void GradientAccumulator::AccumulateLast(Tape& tape, const Tensor& losses, const Tensor& weights) {
-  Backward(tape, losses, weights,
-           [this](const internal::GradientSlot& leaf) { reducer_.OnGradientReady(leaf); });
+  Backpropagate(tape, losses, weights, like(), loss_,
+                [this](const internal::GradientSlot& leaf) { reducer_.OnGradientReady(leaf); });
 }
 
-void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weights,
-                                   const Tape::LeafListener& on_ready) {
+void Backpropagate(Tape& tape, Tensor losses, const Tensor& weights, const Tensor& like,
+                   LocalLoss& loss, const Tape::LeafListener& on_ready) {
   if (!losses.defined()) return;
-  RequireAlike("the losses and the parameters", losses, reducer_.parameters().front().values());
+  RequireAlike("the losses and the parameters", losses, like);
   // How much each loss counts towards the mean. Undefined while all count once.
   Tensor counts;
   if (weights.defined()) {
@@ -43,7 +43,7 @@ void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weig
     losses = losses * counts;
   }
   const Tensor sum = Sum(losses.Detach());
-  loss_.sum = loss_.sum.defined() ? loss_.sum + sum : sum;
+  loss.sum = loss.sum.defined() ? loss.sum + sum : sum;
 
   Timeline::Begin(Task::kBackward);
   const LossCount labels(losses.elements());
@@ -53,9 +53,9 @@ void GradientAccumulator::Backward(Tape& tape, Tensor losses, const Tensor& weig
     counts = counts.defined() ? counts * mask : mask;
   }
   if (counts.defined()) {
-    loss_.counts_on_device.push_back(Sum(counts));
+    loss.counts_on_device.push_back(Sum(counts));
   } else {
-    loss_.count += losses.elements();
+    loss.count += losses.elements();
   }
 }
 

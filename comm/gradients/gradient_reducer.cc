@@ -136,10 +136,7 @@ ReducedGradients GradientReducer::Exchange(std::vector<Tensor> tables) {
   for (size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& parameter = parameters_[i];
     if (parameter.is_table && !parameter.is_sharded()) reduced.sums[i] = *sum++;
-    if (const auto& slices = parameter.slices) {
-      reduced.sums[i] = internal::Alias(reduced.sums[i], parameter.updated_values().shape(),
-                                        slices->cuts[slices->rank]);
-    }
+    reduced.sums[i] = parameter.UpdatedPartOf(reduced.sums[i]);
   }
   if (compressor_.has_value()) compressor_->Apply({sum, sums.end()});
   return reduced;

@@ -48,6 +48,9 @@ struct ReducedGradients {
   Tensor loss_sum;
   // The number of losses, or the sum of their weights, which turns the sums into means.
   Tensor loss_count;
+  // If the reducer has found them already, two float64 numbers: the sum of all gradients' squares,
+  // and whether a rank has met a bad index.
+  Tensor norm_totals;
 };
 
 // Sums the gradients of parameters over the ranks: dense ones in buckets, and tables' by the sparse

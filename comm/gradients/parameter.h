@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ops/tensor/shard.h"
 #include "ops/tensor/tensor.h"
@@ -22,6 +23,8 @@ struct Parameter {
   bool is_updated_in_parts() const { return is_sharded() || slices.has_value(); }
   // The part of values() that this rank updates.
   Tensor updated_values() const;
+  // The part of a whole gradient that belongs to updated_values().
+  Tensor UpdatedPartOf(const Tensor& gradient) const;
   // Takes optimizer state for updated_values(), with a number for each element or each row, and
   // returns the tensor that stands for that of the whole parameter.
   Tensor WholeState(const Tensor& own) const;
@@ -40,6 +43,8 @@ struct Parameter {
   // Set by the reducer if ranks share out the update of a dense parameter, as in ZeRO-1.
   std::optional<internal::ShardLayout> slices;
 };
+
+std::vector<Tensor> LeavesOf(const std::vector<Parameter>& parameters);
 
 }  // namespace lockstep
 

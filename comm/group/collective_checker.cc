@@ -60,18 +60,28 @@ struct CollectiveChecker::Digest {
   std::array<int64_t, 2> length_hash{};
   int64_t length = 0;
   int64_t failures = 0;
+  // For each of four requests, in half a word, how many ranks make it.
   std::array<int64_t, 2> requests{};
 
   static Digest Of(const CollectiveSignature& mine, int64_t times, uint64_t request = 0) {
     const uint64_t types = mine.kind + (mine.dtype << 8) + (mine.device << 16);
     const RandomWords call = Philox(types, mine.elements, mine.argument);
     const RandomWords length = Philox(0, mine.length, 0);
-    return {
-        .call = {times * call.word[0], times * call.word[1]},
-        .length_hash = {times * length.word[0], times * length.word[1]},
-        .length = times * mine.length,
-        .failures = mine.kind == CollectiveSignature::kFailure ? 1 : 0,
-        .requests = {static_cast<int64_t>(request & 1), static_cast<int64_t>(request >> 1 & 1)}};
+    const auto two_counts = [](uint64_t bits) {
+      return static_cast<int64_t>((bits & 1) | (bits & 2) << 31);
+    };
+    return {.call = {times * call.word[0], times * call.word[1]},
+            .length_hash = {times * length.word[0], times * length.word[1]},
+            .length = times * mine.length,
+            .failures = mine.kind == CollectiveSignature::kFailure ? 1 : 0,
+            .requests = {two_counts(request), two_counts(request >> 2)}};
+  }
+
+  uint64_t RequestsOfAny() const {
+    const auto two_bits = [](int64_t counts) -> uint64_t {
+      return (static_cast<uint32_t>(counts) > 0 ? 1 : 0) | (counts >> 32 > 0 ? 2 : 0);
+    };
+    return two_bits(requests[0]) | two_bits(requests[1]) << 2;
   }
 };
 
@@ -131,7 +141,7 @@ Agreement CollectiveChecker::Verify(const CollectiveSignature& mine) {
   const Digest expected = Digest::Of(mine, membership_.size);
   if (sum.failures > 0) throw ReceiveFailure(GatherCalls(mine), nullptr);
   if (sum.call != expected.call) throw Disagreement(GatherCalls(mine));
-  requested_ = (sum.requests[0] > 0 ? 1 : 0) | (sum.requests[1] > 0 ? 2 : 0);
+  requested_ = sum.RequestsOfAny();
   return {sum.length, sum.length_hash == expected.length_hash};
 }
 

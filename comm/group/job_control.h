@@ -27,8 +27,8 @@ class TimeoutScope {
 // For messages: "rank 2", or in a job on several hosts "rank 2 on host b".
 std::string NameOfRank(const Communicator& communicator, int rank);
 
-// Sets bits that travel with this rank's later collectives at no cost. Ranks use them to agree to
-// stop or to save.
+// Sets four bits that travel with this rank's later collectives at no cost. Ranks use them to agree
+// to stop or to save.
 void SetRequests(Communicator& communicator, uint64_t bits);
 // The bits that any rank had set at the last collective.
 uint64_t RequestsOfAnyRank(const Communicator& communicator);

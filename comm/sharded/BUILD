@@ -4,6 +4,7 @@ folder_library(
     name = "sharded",
     hdrs = [
         "redistribute.h",
+        "round.h",
         "table_exchange.h",
     ],
     deps = [

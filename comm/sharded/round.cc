@@ -50,13 +50,19 @@ Tensor Round::AllGather(const Tensor& mine, const Cuts& received) {
 }
 
 void Round::Pair(int peer, const Tensor& sent, const Tensor& received) {
-  if (peer == communicator_.rank()) {
-    own_sent_.push_back(sent);
-    own_received_.push_back(received);
-  } else {
-    sends_.push_back({peer, sent});
-    receives_.push_back({peer, received});
-  }
+  Send(peer, sent);
+  Receive(peer, received);
+}
+
+void Round::Send(int peer, const Tensor& tensor) {
+  if (tensor.elements() == 0) return;
+  peer == communicator_.rank() ? own_sent_.push_back(tensor) : sends_.push_back({peer, tensor});
+}
+
+void Round::Receive(int peer, const Tensor& tensor) {
+  if (tensor.elements() == 0) return;
+  peer == communicator_.rank() ? own_received_.push_back(tensor)
+                               : receives_.push_back({peer, tensor});
 }
 
 void Round::Run() {

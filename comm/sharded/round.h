@@ -28,6 +28,10 @@ class Round {
                           const Cuts& received);
   // As Exchange, but every rank is sent all of `mine`.
   Tensor AllGather(const Tensor& mine, const Cuts& received);
+  // Single messages, which may be this rank's own. Those between two ranks match in their order,
+  // and an empty one is no message.
+  void Send(int peer, const Tensor& tensor);
+  void Receive(int peer, const Tensor& tensor);
 
   void Run();
 

@@ -169,8 +169,9 @@ class RowRoute final : public TableRoute {
     const auto fetched = std::make_shared<internal::FetchedIds>();
     for (int64_t i = 0, first = 0; i < std::ssize(features); ++i) {
       const auto [ids, count] = IdsOfFeature(features[i]);
+      const Range range = rows[i % rows.size()];
       Launch(device,
-             kernels::KeysOfIds{IndicesOf(ids), count, rows[i].begin, rows[i].size(), map_,
+             kernels::KeysOfIds{IndicesOf(ids), count, range.begin, range.size(), map_,
                                 keys.data<int64_t>() + first, ReportAs("Lookup: id", device)});
       fetched->features.push_back({ids, internal::Alias(slots, {count.capacity}, first)});
       first += count.capacity;

@@ -103,10 +103,24 @@ int64_t TableExchange::CountTables(bool pooled) const {
 }
 
 TableExchange::Fetch::Fetch(TableExchange& exchange, FeatureSource features)
+    : Fetch(exchange, 1,
+            [&](int64_t /*batch*/, const std::string& name) { return features(name); }) {}
+
+TableExchange::Fetch::Fetch(TableExchange& exchange, int64_t batches,
+                            absl::FunctionRef<Tensor(int64_t, const std::string&)> features)
     : exchange_(exchange), routes_(std::make_shared<Routes>()) {
   if (exchange.empty()) return;
   absl::Cleanup release = [&] { exchange.Release(); };
-  for (const Group& group : exchange.groups_) routes_->push_back(RouteOf(group, features));
+  for (const Group& group : exchange.groups_) {
+    const Tensor& first = group.tables.front();
+    std::vector<Tensor> ids;
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      const auto of_batch = [&](const std::string& name) { return features(batch, name); };
+      for (size_t i = 0; i < internal::ShardIn(first)->features.size(); ++i)
+        ids.push_back(FeatureOfTable(first, i, of_batch));
+    }
+    routes_->push_back(RouteOf(group, ids));
+  }
   GraphBreak([&exchange, routes = routes_] { exchange.FetchValues(*routes); });
   std::move(release).Cancel();
 }
@@ -118,14 +132,11 @@ std::function<void()> TableExchange::Fetch::CollectGradients() {
   return [&exchange = exchange_, routes = routes_] { exchange.ReturnGradients(*routes); };
 }
 
-std::unique_ptr<TableRoute> TableExchange::RouteOf(const Group& group, FeatureSource features) {
-  const Tensor& first = group.tables.front();
-  std::vector<Tensor> ids;
-  for (size_t i = 0; i < internal::ShardIn(first)->features.size(); ++i)
-    ids.push_back(FeatureOfTable(first, i, features));
+std::unique_ptr<TableRoute> TableExchange::RouteOf(const Group& group,
+                                                   const std::vector<Tensor>& ids) {
   if (!group.is_pooled) return RouteRows(group.tables, ids);
   if (ids.front().storage() == Storage::kCsr) return RoutePooled(group.tables, ids.front());
-  throw BadInput("the table \"", internal::ShardIn(first)->name,
+  throw BadInput("the table \"", internal::ShardIn(group.tables.front())->name,
                  "\" is declared as pooled, so its feature must be a CSR matrix");
 }
 

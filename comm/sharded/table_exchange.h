@@ -29,6 +29,9 @@ class TableExchange {
    public:
     // All ranks construct one. During graph capture, its collectives are a graph break.
     Fetch(TableExchange& exchange, FeatureSource features);
+    // Fetches the rows of several batches at once. No table may be pooled.
+    Fetch(TableExchange& exchange, int64_t batches,
+          absl::FunctionRef<Tensor(int64_t batch, const std::string& name)> features);
     ~Fetch();
     Fetch(const Fetch&) = delete;
     Fetch& operator=(const Fetch&) = delete;
@@ -61,7 +64,7 @@ class TableExchange {
     bool is_pooled;
   };
 
-  static std::unique_ptr<TableRoute> RouteOf(const Group& group, FeatureSource features);
+  static std::unique_ptr<TableRoute> RouteOf(const Group& group, const std::vector<Tensor>& ids);
   void FetchValues(const Routes& routes);
   void ReturnGradients(const Routes& routes);
   void Release() const;

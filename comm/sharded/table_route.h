@@ -49,7 +49,7 @@ class TableRoute {
 };
 
 // The route of the rows exchange, for tables that have the same features and number of rows. It
-// sets their Shard::fetched.
+// sets their Shard::fetched. `features` may hold those of several batches, one after the other.
 std::unique_ptr<TableRoute> RouteRows(const std::vector<Tensor>& tables,
                                       const std::vector<Tensor>& features);
 // The same as RouteRows for the pooled exchange, whose one feature is the CSR matrix `bags`.

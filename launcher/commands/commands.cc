@@ -25,6 +25,7 @@
 #include "runtime/job/recommend.h"
 #include "runtime/observe/comparison.h"
 #include "runtime/observe/run_report.h"
+#include "runtime/train/preflight.h"
 #include "runtime/world/host.h"
 #include "runtime/world/join.h"
 
@@ -119,7 +120,8 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
                     .default_ranks = job.world.device == Device::kCpu ? 1 : GpusOr(1),
                     .timeout_seconds = job.world.timeout_seconds,
                     .log_folder = job.training.output / "logs",
-                    .run_folder = job.training.output};
+                    .run_folder = job.training.output,
+                    .logical_ranks = static_cast<int>(job.training.logical_ranks)};
   const auto train = [&](Communicator& communicator) {
     if (mistake) std::rethrow_exception(mistake);
     RunJob(World(communicator, job.world), job);
@@ -127,6 +129,7 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
   bool has_spawned = false;
   const int status = OnAllRanks(invocation, needs, train, [&] {
     RequireRereadable({job_file});
+    RequireSameBitsPossible(job.training, PlanLaunch(invocation, needs).ranks);
     has_spawned = true;
   });
   // Ranks that were killed wrote no report, so the launcher writes it.

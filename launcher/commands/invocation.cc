@@ -1,5 +1,7 @@
 #include "launcher/commands/invocation.h"
 
+#include <algorithm>
+#include <climits>
 #include <cstdlib>
 
 #include "launcher/spawn/process.h"
@@ -7,6 +9,24 @@
 #include "runtime/world/join.h"
 
 namespace lockstep {
+namespace {
+
+Elasticity ElasticityOf(const Invocation& invocation, const Needs& needs, const Launch& launch) {
+  if (invocation.min_ranks == 0) return {};
+  if (launch.max_restarts == 0) throw BadInput("--min-ranks needs --max-restarts above 0");
+  if (invocation.min_ranks > launch.ranks) {
+    throw BadInput("--min-ranks ", invocation.min_ranks, " is more than the ", launch.ranks,
+                   " that the job starts with");
+  }
+  Elasticity elastic{
+      invocation.min_ranks,
+      invocation.ranks.value_or(needs.logical_ranks > 0 ? needs.logical_ranks : INT_MAX)};
+  if (invocation.hostfile.has_value())
+    elastic.read_hosts = [path = *invocation.hostfile] { return ReadHostfile(path, GpusOr(1)); };
+  return elastic;
+}
+
+}  // namespace
 
 int GpusOr(int otherwise) { return GpuCount() > 0 ? GpuCount() : otherwise; }
 
@@ -38,6 +58,10 @@ Launch PlanLaunch(const Invocation& invocation, const Needs& needs) {
     throw BadInput(needs.ranks_flag, " ", launch.ranks, " is more than the ", most,
                    launch.hosts.empty() ? " that one host may run" : " slots of the hosts");
   }
+  // An elastic job's hosts may include spares.
+  if (invocation.min_ranks > 0 && needs.logical_ranks > 0 && !invocation.ranks.has_value())
+    launch.ranks = std::min(launch.ranks, needs.logical_ranks);
+  launch.elastic = ElasticityOf(invocation, needs, launch);
   return launch;
 }
 

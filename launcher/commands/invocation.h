@@ -23,6 +23,7 @@ struct Invocation {
   std::optional<std::string> hostfile;
   std::vector<std::string> variables;
   int max_restarts = 0;
+  int min_ranks = 0;
   std::string log_folder;
   // The arguments of --set.
   std::vector<std::string> assignments;
@@ -35,6 +36,8 @@ struct Needs {
   std::optional<double> timeout_seconds;
   std::filesystem::path log_folder;
   std::filesystem::path run_folder;
+  // The job's logical ranks, beyond which it cannot use the hosts' slots, or 0.
+  int logical_ranks = 0;
   // The option that sets the number of ranks, as error messages name it.
   const char* ranks_flag = "-n";
 };

@@ -8,6 +8,7 @@
 #include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/progress.h"
+#include "runtime/checkpoint/weights_fingerprint.h"
 #include "runtime/io/safetensors_file.h"
 #include "runtime/job/model_store.h"
 #include "runtime/observe/outcome.h"
@@ -38,6 +39,7 @@ void AddWeights(const fs::path& file, Names& lines) {
   Names types;
   for (const auto& [code, uses] : by_type) types.push_back(absl::StrCat(uses, " ", code));
   lines.push_back(absl::StrCat("tensors: ", types.empty() ? "none" : absl::StrJoin(types, ", ")));
+  lines.push_back(absl::StrCat("fingerprint: ", FingerprintOfWeights(reader)));
   lines.push_back(absl::StrCat("parameters: ", count));
   lines.insert(lines.end(), tensors.begin(), tensors.end());
 }

@@ -4,6 +4,7 @@ folder_library(
     name = "spawn",
     hdrs = [
         "daemon_monitor.h",
+        "elastic_hosts.h",
         "process.h",
         "rank_monitor.h",
         "spawn.h",

@@ -4,11 +4,13 @@
 #include <sysexits.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "comm/group/hang_detector.h"
 #include "launcher/spawn/process.h"
 
@@ -30,6 +32,16 @@ std::string_view RemedyFor(int wait_status) {
   return signal == SIGBUS ? "; see whether /dev/shm is full there, or a file was cut short" : "";
 }
 
+std::vector<int> RanksNamedIn(std::string_view text, int ranks) {
+  std::vector<int> named;
+  for (const std::string_view piece : absl::StrSplit(text, " rank ")) {
+    int rank = -1;
+    std::from_chars(piece.begin(), piece.end(), rank);
+    if (rank >= 0 && rank < ranks) named.push_back(rank);
+  }
+  return named;
+}
+
 }  // namespace
 
 JobStatus::JobStatus(const Launch& launch)
@@ -47,6 +59,16 @@ void JobStatus::NoteStatus(int rank, int wait_status) {
   if (WIFSTOPPED(wait_status) || WIFCONTINUED(wait_status)) return;
   ranks_[rank].end = wait_status;
   if (wait_status != 0) failed_.push_back(rank);
+}
+
+void JobStatus::NoteOutput(std::string_view text) {
+  if (const size_t at = text.rfind(" (on rank "); at != std::string_view::npos)
+    named_in_error_ = RanksNamedIn(text.substr(at), launch_.ranks);
+  // A watchdog's verdict starts with the ranks at fault. Later ones only follow from the first.
+  if (const size_t at = text.find("lockstep: rank ");
+      at != std::string_view::npos && named_by_watchdog_.empty())
+    named_by_watchdog_ =
+        RanksNamedIn(text.substr(at, text.find(": ", at + 10) - at), launch_.ranks);
 }
 
 void JobStatus::NoteStop(int signal) {
@@ -79,6 +101,9 @@ Ending JobStatus::Conclude(std::optional<int> mpirun_status) const {
   ending.was_stopped = ending.status == EX_TEMPFAIL || (is_stopping() && ending.status == 1);
   ending.may_restart = ending.may_restart && !is_stopping();
   ending.first_host = hosts_[0];
+  for (const int rank : Culprits()) {
+    if (!hosts_[rank].empty()) ending.blamed_hosts.insert(hosts_[rank]);
+  }
   return ending;
 }
 
@@ -120,10 +145,31 @@ std::vector<int> JobStatus::Unfinished(double silent_for) const {
 int JobStatus::FirstTrueFailure() const {
   return *std::ranges::min_element(failed_, {}, [&](int rank) {
     const int status = ranks_[rank].end.value_or(0);
+    // Once a watchdog has ended its rank, MPI may abort the others.
+    if (!named_by_watchdog_.empty() && CodeOf(status) == 1) return -1;
     if (WIFSIGNALED(status)) return is_stopping() && WTERMSIG(status) == SIGTERM ? 5 : 0;
     const int code = CodeOf(status);
     return code == EX_TEMPFAIL ? 4 : code == 1 ? 3 : code == 2 ? 2 : 1;
   });
+}
+
+std::vector<int> JobStatus::Culprits() const {
+  if (!named_by_watchdog_.empty()) return named_by_watchdog_;
+  if (!HasFailed()) return Unfinished(launch_.timeout_seconds);
+  const int first = FirstTrueFailure();
+  if (CodeOf(ranks_[first].end.value_or(0)) != 1) return {first};
+  if (!named_in_error_.empty()) return named_in_error_;
+  // A rank that fails alone leaves all the others behind.
+  const std::vector<int> left = LeftBehind();
+  return failed_.size() == 1 && left.size() > 1 ? failed_ : left;
+}
+
+// Lockstep's ranks end together, so any that is left was frozen, cut off or stuck.
+std::vector<int> JobStatus::LeftBehind() const {
+  std::vector<int> left = Unfinished();
+  const auto is_awake = [&](int other) { return !ranks_[other].is_frozen; };
+  if (!std::ranges::all_of(left, is_awake)) std::erase_if(left, is_awake);
+  return left;
 }
 
 Ending JobStatus::BlameRank(int rank) const {
@@ -139,13 +185,8 @@ Ending JobStatus::BlameRank(int rank) const {
   if (launch_.program == RankProgram::kAny ? code != EX_TEMPFAIL : code != 1 && !is_final)
     parts.push_back(absl::StrCat("rank ", rank, " ", DescribeEnd(status), " on host ", hosts_[rank],
                                  RemedyFor(status)));
-  if (code == 1) {
-    // Lockstep's ranks end together, so any that is left was frozen, cut off or stuck.
-    std::vector<int> left = Unfinished();
-    const auto is_awake = [&](int other) { return !ranks_[other].is_frozen; };
-    if (!std::ranges::all_of(left, is_awake)) std::erase_if(left, is_awake);
-    if (!left.empty()) parts.push_back(NameRanks(left, hosts_) + " had to be ended");
-  }
+  if (const std::vector<int> left = LeftBehind(); code == 1 && !left.empty())
+    parts.push_back(NameRanks(left, hosts_) + " had to be ended");
   ending.message = absl::StrJoin(parts, ", and ");
   return ending;
 }

@@ -2,7 +2,9 @@
 #define LOCKSTEP_LAUNCHER_SPAWN_JOB_STATUS_H_
 
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "launcher/spawn/spawn.h"
@@ -19,6 +21,8 @@ struct Ending {
   bool was_stopped = false;
   // The host on which rank 0 ran. Empty if rank 0 did not start.
   std::string first_host;
+  // The hosts of the ranks that crashed, fell silent or met an error alone.
+  std::set<std::string> blamed_hosts;
 };
 
 // Follows a job through the rank monitors' reports, and decides when it is over and which rank is
@@ -30,6 +34,8 @@ class JobStatus {
   // Notes a rank monitor's heartbeat. Returns true if it is the first for that rank.
   bool NoteAlive(int rank, const std::string& host);
   void NoteStatus(int rank, int wait_status);
+  // Notes a piece of a rank's standard error, which may name the ranks at fault.
+  void NoteOutput(std::string_view text);
   void NoteStop(int signal);
   void Pass(double seconds);
 
@@ -55,6 +61,9 @@ class JobStatus {
   std::vector<int> Unfinished(double silent_for = 0) const;
   // Among the ranks that failed, the one that the others' failures most likely follow from.
   int FirstTrueFailure() const;
+  std::vector<int> Culprits() const;
+  // After an error that all ranks share: those that did not end with the others.
+  std::vector<int> LeftBehind() const;
   Ending BlameRank(int rank) const;
   Ending Stopped() const;
 
@@ -64,6 +73,8 @@ class JobStatus {
   std::vector<std::string> hosts_;
   // The ranks that failed, in the order of their reports.
   std::vector<int> failed_;
+  std::vector<int> named_in_error_;
+  std::vector<int> named_by_watchdog_;
   double since_failure_ = 0;
   int stop_signal_ = 0;
   bool was_running_at_stop_ = false;

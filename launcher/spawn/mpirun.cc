@@ -20,6 +20,7 @@
 #include "launcher/spawn/process.h"
 #include "launcher/spawn/rank_monitor.h"
 #include "ops/base/error.h"
+#include "runtime/checkpoint/run_folder.h"
 #include "runtime/observe/status_line.h"
 #include "runtime/world/host.h"
 
@@ -104,13 +105,33 @@ std::string HostsInUse(const Launch& launch) {
   return absl::StrJoin(entries, ",");
 }
 
+// Open MPI gives rank 0 to its own host, wherever that is listed, unless it gets a host for each
+// rank. Returns that list, or "" if rank 0 may as well run here, as it may where this host has the
+// run.
+std::string HostOfEachRank(const Launch& launch) {
+  if (FamilyOfMpi() != MpiFamily::kOpenMpi5 || launch.hosts.size() < 2 ||
+      launch.hosts.front().name == HostName() ||
+      (!launch.run_folder.empty() &&
+       std::filesystem::exists(RunPaths{launch.run_folder}.metrics())))
+    return "";
+  std::vector<std::string> names;
+  for (const Host& host : launch.hosts) names.insert(names.end(), host.slots, host.name);
+  names.resize(launch.ranks);
+  constexpr size_t kLongestArgument = 100'000;
+  const std::string list = absl::StrJoin(names, ",");
+  return list.size() < kLongestArgument ? list : "";
+}
+
 std::vector<std::string> OpenMpiOptions(const Launch& launch) {
+  const std::string in_order = HostOfEachRank(launch);
   // Ranks have threads, and mpirun would bind each to one core.
-  std::vector<std::string> words = {"--map-by", "slot:oversubscribe", "--bind-to", "none"};
+  std::vector<std::string> words = {"--map-by",
+                                    in_order.empty() ? "slot:oversubscribe" : "seq:oversubscribe",
+                                    "--bind-to", "none"};
   // Without raw output, mpirun loses a last line that has no newline.
   if (FamilyOfMpi() == MpiFamily::kOpenMpi5) words.insert(words.end(), {"--output", ":raw"});
   if (!launch.hosts.empty()) {
-    words.insert(words.end(), {"--host", HostsInUse(launch)});
+    words.insert(words.end(), {"--host", in_order.empty() ? HostsInUse(launch) : in_order});
     for (const std::string& name : VariablesToPassOn(launch))
       words.insert(words.end(), {"-x", name});
   }

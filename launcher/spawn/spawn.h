@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,15 @@ namespace lockstep {
 // stopped.
 enum class RankProgram : uint8_t { kTrainer, kLockstep, kAny };
 
+// How a restart may change a job's hosts.
+struct Elasticity {
+  // If it is 0, every restart uses the same hosts.
+  int min_ranks = 0;
+  int max_ranks = 0;
+  // Reads the host file again. Null if there is none.
+  std::function<std::vector<Host>()> read_hosts;
+};
+
 struct Launch {
   std::vector<std::string> command;
   RankProgram program = RankProgram::kLockstep;
@@ -29,6 +39,7 @@ struct Launch {
   // The names of environment variables to pass to other hosts, beside those that always go.
   std::vector<std::string> variables;
   int max_restarts = 0;
+  Elasticity elastic;
   double timeout_seconds = 0;
   // The folder for each rank's log of standard error. If it is empty, no logs are written.
   std::filesystem::path log_folder;
@@ -39,7 +50,7 @@ struct Launch {
 };
 
 // Runs the ranks until they finish, are stopped, or have failed too often. Returns the exit status.
-int SpawnRanks(const Launch& launch);
+int SpawnRanks(Launch launch);
 
 }  // namespace lockstep
 

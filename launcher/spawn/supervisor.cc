@@ -120,6 +120,7 @@ class Supervisor {
     if (report.kind == Report::Kind::kOutput) {
       logs_.Write(log, report.text);
       Show(report.text);
+      status_.NoteOutput(report.text);
     } else if (ends_now_) {
       // What happens to a rank now is the launcher's own doing.
     } else if (report.kind == Report::Kind::kAlive) {

@@ -81,7 +81,7 @@ TopKResult TopProducts(const Tensor& queries, const Tensor& items, int64_t k,
                        const Tensor& excluded) {
   RequireSearch(queries, items, k, excluded);
   const Shape shape{queries.size(0), k};
-  const TopKResult result{Tensor::Full(shape, -INFINITY, items.options()),
+  const TopKResult result{Tensor::Full(shape, -HUGE_VAL, items.options()),
                           Tensor::Full(shape, -1, {DType::kInt64, items.device()})};
   const bool on_cpu = items.device() == Device::kCpu;
   const SearchBlock block = on_cpu ? kCpuBlock : kGpuBlock;

@@ -16,6 +16,8 @@ LossCount::LossCount(int64_t losses) : losses_(losses), outer_(std::exchange(ope
 
 LossCount::~LossCount() { open_count = outer_; }
 
+LossCount*& LossCount::Open() { return open_count; }
+
 void LossCount::Note(const Tensor& counted) {
   if (open_count == nullptr || counted.elements() != open_count->losses_) return;
   const Tensor flat = counted.View({counted.elements()});

@@ -21,6 +21,9 @@ class LossCount {
   // combined by "or".
   static void Note(const Tensor& counted);
 
+  // This thread's innermost count, or null. Fibers that share a thread each keep their own.
+  static LossCount*& Open();
+
   // A vector with 1 for each loss that counts and 0 for each that is ignored. Undefined if all
   // count.
   const Tensor& counted() const { return counted_; }

@@ -2,7 +2,10 @@ load("//tools/build:layout.bzl", "folder_library")
 
 folder_library(
     name = "norm",
-    hdrs = ["batch_norm.h"],
+    hdrs = [
+        "batch_norm.h",
+        "running_statistics.h",
+    ],
     deps = [
         "//ops/autograd",
         "//ops/broadcast",

@@ -5,6 +5,7 @@
 #include "ops/autograd/tape.h"
 #include "ops/broadcast/fold.h"
 #include "ops/norm/batch_norm_kernels.h"
+#include "ops/norm/running_statistics.h"
 #include "ops/tensor/launch.h"
 
 namespace lockstep {
@@ -61,6 +62,13 @@ Tensor MomentsOf(const Tensor& x, const SumOverBatch& sum_over_batch) {
   return moments;
 }
 
+BatchNormWeights WithSpareStatistics(BatchNormWeights weights) {
+  weights.running_mean = weights.running_mean.Clone();
+  weights.running_var = weights.running_var.Clone();
+  weights.num_batches_tracked = {};
+  return weights;
+}
+
 struct Backward {
   // Returns the gradients of x, the weight, the bias and the residual, if there is one.
   std::vector<Tensor> operator()(const std::vector<Tensor>& incoming) const {
@@ -102,6 +110,11 @@ struct Backward {
 
 }  // namespace
 
+bool& internal::RepeatsRunningStatistics() {
+  thread_local bool repeats = false;
+  return repeats;
+}
+
 Tensor BatchNormalize(const Tensor& x, const BatchNormWeights& weights,
                       const BatchNormOptions& options) {
   Validate(x, weights, options);
@@ -109,13 +122,16 @@ Tensor BatchNormalize(const Tensor& x, const BatchNormWeights& weights,
   const Tensor moments = options.training ? MomentsOf(x, options.sum_over_batch) : Tensor();
   const Tensor scaling =
       Tensor::Empty({kernels::ChannelScaling<float>::kRows, channels}, x.options());
+  const BatchNormWeights updated = options.training && internal::RepeatsRunningStatistics()
+                                       ? WithSpareStatistics(weights)
+                                       : weights;
   LaunchLike(x, [&]<typename T>() {
     return kernels::FindScaling<T>{.moments = DataOrNull<double>(moments),
                                    .channels = channels,
                                    .weight = weights.weight.data<T>(),
-                                   .running_mean = weights.running_mean.data<T>(),
-                                   .running_var = weights.running_var.data<T>(),
-                                   .batches = DataOrNull<int64_t>(weights.num_batches_tracked),
+                                   .running_mean = updated.running_mean.data<T>(),
+                                   .running_var = updated.running_var.data<T>(),
+                                   .batches = DataOrNull<int64_t>(updated.num_batches_tracked),
                                    .momentum = options.momentum,
                                    .epsilon = options.epsilon,
                                    .scaling = ScalingIn<T>(scaling)};

@@ -72,7 +72,7 @@ build_choice(
 folder_library(
     name = "primitives",
     srcs = glob(["cpu/*.cc"]),
-    hdrs = [],
+    hdrs = ["fixed_order.h"],
     deps = [
         ":gpu",
         ":kernel",

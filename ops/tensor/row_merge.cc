@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "ops/device/stream.h"
+#include "ops/primitives/fixed_order.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/launch_primitive.h"
 #include "ops/tensor/row_merge_kernels.h"
@@ -100,6 +101,13 @@ Tensor SumGroups(const IdGroups& groups, const Tensor& rows, int64_t limit) {
   SumWith(ScratchForSums(groups, width, rows.options()), sums, groups,
           {.rows = rows, .patch = internal::Alias(rows, {0})});
   return MakeRowSparse({limit, width}, groups.rows, sums);
+}
+
+Tensor ScratchForSums(const IdGroups& groups, int64_t width, TensorOptions options) {
+  // Where a chunk cuts a group depends on the groups before it, and so on how rows are numbered.
+  const int64_t chunks =
+      internal::FixedOrderScope::IsOpen() ? 0 : groups.members.size(0) / kernels::kGroupChunk;
+  return Tensor::Empty({chunks, width + kernels::kGroupExtras}, options);
 }
 
 void SumGroupsInto(const Tensor& sums, const IdGroups& groups, const PatchedRows& rows) {

@@ -58,11 +58,7 @@ inline Count CountOf(const internal::RowSet& rows) {
 
 // The scratch memory that SumByGroup needs for long groups of rows `width` wide. It must outlive
 // the kernel's launch.
-inline Tensor ScratchForSums(const internal::IdGroups& groups, int64_t width,
-                             TensorOptions options) {
-  return Tensor::Empty(
-      {groups.members.size(0) / kernels::kGroupChunk, width + kernels::kGroupExtras}, options);
-}
+Tensor ScratchForSums(const internal::IdGroups& groups, int64_t width, TensorOptions options);
 
 template <typename T>
 kernels::Groups<T> ViewOfGroups(const internal::IdGroups& groups, const Tensor& scratch) {

@@ -3,6 +3,7 @@ load("//tools/build:layout.bzl", "folder_library")
 folder_library(
     name = "checkpoint",
     hdrs = [
+        "background_writes.h",
         "best_state.h",
         "checkpoint_folder.h",
         "checkpointer.h",
@@ -13,6 +14,7 @@ folder_library(
         "run_folder.h",
         "sample_checksums.h",
         "shared_file.h",
+        "weights_fingerprint.h",
     ],
     deps = [
         "//comm/gradients",
@@ -21,6 +23,7 @@ folder_library(
         "//comm/sparse",
         "//ops/autograd",
         "//ops/base",
+        "//ops/device",
         "//ops/elementwise",
         "//ops/plugin",
         "//ops/primitives",

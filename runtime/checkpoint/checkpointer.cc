@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/checkpointer.h"
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 #include <utility>
@@ -44,6 +45,26 @@ FileContents Holding(const std::vector<NamedTensor>& tensors) {
   return [&tensors](const ByteSink& sink) { WriteSafetensors(sink, tensors); };
 }
 
+// Copies the safetensors file of `tensors` into memory, and shows `watch` each piece.
+FileContents CopyOfFile(const std::vector<NamedTensor>& tensors, const ByteSink& watch) {
+  const std::vector<NamedTensor> dense = AsDenseTensors(tensors);
+  size_t size = SafetensorsHeader(dense).size();
+  for (const NamedTensor& named : dense) size += named.tensor.byte_size();
+  const std::shared_ptr<char> copy = RoomForCopy(size);
+  char* end = copy.get();
+  WriteSafetensors(
+      [&](std::string_view bytes) {
+        end += bytes.copy(end, bytes.size());
+        watch(bytes);
+      },
+      dense);
+  return [copy, size](const ByteSink& sink) {
+    constexpr size_t kPiece = 1 << 20;
+    for (size_t at = 0; at < size; at += kPiece)
+      sink({copy.get() + at, std::min(kPiece, size - at)});
+  };
+}
+
 Error AnotherJob(const fs::path& checkpoint, std::string_view changes, bool fresh) {
   return BadInput("cannot resume from ", checkpoint.lexically_normal().string(), ": ", changes,
                   ". Undo the change, choose another output folder, or ", HowToStartOver(fresh));
@@ -57,6 +78,7 @@ bool IsLaterTryBy(const Attempt& attempt, const RunOwner& owner) {
 // The first release's checkpoints do not name the settings that came later.
 RunFingerprint SettingsThatTheFirstReleaseImplies() {
   return {{"train.drop_last", "false"},
+          {"train.logical_ranks", "0"},
           {"the list of frozen parameters", "[]"},
           {"the list of parameter groups", "[]"},
           {kTableOptimizerFact, "as the rest"},
@@ -153,6 +175,12 @@ Checkpointer::Found Checkpointer::Load() {
     return BeginFrom(initial);
   }
   const Attempt attempt = DetectAttempt();
+  if (!attempt.first_host.empty() && attempt.first_host != HostName() &&
+      !fs::exists(RunPaths{options_.output}.metrics())) {
+    throw BadInput("the job cannot go on without host ", attempt.first_host, ", because host ",
+                   HostName(), " does not see the run in ", options_.output.string(),
+                   ". Copy that folder here, or use one that the hosts share");
+  }
   // After a cut link, the last attempt's rank 0 may not have given up yet.
   RunFolder& folder = folder_.emplace(options_.output, attempt.is_restart ? 30 : 2);
   bool starts_over = options_.fresh && !IsLaterTryBy(attempt, folder.owner());
@@ -274,14 +302,17 @@ std::optional<Checkpointer::Found> Checkpointer::FindCheckpoint() const {
                  HowToStartOver(options_.fresh));
 }
 
-void Checkpointer::Save(const Progress& progress) {
+void Checkpointer::Save(const Progress& progress, Saving how) {
+  FinishSaving();
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
-  std::optional<CheckpointWriter> writer;
-  if (folder_) writer.emplace(folder_->checkpoints(), progress.step);
-  CheckpointWriter* const files = writer ? &*writer : nullptr;
-  const uint64_t of_weights = AddTensors(files, kWeights, state_.weights);
-  const uint64_t of_optimizer = AddTensors(files, kOptimizer, state_.optimizer);
-  if (!state_.extra.empty()) AddTensors(files, kExtraState, state_.extra);
+  BackgroundWrites writes;
+  BackgroundWrites* const later =
+      how == Saving::kInBackground && HasRoomForCopy() ? &writes : nullptr;
+  const auto writer =
+      folder_ ? std::make_shared<CheckpointWriter>(folder_->checkpoints(), progress.step) : nullptr;
+  const uint64_t of_weights = AddTensors(writer, kWeights, state_.weights, later);
+  const uint64_t of_optimizer = AddTensors(writer, kOptimizer, state_.optimizer, later);
+  if (!state_.extra.empty()) AddTensors(writer, kExtraState, state_.extra, later);
   RequireSameReplicas(world_.communicator(), of_weights << 32 | of_optimizer, progress.step);
 
   for (int rank = 0; !state_.residuals.empty() && rank < world_.size(); ++rank) {
@@ -289,35 +320,91 @@ void Checkpointer::Save(const Progress& progress) {
     Send(residual, rank, 0);
     if (writer) writer->Add(ResidualFile(rank), Holding(residual));
   }
-  const std::string plugin_states = GatherPluginStates(world_.communicator());
-  if (folder_ && writer) {
+  const auto commit = [this, writer, plugin_states = GatherPluginStates(world_.communicator()),
+                       record =
+                           RunRecord{world_.size(), fingerprint_, progress, initial_weights_}] {
+    if (!folder_) return;
     if (!options_.model_json.empty())
       writer->Add(kDescription, [&](const ByteSink& sink) { sink(options_.model_json); });
     best_.AddTo(*writer);
     if (fs::exists(folder_->metrics())) SyncPath(folder_->metrics());
     if (!plugin_states.empty())
       writer->Add(kPluginStates, [&](const ByteSink& sink) { sink(plugin_states); });
-    writer->Commit(RunRecord{world_.size(), fingerprint_, progress, initial_weights_}.ToJson(),
-                   options_.keep_checkpoints);
+    writer->Commit(record.ToJson(), options_.keep_checkpoints);
+  };
+  is_saving_ = later != nullptr;
+  if (!is_saving_) {
+    commit();
+  } else if (HasShards(state_.weights) || HasShards(state_.optimizer) || HasShards(state_.extra)) {
+    commit_ = commit;
+  } else {
+    writes.Add(commit);
   }
+  background_ = std::move(writes);
+  background_.Start();
   world_.communicator().Barrier();
   saved_step_ = progress.step;
 }
 
-uint32_t Checkpointer::AddTensors(CheckpointWriter* writer, const std::string& name,
-                                  const std::vector<NamedTensor>& tensors) const {
+bool Checkpointer::IsWritingShare() { return background_.IsRunning() && commit_; }
+
+void Checkpointer::CommitInBackground() {
+  if (!commit_) return;
+  background_.Add(std::exchange(commit_, nullptr));
+  background_.Start();
+}
+
+void Checkpointer::FinishSaving() {
+  if (!std::exchange(is_saving_, false)) return;
+  const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  background_.Wait();
+  world_.communicator().Barrier();
+  if (commit_) std::exchange(commit_, nullptr)();
+  world_.communicator().Barrier();
+}
+
+bool Checkpointer::HasRoomForCopy() const {
+  // Below this, a checkpoint takes hardly longer than its syncs.
+  constexpr int64_t kLeastWorthCopying = 8 << 20;
+  int64_t mine = 0;
+  int64_t all = 0;
+  for (const auto* file : {&state_.weights, &state_.optimizer, &state_.extra}) {
+    int64_t bytes = 0;
+    for (const NamedTensor& named : AsDenseTensors(*file))
+      bytes += static_cast<int64_t>(named.tensor.byte_size());
+    all += bytes;
+    if (HasShards(*file)) mine += bytes / world_.size() * world_.ranks_on_host();
+    if (!HasShards(*file) && world_.rank() == 0) mine += bytes;
+  }
+  // The ranks of a host decide at the same moment, so each counts the copies of all.
+  const int64_t unclaimed = UsableMemoryBytes() - world_.ranks_on_host() * PeakResidentBytes();
+  return all >= kLeastWorthCopying &&
+         !IsTrueOnAnyRank(world_.communicator(),
+                          mine > std::min(unclaimed, AvailableMemoryBytes()) / 2);
+}
+
+uint32_t Checkpointer::AddTensors(const std::shared_ptr<CheckpointWriter>& writer,
+                                  const std::string& name, const std::vector<NamedTensor>& tensors,
+                                  BackgroundWrites* later) const {
   Checksum checksum;
   if (!HasShards(tensors)) {
-    if (writer != nullptr) return writer->Add(name, Holding(tensors));
+    if (writer && later == nullptr) return writer->Add(name, Holding(tensors));
     // The other ranks go through the same bytes, and only take their checksum.
-    WriteSafetensors([&](std::string_view bytes) { checksum.Add(bytes); }, tensors);
+    const auto compare = [&](std::string_view bytes) {
+      if (world_.size() > 1) checksum.Add(bytes);
+    };
+    if (writer) {
+      later->Add([writer, name, copy = CopyOfFile(tensors, compare)] { writer->Add(name, copy); });
+    } else {
+      WriteSafetensors(compare, tensors);
+    }
     return checksum.value();
   }
-  const std::optional<uint32_t> written = WriteSideBySide(
-      world_.communicator(), writer != nullptr ? writer->PathFor(name) : "", tensors);
+  const std::optional<uint32_t> written =
+      WriteSideBySide(world_.communicator(), writer ? writer->PathFor(name) : "", tensors, later);
   if (!written.has_value()) {
     OnRankZero([&] { writer->Add(name, Holding(tensors)); });
-  } else if (writer != nullptr) {
+  } else if (writer) {
     writer->AddWritten(name, *written);
   }
   for (const NamedTensor& one : tensors) {
@@ -335,7 +422,14 @@ void Checkpointer::SaveModel(const std::vector<NamedTensor>& weights, int64_t ep
   WriteModel(Holding(weights), weights, epoch, is_final);
 }
 
+void Checkpointer::ForgetBest() {
+  FinishSaving();
+  best_.Forget();
+}
+
 void Checkpointer::StoreAsBest() {
+  // A checkpoint in the background takes the best state along.
+  FinishSaving();
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   OnRankZero([&] {
     if (folder_) best_.Take(folder_->folder, state_.weights, state_.optimizer);
@@ -344,6 +438,7 @@ void Checkpointer::StoreAsBest() {
 }
 
 void Checkpointer::SaveBestModel(int64_t epoch) {
+  FinishSaving();
   WriteModel(folder_ ? best_.weights() : nullptr, {}, epoch, /*is_final=*/true);
 }
 

@@ -3,10 +3,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "runtime/checkpoint/background_writes.h"
 #include "runtime/checkpoint/best_state.h"
 #include "runtime/checkpoint/progress.h"
 #include "runtime/checkpoint/run_fingerprint.h"
@@ -47,6 +49,12 @@ struct CheckpointOptions {
 std::filesystem::path DescriptionOfInitialWeights(const std::filesystem::path& init_from,
                                                   const std::filesystem::path& output, bool fresh);
 
+enum class Saving : uint8_t {
+  kInPlace,
+  // The state is copied and then written while training goes on, if it is large and memory allows.
+  kInBackground
+};
+
 // Keeps a run's state in its output folder. All ranks make every call. Hosts need share no files:
 // rank 0 reads and writes them, and the others only help to write a checkpoint that they can reach.
 class Checkpointer {
@@ -59,14 +67,21 @@ class Checkpointer {
   // The output folder on rank 0. On other ranks, the path is empty.
   std::filesystem::path folder() const { return folder_ ? folder_->folder : ""; }
 
-  // The step of the checkpoint that was last written or resumed.
+  // The step of the checkpoint that was last begun or resumed.
   std::optional<int64_t> saved_step() const { return saved_step_; }
   // Words for a message, such as "the same command resumes".
   std::string_view HowToResume() const;
 
   // Gives all ranks the state to go on from: the newest intact checkpoint's, or the initial one.
   Progress Begin();
-  void Save(const Progress& progress);
+  void Save(const Progress& progress, Saving how);
+  // Whether this rank is still writing its share of a checkpoint that all ranks write. It throws
+  // once a write in the background has failed.
+  bool IsWritingShare();
+  // Completes such a checkpoint, if there is one. Call it only once no rank is writing its share.
+  void CommitInBackground();
+  // Waits until the last checkpoint is on the disk.
+  void FinishSaving();
   // Replaces the model in the output folder with these weights, which are of that epoch.
   void SaveModel(const std::vector<NamedTensor>& weights, int64_t epoch, bool is_final);
   // Ends a run that keeps the model that it saved earlier.
@@ -74,7 +89,7 @@ class Checkpointer {
 
   // Puts the weights and the optimizer's state aside as the best, for later checkpoints to hold.
   void StoreAsBest();
-  void ForgetBest() { best_.Forget(); }
+  void ForgetBest();
   // Ends a run with the weights that were put aside as its model.
   void SaveBestModel(int64_t epoch);
   // Calls `use` while the model has the best weights of the checkpoint that Begin has just resumed.
@@ -100,9 +115,11 @@ class Checkpointer {
   void OnRankZero(const std::function<void()>& work,
                   const std::vector<NamedTensor>& more = {}) const;
   void Broadcast(const std::vector<NamedTensor>& tensors) const;
-  // Returns the checksum of the replicated tensors. `writer` is null except on rank 0.
-  uint32_t AddTensors(CheckpointWriter* writer, const std::string& name,
-                      const std::vector<NamedTensor>& tensors) const;
+  bool HasRoomForCopy() const;
+  // Returns the checksum of the replicated tensors. `writer` is null except on rank 0, and `later`
+  // is null unless the checkpoint is written in the background.
+  uint32_t AddTensors(const std::shared_ptr<CheckpointWriter>& writer, const std::string& name,
+                      const std::vector<NamedTensor>& tensors, BackgroundWrites* later) const;
   void WriteModel(const FileContents& weights, const std::vector<NamedTensor>& tensors,
                   int64_t epoch, bool is_final);
   void SharePluginStates(const Found& found) const;
@@ -122,6 +139,12 @@ class Checkpointer {
   std::optional<RunFolder> folder_;
   std::filesystem::path resumed_from_;
   BestState best_;
+  // Whether a checkpoint has been begun in the background since FinishSaving.
+  bool is_saving_ = false;
+  // What completes it, while that has to wait for the shares of all ranks.
+  std::function<void()> commit_;
+  // It is last, so that its thread ends before the rest is destroyed.
+  BackgroundWrites background_;
 };
 
 }  // namespace lockstep

@@ -12,7 +12,6 @@
 #include <random>
 #include <string>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/crc/crc32c.h"
 #include "comm/group/plain_collectives.h"
 #include "comm/sharded/redistribute.h"
@@ -73,18 +72,18 @@ class FileImage {
     return {std::min(block * kFileBlock, size_), std::min((block + 1) * kFileBlock, size_)};
   }
 
-  // Returns the block `first` + this rank's number, which is empty past the end. All ranks call it.
-  std::string_view Assemble(int64_t first) {
+  // Puts the block `first` + this rank's number into `room`, and returns it. It is empty past the
+  // end. All ranks call it.
+  std::string_view Assemble(int64_t first, char* room) {
     const Range mine = BytesOfBlock(first + communicator_.rank());
-    block_.resize(mine.size());
-    if (mine.begin < std::ssize(header_)) header_.copy(block_.data(), mine.size(), mine.begin);
+    if (mine.begin < std::ssize(header_)) header_.copy(room, mine.size(), mine.begin);
     const Range round{BytesOfBlock(first).begin, BytesOfBlock(first + communicator_.size()).begin};
     for (int64_t begin = std::ssize(header_); const auto& [name, tensor] : tensors_) {
       const Range place{begin, begin + static_cast<int64_t>(tensor.byte_size())};
-      if (Overlap(place, round).size() > 0) Copy(tensor, place, first);
+      if (Overlap(place, round).size() > 0) Copy(tensor, place, first, room);
       begin = place.end;
     }
-    return block_;
+    return {room, static_cast<size_t>(mine.size())};
   }
 
  private:
@@ -93,7 +92,7 @@ class FileImage {
   }
 
   // `place` is where the file has the tensor.
-  void Copy(const Tensor& tensor, Range place, int64_t first) {
+  void Copy(const Tensor& tensor, Range place, int64_t first, char* room) {
     const bool is_sharded = internal::ShardIn(tensor) != nullptr;
     const int64_t unit = static_cast<int64_t>(SizeOf(tensor.dtype())) *
                          (is_sharded ? internal::UnitSize(tensor) : 1);
@@ -109,7 +108,7 @@ class FileImage {
                              : tensor.Detach().View({units.size()}, units.begin).To(Device::kCpu);
     const Range mine = BytesOfBlock(first + communicator_.rank());
     if (const Range bytes = Overlap(place, mine); bytes.size() > 0) {
-      std::memcpy(&block_[bytes.begin - mine.begin],
+      std::memcpy(room + (bytes.begin - mine.begin),
                   piece.bytes() + (bytes.begin - place.begin - units.begin * unit), bytes.size());
     }
   }
@@ -118,38 +117,49 @@ class FileImage {
   const std::vector<NamedTensor> tensors_;
   const std::string header_;
   int64_t size_;
-  std::string block_;
 };
 
 }  // namespace
 
 std::optional<uint32_t> WriteSideBySide(Communicator& communicator,
                                         const std::filesystem::path& path,
-                                        const std::vector<NamedTensor>& tensors) {
+                                        const std::vector<NamedTensor>& tensors,
+                                        BackgroundWrites* later) {
   std::filesystem::path shared = path;
   const int file = OpenOnAllRanks(communicator, shared);
-  const absl::Cleanup close_file = [&] {
+  const std::shared_ptr<void> closer(nullptr, [file](void* /*none*/) {
     if (file >= 0) close(file);
-  };
+  });
   if (IsTrueOnAnyRank(communicator, file < 0)) {
     if (communicator.rank() == 0) std::filesystem::remove(path);
     return std::nullopt;
   }
 
+  const auto write = [&](std::function<void()> task) {
+    later != nullptr ? later->Add(std::move(task)) : task();
+  };
   FileImage image(communicator, tensors);
+  const int64_t rounds = DivideRoundingUp(image.blocks(), communicator.size());
+  const std::shared_ptr<char> room = RoomForCopy((later != nullptr ? rounds : 1) * kFileBlock);
   // The file's CRC is the exclusive or of its blocks', once each is shifted to the file's end.
   uint32_t checksum = 0;
-  for (int64_t first = 0; first < image.blocks(); first += communicator.size()) {
-    const std::string_view block = image.Assemble(first);
+  for (int64_t round = 0; round < rounds; ++round) {
+    const int64_t first = round * communicator.size();
+    const std::string_view block =
+        image.Assemble(first, room.get() + (later != nullptr ? round * kFileBlock : 0));
     if (block.empty()) continue;
     const Range place = image.BytesOfBlock(first + communicator.rank());
-    WriteAt(file, block, place.begin, shared);
-    sync_file_range(file, place.begin, place.size(), SYNC_FILE_RANGE_WRITE);
+    write([file, closer, room, block, place, shared] {
+      WriteAt(file, block, place.begin, shared);
+      sync_file_range(file, place.begin, place.size(), SYNC_FILE_RANGE_WRITE);
+    });
     checksum ^= static_cast<uint32_t>(
         absl::ConcatCrc32c(absl::crc32c_t{Checksum().Add(block).value()}, absl::crc32c_t{0},
                            image.BytesOfBlock(image.blocks()).end - place.end));
   }
-  if (fsync(file) != 0) throw WriteError(shared);
+  write([file, closer, shared] {
+    if (fsync(file) != 0) throw WriteError(shared);
+  });
   uint32_t whole = 0;
   for (const int64_t part : AllGatherStructs<int64_t>(communicator, {checksum}))
     whole ^= static_cast<uint32_t>(part);

@@ -18,6 +18,11 @@ std::vector<int64_t> VectorOf(const Tensor& numbers) {
 
 Tensor CopyOf(const Tensor& numbers) { return Tensor::FromVector(VectorOf(numbers)); }
 
+Tensor PositionsFrom(int64_t first, std::vector<int64_t> places) {
+  for (int64_t& place : places) place += first;
+  return Tensor::FromVector(std::move(places));
+}
+
 }  // namespace
 
 DataLoader::DataLoader(const World& world, const Dataset& data, const LoaderOptions& options)
@@ -44,9 +49,29 @@ BatchShard DataLoader::At(int64_t epoch, Range positions) {
     TakeAhead(epoch + (begin == 0 ? 1 : 0),
               {begin, std::min(begin + options_.batch_size, options_.epoch_size)});
   }
+  MoveToDevice(shard);
+  return shard;
+}
+
+std::vector<BatchShard> DataLoader::PartsAt(int64_t epoch, Range positions, Range own,
+                                            int64_t parts) {
+  Prefetch(epoch, positions);
+  std::vector<std::vector<int64_t>> by_length;
+  if (has_lengths_) by_length = PartsOfSimilarLength(LengthsAt(epoch, positions), parts);
+  std::vector<BatchShard> shards;
+  for (int64_t part = own.begin; part < own.end; ++part) {
+    const Tensor mine =
+        has_lengths_
+            ? PositionsFrom(positions.begin, std::move(by_length[part]))
+            : NumbersIn(ShardOf(positions, static_cast<int>(part), static_cast<int>(parts)));
+    MoveToDevice(shards.emplace_back(ShardAt(epoch, mine, positions.size())));
+  }
+  return shards;
+}
+
+void DataLoader::MoveToDevice(BatchShard& shard) {
   shard.batch.MoveTo(world_.device());
   if (resident_.has_value()) resident_->Gather(shard.batch);
-  return shard;
 }
 
 void DataLoader::TakeAhead(int64_t epoch, Range positions) {
@@ -60,7 +85,10 @@ void DataLoader::TakeAhead(int64_t epoch, Range positions) {
 
 DataLoader::Taken DataLoader::Take(int64_t epoch, Range positions) {
   Prefetch(epoch, positions);
-  const Tensor mine = LocalPositions(epoch, positions);
+  return {epoch, positions, ShardAt(epoch, LocalPositions(epoch, positions), positions.size())};
+}
+
+BatchShard DataLoader::ShardAt(int64_t epoch, const Tensor& mine, int64_t global_samples) const {
   const Tensor rows = RowsAt(epoch, mine);
   // A program's own Dataset need not be able to take no rows.
   const auto take = [&] {
@@ -69,7 +97,7 @@ DataLoader::Taken DataLoader::Take(int64_t epoch, Range positions) {
   FlatBatch batch = resident_.has_value() ? resident_->Plan(rows) : FlatBatch::Of(take(), for_gpu_);
   batch.noise = {key_.Fork("noise"), CopyOf(mine)};
   for (int64_t& position : NumbersOf(batch.noise.positions)) position += epoch * data_.size();
-  return {epoch, positions, {std::move(batch), mine.elements(), positions.size()}};
+  return {std::move(batch), mine.elements(), global_samples};
 }
 
 // Without shuffling, the operating system reads ahead by itself.
@@ -91,14 +119,16 @@ Tensor DataLoader::RowsAt(int64_t epoch, const Tensor& positions) const {
   return rows;
 }
 
+std::vector<int64_t> DataLoader::LengthsAt(int64_t epoch, Range batch) const {
+  const Tensor rows = RowsAt(epoch, NumbersIn(batch));
+  return VectorOf(resident_.has_value() ? resident_->Lengths(rows) : data_.Lengths(rows));
+}
+
 Tensor DataLoader::LocalPositions(int64_t epoch, Range batch) const {
   if (world_.size() == 1 || !has_lengths_)
     return NumbersIn(ShardOf(batch, world_.rank(), world_.size()));
-  const Tensor rows = RowsAt(epoch, NumbersIn(batch));
-  const Tensor lengths = resident_.has_value() ? resident_->Lengths(rows) : data_.Lengths(rows);
-  std::vector<int64_t> positions = BalancedShard(VectorOf(lengths), world_.rank(), world_.size());
-  for (int64_t& position : positions) position += batch.begin;
-  return Tensor::FromVector(std::move(positions));
+  return PositionsFrom(batch.begin,
+                       BalancedShard(LengthsAt(epoch, batch), world_.rank(), world_.size()));
 }
 
 }  // namespace lockstep

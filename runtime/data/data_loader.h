@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "comm/group/overlap_queue.h"
 #include "runtime/data/device_dataset.h"
@@ -39,6 +40,8 @@ class DataLoader {
 
   // This rank's part, on its device, of the batch at `positions` in the order of `epoch`.
   BatchShard At(int64_t epoch, Range positions);
+  // The parts `own`, of `parts` into which that batch is cut by a rule that ignores the ranks.
+  std::vector<BatchShard> PartsAt(int64_t epoch, Range positions, Range own, int64_t parts);
 
  private:
   struct Taken {
@@ -50,10 +53,14 @@ class DataLoader {
   };
 
   Taken Take(int64_t epoch, Range positions);
+  // `mine` has some of a batch's positions.
+  BatchShard ShardAt(int64_t epoch, const Tensor& mine, int64_t global_samples) const;
+  void MoveToDevice(BatchShard& shard);
   void TakeAhead(int64_t epoch, Range positions);
   void Prefetch(int64_t epoch, Range positions);
   EpochOrder OrderOf(int64_t epoch) const;
   Tensor RowsAt(int64_t epoch, const Tensor& positions) const;
+  std::vector<int64_t> LengthsAt(int64_t epoch, Range batch) const;
   Tensor LocalPositions(int64_t epoch, Range batch) const;
 
   const World& world_;

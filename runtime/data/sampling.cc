@@ -140,6 +140,23 @@ std::vector<int64_t> BalancedShard(const std::vector<int64_t>& lengths, int rank
   return mine;
 }
 
+std::vector<std::vector<int64_t>> PartsOfSimilarLength(const std::vector<int64_t>& lengths,
+                                                       int64_t parts) {
+  std::vector<int64_t> order(lengths.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t place) { return lengths[place]; });
+  // An empty sequence costs something too.
+  const int64_t total = std::reduce(lengths.begin(), lengths.end()) + std::ssize(lengths);
+  std::vector<std::vector<int64_t>> places(parts);
+  for (int64_t before = 0; const int64_t place : order) {
+    const int64_t cost = lengths[place] + 1;
+    places[(before + cost / 2) * parts / total].push_back(place);
+    before += cost;
+  }
+  for (std::vector<int64_t>& part : places) std::ranges::sort(part);
+  return places;
+}
+
 Tensor NumbersIn(Range range) {
   const Tensor numbers = Tensor::Empty({range.size()}, {DType::kInt64});
   std::iota(numbers.data<int64_t>(), numbers.data<int64_t>() + range.size(), range.begin);

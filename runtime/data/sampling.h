@@ -73,6 +73,11 @@ Range ShardOf(Range whole, int rank, int ranks);
 // each to the rank that has the fewest tokens so far.
 std::vector<int64_t> BalancedShard(const std::vector<int64_t>& lengths, int rank, int ranks);
 
+// Cuts a batch of sequences into parts with about as many tokens each, and gives their ascending
+// places in it. A part's sequences have similar lengths, so a recurrent layer takes few steps.
+std::vector<std::vector<int64_t>> PartsOfSimilarLength(const std::vector<int64_t>& lengths,
+                                                       int64_t parts);
+
 // The CPU int64 vector of the numbers in `range`.
 Tensor NumbersIn(Range range);
 

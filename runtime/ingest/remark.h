@@ -28,8 +28,7 @@ constexpr std::string_view kRemarkTexts[] = {
     "skipped a row of totals",
     "the last row is named like totals, and is read as data since it holds no column's sum",
     "skipped a blank line; a row with no label and no features is written as ?",
-    ("two fields of the row share an index, and so one feature; in libffm, indices are counted "
-     "across all fields")};
+    "two fields of the row share an index, and so one feature; libffm counts across all fields"};
 
 constexpr size_t kRemarkKinds = std::size(kRemarkTexts);
 

@@ -68,7 +68,7 @@ class UserRows {
  public:
   explicit UserRows(const PairFeaturizer& pairs) {
     const ColumnInputs inputs = InputsOfSide(pairs.table(), Side::kUser, /*averages_lists=*/false);
-    const std::string& name = pairs.table().value().user_columns().front();
+    const std::string& name = pairs.encoding().user_columns().front();
     const ColumnKind kind =
         std::ranges::find(pairs.schema()->columns, name, &ColumnSchema::name)->kind;
     feature_ = inputs.bags.joined_feature;

@@ -98,6 +98,7 @@ TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_p
   options.shuffle = settings.Boolean("train.shuffle").value_or(options.shuffle);
   options.drop_last = settings.Boolean("train.drop_last").value_or(options.drop_last);
   options.freeze = settings.Words("train.freeze").value_or(Names());
+  options.logical_ranks = settings.Integer("train.logical_ranks", 0, kMostLogicalRanks).value_or(0);
   options.exchange = ReadExchange(settings);
   options.init_from = settings.Path("train.init_from").value_or("");
   options.load.skip = settings.Words("train.init_skip").value_or(Names());

@@ -94,10 +94,14 @@ void PairFeaturizer::Study(const Survey& survey) {
                                .has_column_tables = true});
 }
 
+const TableEncoding& PairFeaturizer::encoding() const {
+  if (!table_.has_value()) throw BadInput("two_tower needs a table of pairs: CSV, TSV or Parquet");
+  return *table_;
+}
+
 RowFormat PairFeaturizer::FormatWith(const LabelRule& labels, bool is_training,
                                      bool with_item_side) const {
-  return table_.value().Format(data_, schema()->CountFeatures(), labels, is_training,
-                               with_item_side);
+  return encoding().Format(data_, schema()->CountFeatures(), labels, is_training, with_item_side);
 }
 
 RowFormat PairFeaturizer::TrainingFormat(const DataFiles& files) {
@@ -123,8 +127,7 @@ RowFormat PairFeaturizer::FormatOfUsers() const {
 RowFormat PairFeaturizer::FormatOfNames() const {
   RowFormat format = FormatOfUsers();
   format.may_be_empty = true;
-  format.kept_columns = {table_.value().user_columns().front(),
-                         table_.value().item_columns().front()};
+  format.kept_columns = {encoding().user_columns().front(), encoding().item_columns().front()};
   format.encoder = FeatureEncoder::ForColumns(
       std::make_shared<NoFeatures>(format.kept_columns[0], format.kept_columns[1]), {});
   return format;
@@ -133,7 +136,7 @@ RowFormat PairFeaturizer::FormatOfNames() const {
 Names PairFeaturizer::ListUsers() const {
   const std::vector<ColumnSchema>& columns = schema()->columns;
   const auto first =
-      std::ranges::find(columns, table_.value().user_columns().front(), &ColumnSchema::name);
+      std::ranges::find(columns, encoding().user_columns().front(), &ColumnSchema::name);
   Names users = first->categories.values;
   for (const auto& [column, categories] : schema()->additions) {
     if (&columns[column] == &*first)
@@ -150,8 +153,8 @@ DataSplit PairFeaturizer::Fit(const DataFiles& files, const std::shared_ptr<cons
                    ", and ranking needs two");
   }
   const std::shared_ptr<const Dataset> all = DatasetOf(rows, numbering);
-  DataSplit split = table_.value().marks_held_out() ? SplitAsMarked(*rows, all)
-                                                    : HoldOut(all, valid_fraction, key);
+  DataSplit split =
+      encoding().marks_held_out() ? SplitAsMarked(*rows, all) : HoldOut(all, valid_fraction, key);
   CountItems(*rows, numbering, all, split.valid.get());
   return split;
 }
@@ -216,11 +219,11 @@ std::shared_ptr<const Dataset> PairFeaturizer::DatasetOf(const std::shared_ptr<c
   std::optional<RowLabels> labels;
   if (items.has_value()) labels = {DType::kInt32, std::move(items)};
   return WithColumnInputs(CsrDataset(rows, schema()->CountFeatures(), {}, std::move(labels)),
-                          table_.value());
+                          encoding());
 }
 
 void PairFeaturizer::Describe(nlohmann::ordered_json& description) const {
-  table_.value().Describe(description);
+  encoding().Describe(description);
   description["items"] = items_;
 }
 

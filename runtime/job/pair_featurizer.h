@@ -44,6 +44,8 @@ class PairFeaturizer final : public Featurizer {
   RowFormat FormatOfNames() const;
 
   const std::optional<TableEncoding>& table() const { return table_; }
+  // The same, which throws until the featurizer has been fitted or loaded.
+  const TableEncoding& encoding() const;
   // The items that the model can recommend. Those of the model that training began from come first.
   const Names& items() const { return items_; }
   // The values that the first of the user's columns lists.

@@ -27,7 +27,7 @@ void RequireNoHeader(const PairFeaturizer& pairs, const std::filesystem::path& f
   const std::string name = FoldCase(NameOfId(first_user));
   const bool names_column = name.empty() || name == "user" || name == "userid" ||
                             NamesAnId(first_user) ||
-                            name == FoldCase(pairs.table().value().user_columns().front());
+                            name == FoldCase(pairs.encoding().user_columns().front());
   const bool has_digit = name.find_first_of("0123456789") != std::string::npos;
   if (pairs.data_options().tables.header != false || !names_column || has_digit ||
       IdFinder(pairs.ListUsers()).Find(first_user).has_value())
@@ -45,7 +45,7 @@ void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
                                                   const std::vector<int64_t>&)>& visit) {
   ExcludedPairs excluded(world, pairs, exclude);
   RowFormat format = with_items ? pairs.Format(/*with_labels=*/true) : pairs.FormatOfUsers();
-  format.kept_columns = {pairs.table().value().user_columns().front()};
+  format.kept_columns = {pairs.encoding().user_columns().front()};
   int64_t row = 0;
   int64_t known = 0;
   StreamPath(world, pairs, file, format, [&](const RowBuilder& chunk) {

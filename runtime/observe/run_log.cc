@@ -111,7 +111,8 @@ void RunLog::RecordEpoch(const EpochRecord& record) {
                       {"samples", record.samples},
                       {"seconds", record.seconds},
                       {"samples_per_s", speed},
-                      {"train_loss", record.train_loss}};
+                      {"train_loss", record.train_loss},
+                      {"fingerprint", record.fingerprint}};
   AddTraffic(json, record.traffic);
   std::string line = absl::StrFormat("epoch %d  loss %s  %.0f samples/s", record.epoch,
                                      MetricText(record.train_loss), speed);

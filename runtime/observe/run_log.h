@@ -43,6 +43,8 @@ struct EpochRecord {
   double train_loss;
   std::optional<Metrics> valid;
   Traffic traffic;
+  // Of the weights at the epoch's end.
+  std::string fingerprint;
 };
 
 // Reports on a run: records in metrics.jsonl and for TensorBoard, a report, and progress on

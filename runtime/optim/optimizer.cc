@@ -190,22 +190,24 @@ void Optimizer::Step(const ReducedGradients& gradients) {
 
 template <typename T>
 void Optimizer::Decide(const ReducedGradients& gradients) {
-  const Tensor squares =
-      SquaresByBlock<T>(GradientsOf(gradients, /*split=*/false), stats_.device());
+  const bool is_known = gradients.norm_totals.defined();
+  const Tensor squares = SquaresByBlock<T>(
+      is_known ? std::vector<Tensor>() : GradientsOf(gradients, /*split=*/false), stats_.device());
   Launch(squares.device(),
-         kernels::DecideStep<T>{.block_sums = squares.data<double>(),
-                                .blocks = squares.elements(),
-                                .split_totals = DataOrNull<double>(split_totals_),
-                                .loss_sum = gradients.loss_sum.data<T>(),
-                                .loss_count = gradients.loss_count.data<T>(),
-                                .reached = gradients.reached.data<T>(),
-                                .parameter_count = std::ssize(slots_),
-                                .group_of = group_of_.data<int64_t>(),
-                                .groups = BitsOf<GroupControl>(group_controls_),
-                                .clip_norm = groups_.front().clip_norm,
-                                .fault = FaultWord(squares.device()),
-                                .stats = BitsOf<StepStats>(stats_),
-                                .parameters = BitsOf<ParameterControl>(parameter_controls_)});
+         kernels::DecideStep<T>{
+             .block_sums = squares.data<double>(),
+             .blocks = squares.elements(),
+             .split_totals = DataOrNull<double>(is_known ? gradients.norm_totals : split_totals_),
+             .loss_sum = gradients.loss_sum.data<T>(),
+             .loss_count = gradients.loss_count.data<T>(),
+             .reached = gradients.reached.data<T>(),
+             .parameter_count = std::ssize(slots_),
+             .group_of = group_of_.data<int64_t>(),
+             .groups = BitsOf<GroupControl>(group_controls_),
+             .clip_norm = groups_.front().clip_norm,
+             .fault = FaultWord(squares.device()),
+             .stats = BitsOf<StepStats>(stats_),
+             .parameters = BitsOf<ParameterControl>(parameter_controls_)});
 }
 
 template <typename T>

@@ -23,11 +23,7 @@ Tensor BatchCollectives::CallLoss(const LossFunction& loss, Batch batch, const B
   batch.gather_over_ranks = [this, samples = shard.samples, global = shard.global_samples](
                                 const Tensor& mine) { return AllGather(mine, samples, global); };
   Tensor losses = loss(batch);
-  if (!losses.defined() || losses.rank() == 0) {
-    throw BadInput(
-        "the loss function returned ", losses.defined() ? "a scalar" : "nothing",
-        ". Return a loss for each sample, and the trainer takes the mean over all ranks");
-  }
+  RequireALossForEachSample(losses);
   if (checks_shape_ && !IsCapturing())
     checks_shape_ = !CheckShapeOfLosses(losses.shape(), batch, shard.samples);
   TellEmptyRanks(/*communicates=*/false);

@@ -5,6 +5,12 @@
 
 namespace lockstep {
 
+void RequireALossForEachSample(const Tensor& losses) {
+  if (losses.defined() && losses.rank() > 0) return;
+  throw BadInput("the loss function returned ", losses.defined() ? "a scalar" : "nothing",
+                 ". Return a loss for each sample, and the trainer takes the mean over all ranks");
+}
+
 bool CheckShapeOfLosses(const Shape& losses, const Batch& batch, int64_t samples) {
   if (samples < 2) return false;
   bool is_mean = losses.elements() == 1;

@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+// Throws if the loss function has returned a scalar or nothing.
+void RequireALossForEachSample(const Tensor& losses);
+
 // Throws BadInput if `losses` is plainly the mean of a batch of `samples`, or comes from
 // broadcasting [samples, 1] against [samples]. Returns whether the shape rules out both mistakes.
 // If it does, check no later batch, which may have such a shape by chance.

@@ -36,6 +36,8 @@ enum class Keep : uint8_t {
   kAuto,
 };
 
+constexpr int64_t kMostLogicalRanks = 4096;
+
 struct TrainOptions {
   // The optimizer of the parameters that are in no group.
   OptimizerOptions optimizer;
@@ -59,6 +61,9 @@ struct TrainOptions {
   bool shuffle = true;
   // Leaves out an epoch's last batch if it is short.
   bool drop_last = false;
+  // If not 0, every batch is computed in this many parts, as by so many ranks. Any number of real
+  // ranks up to it, with any number of threads, then trains the same bits.
+  int64_t logical_ranks = 0;
   ExchangeOptions exchange;
   // The initial weights, and the rules for loading them: a safetensors file, or the folder of a
   // model, a checkpoint or a run. The last two also bring their weights' optimizer state.

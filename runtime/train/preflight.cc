@@ -44,6 +44,7 @@ void RequireTrainable(const World& world, const Module& model, const Dataset& da
   RequireAtLeast("max_steps", options.max_steps, 0);
   RequireAtLeast("patience", options.patience, 1);
   RequireRankable(options);
+  RequireSameBitsPossible(options, world.size());
   RequireAtLeast("log_every", options.log_every, 1);
   RequireAtLeast("checkpoint_every", options.checkpoint_every, 0);
   RequireAtLeast("keep_checkpoints", options.keep_checkpoints, 1);
@@ -125,6 +126,7 @@ RunFingerprint FingerprintOfOptions(const TrainOptions& options) {
                {"seed", options.seed},
                {"shuffle", options.shuffle},
                {"drop_last", options.drop_last},
+               {"logical_ranks", options.logical_ranks},
                {"compression", kCompressions[static_cast<int>(options.exchange.compression)]},
                {"topk_fraction", options.exchange.topk_fraction},
                {"init_from", init_from}},
@@ -176,6 +178,28 @@ RunFingerprint FingerprintOfLayout(const std::vector<Parameter>& parameters,
 
 }  // namespace
 
+void RequireSameBitsPossible(const TrainOptions& options, int ranks) {
+  const int64_t logical = options.logical_ranks;
+  if (logical == 0) return;
+  if (logical < 0 || logical > kMostLogicalRanks)
+    throw BadInput("logical_ranks must be from 0 to ", kMostLogicalRanks, ", not ", logical);
+  if (ranks > logical) {
+    throw BadInput("logical_ranks is ", logical, ", so the job can use at most ", logical,
+                   logical == 1 ? " rank" : " ranks", ", and not ", ranks,
+                   ". Start fewer, or raise logical_ranks and start the run over");
+  }
+  if (options.exchange.compression != Compression::kNone) {
+    throw BadInput(
+        "logical_ranks cannot be combined with compression, whose rounding depends on the number "
+        "of ranks; turn one of them off");
+  }
+  if (options.exchange.table_exchange == TableExchangeKind::kPooled) {
+    throw BadInput(
+        "logical_ranks cannot be combined with the table_exchange \"pooled\", whose sums depend on "
+        "the number of ranks; leave table_exchange out");
+  }
+}
+
 std::vector<OptimizerOptions> OptimizersOf(const TrainOptions& options) {
   std::vector<OptimizerOptions> optimizers = {options.optimizer};
   for (const auto& [glob, optimizer] : options.groups) optimizers.push_back(optimizer);
@@ -213,6 +237,7 @@ RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,
                 const TrainOptions& options, const std::vector<NamedTensor>& extra_state) {
   RequireTrainable(world, model, data, options);
   RunPlan plan{.groups = OptimizersOf(options), .exchange = options.exchange};
+  if (options.logical_ranks > 0) plan.exchange.table_exchange = TableExchangeKind::kRows;
   CountSteps(data.size(), options, plan);
   const std::vector<Parameter> parameters = ParametersToTrain(model, options);
   plan.exchange.shard_optimizer = ShardsOptimizer(parameters, options, world.size());

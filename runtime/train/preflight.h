@@ -35,6 +35,9 @@ std::vector<Parameter> ParametersToTrain(const Module& model, const TrainOptions
 bool ShardsOptimizer(const std::vector<Parameter>& parameters, const TrainOptions& options,
                      int ranks);
 
+// Throws unless `logical_ranks` is off, or can keep its promise on this many ranks.
+void RequireSameBitsPossible(const TrainOptions& options, int ranks);
+
 // Throws on all ranks unless the options are sound, and all ranks have the same model, data and
 // options.
 RunPlan PlanRun(const World& world, const Module& model, const Dataset& data,

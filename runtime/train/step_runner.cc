@@ -14,12 +14,6 @@ namespace {
 
 constexpr std::string_view kChangingNumber = "a number of the host's that changes between steps";
 
-std::vector<Tensor> LeavesOf(const std::vector<Parameter>& parameters) {
-  std::vector<Tensor> tensors;
-  std::ranges::transform(parameters, std::back_inserter(tensors), &Parameter::tensor);
-  return tensors;
-}
-
 // A loop may take turns with several loss functions, which must not replay each other's graphs.
 std::vector<int64_t> IdentityOf(const LossFunction& loss) {
   const auto* const function = loss.target<Tensor (*)(const Batch&)>();

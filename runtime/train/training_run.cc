@@ -7,6 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "comm/group/job_control.h"
 #include "ops/device/precision_scope.h"
+#include "ops/primitives/fixed_order.h"
+#include "runtime/checkpoint/weights_fingerprint.h"
 #include "runtime/train/divergence.h"
 #include "runtime/train/flush_subnormals.h"
 #include "runtime/train/table_fetching.h"
@@ -25,6 +27,9 @@ constexpr double kSecondsWorthSaving = 10;
 // What one rank may ask of all ranks for the end of a step.
 constexpr uint64_t kStop = 1;
 constexpr uint64_t kSave = 2;
+constexpr uint64_t kSaveInBackground = 4;
+// Set while the rank is writing its share of a checkpoint in the background.
+constexpr uint64_t kStillWriting = 8;
 
 }  // namespace
 
@@ -49,11 +54,12 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
               {options.seed, options.shuffle, plan_.batch_size, plan_.epoch_size,
                options.keep_data_on_gpu}),
       runner_(world, reducer_, tables_, optimizer_,
-              {.replay = options.replay,
+              {.replay = options.replay && !is_logical(),
                .runs_empty_batches = !model.buffers().empty(),
                .note = [this](const std::string& line) {
                  if (world_.rank() == 0) log_->Note(line);
                }}) {
+  if (is_logical()) logical_step_.emplace(logical_ranks(), reducer_, tables_, optimizer_);
   // No file is touched until every rank has accepted its input.
   world.communicator().Barrier();
   progress_ = checkpointer_.Begin();
@@ -67,8 +73,11 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
   Announce();
   if (progress_.step > 0) buffers_step_ = progress_.step;
   UpdateBuffers();
-  keeper_.Begin();
-  keeper_.RankInitialWeights();
+  {
+    const internal::FixedOrderScope in_order(is_logical());
+    keeper_.Begin();
+    keeper_.RankInitialWeights();
+  }
   outcome_.settings = SettingsToShow(plan_, options, keeper_.keeps_best());
   profiler_.set_sharding(DescribeSharding());
   // An outcome that is there already describes the model that is there.
@@ -110,6 +119,10 @@ void TrainingRun::Announce() const {
   } else if (options_.show_progress) {
     world_.Log(absl::StrCat("training on ", data_.size(), " samples for ", total,
                             total == 1 ? " step: " : " steps: ", world_.description()));
+    if (is_logical()) {
+      world_.Log(absl::StrCat("logical_ranks = ", options_.logical_ranks,
+                              ": any number of ranks up to that trains the same bits"));
+    }
     if (const std::string sharded = DescribeSharding(); !sharded.empty())
       world_.Log("sharded over the ranks: " + sharded);
     if (progress_.step > 0) world_.Log(absl::StrCat("resuming from step ", progress_.step));
@@ -146,7 +159,7 @@ void TrainingRun::EnterLoop() {
 }
 
 void TrainingRun::Advance() {
-  if (shard_.has_value() && !progress_.choices.stopped_early)
+  if (!shards_.empty() && !progress_.choices.stopped_early)
     throw BadInput(
         "the loop over Batches must call Step once for each batch; to ignore samples, give them a "
         "weight of 0");
@@ -157,7 +170,7 @@ void TrainingRun::Advance() {
 void TrainingRun::LeaveLoop(bool saves) {
   const absl::Cleanup leave = [&] {
     unsaved_.reset();
-    if (std::exchange(shard_, std::nullopt).has_value()) Timeline::Begin(Task::kIdle);
+    if (!std::exchange(shards_, {}).empty()) Timeline::Begin(Task::kIdle);
     batch_ = {};
     log_->DrawReport();
     training_.reset();
@@ -189,7 +202,8 @@ void TrainingRun::BeginStep() {
   activity_before_step_ = ActivitySoFar();
   profiler_.BeginStep();
   batch_ = {};
-  batch_ = shard_.emplace(LoadBatch(0)).batch.Whole();
+  shards_ = LoadBatch(0);
+  batch_ = shards_.front().batch.Whole();
 }
 
 Range TrainingRun::PositionsOfStep() const {
@@ -197,41 +211,57 @@ Range TrainingRun::PositionsOfStep() const {
   return {begin, begin + std::min(plan_.step_size, plan_.epoch_size - begin)};
 }
 
-BatchShard TrainingRun::LoadBatch(int64_t number) {
+std::vector<BatchShard> TrainingRun::LoadBatch(int64_t number) {
   const Range step = PositionsOfStep();
   const int64_t begin = step.begin + number * plan_.batch_size;
-  return loader_.At(progress_.epoch.number, {begin, std::min(begin + plan_.batch_size, step.end)});
+  const Range batch{begin, std::min(begin + plan_.batch_size, step.end)};
+  if (!is_logical()) return {loader_.At(progress_.epoch.number, batch)};
+  return loader_.PartsAt(progress_.epoch.number, batch, logical_ranks().own_parts(),
+                         options_.logical_ranks);
+}
+
+bool TrainingRun::RunStep(const LossFunction& loss, const std::vector<BatchShard>& first) {
+  const int64_t batches = DivideRoundingUp(PositionsOfStep().size(), plan_.batch_size);
+  const auto parts_of = [&](int64_t number) { return number == 0 ? first : LoadBatch(number); };
+  if (!logical_step_.has_value())
+    return runner_.Run(loss, batches, [&](int64_t number) { return parts_of(number).front(); });
+  logical_step_->Run(loss, batches, parts_of);
+  return false;
 }
 
 StepResult TrainingRun::Step(const Batch& batch, const LossFunction& loss) {
-  if (!shard_.has_value())
+  if (shards_.empty())
     throw BadInput(
         "Step: call it once for each batch, inside the loop over this Trainer's Batches");
-  BatchShard first = std::move(*shard_);
-  shard_.reset();
+  std::vector<BatchShard> first = std::exchange(shards_, {});
   if (!HaveSameTensors(batch, batch_)) {
+    if (is_logical())
+      throw BadInput(
+          "Step: with `logical_ranks`, the loop sees only a rank's first part of a batch, so "
+          "change "
+          "batches inside the loss function");
     if (options_.accumulate > 1)
       throw BadInput(
           "Step: with `accumulate`, the loop sees only a step's first batch, so change batches "
           "inside the loss function");
-    first.batch = FlatBatch::Of(batch, world_.device() == Device::kCuda);
-    first.batch.MoveTo(world_.device());
+    first.front().batch = FlatBatch::Of(batch, world_.device() == Device::kCuda);
+    first.front().batch.MoveTo(world_.device());
   }
 
   Communicator& communicator = world_.communicator();
-  SetRequests(communicator, (StopWasAsked() ? kStop : 0) | (IsTimeToSave() ? kSave : 0));
+  SetRequests(communicator, (StopWasAsked() ? kStop : 0) | CheckpointDue() |
+                                (checkpointer_.IsWritingShare() ? kStillWriting : 0));
   bytes_before_step_ = communicator.bytes_received();
   {
     const TimeoutScope timeout(communicator, TimeoutPolicy::kNone);
     const FlushSubnormals flush;
     const internal::PrecisionScope precision(options_.precision);
     const double rate = SetRates();
-    const bool replayed =
-        runner_.Run(loss, DivideRoundingUp(PositionsOfStep().size(), plan_.batch_size),
-                    [&](int64_t number) { return number == 0 ? first : LoadBatch(number); });
-    EndStep(rate, replayed);
+    EndStep(rate, RunStep(loss, first));
   }
-  requested_ |= RequestsOfAnyRank(communicator);
+  const uint64_t requests = RequestsOfAnyRank(communicator);
+  if ((requests & kStillWriting) == 0) checkpointer_.CommitInBackground();
+  requested_ |= requests & ~kStillWriting;
   if (profiler_.is_due()) {
     ReadStats();
     const bool was_tracing = profiler_.is_tracing();
@@ -294,7 +324,8 @@ void TrainingRun::SaveOrStopIfAsked() {
     ReadStats();
     RequireRecovered(progress_.stats);
   }
-  if (is_over() || requested != 0) Save();
+  if (is_over() || requested != 0)
+    Save(!is_over() && requested == kSaveInBackground ? Saving::kInBackground : Saving::kInPlace);
   // The profile follows the checkpoint, since a scheduler allows little time and a trace may be
   // long.
   if (is_over() || stops) FinishProfile();
@@ -311,8 +342,13 @@ void TrainingRun::EndEpoch() {
   if (epoch.number == 0 && stats.loss_count > 0) NameUntrainedParameters();
   std::optional<Metrics> valid;
   if (options_.validate) valid = RunValidation(options_.validate);
-  log_->RecordEpoch(
-      {epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss, valid, epoch.traffic});
+  EpochRecord record{epoch.number + 1, progress_.step, epoch.samples, epoch.seconds, loss, valid,
+                     epoch.traffic};
+  if (checkpointer_.saves()) {
+    UpdateBuffers();
+    record.fingerprint = FingerprintOfWeights(world_.communicator(), model_.state());
+  }
+  log_->RecordEpoch(record);
   if (valid.has_value()) keeper_.Rank(*valid, /*is_last=*/is_over());
   if (!is_over() && keeper_.IsOutOfPatience()) StopForPatience();
   progress_.epoch = {.number = epoch.number + 1,
@@ -359,6 +395,7 @@ Metrics TrainingRun::RunValidation(const std::function<Metrics()>& validate) {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   const Stopwatch stopwatch;
   UpdateBuffers();
+  const internal::FixedOrderScope in_order(is_logical());
   const Metrics& metrics = result_.valid.emplace(validate());
   validation_seconds_ = stopwatch.seconds();
   return metrics;
@@ -368,6 +405,7 @@ void TrainingRun::UpdateBuffers() {
   if (!options_.update_buffers || std::exchange(buffers_step_, progress_.step) == progress_.step)
     return;
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
+  const internal::FixedOrderScope in_order(is_logical());
   options_.update_buffers();
 }
 
@@ -422,18 +460,21 @@ bool TrainingRun::AnyRankAsksToStop() {
   return RequestsOfAnyRank(world_.communicator()) == kStop;
 }
 
-// Whether the step that is next should end in a checkpoint. Clocks differ, so rank 0 decides.
-bool TrainingRun::IsTimeToSave() const {
-  if (world_.rank() != 0 || !checkpointer_.saves()) return false;
-  const int64_t every = options_.checkpoint_every;
-  if (every > 0 && (progress_.step + 1) % every == 0) return true;
+// Clocks differ, so rank 0 decides.
+uint64_t TrainingRun::CheckpointDue() const {
+  if (world_.rank() != 0 || !checkpointer_.saves()) return 0;
   const bool leads_into_long_validation = options_.validate &&
                                           PositionsOfStep().end == plan_.epoch_size &&
                                           validation_seconds_ >= kLongValidationSeconds;
+  const int64_t every = options_.checkpoint_every;
   const double interval = options_.checkpoint_seconds;
-  return interval > 0 &&
-         since_saved_.seconds() >=
-             (leads_into_long_validation ? std::min(interval, kSecondsWorthSaving) : interval);
+  const bool is_due =
+      (every > 0 && (progress_.step + 1) % every == 0) ||
+      (interval > 0 &&
+       since_saved_.seconds() >=
+           (leads_into_long_validation ? std::min(interval, kSecondsWorthSaving) : interval));
+  // Ranks learn only during steps that all have written their shares.
+  return !is_due ? 0 : leads_into_long_validation ? kSave : kSaveInBackground;
 }
 
 void TrainingRun::NameUntrainedParameters() {
@@ -446,12 +487,13 @@ void TrainingRun::NameUntrainedParameters() {
                           ", or does so only through Detach or a tensor made before training"));
 }
 
-void TrainingRun::Save() {
-  if (!checkpointer_.saves() || checkpointer_.saved_step() == progress_.step) return;
+void TrainingRun::Save(Saving how) {
+  if (!checkpointer_.saves()) return;
+  if (checkpointer_.saved_step() == progress_.step) return checkpointer_.FinishSaving();
   ReadStats();
   RequireFinite(model_.parameters());
   UpdateBuffers();
-  checkpointer_.Save(progress_);
+  checkpointer_.Save(progress_, how);
   since_saved_.Lap();
   since_counted_.Lap();
 }

@@ -12,6 +12,7 @@
 #include "runtime/observe/profiler.h"
 #include "runtime/observe/run_log.h"
 #include "runtime/train/epoch_keeper.h"
+#include "runtime/train/logical_step.h"
 #include "runtime/train/preflight.h"
 #include "runtime/train/step_runner.h"
 #include "runtime/train/trainer.h"
@@ -61,12 +62,17 @@ class TrainingRun {
     return progress_.step >= plan_.total_steps || progress_.choices.stopped_early ||
            is_out_of_patience_;
   }
+  bool is_logical() const { return options_.logical_ranks > 0; }
+  LogicalRanks logical_ranks() const { return {world_.communicator(), options_.logical_ranks}; }
   double last_loss() const { return options_.logged_loss_factor * progress_.stats.last_loss; }
 
   void BeginStep();
   // The next step's positions in the epoch's order.
   Range PositionsOfStep() const;
-  BatchShard LoadBatch(int64_t number);
+  // This rank's parts of one of the step's batches: one, unless there are logical ranks.
+  std::vector<BatchShard> LoadBatch(int64_t number);
+  // Returns whether the step was replayed.
+  bool RunStep(const LossFunction& loss, const std::vector<BatchShard>& first);
   double SetRates();
   void EndStep(double rate, bool replayed);
   void SaveOrStopIfAsked();
@@ -75,10 +81,11 @@ class TrainingRun {
   void Finish();
 
   bool AnyRankAsksToStop();
-  bool IsTimeToSave() const;
+  // How the step that is next should end in a checkpoint, as a request, or else 0.
+  uint64_t CheckpointDue() const;
   Metrics RunValidation(const std::function<Metrics()>& validate);
   void NameUntrainedParameters();
-  void Save();
+  void Save(Saving how = Saving::kInPlace);
   // Writes the model at the end of a loop, unless the program has chosen one itself.
   void SaveKeptEpoch();
   void ReadStats();
@@ -100,6 +107,7 @@ class TrainingRun {
   // The loader follows the optimizer, so that it sees how much memory is left.
   DataLoader loader_;
   StepRunner runner_;
+  std::optional<LogicalStep> logical_step_;
   std::unique_ptr<RunLog> log_ = std::make_unique<RunLog>();
   Progress progress_;
   EpochKeeper keeper_{world_, options_, checkpointer_, progress_};
@@ -113,7 +121,7 @@ class TrainingRun {
   std::optional<UnsavedWork> unsaved_;
   std::optional<TrainingScope> training_;
   // The batch that the loop has been given, until Step has used it.
-  std::optional<BatchShard> shard_;
+  std::vector<BatchShard> shards_;
   Batch batch_;
   Activity activity_before_step_;
   int64_t bytes_before_step_ = 0;

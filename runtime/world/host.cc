@@ -67,6 +67,15 @@ int64_t UsableMemoryBytes() {
   return usable;
 }
 
+int64_t AvailableMemoryBytes() {
+  std::ifstream memory("/proc/meminfo");
+  int64_t kibibytes = 0;
+  for (std::string word; memory >> word;) {
+    if (word == "MemAvailable:") memory >> kibibytes;
+  }
+  return kibibytes * 1024;
+}
+
 int64_t PeakResidentBytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -100,7 +109,8 @@ Attempt DetectAttempt() {
   return {.launch = text_of(Attempt::kLaunchVariable),
           .is_restart = IntegerFromEnvironment(Attempt::kRestartsVariable) > 0,
           .job = named_job.empty() ? text_of("SLURM_JOB_ID") : named_job,
-          .is_requeue = !named_job.empty() || IntegerFromEnvironment("SLURM_RESTART_COUNT") > 0};
+          .is_requeue = !named_job.empty() || IntegerFromEnvironment("SLURM_RESTART_COUNT") > 0,
+          .first_host = text_of(Attempt::kFirstHostVariable)};
 }
 
 std::string HostName() {

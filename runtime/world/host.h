@@ -20,6 +20,9 @@ int64_t AffinityFingerprint();
 // The host's memory, or the limit of the container or the scheduler's job if that is lower.
 int64_t UsableMemoryBytes();
 
+// The memory that the host could give out now without swapping.
+int64_t AvailableMemoryBytes();
+
 // The most memory that this process has had resident.
 int64_t PeakResidentBytes();
 
@@ -43,6 +46,7 @@ TaskLaunch DetectLaunch();
 struct Attempt {
   static constexpr const char* kLaunchVariable = "LOCKSTEP_LAUNCH";
   static constexpr const char* kRestartsVariable = "LOCKSTEP_RESTARTS";
+  static constexpr const char* kFirstHostVariable = "LOCKSTEP_FIRST_HOST";
 
   // An id that all attempts of one `lockstep` command share. Empty under another launcher.
   std::string launch;
@@ -50,6 +54,8 @@ struct Attempt {
   // The scheduler's id for the job, and whether the scheduler may have run that job before.
   std::string job;
   bool is_requeue = false;
+  // For an elastic restart, the host on which rank 0 last ran, if it has.
+  std::string first_host;
 };
 
 Attempt DetectAttempt();

@@ -1,5 +1,6 @@
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -149,9 +150,12 @@ TEST_F(CommandTest, RanksKeepUcxsMemoryHooksWhenTheUserChoosesATransport) {
 
 TEST_F(CommandTest, OnlyARankWaitsForUcxsMemoryHooks) {
   const auto installs_hooks = [&](const Words& variables) {
+    // A bundle finds NVIDIA's libraries through this.
+    const char* const libraries = std::getenv("LD_LIBRARY_PATH");
     const Words command =
-        Words{"env", "-i", "UCX_MEM_LOG_LEVEL=debug", "KMP_DUPLICATE_LIB_OK=TRUE"} + variables +
-        Words{Binary(), "--version"};
+        Words{"env", "-i", "UCX_MEM_LOG_LEVEL=debug", "KMP_DUPLICATE_LIB_OK=TRUE",
+              absl::StrCat("LD_LIBRARY_PATH=", libraries == nullptr ? "" : libraries)} +
+        variables + Words{Binary(), "--version"};
     const Finished finished = Wait(Start(command));
     EXPECT_EQ(finished.status, 0);
     return (finished.out + finished.err).find("hook for mmap") != std::string::npos;

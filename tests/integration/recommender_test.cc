@@ -155,8 +155,8 @@ TEST_F(RecommenderTest, RecommendRanksAllItemsForOldAndNewUsersAndLeavesOutPairs
   // An index of the stored vectors, asked for a user's vector, finds the same.
   const Words cells =
       absl::StrSplit(Succeed({"embed", "run", "users.csv"}), absl::ByAnyChar(",\n"));
-  std::vector<float> user;
-  for (int i = 0; i < 8; ++i) user.push_back(std::stof(cells.at(10 + i)));
+  std::vector<float> user(8);
+  for (int i = 0; i < 8; ++i) user[i] = std::stof(cells.at(10 + i));
   const Tensor scores =
       MatMul(TensorsByName(folder_.path() / "run/model/model.safetensors").at("item_vectors"),
              Tensor::FromVector(user));

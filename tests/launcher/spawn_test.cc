@@ -2,6 +2,9 @@
 
 #include <csignal>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "launcher/spawn/elastic_hosts.h"
 #include "launcher/spawn/hosts.h"
 #include "launcher/spawn/job_status.h"
 #include "launcher/spawn/report.h"
@@ -81,6 +84,87 @@ TEST_F(JobStatusTest, NamesTheRanksOfASilentHost) {
   EXPECT_TRUE(status_.IsOver());
   EXPECT_EQ(status_.Conclude(std::nullopt).message,
             "no word for 10 s from rank 1 on host b and rank 2 on host b");
+}
+
+TEST_F(JobStatusTest, BlamesTheHostOfTheRankThatCrashed) {
+  status_.NoteStatus(0, W_EXITCODE(1, 0));
+  status_.NoteStatus(2, SIGSEGV);
+  EXPECT_THAT(status_.Conclude(1).blamed_hosts, ElementsAre("b"));
+}
+
+TEST_F(JobStatusTest, BelievesTheWatchdogAndNotARankThatMpiAbortedAfterwards) {
+  status_.NoteOutput(
+      "lockstep: rank 0 on host a gave no sign of life for 10 s: frozen, as rank 2 says\n");
+  status_.NoteStatus(1, W_EXITCODE(1, 0));
+  status_.NoteStatus(2, W_EXITCODE(14, 0));
+  const Ending ending = status_.Conclude(1);
+  EXPECT_THAT(ending.blamed_hosts, ElementsAre("a"));
+  EXPECT_EQ(ending.message, "rank 0 on host a had to be ended");
+}
+
+class ElasticHostsTest : public testing::Test {
+ protected:
+  // The next attempt's hosts, after one for which `blamed` is to blame.
+  std::string After(const std::set<std::string>& blamed) {
+    elastic_.NoteFailure({.first_host = "B", .blamed_hosts = blamed});
+    if (!elastic_.Choose(next_)) return "none";
+    std::string names;
+    for (const Host& host : next_.hosts) names += host.name;
+    return absl::StrCat(names, next_.ranks);
+  }
+
+  std::string listed_ = "a:2,b:2,c:2";
+  std::string dead_;
+  std::string with_run_ = "b";
+  std::string said_;
+  Launch next_{.ranks = 6,
+               .hosts = ParseHosts(listed_, 1),
+               .elastic = {4, 7, [this] { return ParseHosts(listed_, 1); }}};
+  // A host's own name for itself is in capitals.
+  ElasticHosts elastic_{next_,
+                        [this](const std::vector<Host>& hosts) {
+                          ElasticHosts::Answers answers;
+                          for (const Host& host : hosts) {
+                            if (!absl::StrContains(dead_, host.name))
+                              answers[host.name] = {absl::AsciiStrToUpper(host.name),
+                                                    absl::StrContains(with_run_, host.name)};
+                          }
+                          return answers;
+                        },
+                        [this](const std::string& message) { said_ += message + "\n"; }};
+};
+
+TEST_F(ElasticHostsTest, LeavesOutAHostAtItsSecondFailureUnlessTheJobNeedsIt) {
+  EXPECT_EQ(After({"C"}), "bac6");
+  EXPECT_EQ(After({"C"}), "ba4");
+  EXPECT_THAT(said_,
+              HasSubstr("leaving out host c, which has failed 2 times\ngoing on with 4 ranks"));
+  dead_ = "a";
+  EXPECT_EQ(After({}), "bc4");
+  dead_ = "ac";
+  EXPECT_EQ(After({}), "none");
+}
+
+TEST_F(ElasticHostsTest, KeepsTheOnlyHostThatHasTheRunAndPutsOneThatSeesItFirst) {
+  After({"B"});
+  EXPECT_EQ(After({"B"}), "bac6");
+  with_run_ = "bc";
+  EXPECT_EQ(After({}), "ca4");
+}
+
+TEST_F(ElasticHostsTest, WarnsThatAFirstHostThatNeverAnsweredMayHoldARun) {
+  dead_ = "a";
+  with_run_ = "";
+  EXPECT_TRUE(elastic_.Choose(next_));
+  EXPECT_THAT(said_, HasSubstr("if host a holds an earlier run"));
+}
+
+TEST_F(ElasticHostsTest, GrowsUpToItsLimitAndOutlivesABrokenHostFile) {
+  listed_ += ",d:8";
+  EXPECT_EQ(After({}), "bacd7");
+  listed_ = "a:x";
+  EXPECT_EQ(After({}), "bacd7");
+  EXPECT_THAT(said_, HasSubstr("keeping the last list of hosts"));
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ class DocsTest(InstalledTest):
         ]
         self.assertGreater(len(lines), 10)
         for line in lines:
-            hosts = f"{ROOT}/tests/support/two-hosts run " if "--host" in line else ""
+            hosts = f"{ROOT}/tests/support/hosts run " if "--host" in line else ""
             quick = " --seconds 0.05 --repeats 1" if "bench scaling" in line else ""
             (self.folder / "line").write_text(line.split("  #")[0] + quick)
             with self.subTest(line):

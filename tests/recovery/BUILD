@@ -6,7 +6,7 @@ lockstep_test(
     data = [
         "//tests/fixtures",
         "//tests/recovery/faulty:faulty_job",
-        "//tests/support:two-hosts",
+        "//tests/support:hosts",
     ],
     # Its jobs have short deadlines, which a busy machine would miss.
     tags = ["exclusive"],

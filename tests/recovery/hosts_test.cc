@@ -1,6 +1,9 @@
+#include <sys/wait.h>
+
 #include <csignal>
 
 #include "comm/transport/mpi/mpi_world.h"
+#include "launcher/spawn/process.h"
 #include "tests/recovery/recovery.h"
 
 namespace lockstep {
@@ -14,7 +17,7 @@ class HostsTest : public RecoveryTest {
   }
 
   Finished OnHostA(const Words& command, const Words& variables = {}) const {
-    return Wait(Start(Words{TwoHosts(), "run"} + command, variables));
+    return Wait(Start(Words{Hosts(), "run"} + command, variables));
   }
 };
 
@@ -50,6 +53,14 @@ TEST_F(HostsTest, ShardsAreSavedAndResumedThroughRankZeroWithNoSharedFolder) {
   EXPECT_LT(LargestDifference(Weights("private/run"), Weights()), 1e-5);
 }
 
+TEST_F(HostsTest, RankZeroRunsOnTheFirstHostThoughTheLaunchersIsListedToo) {
+  EXPECT_EQ(OnHostA({Binary(), "run", "--hosts", "b:2,a:1", "--", "sh", "-c",
+                     "echo $OMPI_COMM_WORLD_RANK$(hostname) >>ranks"})
+                .status,
+            0);
+  EXPECT_THAT(folder_.Read("ranks"), AllOf(HasSubstr("0b"), HasSubstr("2a")));
+}
+
 TEST_F(HostsTest, TheNeededEnvironmentIsPassedOn) {
   const Finished finished =
       OnHostA({Binary(), "run", "--hosts", "b:1", "--env", "ASKED", "--", "sh", "-c",
@@ -71,9 +82,9 @@ TEST_F(HostsTest, DoctorDescribesEachHost) {
 }
 
 TEST_F(HostsTest, AnUnreachableHostAndAMissingFileAreNamed) {
-  const Finished unreachable = OnHostA({Binary(), "train", "job.toml", "--hosts", "a:1,c:1"});
+  const Finished unreachable = OnHostA({Binary(), "train", "job.toml", "--hosts", "a:1,d:1"});
   EXPECT_EQ(unreachable.status, 1);
-  EXPECT_THAT(unreachable.err, HasSubstr("Check that ssh reaches a, c"));
+  EXPECT_THAT(unreachable.err, HasSubstr("Check that ssh reaches a, d"));
 
   std::filesystem::create_directory(folder_.path() / "private");
   folder_.Write("private/train.svm", folder_.Read("train.svm"));
@@ -83,14 +94,88 @@ TEST_F(HostsTest, AnUnreachableHostAndAMissingFileAreNamed) {
 }
 
 TEST_F(HostsTest, ACutLinkEndsTheJobOnBothHosts) {
-  const pid_t launcher =
-      StartEndless({TwoHosts(), "run"},
-                   {"train", "job.toml", "--hosts", "a:1,b:1", "--set", "train.timeout_seconds=4"});
-  EXPECT_EQ(Wait(Start({TwoHosts(), "cut", absl::StrCat(launcher)})).status, 0);
+  const pid_t launcher = StartEndless({Hosts(), "run"}, {"train", "job.toml", "--hosts", "a:1,b:1",
+                                                         "--set", "train.timeout_seconds=4"});
+  EXPECT_EQ(Wait(Start({Hosts(), "cut", absl::StrCat(launcher)})).status, 0);
   const Finished finished = Wait(launcher);
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(folder_.Read("run/logs/rank-0.log"),
               HasSubstr("rank 1 on host b gave no sign of life"));
+}
+
+class ElasticTest : public HostsTest {
+ protected:
+  Words Job(const std::string& output) const {
+    return {Binary(),
+            "train",
+            "job.toml",
+            "--set",
+            "train.logical_ranks=6",
+            "--set",
+            "train.tables=sharded",
+            "--set",
+            "train.timeout_seconds=4",
+            "--set",
+            "train.checkpoint_every=20",
+            "--set",
+            "train.epochs=90",
+            "--set",
+            "train.output=" + output};
+  }
+  // Returns once there is a checkpoint.
+  pid_t StartOn(const std::string& hostfile, const std::string& output = "run") const {
+    folder_.Write("hostfile", hostfile);
+    const pid_t launcher =
+        Start(Words{Hosts(), "run"} + Job(output) +
+                  Words{"--hostfile", "hostfile", "--min-ranks", "2", "--max-restarts", "3"},
+              {"OMP_NUM_THREADS=1", "OMPI_MCA_mpi_yield_when_idle=1"});
+    EXPECT_TRUE(Eventually([&] { return !Checkpoints(output).empty(); })) << folder_.Read("err");
+    return launcher;
+  }
+  void Cut(pid_t launcher, const std::string& host) const {
+    int status = 1;
+    waitpid(StartChild({Hosts(), "cut", absl::StrCat(launcher), host}, [] {}), &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  // Returns what the launcher said.
+  std::string ExpectTheBitsOfOneRank(pid_t launcher) const {
+    const Finished finished = Wait(launcher);
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    EXPECT_TRUE(AllProcessesEnd());
+    EXPECT_EQ(Wait(Start(Job("whole"))).status, 0);
+    EXPECT_TRUE(ModelBytes() == ModelBytes("whole"));
+    EXPECT_EQ(History(), History("whole"));
+    return finished.err;
+  }
+};
+
+TEST_F(ElasticTest, AJobGoesOnWithoutAHostThatIsCutOffForGood) {
+  const pid_t launcher = StartOn("a:1\nb:1\nc:1\n");
+  Cut(launcher, "b");
+  EXPECT_THAT(ExpectTheBitsOfOneRank(launcher),
+              AllOf(HasSubstr("leaving out host b, which does not answer"),
+                    HasSubstr("going on with 2 ranks"), HasSubstr("resuming from step"),
+                    Not(HasSubstr("status 14"))));
+}
+
+TEST_F(ElasticTest, ItMayLoseItsFirstHostAndGainOneFromTheHostFile) {
+  const pid_t launcher = StartOn("b:1\na:1\n");
+  folder_.Write("hostfile", "b:1\na:1\nc:2\n");
+  Cut(launcher, "b");
+  EXPECT_THAT(ExpectTheBitsOfOneRank(launcher),
+              AllOf(HasSubstr("leaving out host b"), HasSubstr("going on with 3 ranks"),
+                    HasSubstr("resuming from step")));
+}
+
+TEST_F(ElasticTest, ItNeverStartsOverBecauseTheNewFirstHostLacksTheRun) {
+  std::filesystem::create_directory(folder_.path() / "private");
+  const pid_t launcher = StartOn("a:1\nb:1\n", "private/run");
+  folder_.Write("hostfile", "b:1\nc:1\n");
+  kill(RankProcesses().at(0), SIGKILL);
+  const Finished finished = Wait(launcher);
+  EXPECT_EQ(finished.status, 2);
+  EXPECT_THAT(finished.err,
+              HasSubstr("cannot go on without host a, because host b does not see the run"));
 }
 
 }  // namespace

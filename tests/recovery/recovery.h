@@ -14,8 +14,8 @@ class RecoveryTest : public CommandTest {
  protected:
   ~RecoveryTest() override;
 
-  static std::string TwoHosts() { return std::filesystem::absolute("tests/support/two-hosts"); }
-  bool CanMakeHosts() const { return Wait(Start({TwoHosts(), "run", "true"})).status == 0; }
+  static std::string Hosts() { return std::filesystem::absolute("tests/support/hosts"); }
+  bool CanMakeHosts() const { return Wait(Start({Hosts(), "run", "true"})).status == 0; }
 
   // Makes job.toml train a classifier with dropout, at 11 steps to an epoch like the other.
   void UseTextJob() const;

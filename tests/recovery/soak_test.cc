@@ -34,30 +34,35 @@ constexpr double kDeadline = 3;
 
 class SoakTest : public RecoveryTest {
  protected:
-  pid_t Launch(bool on_two_hosts, const Words& more, const Words& prefix = {}) const {
-    const Words train = {Binary(),
-                         "train",
-                         "job.toml",
-                         "--set",
-                         "train.epochs=30",
-                         "--set",
-                         "train.checkpoint_every=3",
-                         "--set",
-                         "train.log_every=7",
-                         "--set",
+  pid_t Launch(int ranks, bool on_two_hosts, const Words& more, const Words& prefix = {}) {
+    const bool shards = is_logical() ? Draw(2) == 0 : is_sharded_;
+    const Words train =
+        Words{Binary()} +
+        ResumeWith(ranks,
+                   Words{"train.epochs=30", "train.checkpoint_every=3", "train.log_every=7",
                          is_sharded_ ? "train.output=private/run" : "train.output=run",
-                         "--set",
-                         is_sharded_ ? "train.tables=sharded" : "train.tables=replicated",
-                         "--set",
-                         is_sharded_ ? "train.shard_optimizer=true" : "train.shard_optimizer=false",
-                         "--set",
-                         absl::StrCat("train.timeout_seconds=", kDeadline)};
+                         shards ? "train.tables=sharded" : "train.tables=replicated",
+                         shards ? "train.shard_optimizer=true" : "train.shard_optimizer=false",
+                         absl::StrCat("train.logical_ranks=", logical_ranks_),
+                         absl::StrCat("train.timeout_seconds=", kDeadline)} +
+                       job_);
+    const Words hosts = {"--hosts", absl::StrCat("a:", ranks - ranks / 2, ",b:", ranks / 2)};
     // Each of two hosts would take all of this machine's cores, and miss deadlines timed on one.
-    const Words one_thread = {"env", "OMP_NUM_THREADS=1"};
+    const Words one_thread = {"env", "OMP_NUM_THREADS=1", "OMPI_MCA_mpi_yield_when_idle=1"};
     return Start(prefix + one_thread +
-                 (on_two_hosts ? Words{TwoHosts(), "run"} + train + Words{"--hosts", "a:1,b:1"}
-                               : train + Words{"-n", "2"}) +
-                 more);
+                 (on_two_hosts ? Words{Hosts(), "run"} + train + hosts : train) + more);
+  }
+
+  bool is_logical() const { return logical_ranks_ > 0; }
+  int DrawRanks(int least) {
+    return is_logical() ? least + static_cast<int>(Draw(logical_ranks_ - least + 1)) : 2;
+  }
+  // Each kind comes once. After that, those that wait out a deadline or the whole job are rarer.
+  Fault NextFault() {
+    const int kinds = has_hosts_ ? kFaultKinds : kCutLink;
+    if (injected_ < kinds) return static_cast<Fault>(injected_);
+    constexpr std::array kQuick = {kKilledRank, kKilledLauncher, kTerminated, kAllTerminated};
+    return Draw(6) == 0 ? static_cast<Fault>(Draw(kinds)) : kQuick[Draw(kQuick.size())];
   }
 
   static bool HasEnded(pid_t launcher) {
@@ -86,7 +91,7 @@ class SoakTest : public RecoveryTest {
     if (HasEnded(launcher)) return false;
     if (fault == kCutLink) {
       const pid_t cutter =
-          StartChild({TwoHosts(), "cut", absl::StrCat(launcher)}, [] { close(STDERR_FILENO); });
+          StartChild({Hosts(), "cut", absl::StrCat(launcher)}, [] { close(STDERR_FILENO); });
       int status = 0;
       waitpid(cutter, &status, 0);
       return status == 0;
@@ -108,7 +113,7 @@ class SoakTest : public RecoveryTest {
   }
 
   // The newest checkpoint is no older than the newest record, and is the one that the job names.
-  void ExpectNoStepLost(const Finished& stopped) const {
+  void ExpectNoStepLost(const Finished& stopped, bool has_launcher) const {
     EXPECT_EQ(stopped.status, 75) << stopped.err;
     int64_t saved = 0;
     for (const std::string& name : Checkpoints())
@@ -117,19 +122,22 @@ class SoakTest : public RecoveryTest {
     if (absl::StrContains(stopped.err, "and saved")) {
       EXPECT_EQ(ExpectStoppedAndSaved(stopped), absl::StrCat(saved));
     }
+    if (!has_launcher) return;
     EXPECT_THAT(stopped.err,
                 HasSubstr(saved > 0 ? absl::StrCat("/step-", saved, "\n") : "has no checkpoint"));
   }
 
   // Launches the job once, and returns whether it finished.
   bool RunWith(Fault fault, double moment) {
-    const bool on_two_hosts = fault == kCutLink || (has_hosts_ && Draw(2) == 0);
+    const bool on_two_hosts = fault == kCutLink || (has_hosts_ && Draw(is_logical() ? 4 : 2) == 0);
+    // A lone rank is its own launcher.
+    const int ranks = DrawRanks(on_two_hosts || fault <= kFrozenRank ? 2 : 1);
     const bool restarts = fault <= kFrozenRank && Draw(4) == 0;
     SCOPED_TRACE(absl::StrCat("fault ", injected_ + 1, ": ", kFaultNames[fault], " after ", moment,
-                              " s", on_two_hosts ? " on two hosts" : ""));
+                              " s, with ", ranks, " ranks", on_two_hosts ? " on two hosts" : ""));
     const Words through_a_pipe = {"bash", "-c",
                                   "exec 2> >(exec cat >&2); echo $! >reader; exec \"$@\"", "-"};
-    const pid_t launcher = Launch(on_two_hosts, {"--max-restarts", restarts ? "1" : "0"},
+    const pid_t launcher = Launch(ranks, on_two_hosts, {"--max-restarts", restarts ? "1" : "0"},
                                   fault == kClosedLog ? through_a_pipe : Words());
     // Until then `launcher` is in this machine's own network, and is no lockstep yet.
     EXPECT_TRUE(Eventually([&] {
@@ -161,7 +169,7 @@ class SoakTest : public RecoveryTest {
       EXPECT_EQ(finished.status, 0) << finished.err;
     }
     if ((fault == kTerminated || fault == kAllTerminated) && had_started && finished.status != 0)
-      ExpectNoStepLost(finished);
+      ExpectNoStepLost(finished, /*has_launcher=*/ranks > 1);
     return finished.status == 0;
   }
 
@@ -173,6 +181,10 @@ class SoakTest : public RecoveryTest {
   std::mt19937 random_{
       static_cast<uint32_t>(IntegerFromEnvironment("LOCKSTEP_SOAK_SEED").value_or(1))};
   bool is_sharded_ = false;
+  // If not 0, each start takes a random number of ranks and a random layout.
+  int logical_ranks_ = 0;
+  // Settings that only this job has.
+  Words job_;
   double seconds_to_finish_ = 0;
   int injected_ = 0;
   std::map<std::string, int> tally_;
@@ -181,9 +193,8 @@ class SoakTest : public RecoveryTest {
 void SoakTest::Soak() {
   const int faults = IntegerFromEnvironment("LOCKSTEP_SOAK_FAULTS").value_or(kFaultKinds);
   if (!has_hosts_) std::cout << "No link is cut: this machine makes no network namespaces.\n";
-  UseTextJob();
   const Stopwatch stopwatch;
-  ASSERT_EQ(Wait(Launch(false, {"--set", "train.output=whole"})).status, 0);
+  ASSERT_EQ(Wait(Launch(is_logical() ? 1 : 2, false, {"--set", "train.output=whole"})).status, 0);
   seconds_to_finish_ = stopwatch.seconds();
 
   int runs = 0;
@@ -197,12 +208,13 @@ void SoakTest::Soak() {
     }
     bool has_finished = false;
     while (!has_finished && injected_ < faults && !HasFailure()) {
-      const auto fault = static_cast<Fault>(injected_ % (has_hosts_ ? kFaultKinds : kCutLink));
-      has_finished =
-          RunWith(fault, 0.6 * seconds_to_finish_ * static_cast<double>(Draw(1000)) / 1000);
+      const Fault fault = NextFault();
+      // Many ranks take longer to start than one takes to finish.
+      const double latest = (is_logical() ? 1.2 : 0.6) * seconds_to_finish_;
+      has_finished = RunWith(fault, latest * static_cast<double>(Draw(1000)) / 1000);
     }
     if (!has_finished) {
-      ASSERT_EQ(Wait(Launch(false, {})).status, 0) << folder_.Read("err");
+      ASSERT_EQ(Wait(Launch(DrawRanks(1), false, {})).status, 0) << folder_.Read("err");
     }
     EXPECT_TRUE(ModelBytes() == ModelBytes("whole"));
     EXPECT_EQ(History(), History("whole"));
@@ -211,10 +223,27 @@ void SoakTest::Soak() {
   std::cout << injected_ << " faults in " << runs << " runs and " << stopwatch.seconds() << " s\n";
 }
 
-TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) { Soak(); }
+TEST_F(SoakTest, NoFaultHangsOrLeavesAProcessOrChangesTheModel) {
+  UseTextJob();
+  Soak();
+}
 
 TEST_F(SoakTest, NorWithShardedTablesAndOptimizerState) {
+  UseTextJob();
   is_sharded_ = true;
+  Soak();
+}
+
+TEST_F(SoakTest, WithLogicalRanksAnyNumberOfRanksGoesOnToTheBitsOfOne) {
+  UseTextJob();
+  logical_ranks_ = 8;
+  Soak();
+}
+
+TEST_F(SoakTest, WithLogicalRanksAndCheckpointsInTheBackgroundToo) {
+  logical_ranks_ = 8;
+  job_ = {"model.features=300000", "model.factors=3", "optimizer.kind=adagrad", "train.keep=last",
+          "train.checkpoint_every=13"};
   Soak();
 }
 

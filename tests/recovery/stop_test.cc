@@ -75,7 +75,7 @@ TEST_F(StopTest, SigtermToEveryProcessSavesOnTwoHosts) {
   if (TestDevice() != Device::kCpu || !CanMakeHosts()) GTEST_SKIP() << "this needs two hosts";
   // The hosts share this machine's cores, and ranks that spin would slow a large transfer to a
   // crawl.
-  ExpectSigtermToAllToSave({"env", "OMPI_MCA_mpi_yield_when_idle=1", TwoHosts(), "run", Binary(),
+  ExpectSigtermToAllToSave({"env", "OMPI_MCA_mpi_yield_when_idle=1", Hosts(), "run", Binary(),
                             "run", "--hosts", "a:2,b:2", "--"},
                            megabytes_);
 }

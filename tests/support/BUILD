@@ -4,7 +4,7 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
     "run.sh",
-    "two-hosts",
+    "hosts",
 ])
 
 joined_library(

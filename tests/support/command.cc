@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "launcher/spawn/process.h"
+#include "launcher/spawn/rank_monitor.h"
 #include "ops/base/stopwatch.h"
 
 namespace lockstep {
@@ -35,6 +36,14 @@ std::string VariableOf(pid_t process, const std::string& name) {
     if (entry.starts_with(name + "=")) return entry.substr(name.size() + 1);
   }
   return "";
+}
+
+bool IsRankMonitor(pid_t process) {
+  std::ifstream arguments(absl::StrCat("/proc/", process, "/cmdline"));
+  std::string word;
+  // A process that has ended has no words, and is no rank either.
+  if (!std::getline(arguments, word, '\0')) return true;
+  return std::getline(arguments, word, '\0') && word == kRankMonitorCommand;
 }
 
 }  // namespace
@@ -149,9 +158,9 @@ std::vector<pid_t> CommandTest::Processes() const {
 std::map<int, pid_t> CommandTest::RankProcesses() const {
   std::map<int, pid_t> ranks;
   for (const pid_t process : Processes()) {
-    // A rank monitor sets this variable for its rank, and does not have it itself.
-    if (!VariableOf(process, "OMPI_MCA_mpi_yield_when_idle").empty())
-      ranks[std::stoi("0" + VariableOf(process, "OMPI_COMM_WORLD_RANK"))] = process;
+    // A rank's monitor has its variables too.
+    const std::string rank = VariableOf(process, "OMPI_COMM_WORLD_RANK");
+    if (!rank.empty() && !IsRankMonitor(process)) ranks[std::stoi(rank)] = process;
   }
   return ranks;
 }

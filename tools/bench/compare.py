@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_loading import print_data_loading
+from logical_cost import print_logical_cost
 from recommending import print_recommending
 from runs import HERE, Setup, markdown
 from same_losses import print_losses
@@ -119,6 +120,7 @@ def main() -> None:
     others = [
         "scaling",
         "sharding",
+        "logical",
         "network",
         "sparse",
         "svd",
@@ -155,11 +157,13 @@ def main() -> None:
     if arguments.workload == "recommend":
         setup = Setup(arguments.lockstep, "cpu", 1, cores)
         sys.exit(0 if print_recommending(setup, arguments.repeats) else "A target is missed.")
+    ranks = max(2, *arguments.ranks)
+    several = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
     if arguments.workload == "scaling":
-        ranks = max(2, *arguments.ranks)
-        setup = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
-        print_scaling(setup, arguments.repeats)
+        print_scaling(several, arguments.repeats)
         return
+    if arguments.workload == "logical":
+        sys.exit(0 if print_logical_cost(several, arguments.repeats) else "A target is missed.")
     if arguments.workload == "network":
         print_network(Setup(arguments.lockstep, "cpu", 2, max(1, cores // 2)), arguments.repeats)
         return
@@ -167,9 +171,7 @@ def main() -> None:
         print_svd_rows(Setup(arguments.lockstep, "cpu", 1, cores), arguments.repeats)
         return
     if arguments.workload == "sparse":
-        ranks = max(2, *arguments.ranks)
-        setup = Setup(arguments.lockstep, "cpu", ranks, max(1, cores // ranks))
-        print_sparse_rows(setup, arguments.repeats)
+        print_sparse_rows(replace(several, device="cpu"), arguments.repeats)
         return
 
     setups = [

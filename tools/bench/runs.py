@@ -51,9 +51,9 @@ class Setup:
         keys = ["--set", f"train.device={self.device}", "--set", f"train.precision={precision}"]
         return [str(self.lockstep), "train", str(job), "--fresh", *keys]
 
-    def lockstep_speed(self, job: Path) -> float:
+    def lockstep_speed(self, job: Path, *options: str) -> float:
         """Lockstep's median samples per second, over the epochs after the first."""
-        self.run([*self.train_command(job), "-n", str(self.ranks)])
+        self.run([*self.train_command(job), *options, "-n", str(self.ranks)])
         speeds: list[float] = [epoch["samples_per_s"] for epoch in records(job, "epoch")]
         return statistics.median(speeds[1:])
 

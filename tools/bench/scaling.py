@@ -11,7 +11,7 @@ from typing import Any
 from runs import HERE, LIBRARY, TORCHREC, Setup, markdown
 from workloads import CLICK, IMAGES, TEXT, Workload
 
-TWO_HOSTS = str(HERE.parent.parent / "tests/support/two-hosts")
+HOSTS = str(HERE.parent.parent / "tests/support/hosts")
 
 
 def write_jobs(folder: str, device: str) -> dict[str, Path]:
@@ -79,7 +79,7 @@ def print_scaling(setup: Setup, repeats: int) -> None:
 
 def print_network(setup: Setup, repeats: int) -> None:
     """Each projection comes from one host, and is then measured on two, at 1 Gbit/s."""
-    slow_link = (TWO_HOSTS, "run", TWO_HOSTS, "limit", "1gbit")
+    slow_link = (HOSTS, "run", HOSTS, "limit", "1gbit")
     print(
         "| Job | Exchange | MB a step | Projected, samples/s | Measured | Error |\n"
         + "|---" * 6

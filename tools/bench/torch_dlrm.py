@@ -1,7 +1,7 @@
 """The dlrm workload on TorchRec's DLRM_DCN, with three ways to hold and update its tables.
 
-`fbgemm` and `torchrec` are the libraries' own. `sorted` is tuned by hand: each rank holds some tables,
-gets their ids for the whole global batch at no cost, and merges their gradients by sorting.
+`fbgemm` and `torchrec` are the libraries' own. `sorted` is tuned by hand: each rank holds some
+tables, gets their ids for the whole global batch at no cost, and merges their gradients by sorting.
 """
 
 from collections.abc import Callable

@@ -35,6 +35,7 @@ _FOLDERS = [
     "comm/sparse",
     "comm/sharded",
     "comm/gradients",
+    "comm/logical",
     "runtime/io",
     "runtime/world",
     "runtime/nn",

@@ -1,29 +1,50 @@
 #include <oneapi/dnnl/dnnl.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cmath>
 #include <vector>
 
 #include "ops/base/error.h"
+#include "ops/base/range.h"
 #include "ops/device/precision_scope.h"
 #include "ops/primitives/cpu/threads.h"
+#include "ops/primitives/fixed_order.h"
 #include "ops/primitives/primitives.h"
 
 namespace lockstep::cpu {
 namespace {
 
+// Computes some rows and columns of one product of the batch.
+dnnl_status_t MultiplyTile(const kernels::Gemm<float>& k, int64_t i, Range rows, Range columns) {
+  return dnnl_sgemm(
+      k.transpose_a ? 'T' : 'N', k.transpose_b ? 'T' : 'N', rows.size(), columns.size(), k.k, 1,
+      k.a + i * k.a_stride() + rows.begin * (k.transpose_a ? 1 : k.a_pitch), k.a_pitch,
+      k.b + i * k.b_stride() + columns.begin * (k.transpose_b ? k.b_pitch : 1), k.b_pitch, k.beta,
+      k.c + i * k.c_stride() + rows.begin * k.c_pitch + columns.begin, k.c_pitch);
+}
+
 void Multiply(const kernels::Gemm<float>& k) {
-  std::atomic<dnnl_status_t> failure = dnnl_success;
+  // oneDNN's sums depend on its threads, so a fixed order needs fixed tiles of one thread each.
+  const bool is_tiled = internal::FixedOrderScope::IsOpen();
+  const int64_t height = is_tiled ? 256 : k.m;
+  const int64_t width = is_tiled ? 512 : k.n;
+  const int64_t across = DivideRoundingUp(k.n, width);
+  const int64_t tiles = DivideRoundingUp(k.m, height) * across;
   // A large batch is divided among threads here. Otherwise oneDNN parallelizes each product.
-  const int threads =
+  int threads =
       k.batch >= int64_t{4} * omp_get_max_threads() ? ThreadsFor(k.batch * k.m * k.n * k.k) : 1;
-  ForEachShare(k.batch, threads, [&](int64_t begin, int64_t end) {
+  if (is_tiled && omp_in_parallel() == 0)
+    threads = static_cast<int>(std::min<int64_t>(internal::FixedOrderScope::threads(), tiles));
+
+  std::atomic<dnnl_status_t> failure = dnnl_success;
+  ForEachShare(k.batch * tiles, threads, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      const dnnl_status_t status =
-          dnnl_sgemm(k.transpose_a ? 'T' : 'N', k.transpose_b ? 'T' : 'N', k.m, k.n, k.k, 1,
-                     k.a + i * k.a_stride(), k.a_pitch, k.b + i * k.b_stride(), k.b_pitch, k.beta,
-                     k.c + i * k.c_stride(), k.c_pitch);
+      const int64_t row = i % tiles / across * height;
+      const int64_t column = i % across * width;
+      const dnnl_status_t status = MultiplyTile(k, i / tiles, {row, std::min(row + height, k.m)},
+                                                {column, std::min(column + width, k.n)});
       if (status != dnnl_success) failure = status;
     }
   });
