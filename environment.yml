@@ -18,6 +18,7 @@ dependencies:
   - dlpack=1.3
   - fast_float=8.1
   - libutf8proc=2.11
+  - pcre2=10.47
   - libiconv=1.18
   - libcrc32c=1.1
   - zlib=1.3
