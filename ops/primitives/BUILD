@@ -19,7 +19,10 @@ cc_library(
 
 cc_library(
     name = "kernel",
-    textual_hdrs = glob(["cpu/*.h"]) + [
+    textual_hdrs = glob(
+        ["cpu/*.h"],
+        exclude = ["cpu/avx2_gemm.h"],
+    ) + [
         "cuda/loops.h",
         "cuda/quad.h",
         "cuda/queue.h",
@@ -71,7 +74,7 @@ build_choice(
 
 folder_library(
     name = "primitives",
-    srcs = glob(["cpu/*.cc"]),
+    srcs = glob(["cpu/*.cc"]) + ["cpu/avx2_gemm.h"],
     hdrs = ["fixed_order.h"],
     deps = [
         ":gpu",

@@ -8,7 +8,9 @@
 
 #include "ops/base/error.h"
 #include "ops/base/range.h"
+#include "ops/device/cpu_target.h"
 #include "ops/device/precision_scope.h"
+#include "ops/primitives/cpu/avx2_gemm.h"
 #include "ops/primitives/cpu/threads.h"
 #include "ops/primitives/fixed_order.h"
 #include "ops/primitives/primitives.h"
@@ -25,7 +27,39 @@ dnnl_status_t MultiplyTile(const kernels::Gemm<float>& k, int64_t i, Range rows,
       k.c + i * k.c_stride() + rows.begin * k.c_pitch + columns.begin, k.c_pitch);
 }
 
+// Under AVX2, oneDNN is up to twice as slow if a pitch is a multiple of 1,024, as those of many
+// layers are. It is the faster on small and narrow matrices.
+bool SuitsOwnProduct(const kernels::Gemm<float>& k) {
+  return ActiveCpuTarget() == CpuTarget::kAvx2 && k.batch == 1 && (k.beta == 0 || k.beta == 1) &&
+         std::min({k.m, k.n, k.k}) >= 192;
+}
+
+// Each thread takes a part of the result that is as near to a square as can be, since what it packs
+// follows the part's perimeter.
+void MultiplyInParts(const kernels::Gemm<float>& k) {
+  int threads = ThreadsFor(k.m * k.n);
+  if (internal::FixedOrderScope::IsOpen() && omp_in_parallel() == 0)
+    threads = internal::FixedOrderScope::threads();
+  int across = 1;
+  const auto perimeter = [&](int parts) { return k.m * parts / threads + k.n / parts; };
+  for (int parts = 2; parts <= threads; ++parts) {
+    if (threads % parts == 0 && perimeter(parts) < perimeter(across)) across = parts;
+  }
+  const auto share = [](int64_t size, int64_t tile, int64_t part, int64_t parts) {
+    const int64_t tiles = DivideRoundingUp(size, tile);
+    return Range{tiles * part / parts * tile, std::min(tiles * (part + 1) / parts * tile, size)};
+  };
+  ForEachShare(threads, threads, [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part) {
+      const Range columns = share(k.n, kAvx2TileColumns, part % across, across);
+      if (columns.size() > 0)
+        MultiplyWithAvx2(k, share(k.m, kAvx2TileRows, part / across, threads / across), columns);
+    }
+  });
+}
+
 void Multiply(const kernels::Gemm<float>& k) {
+  if (SuitsOwnProduct(k)) return MultiplyInParts(k);
   // oneDNN's sums depend on its threads, so a fixed order needs fixed tiles of one thread each.
   const bool is_tiled = internal::FixedOrderScope::IsOpen();
   const int64_t height = is_tiled ? 256 : k.m;

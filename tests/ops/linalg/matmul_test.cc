@@ -90,5 +90,26 @@ TEST(MatMulTest, ACpuRoundsItsOperandsToThePrecisionAndSumsInFloat32) {
   EXPECT_EQ(product(Precision::kBfloat16), 0);
 }
 
+// Small whole numbers make every sum exact. Backward's products take the two other transpositions.
+TEST(MatMulTest, LargeProductsAreExactAtTheEdgesOfTheirBlocks) {
+  for (const Shape& sizes : {Shape{193, 263, 197}, {290, 192, 531}}) {
+    const auto results = [&](DType dtype) {
+      const auto draw = [&](uint64_t seed, const Shape& shape) {
+        return Cast(Cast(RandomUniform(RandomKey(seed), shape, -9, 9), DType::kInt32), dtype)
+            .To(TestDevice());
+      };
+      const Tensor x = draw(1, {sizes[0], sizes[1]}).RequireGradient();
+      const Tensor weight = draw(2, {sizes[2], sizes[1]}).RequireGradient();
+      Tape tape;
+      const Tensor y = Affine(x, weight);
+      tape.Backward(y * draw(3, y.shape()));
+      return Values(Concatenate({Reshape(y.Detach(), {-1}), Reshape(x.gradient(), {-1}),
+                                 Reshape(weight.gradient(), {-1})}));
+    };
+    const std::vector<double> exact = results(DType::kFloat64);
+    ForEachCpuSetting([&] { EXPECT_TRUE(results(DType::kFloat32) == exact) << sizes.ToString(); });
+  }
+}
+
 }  // namespace
 }  // namespace lockstep
