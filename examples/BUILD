@@ -46,3 +46,9 @@ cc_binary(
         "@mpi",
     ],
 )
+
+cc_binary(
+    name = "sasrec",
+    srcs = ["sasrec.cc"],
+    deps = ["//:lockstep"],
+)

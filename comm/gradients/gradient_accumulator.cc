@@ -7,6 +7,7 @@
 #include "ops/shape/shape_ops.h"
 #include "ops/tensor/in_place.h"
 #include "ops/tensor/launch.h"
+#include "ops/tensor/tensor_state.h"
 
 namespace lockstep {
 namespace {
@@ -36,6 +37,13 @@ void Backpropagate(Tape& tape, Tensor losses, const Tensor& weights, const Tenso
                    LocalLoss& loss, const Tape::LeafListener& on_ready) {
   if (!losses.defined()) return;
   RequireAlike("the losses and the parameters", losses, like);
+  // In a captured graph, the losses of tokens may be padded with zeros. Weights need exact sizes.
+  Tensor tokens;
+  if (!weights.defined()) {
+    const internal::Padded padded = internal::Unwrap(losses);
+    losses = padded.whole;
+    tokens = padded.count;
+  }
   // How much each loss counts towards the mean. Undefined while all count once.
   Tensor counts;
   if (weights.defined()) {
@@ -54,6 +62,9 @@ void Backpropagate(Tape& tape, Tensor losses, const Tensor& weights, const Tenso
   }
   if (counts.defined()) {
     loss.counts_on_device.push_back(Sum(counts));
+  } else if (tokens.defined()) {
+    loss.counts_on_device.push_back(
+        Converted(tokens * losses.shape().Product(1, losses.rank()), losses.dtype()));
   } else {
     loss.count += losses.elements();
   }

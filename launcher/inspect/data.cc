@@ -134,8 +134,10 @@ std::string DescribeGuess(const World& world, const Survey& survey, const Guess&
         "features: %d, of which a row has %.1f; density %.3g%%", features, counts.Share(counts.ids),
         100 * counts.Share(counts.ids) / static_cast<double>(features)));
   } else if (dynamic_cast<const TextFeaturizer*>(&featurizer) != nullptr) {
-    lines.push_back(absl::StrFormat("tokens: %d, of %d kinds; %.1f in a row", counts.ids,
-                                    summary.tokens.size(), counts.Share(counts.ids)));
+    const size_t kinds = summary.tokens.size();
+    lines.push_back(absl::StrFormat("tokens: %d%s; %.1f in a row", counts.ids,
+                                    kinds > 0 ? absl::StrCat(", of ", kinds, " kinds") : "",
+                                    counts.Share(counts.ids)));
   }
   if (!is_plain_text)
     lines.push_back(DescribeLabels(summary, counts, featurizer.target_units().offset,

@@ -14,6 +14,15 @@
 namespace lockstep {
 namespace {
 
+bool WantsLanguageModel(Settings& settings) {
+  return settings.Name("model.kind") == "lstm_lm" || settings.Name("model.kind") == "gpt";
+}
+
+bool WantsTextClassifier(Settings& settings) {
+  return settings.Name("model.kind") == "lstm_classifier" ||
+         settings.Name("model.kind") == "bert_classifier";
+}
+
 constexpr int64_t kRowsLookedAt = 4096;
 
 void Suggest(Settings& settings, const std::string& key, const std::string& value) {
@@ -74,7 +83,7 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
   if (4 * as_libsvm > rows) return "libsvm";
   if (2 * as_json > rows) return "jsonl";
   if (settings.Has("data.separator") || HasEvenColumns(lines)) return "csv";
-  return settings.Name("model.kind") != "lstm_lm" && IsSpaceSeparated(lines) ? "csv" : "text";
+  return !WantsLanguageModel(settings) && IsSpaceSeparated(lines) ? "csv" : "text";
 }
 
 TabularSample SampleJsonLines(LineReader& lines) {
@@ -140,7 +149,7 @@ TableSummary SummaryOfSample(const TabularSample& sample) {
 // Chooses the label, and returns its position. For a file of texts, also chooses the model.
 size_t SuggestColumns(const TabularSample& sample, bool is_json, Settings& settings, Guess& guess) {
   const std::optional<std::string> kind = settings.Name("model.kind");
-  const bool wants_text = is_json || kind == "lstm_classifier";
+  const bool wants_text = is_json || WantsTextClassifier(settings);
   const std::optional<size_t> text =
       wants_text || !kind.has_value() ? FindText(sample, settings, wants_text) : std::nullopt;
   const std::optional<std::string> named = settings.Word("data.label_column");
@@ -182,7 +191,7 @@ Guess GuessForTable(const Survey& survey, const DataOptions& options, const Tabu
     return guess;
   }
   const size_t label = SuggestColumns(sample, /*is_json=*/false, settings, guess);
-  if (settings.Name("model.kind") != "lstm_classifier") {
+  if (!WantsTextClassifier(settings)) {
     SuggestForLabels(
         sample.has_header ? sample.names[label] : "", guess.summary.columns[label],
         [&] { return IsMostlyIds(survey, options, settings); }, settings);
@@ -199,7 +208,7 @@ Guess GuessForParquet(const Survey& survey, const DataOptions& options, Settings
   if (!sample.unsupported.empty())
     absl::StrAppend(&format, "; these columns' types cannot be read: ", ListOf(sample.unsupported));
   if (std::ranges::count(sample.is_named, true) == 1) Suggest(settings, "model.kind", "lstm_lm");
-  if (settings.Name("model.kind") == "lstm_lm") {
+  if (WantsLanguageModel(settings)) {
     Suggest(settings, "data.text_column",
             sample.names[FindText(sample, settings, /*must=*/true).value_or(0)]);
     return {format};

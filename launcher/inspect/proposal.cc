@@ -121,7 +121,11 @@ void ProposeTraining(const ModelKind& kind, int64_t samples, const Schema* schem
       settings.Has("data.valid") || settings.Number("data.valid_fraction", 1) > 0;
 
   if (schema != nullptr && !has_pairs) ProposeForTable(kind, *schema, samples, batch, settings);
-  Propose(settings, "optimizer.learning_rate", proposal.learning_rate);
+  if (proposal.learning_rate.has_value()) {
+    Propose(settings, "optimizer.learning_rate", *proposal.learning_rate);
+  } else {
+    Propose(settings, "train.epochs", kind.defaults.epochs.value_or(1));
+  }
   if (reads_features && validates && !settings.Has("train.epochs"))
     ProposeEarlyStop(kind, steps_in_epoch, settings);
   Propose(

@@ -54,6 +54,8 @@ void AddSettings(const fs::path& file, Names& lines) {
   for (const auto& [key, value] : description.items()) {
     if (key == "recipe") {
       lines.push_back(model.featurizer->Guesses());
+    } else if (key.starts_with("pretrained_")) {
+      lines.push_back(absl::StrCat(key, ": ", value.get<std::string>().size(), " bytes"));
     } else if (value.size() > kLongestList) {
       lines.push_back(absl::StrCat(key, ": ", value.size(), " entries, from ", value[0].dump(),
                                    " to ", value.back().dump()));

@@ -13,9 +13,7 @@ namespace lockstep {
 using internal::GradientSlot;
 using internal::TapeEntry;
 
-namespace {
-
-void Propagate(const TapeEntry& entry) {
+void internal::Propagate(const TapeEntry& entry) {
   if (std::ranges::none_of(entry.results, &GradientSlot::reached)) return;
   std::vector<Tensor> result_gradients;
   for (const auto& result : entry.results) {
@@ -38,6 +36,8 @@ void Propagate(const TapeEntry& entry) {
     slot->Add(gradients[i]);
   }
 }
+
+namespace {
 
 template <typename Visit>
 void ForEachLeaf(const TapeEntry& entry, const Visit& visit) {
@@ -66,7 +66,7 @@ void Tape::Backward(const Tensor& result, const LeafListener& on_leaf_done) {
     output.state().slot->Add(Tensor::Full(output.shape(), 1, output.options()));
   }
   for (; !entries.empty(); entries.pop_back()) {
-    Propagate(entries.back());
+    internal::Propagate(entries.back());
     ForEachLeaf(entries.back(), [&](GradientSlot& leaf) {
       if (--leaf.pending_uses == 0 && on_leaf_done) on_leaf_done(leaf);
     });

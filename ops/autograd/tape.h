@@ -32,6 +32,8 @@ class Tape {
 
   // Adds an operator's entry to the tape. Operators call Record instead.
   void Append(internal::TapeEntry entry);
+  // What has been recorded, for Recompute.
+  const std::vector<internal::TapeEntry>& entries() const { return entries_; }
 
  private:
   std::vector<internal::TapeEntry> entries_;

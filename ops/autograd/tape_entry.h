@@ -22,6 +22,9 @@ struct TapeEntry {
   JointBackward backward;
 };
 
+// Passes the gradients of the entry's results on to its inputs.
+void Propagate(const TapeEntry& entry);
+
 }  // namespace lockstep::internal
 
 #endif  // LOCKSTEP_OPS_AUTOGRAD_TAPE_ENTRY_H_

@@ -5,6 +5,7 @@ folder_library(
     hdrs = [
         "elementwise.h",
         "elementwise_kernels.h",
+        "layer_kernels.h",
     ],
     kernel_hdrs = ["functors.h"],
     deps = [

@@ -33,6 +33,8 @@ Tensor Softplus(const Tensor& x);
 Tensor Silu(const Tensor& x);
 // PyTorch's gelu with approximate="tanh".
 Tensor Gelu(const Tensor& x);
+// PyTorch's gelu as it is by default, with erf.
+Tensor ExactGelu(const Tensor& x);
 
 Tensor Add(const Tensor& a, const Tensor& b);
 Tensor Subtract(const Tensor& a, const Tensor& b);

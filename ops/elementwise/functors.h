@@ -8,6 +8,9 @@
 #ifndef LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_
 #define LOCKSTEP_OPS_ELEMENTWISE_FUNCTORS_H_
 
+#include <cmath>
+#include <type_traits>
+
 #include "ops/primitives/math.h"
 
 namespace lockstep::functor {
@@ -85,6 +88,27 @@ struct Gelu {
     const V gate = Gate(x);
     return gate + y * (1 - gate) * V(kScale) * (1 + V(3 * kCubic) * x * x);
   }
+};
+
+// x times the standard normal distribution's share below x.
+struct ExactGelu {
+  static constexpr double kPeakOfDensity = 0.3989422804014327;  // 1 / sqrt(2 pi)
+  static constexpr double kRootOfHalf = 0.7071067811865476;
+
+  LOCKSTEP_FORMULA Bell(V x) { return math::Exp(V(-0.5) * x * x); }
+  LOCKSTEP_FORMULA ShareBelow(V x) {
+    if constexpr (std::is_floating_point_v<V>) {
+      return V(0.5) * std::erfc(V(-kRootOfHalf) * x);
+    } else {
+      // Highway has no erf. Abramowitz and Stegun's formula 7.1.26 is within 1.5e-7 of it.
+      const V t = 1 / (1 + V(0.3275911 * kRootOfHalf) * math::Abs(x));
+      const V series = 0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)));
+      const V tail = V(0.5) * t * series * Bell(x);
+      return Select(x < 0, tail, 1 - tail);
+    }
+  }
+  LOCKSTEP_FORMULA Value(V x) { return x * ShareBelow(x); }
+  LOCKSTEP_FORMULA Slope(V x, V /*y*/) { return ShareBelow(x) + x * Bell(x) * V(kPeakOfDensity); }
 };
 
 struct Add {
@@ -175,7 +199,7 @@ struct LogisticLoss {
 
 #define LOCKSTEP_UNARY_FUNCTORS(X) \
   X(Negate) X(Abs) X(Square) X(Sqrt) X(Exp) X(Log) \
-  X(Relu) X(Sigmoid) X(Tanh) X(Softplus) X(Silu) X(Gelu)
+  X(Relu) X(Sigmoid) X(Tanh) X(Softplus) X(Silu) X(Gelu) X(ExactGelu)
 
 #define LOCKSTEP_BINARY_FUNCTORS(X) \
   X(Add) X(Subtract) X(Multiply) X(Divide) X(Maximum) X(Minimum) X(Hypot) X(LogisticLoss)

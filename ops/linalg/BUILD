@@ -17,6 +17,7 @@ folder_library(
         "cross.h",
         "gemm.h",
         "matmul.h",
+        "sublayers.h",
         "svd.h",
         "top_products.h",
     ],

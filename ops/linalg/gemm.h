@@ -18,6 +18,11 @@ inline Factor Transposed(const Tensor& tensor) { return {tensor, true}; }
 
 // a times b, for stacks with the same leading axes. It checks nothing, and is not on the tape.
 Tensor Product(const Factor& a, const Factor& b);
+// Writes that product to `c`, or if `adds`, adds it to what `c` holds.
+void ProductInto(const Tensor& c, const Factor& a, const Factor& b, bool adds);
+
+// Rows [first, first + count) of a matrix, or as many as it has. No gradient flows through them.
+Tensor BlockOfRows(const Tensor& matrix, int64_t first, int64_t count);
 
 // Starts a product of any sizes, zero included. `beta` is 0 or 1, and c has no gaps if k is 0.
 template <typename T>

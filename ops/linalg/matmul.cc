@@ -16,26 +16,6 @@
 
 namespace lockstep {
 
-Tensor Product(const Factor& a, const Factor& b) {
-  const Tensor c =
-      Tensor::Empty(a.tensor.shape().With(-2, a.rows()).With(-1, b.columns()), a.tensor.options());
-  WithFloatingType(c.dtype(), [&]<typename T>() {
-    LaunchGemm<T>(c.device(), {.a = a.tensor.data<T>(),
-                               .b = b.tensor.data<T>(),
-                               .c = c.data<T>(),
-                               .transpose_a = a.transposed,
-                               .transpose_b = b.transposed,
-                               .batch = c.shape().Product(0, c.rank() - 2),
-                               .m = a.rows(),
-                               .n = b.columns(),
-                               .k = a.columns(),
-                               .a_pitch = a.tensor.size(-1),
-                               .b_pitch = b.tensor.size(-1),
-                               .c_pitch = c.size(-1)});
-  });
-  return c;
-}
-
 namespace {
 
 Tensor AsMatrix(const Tensor& x) {

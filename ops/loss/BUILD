@@ -9,9 +9,13 @@ folder_library(
     ],
     deps = [
         "//ops/autograd",
+        "//ops/broadcast",
         "//ops/device",
         "//ops/elementwise",
+        "//ops/linalg",
         "//ops/primitives",
+        "//ops/ragged",
+        "//ops/shape",
         "//ops/tensor",
     ],
 )

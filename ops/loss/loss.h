@@ -25,6 +25,13 @@ struct CrossEntropyOptions {
 Tensor CrossEntropy(const Tensor& logits, const Tensor& labels,
                     const CrossEntropyOptions& options = {});
 
+// CrossEntropy(Affine(x, weight, bias), labels) for x [..., width], weight [classes, width] and a
+// bias that may be undefined. It works on a block of rows at a time, and never holds all the
+// logits. x and `labels` may be the values of sequences, and one CUDA graph then serves many
+// batches.
+Tensor LinearCrossEntropy(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                          const Tensor& labels, const CrossEntropyOptions& options = {});
+
 Tensor SquaredError(const Tensor& predictions, const Tensor& targets);
 Tensor AbsoluteError(const Tensor& predictions, const Tensor& targets);
 

@@ -4,6 +4,8 @@ folder_library(
     name = "norm",
     hdrs = [
         "batch_norm.h",
+        "layer_norm.h",
+        "residual_branch.h",
         "running_statistics.h",
     ],
     deps = [

@@ -6,11 +6,13 @@ folder_library(
         "bags.h",
         "device_lengths.h",
         "ragged.h",
+        "spare_rows.h",
     ],
     deps = [
         "//ops/autograd",
         "//ops/base",
         "//ops/device",
+        "//ops/elementwise",
         "//ops/primitives",
         "//ops/random",
         "//ops/shape",

@@ -31,6 +31,8 @@ struct LengthBounds {
 struct DeviceLengths {
   Tensor starts;  // int64 [sequences + 1], on the device.
   LengthBounds bounds;
+  // Whether the values are those of WithSpareRows.
+  bool has_spare_rows = false;
 };
 
 // For graph capture: a stand-in for the CPU vector `lengths` that only a Ragged can use, and that

@@ -5,7 +5,7 @@
 
 namespace lockstep::kernels {
 
-enum class Pooling : uint8_t { kSum, kMean, kMax };
+enum class Pooling : uint8_t { kSum, kMean, kMax, kFirst };
 
 // Sequence i is rows starts[i] to starts[i + 1] - 1 of x, and becomes row i of y.
 template <typename T>
@@ -42,7 +42,7 @@ void Run(Queue queue, const kernels::Pool<T>& k) {
     const int64_t begin = k.starts[sequence];
     const int64_t end = k.starts[sequence + 1];
     auto total = begin < end ? tile.Load(k.x + begin * k.width) : tile.Splat(0);
-    for (int64_t token = begin + 1; token < end; ++token) {
+    for (int64_t token = begin + 1; token < end && k.pooling != Pooling::kFirst; ++token) {
       const auto value = tile.Load(k.x + token * k.width);
       total = k.pooling == Pooling::kMax ? math::Max(total, value) : total + value;
     }
@@ -62,6 +62,7 @@ void Run(Queue queue, const kernels::PoolGradient<T>& k) {
     const auto y = tile.Load(f.y + sequence * f.width);
     // `yes` for the tokens that made y, and 0 for the others.
     const auto if_counted = [&](int64_t token, auto yes) {
+      if (f.pooling == Pooling::kFirst && token > begin) return tile.Splat(0);
       if (f.pooling != Pooling::kMax) return yes;
       return math::Select(tile.Load(f.x + token * f.width) == y, yes, tile.Splat(0));
     };

@@ -68,6 +68,8 @@ Ragged::Ragged(Tensor values, const Tensor& lengths)
 
 std::span<const int64_t> Ragged::starts() const {
   RequireNotCapturing("an operator that needs the lengths of sequences on the host");
+  if (!starts_.defined())
+    throw BadInput("an operator in MapTokens needs the lengths on the host; call it outside");
   return {starts_.data<int64_t>(), static_cast<size_t>(size() + 1)};
 }
 
@@ -136,6 +138,12 @@ Ragged TakeRows(const Ragged& x, const Tensor& rows) {
   const Tensor tokens = ForTokens(lengths, x.values().device(),
                                   [&](int64_t i, int64_t step) { return starts[row[i]] + step; });
   return {TakeRows(x.values(), tokens), lengths};
+}
+
+Ragged TokenPositions(const Ragged& x) {
+  const auto [values, count] = internal::Unwrap(x.values());
+  return x.With(internal::Wrap(
+      {NumberTokens(x.on_device().starts, values.size(0), {}, /*stride=*/1), count}));
 }
 
 Ragged Dropout(const Ragged& x, double rate, const Noise& noise) {

@@ -2,6 +2,7 @@
 #define LOCKSTEP_OPS_RAGGED_RAGGED_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "ops/random/random.h"
@@ -54,8 +55,18 @@ Ragged TakeRows(const Ragged& x, const Tensor& rows);
 // zeros.
 Tensor SumOverTime(const Ragged& x);
 Tensor MeanOverTime(const Ragged& x);
+Tensor FirstOverTime(const Ragged& x);
 // The maximum is NaN if any token is. Tied tokens share the gradient equally.
 Tensor MaxOverTime(const Ragged& x);
+
+// x with the values that `function` gives for it, a row for each token. Unlike a plain call, this
+// lets one CUDA graph serve batches with different numbers of tokens: on a GPU, the function's
+// argument has spare rows of zeros after the last token. So the function must treat rows apart from
+// each other, except through operators that take a Ragged, and must stay finite on the spare ones.
+Ragged MapTokens(const Ragged& x, const std::function<Tensor(const Ragged&)>& function);
+
+// Each token's int64 place in its sequence, from 0, for looking up learned positions.
+Ragged TokenPositions(const Ragged& x);
 
 // `noise` has a position for each sequence. A token's mask depends on that position and on the
 // token's index in its sequence, and not on the rest of the batch.

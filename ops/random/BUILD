@@ -1,4 +1,9 @@
-load("//tools/build:layout.bzl", "folder_library")
+load("//tools/build:layout.bzl", "folder_library", "later_folders")
+
+exports_files(
+    ["philox.h"],
+    visibility = later_folders(),
+)
 
 folder_library(
     name = "random",

@@ -186,6 +186,12 @@ Checkpointer::Found Checkpointer::Load() {
   bool starts_over = options_.fresh && !IsLaterTryBy(attempt, folder.owner());
   std::vector<std::string> model_files = {kWeights};
   if (!options_.model_json.empty()) model_files.emplace_back(kDescription);
+  for (const auto& [name, text] : options_.model_files) {
+    if (name != fs::path(name).filename() || name.empty() || name == kWeights ||
+        name == kDescription)
+      throw BadInput("model_files cannot have a file named \"", name, "\"");
+    model_files.push_back(name);
+  }
   folder.RequireNothingInTheWay(model_files, options_.writes_trace, starts_over);
 
   // A run that has a checkpoint needs its initial weights only to compare them.
@@ -466,6 +472,8 @@ void Checkpointer::WriteModel(const FileContents& weights, const std::vector<Nam
         sink(IsBuiltIn(fingerprint_) ? WithEpoch(options_.model_json, epoch) : options_.model_json);
       };
     }
+    for (const auto& file : options_.model_files)
+      files[file.first] = [&file](const ByteSink& sink) { sink(file.second); };
     folder_->WriteModel(files, is_final);
     if (options_.show_progress)
       world_.Log(absl::StrCat("saved ", folder_->model().lexically_normal().string()));

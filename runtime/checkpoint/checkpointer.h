@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -37,6 +38,7 @@ struct CheckpointOptions {
   std::filesystem::path init_from;
   LoadOptions load;
   std::string model_json;
+  std::map<std::string, std::string> model_files;
   int64_t keep_checkpoints = 1;
   bool fresh = false;
   bool writes_trace = false;

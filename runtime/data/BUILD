@@ -11,6 +11,7 @@ folder_library(
         "split_columns.h",
         "synthetic_clicks.h",
         "synthetic_images.h",
+        "synthetic_tokens.h",
     ],
     deps = [
         "//comm/group",

@@ -60,9 +60,19 @@ void FeatureEncoder::Encode(const Cells& cells, RowBuilder& rows) {
 }
 
 void FeatureEncoder::AddTokens(std::string_view text, RowBuilder& rows) const {
-  ForEachToken(token_kind_, text, [&](const std::string& token) {
-    rows.Add(vocabulary_ != nullptr ? vocabulary_->Find(token) : rows.NumberOfToken(token));
-  });
+  std::vector<int32_t> ids;
+  if (token_rule_.encode) {
+    ids = token_rule_.encode(text);
+  } else {
+    ForEachToken(token_kind_, text, [&](const std::string& token) {
+      ids.push_back(vocabulary_ != nullptr ? vocabulary_->Find(token) : rows.NumberOfToken(token));
+    });
+  }
+  if (const int64_t excess = std::ssize(ids) - token_rule_.most_tokens; excess > 0) {
+    ids.erase(ids.end() - token_rule_.kept_at_end - excess, ids.end() - token_rule_.kept_at_end);
+    rows.NoteOfThisRow(Remark::kCutText);
+  }
+  for (const int32_t id : ids) rows.Add(id);
 }
 
 }  // namespace lockstep

@@ -24,6 +24,15 @@ struct CellStyle {
   std::function<DayOrder()> find_day_order;
 };
 
+// What a transformer needs of a text's tokens.
+struct TokenRule {
+  // If set, it gives a text's ids in place of the words or characters of a vocabulary.
+  std::function<std::vector<int32_t>(std::string_view)> encode;
+  // A text with more tokens is cut to this many, which are its last `kept_at_end` and its first.
+  int64_t most_tokens = INT64_MAX;
+  int64_t kept_at_end = 0;
+};
+
 // Turns the cells of a table's row into ids and values. It never changes, so threads share it.
 class ColumnEncoder {
  public:
@@ -59,6 +68,8 @@ class FeatureEncoder {
   // What to ask a source for. The label is last.
   const std::vector<Column>& columns() const { return columns_; }
 
+  // For an encoder of text.
+  void SetTokenRule(TokenRule rule) { token_rule_ = std::move(rule); }
   // Call it before the first row.
   void SetCellStyle(CellStyle style) { style_ = std::move(style); }
 
@@ -85,6 +96,7 @@ class FeatureEncoder {
   // The members that only Input::kText uses.
   TokenKind token_kind_ = TokenKind::kWord;
   const Vocabulary* vocabulary_ = nullptr;
+  TokenRule token_rule_;
 };
 
 }  // namespace lockstep

@@ -16,10 +16,11 @@ enum class Remark : uint8_t {
   kTotals,
   kNamedLikeTotals,
   kBlankAmongUnlabelled,
-  kIndexInTwoFields
+  kIndexInTwoFields,
+  kCutText
 };
 
-// The message for each Remark.
+// The message for each Remark. One that has none here is told by RowFormat::notes_on.
 constexpr std::string_view kRemarkTexts[] = {
     "skipped a line above the table",
     "skipped a comment line",
@@ -28,7 +29,8 @@ constexpr std::string_view kRemarkTexts[] = {
     "skipped a row of totals",
     "the last row is named like totals, and is read as data since it holds no column's sum",
     "skipped a blank line; a row with no label and no features is written as ?",
-    "two fields of the row share an index, and so one feature; libffm counts across all fields"};
+    "two fields of the row share an index, and so one feature; libffm counts across all fields",
+    ""};
 
 constexpr size_t kRemarkKinds = std::size(kRemarkTexts);
 

@@ -53,6 +53,7 @@ class RowBuilder {
   // Counts a remark for the log, such as a skipped comment, about line or row `number` of the
   // current row's file.
   void Note(Remark remark, int64_t number);
+  void NoteOfThisRow(Remark remark) { Note(remark, place_.number); }
 
   // Both add to RowSummary::columns.
   void CountCategory(size_t column, bool is_known) {

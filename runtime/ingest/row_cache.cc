@@ -23,7 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Goes up when the file's layout changes, or when the same files would give other rows.
-constexpr int kCacheVersion = 4;
+constexpr int kCacheVersion = 5;
 
 // Describes the files and how they are read, but not what is in them.
 std::string RequestOf(const DataFiles& files, const RowFormat& format) {

@@ -12,21 +12,6 @@
 namespace lockstep {
 namespace {
 
-// Removes the first character from `text`.
-int32_t TakeCharacter(std::string_view& text) {
-  int32_t character = 0;
-  const utf8proc_ssize_t bytes = utf8proc_iterate(
-      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
-  if (bytes < 0) throw BadInput("the text is not UTF-8");
-  text.remove_prefix(bytes);
-  return character;
-}
-
-void AppendCharacter(std::string& text, int32_t character) {
-  utf8proc_uint8_t bytes[4];
-  text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
-}
-
 // Phones and word processors curl quotes as they are typed.
 int32_t Uncurled(int32_t character) {
   if (character == U'‘' || character == U'’') return '\'';

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "nlohmann/json.hpp"
 #include "ops/base/error.h"
 #include "utf8proc.h"
 
@@ -62,6 +63,40 @@ void RequireUtf8(std::string_view text) {
   if (IsBinary(text)) throw BadInput(kNotText);
   throw BadInput(
       "the text is not UTF-8; name its encoding, as in data.encoding = \"windows-1252\"");
+}
+
+int32_t TakeCharacter(std::string_view& text) {
+  int32_t character = 0;
+  const utf8proc_ssize_t bytes = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
+  if (bytes < 0) throw BadInput("the text is not UTF-8");
+  text.remove_prefix(bytes);
+  return character;
+}
+
+void AppendCharacter(std::string& text, int32_t character) {
+  utf8proc_uint8_t bytes[4];
+  text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
+}
+
+std::string AsValidUtf8(const std::string& bytes) {
+  using Json = nlohmann::json;
+  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+bool IsWhiteSpace(int32_t character) {
+  return (character >= '\t' && character <= '\r') || character == 0x85 ||
+         utf8proc_category_string(character)[0] == 'Z';
+}
+
+std::string_view WithoutEndingSpace(std::string_view text) {
+  while (!text.empty()) {
+    size_t start = text.size() - 1;
+    while (start > 0 && (text[start] & 0xC0) == 0x80) --start;
+    if (std::string_view last = text.substr(start); !IsWhiteSpace(TakeCharacter(last))) break;
+    text = text.substr(0, start);
+  }
+  return text;
 }
 
 std::string ComposeAccents(std::string_view text) {

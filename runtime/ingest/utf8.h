@@ -1,6 +1,7 @@
 #ifndef LOCKSTEP_RUNTIME_INGEST_UTF8_H_
 #define LOCKSTEP_RUNTIME_INGEST_UTF8_H_
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,17 @@ bool IsBinary(std::string_view text);
 bool IsUtf8(std::string_view text);
 // Throws BadInput, which suggests data.encoding, unless IsUtf8.
 void RequireUtf8(std::string_view text);
+
+// Removes the first character from `text`, and returns it. Throws BadInput unless it is UTF-8.
+int32_t TakeCharacter(std::string_view& text);
+void AppendCharacter(std::string& text, int32_t character);
+// `bytes`, with U+FFFD for each stretch of them that is not UTF-8.
+std::string AsValidUtf8(const std::string& bytes);
+
+// Whether a character has Unicode's property White_Space.
+bool IsWhiteSpace(int32_t character);
+// UTF-8 `text` without the white space at its end.
+std::string_view WithoutEndingSpace(std::string_view text);
 
 // Unicode's NFC, so that an accent matches however a program stored it.
 std::string ComposeAccents(std::string_view text);

@@ -39,6 +39,7 @@ folder_library(
         "//runtime/ingest/idx",
         "//runtime/ingest/libsvm",
         "//runtime/ingest/schema",
+        "//runtime/ingest/subword",
         "//runtime/ingest/tabular",
         "//runtime/ingest/text",
         "//runtime/io",

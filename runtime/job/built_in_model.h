@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,14 @@ struct BuiltInModel {
   // constant model.
   std::function<void(const World&, const BuiltInModel&, DataSplit&, TrainOptions&)> prepare;
 
+  // If set, these replace the defaults of [optimizer]. The rate is for Adam and AdamW, and the
+  // decay for AdamW.
+  std::optional<OptimizerOptions> optimizer_defaults;
+  // Globs of the parameters that weight decay spares.
+  Names undecayed;
+  // If set, it completes the options for training, once the network has been built.
+  std::function<void(const BuiltInModel&, TrainOptions&)> complete_options;
+
   // MakeModel sets the kind, and BuildNetwork the network.
   const ModelKind* kind = nullptr;
   Network network;
@@ -64,13 +73,14 @@ struct ModelKind {
     // Lines for [data] and for [model].
     const char* data;
     const char* model;
-    double learning_rate = 0.002;
+    // Empty for a kind whose models have optimizer_defaults, here and in Proposal.
+    std::optional<double> learning_rate = 0.002;
     int64_t batch_size = 64;
   };
   // What `lockstep inspect` proposes. It picks a batch size and epochs up to these by the data's
   // size.
   struct Proposal {
-    double learning_rate = 0.003;
+    std::optional<double> learning_rate = 0.003;
     int64_t largest_batch = 64;
     int64_t most_epochs = 20;
   };
@@ -99,6 +109,8 @@ struct ModelKind {
   X(TwoTower) \
   X(LstmClassifier) \
   X(LstmLm) \
+  X(BertClassifier) \
+  X(Gpt) \
   X(ResNet)
 // clang-format on
 

@@ -61,7 +61,7 @@ void WarnOfSkips(const World& world, const DataFiles& files, const RowFormat& fo
   if (const auto note = NoteOfUnreadFolders(files)) world.Log(absl::StrCat("note: ", *note));
   for (size_t kind = 0; kind < kRemarkKinds; ++kind) {
     const auto& [count, first] = summary.remarks[kind];
-    if (count == 0) continue;
+    if (count == 0 || kRemarkTexts[kind].empty()) continue;
     world.Log(absl::StrCat("note: ", files.Where(first), ": ", kRemarkTexts[kind],
                            count > 1 ? absl::StrCat(" (and ", count - 1, " more)") : ""));
   }

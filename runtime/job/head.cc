@@ -101,6 +101,7 @@ class Classes : public Head {
   Targets targets() const final { return {kMostLabels, DType::kInt32}; }
 
   Tensor Losses(const Network& network, const Batch& batch) const final {
+    if (network.losses) return network.losses(batch);
     return CrossEntropy(network.outputs(batch), batch.labels);
   }
 
@@ -108,6 +109,7 @@ class Classes : public Head {
                    const Parts<Dataset>& data) const override {
     MetricSums sums;
     data([&](const Dataset& part) {
+      if (network.score) return sums.AddScored(world, network.module, part, network.score);
       sums.AddClasses(world, network.module, part, network.outputs);
     });
     return std::move(sums).Finish();

@@ -18,11 +18,17 @@
 namespace lockstep {
 namespace {
 
-OptimizerOptions ReadOptimizer(Settings& settings, const ModelKind& kind) {
-  OptimizerOptions options;
+OptimizerOptions ReadOptimizer(Settings& settings, const BuiltInModel& model) {
+  const ModelKind& kind = *model.kind;
+  OptimizerOptions options = model.optimizer_defaults.value_or(OptimizerOptions());
   options.kind = static_cast<OptimizerKind>(settings.Choice("optimizer.kind", kOptimizerNames)
                                                 .value_or(static_cast<size_t>(kind.optimizer)));
-  options.learning_rate = settings.Number("optimizer.learning_rate", INFINITY);
+  if (options.kind != OptimizerKind::kAdamW) {
+    options.weight_decay = 0;
+    if (options.kind != OptimizerKind::kAdam) options.learning_rate.reset();
+  }
+  if (const auto rate = settings.Number("optimizer.learning_rate", INFINITY))
+    options.learning_rate = rate;
   if (!options.learning_rate.has_value() && options.kind == kind.optimizer)
     options.learning_rate = kind.defaults.learning_rate;
   options.momentum = settings.Number("optimizer.momentum", 1).value_or(options.momentum);
@@ -32,8 +38,9 @@ OptimizerOptions ReadOptimizer(Settings& settings, const ModelKind& kind) {
   options.beta1 = settings.Number("optimizer.beta1", 1).value_or(options.beta1);
   options.beta2 = settings.Number("optimizer.beta2", 1).value_or(options.beta2);
   options.epsilon = settings.Number("optimizer.epsilon", INFINITY);
-  options.schedule = static_cast<Schedule>(
-      settings.Choice("optimizer.schedule", {"constant", "linear", "cosine"}).value_or(0));
+  options.schedule =
+      static_cast<Schedule>(settings.Choice("optimizer.schedule", {"constant", "linear", "cosine"})
+                                .value_or(static_cast<size_t>(options.schedule)));
   options.warmup_steps =
       settings.Integer("optimizer.warmup_steps", 0).value_or(options.warmup_steps);
   return options;
@@ -81,9 +88,11 @@ std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem
 
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
-  TrainOptions options{.optimizer = ReadOptimizer(settings, *model.kind)};
+  TrainOptions options{.optimizer = ReadOptimizer(settings, model)};
   options.batch_size = model.kind->defaults.batch_size.value_or(options.batch_size);
   ReadTableOptimizer(settings, options);
+  for (const std::string& glob : options.optimizer.weight_decay > 0 ? model.undecayed : Names())
+    options.groups.emplace_back(glob, options.optimizer).optimizer.weight_decay = 0;
   options.batch_size = settings.Integer("train.batch_size", 1).value_or(options.batch_size);
   options.accumulate = settings.Integer("train.accumulate", 1).value_or(options.accumulate);
   options.epochs = settings.Integer("train.epochs", 0);
@@ -251,6 +260,7 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
     data.valid = ReadValidationData(world, featurizer, job.valid_files, cache_for("valid"));
   BuildNetwork(model, world, options.seed, PlanMemory(model, world, job.tables, &options));
   if (model.network.initialize) model.network.initialize();
+  if (model.complete_options) model.complete_options(model, options);
   options.logged_loss_factor = std::pow(model.network.units.scale, 2);
 
   const Tensor& bias = model.network.output_bias;

@@ -25,10 +25,7 @@ $3
 
 [optimizer]
 kind = $4# or $5
-learning_rate = $6
-# weight_decay = 0.0001
-# clip_norm = 1.0         # of all gradients together
-# schedule = "cosine"     # or linear; by default the rate stays
+$6
 # warmup_steps = 100
 
 [train]
@@ -39,6 +36,17 @@ epochs = 5                # raise it, and the same command trains on
 # seed = 1
 # device = "cpu"          # by default GPUs, if there are any
 # checkpoint_seconds = 300)";
+
+constexpr const char* kRateAndMore = R"(learning_rate = $0
+# weight_decay = 0.0001
+# clip_norm = 1.0         # of all gradients together
+# schedule = "cosine"     # or linear; by default the rate stays)";
+
+constexpr const char* kFineTuningDefaults =
+    R"(# learning_rate = 0.0001  # by default it suits the model's width, and whether it is pretrained
+# weight_decay = 0.01
+# clip_norm = 1.0         # of all gradients together
+# schedule = "linear"     # or cosine, constant)";
 
 }  // namespace
 
@@ -55,10 +63,12 @@ std::string JobTemplate(const std::string& kind) {
   std::ranges::remove_copy(kOptimizerNames, std::back_inserter(others), optimizer);
   const ModelKind::Template& parts = found.job_template;
   // The padding puts each comment in the same column.
-  return absl::Substitute(kOutline, kind, parts.purpose, parts.data, parts.model,
-                          absl::StrFormat("%-19s", absl::StrCat("\"", optimizer, "\"")),
-                          absl::StrJoin(others, ", "), parts.learning_rate,
-                          absl::StrFormat("%-13d", parts.batch_size));
+  return absl::Substitute(
+      kOutline, kind, parts.purpose, parts.data, parts.model,
+      absl::StrFormat("%-19s", absl::StrCat("\"", optimizer, "\"")), absl::StrJoin(others, ", "),
+      parts.learning_rate.has_value() ? absl::Substitute(kRateAndMore, *parts.learning_rate)
+                                      : kFineTuningDefaults,
+      absl::StrFormat("%-13d", parts.batch_size));
 }
 
 }  // namespace lockstep

@@ -1,14 +1,16 @@
 #include "runtime/job/labelled_text_featurizer.h"
 
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "nlohmann/json.hpp"
 #include "runtime/ingest/tabular/tabular_format.h"
 
 namespace lockstep {
 
-LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained)
-    : TextFeaturizer(settings, trained, /*reads_tabular=*/true),
+LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained, TextLimits limits)
+    : TextFeaturizer(settings, trained, /*reads_tabular=*/true, std::move(limits)),
       text_column_(settings.Word("data.text_column").value_or("text")),
       label_column_(settings.Word("data.label_column").value_or("label")) {
   std::optional<size_t> format = settings.Choice("data.format", {"csv", "tsv", "jsonl", "parquet"});
@@ -26,9 +28,7 @@ LabelledTextFeaturizer::LabelledTextFeaturizer(Settings& settings, bool trained)
 
 RowFormat LabelledTextFeaturizer::TrainingFormat(const DataFiles& files) {
   data_.tables.format = data_.tables.OptionsFor(files.paths().front()).format;
-  const LabelRule labels = RuleForLabels(LabelKind::kText, /*advises_init_skip=*/true);
-  RowFormat format =
-      LabelledTextFormat({data_.tables, text_column_, label_column_, labels}, known_tokens());
+  RowFormat format = FormatWith(RuleForLabels(LabelKind::kText, /*advises_init_skip=*/true));
   format.check = [&files](const RowSummary& summary) { RequireFewLabels(files, summary); };
   return format;
 }
@@ -36,8 +36,14 @@ RowFormat LabelledTextFeaturizer::TrainingFormat(const DataFiles& files) {
 DataSplit LabelledTextFeaturizer::Fit(const DataFiles& files,
                                       const std::shared_ptr<const Rows>& rows,
                                       double valid_fraction, RandomKey key) {
-  const RowLabels labels{DType::kInt32,
-                         FitLabels(files, rows->summary(), LabelKind::kText, labels_)};
+  Numbering classes = FitLabels(files, rows->summary(), LabelKind::kText, labels_);
+  if (const Names& order = limits().label_order;
+      !classes.renumbered.empty() && std::ranges::is_permutation(order, labels_)) {
+    for (int32_t& number : classes.renumbered)
+      number = static_cast<int32_t>(std::ranges::find(order, labels_[number]) - order.begin());
+    labels_ = order;
+  }
+  const RowLabels labels{DType::kInt32, classes};
   const auto split = [&](const Numbering& tokens) {
     return HoldOut(TokenDataset(rows, tokens, labels), valid_fraction, key);
   };
@@ -46,11 +52,23 @@ DataSplit LabelledTextFeaturizer::Fit(const DataFiles& files,
 }
 
 RowFormat LabelledTextFeaturizer::Format(bool with_labels) const {
-  return LabelledTextFormat({data_.tables,
-                             text_column_,
-                             label_column_,
-                             {with_labels ? LabelKind::kText : LabelKind::kIgnored, labels_}},
-                            known_tokens());
+  return FormatWith({with_labels ? LabelKind::kText : LabelKind::kIgnored, labels_});
+}
+
+RowFormat LabelledTextFeaturizer::FormatWith(const LabelRule& labels) const {
+  TokenRule rule{.most_tokens = limits().most_tokens.value_or(INT64_MAX)};
+  if (const std::optional<Tokenizer>& given = limits().tokenizer; given.has_value()) {
+    rule.kept_at_end = std::ssize(given->suffix());
+    rule.encode = [tokenizer = *given](std::string_view text) {
+      std::vector<int32_t> ids = tokenizer.Encode(text);
+      ids.insert(ids.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
+      ids.insert(ids.end(), tokenizer.suffix().begin(), tokenizer.suffix().end());
+      return ids;
+    };
+  }
+  return WithTokenRule(
+      LabelledTextFormat({data_.tables, text_column_, label_column_, labels}, known_tokens()),
+      rule);
 }
 
 std::shared_ptr<const Dataset> LabelledTextFeaturizer::Samples(

@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-// Reads CSV, TSV or JSON Lines with a text and a label in each row. A sample is the text's words,
+// Reads CSV, TSV or JSON Lines with a text and a label in each row. A sample is the text's tokens,
 // and its label is an int32 class.
 class LabelledTextFeaturizer final : public TextFeaturizer {
  public:
@@ -18,7 +18,7 @@ class LabelledTextFeaturizer final : public TextFeaturizer {
 text_column = "text"
 label_column = "label")";
 
-  LabelledTextFeaturizer(Settings& settings, bool trained);
+  LabelledTextFeaturizer(Settings& settings, bool trained, TextLimits limits = {});
 
   RowFormat TrainingFormat(const DataFiles& files) override;
   DataSplit Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
@@ -29,6 +29,8 @@ label_column = "label")";
   void Describe(nlohmann::ordered_json& description) const override;
 
  private:
+  RowFormat FormatWith(const LabelRule& labels) const;
+
   const std::string text_column_;
   const std::string label_column_;
 };

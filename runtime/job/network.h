@@ -9,6 +9,7 @@
 #include "runtime/job/featurizer.h"
 #include "runtime/job/trained_model.h"
 #include "runtime/nn/module.h"
+#include "runtime/train/metric_sums.h"
 
 namespace lockstep {
 
@@ -26,10 +27,14 @@ struct Retrieval {
   Tensor log_frequencies;
 };
 
-// A network of runtime/models with its parameters, as a job calls it. Only `outputs` is required.
+// A network of runtime/models with its parameters, as a job calls it. Most members are optional.
 struct Network {
   // The scores or logits for a batch, with a row for each of the batch's labels.
   std::function<Tensor(const Batch&)> outputs;
+  // If set, these two take the place of `outputs`, which would be too large to hold. They give the
+  // losses for training, and the scores for evaluation.
+  std::function<Tensor(const Batch&)> losses;
+  std::function<ScoredLabels(const Batch&)> score;
   // The bias of the output layer, if it is to start at the training labels' base rates or mean.
   Tensor output_bias;
   // Sets those initial weights that depend on the training data. It is called once before training.

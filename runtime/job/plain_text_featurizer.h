@@ -20,7 +20,10 @@ class PlainTextFeaturizer final : public TextFeaturizer {
       R"(train = "train.txt"       # plain text or Parquet: a file, folder, glob or list)";
   static constexpr int64_t kDefaultWindow = 128;
 
-  PlainTextFeaturizer(Settings& settings, bool trained);
+  PlainTextFeaturizer(Settings& settings, bool trained, TextLimits limits = {});
+
+  // The value of model.window, whose default is at most `positions`.
+  static int64_t ReadWindow(Settings& settings, std::optional<int64_t> positions);
 
   RowFormat TrainingFormat(const DataFiles& files) override;
   DataSplit Fit(const DataFiles& files, const std::shared_ptr<const Rows>& rows,
@@ -29,7 +32,9 @@ class PlainTextFeaturizer final : public TextFeaturizer {
   std::shared_ptr<const Dataset> Samples(const std::shared_ptr<const Rows>& rows,
                                          bool with_labels) const override;
   Parts<Dataset> LabelledSamples(const Parts<std::shared_ptr<const Rows>>& chunks) const override;
-  const Names& classes() const override { return vocabulary().tokens(); }
+  const Names& classes() const override {
+    return subwords_.empty() ? vocabulary().tokens() : subwords_;
+  }
   void Describe(nlohmann::ordered_json& description) const override;
 
   // How often the training text has each token of the vocabulary. Fit counts them.
@@ -41,11 +46,15 @@ class PlainTextFeaturizer final : public TextFeaturizer {
   std::string Continue(std::string text, const std::vector<int64_t>& ids) const;
 
  private:
-  const TokenKind kind_;
+  void UseSyntheticData(Settings& settings);
+
+  TokenKind kind_;
   const int64_t window_;
   // The column that a Parquet file has its text in, if the job names one.
   const std::optional<std::string> text_column_;
   std::vector<int64_t> counts_;
+  // The text of each of a tokenizer's tokens.
+  Names subwords_;
 };
 
 }  // namespace lockstep

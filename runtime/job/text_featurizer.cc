@@ -10,20 +10,41 @@
 
 namespace lockstep {
 
-TextFeaturizer::TextFeaturizer(Settings& settings, bool trained, bool reads_tabular)
+TextFeaturizer::TextFeaturizer(Settings& settings, bool trained, bool reads_tabular,
+                               TextLimits limits)
     : Featurizer(settings, reads_tabular),
-      min_count_(settings.Integer("model.min_count", 1).value_or(1)) {
+      limits_(std::move(limits)),
+      min_count_(settings.Integer("model.min_count", 1).value_or(1)),
+      has_vocabulary_(limits_.tokenizer.has_value()) {
   std::optional<Settings> warm_start = trained ? std::nullopt : DescriptionOfWarmStart(settings);
   if (!trained && !warm_start.has_value()) return;
   Settings& saved = warm_start.has_value() ? *warm_start : settings;
+  labels_ = saved.Texts("model.labels").value_or(labels_);
+  if (has_vocabulary_) return;
   const std::vector<std::string> tokens =
       saved.Texts("model.vocabulary").value_or(std::vector<std::string>());
-  vocabulary_ = Vocabulary(tokens);
+  SetVocabulary(Vocabulary(tokens));
   if (vocabulary_.tokens() != tokens)
     throw saved.Problem("model.vocabulary", "must list ", Vocabulary::kUnknown,
                         " and then each token once");
-  labels_ = saved.Texts("model.labels").value_or(labels_);
+}
+
+void TextFeaturizer::SetVocabulary(Vocabulary vocabulary) {
+  vocabulary_ = std::move(vocabulary);
   has_vocabulary_ = true;
+}
+
+RowFormat TextFeaturizer::WithTokenRule(RowFormat format, const TokenRule& rule) const {
+  absl::StrAppend(&format.recipe, "\n", limits_.tokenizer_key, " ", rule.most_tokens);
+  format.encoder.SetTokenRule(rule);
+  format.notes_on = [most = rule.most_tokens](const DataFiles& files, const RowSummary& summary) {
+    const auto& [count, first] = summary.remarks[static_cast<size_t>(Remark::kCutText)];
+    if (count == 0) return Names();
+    return Names{absl::StrCat("note: cut ", count, count == 1 ? " text" : " texts",
+                              " to the model's limit of ", most, " tokens, ",
+                              count == 1 ? "at " : "the first at ", files.Where(first))};
+  };
+  return format;
 }
 
 Numbering TextFeaturizer::NumberingAsRead(const Rows& rows) const {
@@ -54,6 +75,7 @@ Numbering TextFeaturizer::SettleVocabulary(const Rows& rows, const std::vector<i
 }
 
 void TextFeaturizer::Describe(nlohmann::ordered_json& description) const {
+  if (limits_.tokenizer.has_value()) return;
   description.update({{"min_count", min_count_}, {"vocabulary", vocabulary_.tokens()}});
 }
 

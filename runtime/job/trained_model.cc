@@ -142,7 +142,8 @@ std::string TrainedModel::Generate(const GenerateOptions& options) const {
   if (options.length < 0) throw BadInput("the length must be at least 0, not ", options.length);
   const Network& network = loaded_->model.network;
   if (!network.generate)
-    throw BadInput("generate needs a language model, trained with model.kind = \"lstm_lm\"");
+    throw BadInput(
+        "generate needs a language model, trained with model.kind = \"lstm_lm\" or \"gpt\"");
   const InferenceScope scope(*loaded_, loaded_->world);
   return network.generate(options);
 }

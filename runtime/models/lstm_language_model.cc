@@ -1,27 +1,11 @@
 #include "runtime/models/lstm_language_model.h"
 
-#include <cmath>
-
 #include "ops/control/control_flow.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape_ops.h"
 
 namespace lockstep {
-namespace {
-
-// Adding Gumbel noise to logits and taking the largest is a draw from their softmax.
-Tensor DrawToken(const Tensor& logits, const LstmLanguageModel::Sampling& sampling, RandomKey key) {
-  const Tensor scores = Cast(logits, DType::kFloat64);
-  const Tensor noisy =
-      scores -
-      sampling.temperature * Log(-Log(RandomUniform(key, scores.shape(), 0, 1, scores.options())));
-  if (sampling.excluded_token.has_value())
-    noisy.View({}, *sampling.excluded_token).CopyFrom(ScalarLike(noisy, -HUGE_VAL));
-  return ArgMax(noisy, 1);
-}
-
-}  // namespace
 
 LstmLanguageModel::LstmLanguageModel(const Module& module, const LstmEncoderOptions& options)
     : encoder_(module, options),
@@ -51,12 +35,6 @@ Tensor LstmLanguageModel::NextLogits(const Ragged& ids) const {
 
 std::vector<int64_t> LstmLanguageModel::Generate(const std::vector<int32_t>& prompt,
                                                  const Sampling& sampling) const {
-  if (!(sampling.temperature >= 0 && std::isfinite(sampling.temperature)))
-    throw BadInput("Generate: the temperature must be at least 0, not ", sampling.temperature);
-  const int64_t vocabulary = encoder_.options().vocabulary;
-  if (const int64_t token = sampling.excluded_token.value_or(0); token < 0 || token >= vocabulary)
-    throw BadInput("Generate: the excluded token ", token, " is not in a vocabulary of ",
-                   vocabulary);
   const Ragged start(Tensor::FromVector(prompt).To(output_.bias.device()),
                      Tensor::FromVector<int64_t>({std::ssize(prompt)}));
   const Tensor one = Tensor::FromVector<int64_t>({1});
@@ -67,8 +45,7 @@ std::vector<int64_t> LstmLanguageModel::Generate(const std::vector<int32_t>& pro
   int64_t step = 0;
   const auto decode = [&](const LoopState& carry) -> LoopStep {
     const RecurrentState state{carry[0], carry.size() > 1 ? carry[1] : Tensor()};
-    const Tensor token = DrawToken(output_(encoder_.TopState(state)), sampling,
-                                   RandomKey(sampling.seed).Fork(step++));
+    const Tensor token = DrawToken(output_(encoder_.TopState(state)), sampling, step++);
     return {carried(encoder_(Ragged(token, one), {}, state).last), {token}};
   };
   const LoopResult loop =

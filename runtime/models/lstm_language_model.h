@@ -2,10 +2,10 @@
 #define LOCKSTEP_RUNTIME_MODELS_LSTM_LANGUAGE_MODEL_H_
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "runtime/models/lstm_encoder.h"
+#include "runtime/models/token_sampling.h"
 
 namespace [[gnu::visibility("default")]] lockstep {
 
@@ -13,15 +13,7 @@ namespace [[gnu::visibility("default")]] lockstep {
 // linear layer, "output", that scores each token of the vocabulary as the next one.
 class LstmLanguageModel {
  public:
-  struct Sampling {
-    // The number of tokens to draw.
-    int64_t length = 200;
-    // Divides the logits. 0 always takes the likeliest token.
-    double temperature = 1;
-    uint64_t seed = 1;
-    // A token that is never drawn, such as the one for unknown words.
-    std::optional<int64_t> excluded_token;
-  };
+  using Sampling = TokenSampling;
 
   LstmLanguageModel(const Module& module, const LstmEncoderOptions& options);
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
+#include "runtime/io/glob.h"
 
 namespace lockstep {
 namespace {
@@ -95,10 +96,14 @@ void EpochKeeper::Rank(const Metrics& valid, bool is_last) {
   RankEpoch(progress_.epoch.number + 1, valid, is_last);
 }
 
-void EpochKeeper::RankInitialWeights() {
+void EpochKeeper::RankInitialWeights(const std::vector<NamedTensor>& weights) {
+  const auto skips_a_weight = [&](const std::string& glob) {
+    return std::ranges::any_of(weights,
+                               [&](const NamedTensor& one) { return MatchesGlob(glob, one.name); });
+  };
   // Only rank 0's `init_from` counts. Weights that skip a layer are no model yet.
-  const bool is_loaded =
-      world_.rank() == 0 && !options_.init_from.empty() && options_.load.skip.empty();
+  const bool is_loaded = world_.rank() == 0 && !options_.init_from.empty() &&
+                         std::ranges::none_of(options_.load.skip, skips_a_weight);
   if (!keeps_best_ || progress_.step > 0 || progress_.best.has_value() ||
       AllGatherStructs<int64_t>(world_.communicator(), {is_loaded ? 1 : 0}).front() == 0)
     return;

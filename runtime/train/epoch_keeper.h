@@ -31,7 +31,7 @@ class EpochKeeper {
   void Rank(const Metrics& valid, bool is_last);
   // Lets the weights that a new run has loaded compete as epoch 0, so that an update which only
   // makes them worse is not kept.
-  void RankInitialWeights();
+  void RankInitialWeights(const std::vector<NamedTensor>& weights);
   // Whether `patience` epochs, up to the current one, have brought no new best.
   bool IsOutOfPatience() const;
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "ops/tensor/tensor_state.h"
+
 namespace lockstep {
 
 void RequireALossForEachSample(const Tensor& losses) {
-  if (losses.defined() && losses.rank() > 0) return;
+  if (losses.defined() && internal::Unwrap(losses).whole.rank() > 0) return;
   throw BadInput("the loss function returned ", losses.defined() ? "a scalar" : "nothing",
                  ". Return a loss for each sample, and the trainer takes the mean over all ranks");
 }

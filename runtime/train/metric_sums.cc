@@ -61,6 +61,11 @@ double RankedScores::Auc() && {
   return half_wins / 2 / positive_weight / weight_before(negatives.end());
 }
 
+ScoredLabels ScoredLabels::Of(const Tensor& logits, const Tensor& labels,
+                              const CrossEntropyOptions& options) {
+  return {CrossEntropy(logits, labels, options), ArgMax(logits, -1)};
+}
+
 void MetricSums::AddBinary(const Tensor& logits, const Tensor& labels, const Tensor& weights) {
   const Tensor scores = HostDoubles(logits);
   const Tensor truth = HostDoubles(labels);
@@ -88,30 +93,42 @@ void MetricSums::AddRegression(const Tensor& predictions, const Tensor& targets,
 void MetricSums::AddClasses(const World& world, const Module& module, const Dataset& data,
                             const std::function<Tensor(const Batch&)>& model,
                             const CrossEntropyOptions& options, bool with_auc) {
+  const auto score = [&](const Batch& batch) {
+    const Tensor logits = model(batch);
+    ScoredLabels scored = ScoredLabels::Of(logits, batch.labels, options);
+    if (with_auc) {
+      const std::vector<Tensor> of_class = Unstack(Transpose(Cast(logits, DType::kFloat64)));
+      scored.log_odds = of_class.at(1) - of_class.at(0);
+    }
+    return scored;
+  };
+  AddScored(world, module, data, score, options.ignored_label);
+}
+
+void MetricSums::AddScored(const World& world, const Module& module, const Dataset& data,
+                           const std::function<ScoredLabels(const Batch&)>& score,
+                           std::optional<int64_t> ignored_label) {
   // For each sample, by their weights: its loss, its right answers and its labels. For an AUC, its
   // log-odds and its label follow.
   const Tensor scores = Predict(world, module, data, [&](const Batch& batch) {
-    const Tensor logits = model(batch);
-    Tensor losses = Cast(CrossEntropy(logits, batch.labels, options), DType::kFloat64);
+    const ScoredLabels scored = score(batch);
+    Tensor losses = Cast(scored.losses, DType::kFloat64);
     const Tensor labels = Cast(batch.labels, DType::kFloat64);
     // No label equals NaN.
-    const double ignored =
-        options.ignored_label.has_value() ? static_cast<double>(*options.ignored_label) : NAN;
+    const double ignored = ignored_label.has_value() ? static_cast<double>(*ignored_label) : NAN;
     Tensor counted = 1 - Equal(labels, ScalarLike(labels, ignored));
     if (batch.weights.defined()) {
       counted = counted * Cast(batch.weights, DType::kFloat64);
       losses = Where(counted, losses * counted, counted);
     }
-    const Tensor right = Equal(Cast(ArgMax(logits, -1), DType::kFloat64), labels) * counted;
+    const Tensor right = Equal(Cast(scored.choices, DType::kFloat64), labels) * counted;
     std::vector<Tensor> columns = {losses, right, counted};
-    if (with_auc) {
-      const std::vector<Tensor> of_class = Unstack(Transpose(Cast(logits, DType::kFloat64)));
-      columns.insert(columns.end(), {of_class.at(1) - of_class.at(0), labels});
-    }
+    if (scored.log_odds.defined()) columns.insert(columns.end(), {scored.log_odds, labels});
     const Tensor by_label = Stack(columns, 1);
     const bool labels_tokens = batch.lengths.defined() && batch.lengths.size(0) != by_label.size(0);
     return labels_tokens ? SumOverTime(Ragged(by_label, batch.lengths)) : by_label;
   });
+  const bool with_auc = scores.size(1) > 3;
   double& loss = sums_["loss"];
   double& right = sums_["accuracy"];
   for (int64_t sample = 0; sample < data.size(); ++sample) {

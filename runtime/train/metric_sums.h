@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,18 @@ class RankedScores {
   Side positives_;
 };
 
+// What the metrics of classes need of a batch's logits, with an element for each label.
+struct ScoredLabels {
+  static ScoredLabels Of(const Tensor& logits, const Tensor& labels,
+                         const CrossEntropyOptions& options = {});
+
+  Tensor losses;
+  // The likeliest class.
+  Tensor choices;
+  // For an AUC: the second class's logit less the first's. Otherwise undefined.
+  Tensor log_odds;
+};
+
 // The metrics of evaluate.h, added up over parts of the data. The sums are in the order of the
 // samples, so they do not depend on where the parts are cut. One tally takes one kind. Undefined
 // `weights` are all 1.
@@ -46,6 +59,10 @@ class MetricSums {
   void AddClasses(const World& world, const Module& module, const Dataset& data,
                   const std::function<Tensor(const Batch&)>& model,
                   const CrossEntropyOptions& options = {}, bool with_auc = false);
+  // AddClasses for a model that scores a batch's labels itself.
+  void AddScored(const World& world, const Module& module, const Dataset& data,
+                 const std::function<ScoredLabels(const Batch&)>& score,
+                 std::optional<int64_t> ignored_label = std::nullopt);
 
   Metrics Finish() &&;
 

@@ -94,6 +94,8 @@ struct TrainOptions {
   std::filesystem::path output;
   // Text that is saved beside the weights as model/model.json, unless it is empty.
   std::string model_json;
+  // The text of further files for model/, by their names, such as "config.json".
+  std::map<std::string, std::string> model_files;
   // The steps between two records in metrics.jsonl.
   int64_t log_every = 100;
   // Multiplies the training loss wherever it is logged or returned, and changes no gradient. With

@@ -277,6 +277,12 @@ std::map<std::string, std::string> SettingsToShow(const RunPlan& plan, const Tra
            value == "as the rest" || is_shared_by_tables || key == "model.recipe" ||
            key == "model.vocabulary";
   });
+  // A group's settings are shown only where they differ from the other parameters'.
+  std::erase_if(shown, [&](const auto& setting) {
+    const auto& [key, value] = setting;
+    return key.starts_with("optimizer[") &&
+           value == plan.fingerprint.at("optimizer" + key.substr(key.rfind('.')));
+  });
   shown["train.keep"] = keeps_best ? "best" : "last";
   if (!options.init_from.empty()) shown["train.init_from"] = options.init_from.string();
   shown["training data"] = plan.fingerprint.at("data");

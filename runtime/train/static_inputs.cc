@@ -10,7 +10,17 @@
 namespace lockstep {
 namespace {
 
+// Whether the batch has a label for each token of Batch::inputs, and not one for each sample.
+bool LabelsEachToken(const FlatBatch& batch) {
+  if (batch.features.empty() || !batch.labels.defined() || batch.labels.rank() == 0) return false;
+  const FlatFeature& inputs = batch.features.front();
+  return inputs.name.empty() && inputs.lengths.defined() && batch.labels.size(0) == inputs.items &&
+         inputs.items != inputs.lengths.size(0);
+}
+
 Shape ShapeOfSlot(const FlatBatch& batch, const Tensor* part, bool padded) {
+  if (padded && part == &batch.labels && LabelsEachToken(batch))
+    return part->shape().With(0, CapacityFor(part->size(0)));
   for (const FlatFeature& feature : batch.features) {
     if (padded && feature.starts.defined() && (part == &feature.values || part == &feature.columns))
       return part->shape().With(0, CapacityFor(feature.items));
@@ -34,6 +44,7 @@ std::vector<Tensor> TensorsOf(FlatBatch& batch) {
 
 std::vector<int64_t> StaticInputs::Describe(FlatBatch batch, bool padded) {
   std::vector<int64_t> sizes = {std::ssize(batch.Parts()), batch.labels.defined() ? 1 : 0,
+                                LabelsEachToken(batch) ? 1 : 0,
                                 static_cast<int64_t>(batch.noise.key.bits())};
   for (const FlatFeature& feature : batch.features) {
     const auto [steps, half_life] = BoundsOfSlots(feature);
@@ -48,7 +59,8 @@ std::vector<int64_t> StaticInputs::Describe(FlatBatch batch, bool padded) {
   return sizes;
 }
 
-StaticInputs::StaticInputs(FlatBatch like, bool padded) : slots_(std::move(like)), padded_(padded) {
+StaticInputs::StaticInputs(FlatBatch like, bool padded)
+    : slots_(std::move(like)), padded_(padded), labels_each_token_(LabelsEachToken(slots_)) {
   for (Tensor* part : slots_.Parts())
     *part = Tensor::Empty(ShapeOfSlot(slots_, part, padded), part->options());
   for (FlatFeature& feature : slots_.features) {
@@ -67,6 +79,7 @@ Batch StaticInputs::StandIn() const {
     const Tensor items = feature.starts.View({}, feature.starts.size(0) - 1);
     if (feature.name.empty()) {
       batch.inputs = internal::WithPadding(batch.inputs, items);
+      if (labels_each_token_) batch.labels = internal::WithPadding(batch.labels, items);
     } else {
       batch.features.Set({feature.name, internal::WithPadding(batch.features[feature.name], items),
                           feature.lengths});

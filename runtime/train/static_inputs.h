@@ -26,6 +26,7 @@ class StaticInputs {
  private:
   FlatBatch slots_;
   bool padded_;
+  bool labels_each_token_;
 };
 
 }  // namespace lockstep

@@ -48,8 +48,8 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
       optimizer_(reducer_.parameters(), plan_.groups),
       checkpointer_(world, model, State(extra_state), plan_.fingerprint,
                     {options.output, options.init_from, options.load, options.model_json,
-                     options.keep_checkpoints, options.fresh, options.trace_steps > 0,
-                     options.show_progress}),
+                     options.model_files, options.keep_checkpoints, options.fresh,
+                     options.trace_steps > 0, options.show_progress}),
       loader_(world, data,
               {options.seed, options.shuffle, plan_.batch_size, plan_.epoch_size,
                options.keep_data_on_gpu}),
@@ -76,7 +76,7 @@ TrainingRun::TrainingRun(const World& world, const Module& model, const Dataset&
   {
     const internal::FixedOrderScope in_order(is_logical());
     keeper_.Begin();
-    keeper_.RankInitialWeights();
+    keeper_.RankInitialWeights(model.state());
   }
   outcome_.settings = SettingsToShow(plan_, options, keeper_.keeps_best());
   profiler_.set_sharding(DescribeSharding());

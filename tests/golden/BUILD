@@ -4,6 +4,7 @@ filegroup(
     srcs = glob([
         "*.json",
         "*.safetensors",
+        "hub/*/*",
     ]),
     visibility = ["//tests:__subpackages__"],
 )

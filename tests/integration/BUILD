@@ -12,6 +12,7 @@ lockstep_test(
         "//examples:own_loop",
         "//examples:own_model",
         "//examples:pruned_layer",
+        "//examples:sasrec",
         "//launcher:lockstep",
         "//tests/fixtures",
     ],

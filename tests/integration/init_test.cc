@@ -18,7 +18,8 @@ TEST_F(InitTest, EveryKindsJobTrainsAsItIsAndWithAllOfItsKeysOn) {
     std::filesystem::copy_file("tests/fixtures/resnet_v1/" + name.substr(0, 6),
                                folder_.path() / ("train-" + name + "-ubyte.gz"));
   }
-  for (const std::string kind : {"fm", "mlp", "lstm_classifier", "lstm_lm", "resnet"}) {
+  for (const std::string kind :
+       {"fm", "mlp", "lstm_classifier", "lstm_lm", "bert_classifier", "gpt", "resnet"}) {
     const std::string file = kind + ".toml";
     Succeed({"init", kind, file});
     const Words train = {"train", file, "--fresh", "--set=train.max_steps=1",

@@ -8,10 +8,10 @@ import shutil
 from installed import BUILD_FLAGS, PREFIX, ROOT, InstalledTest
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-# CI runs the first kind itself, and tests/slurm the second.
+# CI runs the first kind itself, and tests/slurm the second. Tiny models stand in for downloads.
 NOT_RUN = re.compile(
     r"tools/(test|lint|install|release|bundle|update-golden|with-env bazel)|=simulated"
-    r"|lockstep-bundle|srun |sbatch "
+    r"|lockstep-bundle|srun |sbatch |hf download"
 )
 
 # What the fragments of C++ take as given.
@@ -56,6 +56,11 @@ class DocsTest(InstalledTest):
         files["cube.cc"] = next(block for block in blocks("cpp") if "LOCKSTEP_PLUGIN(" in block)
         for name, text in files.items():
             (self.folder / name).write_text(text)
+        hub = ROOT / "tests/golden/hub"
+        shutil.copytree(hub / "bert", self.folder / "minilm")
+        shutil.copytree(hub / "gpt2", self.folder / "gpt2")
+        shutil.copy(hub / "bert/train.csv", self.folder / "reviews.csv")
+        shutil.copy(hub / "gpt2/train.txt", self.folder / "plays.txt")
         shutil.copy(ROOT / "examples/own_model.cc", self.folder)
         for name, target in {"tools": PREFIX / "bin", "ops": ROOT / "ops"}.items():
             (self.folder / name).symlink_to(target)

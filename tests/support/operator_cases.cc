@@ -13,7 +13,7 @@ namespace lockstep {
 namespace {
 
 const Tensor* FindGolden(const OperatorCase& test_case, const std::string& part) {
-  for (const std::string file : {"operators", "recurrent"}) {
+  for (const std::string file : {"operators", "recurrent", "attention"}) {
     const std::map<std::string, Tensor>& parts = Golden(file);
     const auto found = parts.find(test_case.name + "/" + part);
     if (found != parts.end()) return &found->second;

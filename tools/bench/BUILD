@@ -16,5 +16,6 @@
         "score_row",
         "shard_counts",
         "svd",
+        "tokenize",
     ]
 ]

@@ -19,6 +19,7 @@ from scaling import print_network, print_scaling
 from serving import print_serving
 from sharding import print_sharding
 from table_quality import print_table_quality
+from transformer_speed import print_long_sequence, print_transformer_speed
 from watch_cost import print_watch_cost
 from wide_tables import print_wide_tables
 from workloads import CLICK, DLRM, IMAGES, TEXT, Workload
@@ -130,12 +131,18 @@ def main() -> None:
         "serving",
         "recommend",
         "quality",
+        "encoder",
+        "gpt",
+        "long",
+        "pretrained",
+        "sst2",
     ]
     parser.add_argument("workload", choices=["click", "dlrm", "text", "resnet", "losses", *others])
     parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=2104, help="of sst2, by default an epoch")
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0))
     if arguments.workload == "watch":
@@ -159,6 +166,19 @@ def main() -> None:
         sys.exit(0 if print_recommending(setup, arguments.repeats) else "A target is missed.")
     ranks = max(2, *arguments.ranks)
     several = Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
+    if arguments.workload in ("pretrained", "sst2"):
+        # Imported here, since Transformers takes seconds to load.
+        from pretrained import print_fine_tuning, print_pretrained
+
+        agrees = (
+            print_fine_tuning(several, arguments.steps)
+            if arguments.workload == "sst2"
+            else print_pretrained(several, BUILT)
+        )
+        sys.exit(0 if agrees else "Lockstep does not agree with Transformers.")
+    if arguments.workload == "long":
+        setup = Setup(arguments.lockstep, "cpu", 1, cores)
+        sys.exit(0 if print_long_sequence(setup) else "Memory grows faster than the tokens.")
     if arguments.workload == "scaling":
         print_scaling(several, arguments.repeats)
         return
@@ -178,9 +198,12 @@ def main() -> None:
         Setup(arguments.lockstep, arguments.device, ranks, max(1, cores // ranks))
         for ranks in arguments.ranks
     ]
+    if arguments.workload in ("losses", "encoder", "gpt") and arguments.device != "cpu":
+        parser.error(f"{arguments.workload} runs on the CPU only")
+    if arguments.workload in ("encoder", "gpt"):
+        print_transformer_speed(setups, arguments.workload, arguments.repeats)
+        return
     if arguments.workload == "losses":
-        if arguments.device != "cpu":
-            parser.error("losses runs on the CPU only")
         sys.exit(0 if print_losses(setups) else "A peer does not train Lockstep's model.")
     print_workload(setups, arguments.workload, arguments.repeats)
     if arguments.workload == "click":

@@ -57,10 +57,10 @@ class Setup:
         speeds: list[float] = [epoch["samples_per_s"] for epoch in records(job, "epoch")]
         return statistics.median(speeds[1:])
 
-    def lockstep_peak_bytes(self, job: Path) -> int:
+    def lockstep_peak_bytes(self, job: Path, *options: str) -> int:
         """The largest peak resident size among the ranks."""
         probe = [sys.executable, "-S", str(HERE / "peak_memory.py"), *self.train_command(job)]
-        lines = self.run([str(self.lockstep), "run", "-n", str(self.ranks), "--", *probe])
+        lines = self.run([str(self.lockstep), "run", "-n", str(self.ranks), "--", *probe, *options])
         return max(map(int, lines.split()))
 
     def peer_variables(self) -> dict[str, str]:

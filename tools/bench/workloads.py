@@ -141,12 +141,15 @@ class Text:
         labels = words[:: self.longest] % self.classes
         return words.reshape(self.rows, -1), lengths.clip(1, self.longest), labels
 
-    def write_job(self, folder: Path) -> Path:
+    def write_data(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "data").open("w") as file:
             file.write("label,text\n")
             for words, length, label in zip(*self.draw(), strict=True):
                 file.write(f"{label},{' '.join(map(str, words[:length]))}\n")
+
+    def write_job(self, folder: Path) -> Path:
+        self.write_data(folder)
         sizes = f"embedding = {self.width}, hidden = {self.width}"
         model = f"kind = 'lstm_classifier', pooling = 'last', {sizes}"
         return write_job_file(folder, self, model, "kind = 'adam'", shuffle=not self.lengths)
@@ -172,12 +175,52 @@ class Images:
         return write_job_file(folder, self, model, "kind = 'adam'", data=data)
 
 
+@dataclass(frozen=True)
+class Transformer:
+    rows: int
+    batch: int
+    layers: int
+    width: int
+    heads: int
+    learning_rate: float
+
+    def write_job_with(self, folder: Path, keys: str, data: str = "train = 'data'") -> Path:
+        sizes = f"layers = {self.layers}, width = {self.width}, heads = {self.heads}, dropout = 0"
+        adamw = "kind = 'adamw', schedule = 'constant', clip_norm = 0"
+        return write_job_file(folder, self, f"{keys}, {sizes}", adamw, data=data)
+
+
+@dataclass(frozen=True)
+class Encoder(Transformer):
+    """A BERT classifier, on the texts of another workload."""
+
+    text: Text
+
+    def write_job(self, folder: Path) -> Path:
+        self.text.write_data(folder)
+        keys = f"kind = 'bert_classifier', max_tokens = {self.text.longest}"
+        return self.write_job_with(folder, keys)
+
+
+@dataclass(frozen=True)
+class Gpt(Transformer):
+    """GPT-2's architecture, on windows of synthetic tokens."""
+
+    vocabulary: int
+    window: int
+
+    def write_job(self, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        data = f"format = 'synthetic', samples = {self.rows}, vocabulary = {self.vocabulary}"
+        return self.write_job_with(folder, f"kind = 'gpt', window = {self.window}", data)
+
+
 Workload = Click | Dlrm | Text | Images
 
 
 def write_job_file(
     folder: Path,
-    workload: Workload,
+    workload: Workload | Transformer,
     model: str,
     optimizer: str,
     *,
@@ -216,6 +259,8 @@ TEXT = {
     "cpu": Text(rows=4096, batch=128, vocabulary=30_000, width=128, longest=64),
     "cuda": Text(rows=32_768, batch=256, vocabulary=100_000, width=256, longest=128),
 }
+ENCODER = Encoder(4096, 128, layers=4, width=256, heads=4, learning_rate=0.0005, text=TEXT["cpu"])
+GPT = Gpt(64, 16, layers=6, width=384, heads=6, learning_rate=0.0006, vocabulary=8192, window=256)
 IMAGES = {
     "cpu": Images(rows=4096, batch=128, depth=8, width=16, size=28, channels=1),
     "cuda": Images(rows=32_768, batch=512, depth=56, width=16, size=32, channels=3),

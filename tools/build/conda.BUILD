@@ -121,6 +121,7 @@ toolchain(
         "iconv": ["iconv"],
         "onednn": ["dnnl"],
         "openblas": ["openblas"],
+        "pcre2": ["pcre2-8"],
         "utf8proc": ["utf8proc"],
         "zlib": ["z"],
     }.items()

@@ -11,6 +11,8 @@ dependencies:
   - pyarrow
   - safetensors
   - scikit-learn=1
+  - transformers=5
+  - tokenizers
   - gperftools=2
   # The compiler that torch.compile calls.
   - gxx_linux-64=14

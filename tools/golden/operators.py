@@ -197,6 +197,7 @@ CASES: dict[str, Case] = {
     "Tanh": (torch.tanh, [ANY]),
     "Softplus": (functional.softplus, [ANY]),
     "Silu": (functional.silu, [ANY]),
+    "ExactGelu": (functional.gelu, [normal(4, 19, scale=3)]),
     "Gelu": (lambda x: functional.gelu(x, approximate="tanh"), [ANY]),
     "Clamp": (lambda x: x.clamp(-1, 0.5), [ANY]),
     "ClampBelow": (lambda x: x.clamp(min=-0.5), [ANY]),
@@ -357,6 +358,7 @@ CASES: dict[str, Case] = {
     "LookupInResult": (lambda x, ids: x.tanh()[ids], [normal(7, 3), integers(4, below=7)]),
     "SumOverTime": over_time(torch.sum),
     "MeanOverTime": over_time(torch.mean),
+    "FirstOverTime": over_time(lambda part, _: part[0]),
     "MaxOverTime": over_time(torch.amax),
     "Pad": (partial(pad, steps=4), [normal(6, 19), LENGTHS.clone]),
     "Unpad": (unpad, [normal(4, 4, 19), LENGTHS.clone]),
@@ -399,9 +401,13 @@ CASES: dict[str, Case] = {
 
 
 def golden_tensors() -> dict[str, Tensor]:
+    return answers_to(CASES)
+
+
+def answers_to(cases: dict[str, Case]) -> dict[str, Tensor]:
     """For each case: its inputs, its output, and the gradients of sum(output * weights)."""
     tensors: dict[str, Tensor] = {}
-    for name, (function, draws) in CASES.items():
+    for name, (function, draws) in cases.items():
         torch.manual_seed(crc32(name.encode()))
         inputs = [draw() for draw in draws]
         output = function(*inputs)

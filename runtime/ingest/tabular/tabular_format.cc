@@ -9,7 +9,6 @@
 #include "runtime/ingest/arrow/parquet_source.h"
 #include "runtime/ingest/file_lists.h"
 #include "runtime/ingest/tabular/column_lines.h"
-#include "runtime/ingest/text/plain_text_source.h"
 #include "runtime/ingest/text/tabular_sampling.h"
 
 namespace lockstep {
@@ -114,13 +113,13 @@ RowFormat LabelledTextFormat(const LabelledText& texts, const Vocabulary* vocabu
                      SourceMaker<ParquetSource>(texts.files.columns));
 }
 
-RowFormat UnlabelledTextFormat(TokenKind kind, bool with_line_ends, const Vocabulary* vocabulary,
+RowFormat UnlabelledTextFormat(TokenKind kind, RowEnds ends, const Vocabulary* vocabulary,
                                const TabularFiles& files, const std::string& text_column) {
-  RowFormat format = PlainTextFormat(kind, with_line_ends, vocabulary);
+  RowFormat format = PlainTextFormat(kind, ends, vocabulary);
   absl::StrAppend(&format.recipe, "\n", absl::CEscape(text_column));
   return WithParquet(std::move(format), files, [=](const DataFiles& data) {
     return LinesOfColumn(std::make_unique<ParquetSource>(data), {text_column, "data.text_column"},
-                         with_line_ends);
+                         /*with_line_ends=*/ends != RowEnds::kBeforeLineEnd);
   });
 }
 

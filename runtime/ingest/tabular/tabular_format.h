@@ -11,6 +11,7 @@
 
 #include "runtime/ingest/row_format.h"
 #include "runtime/ingest/tabular_sample.h"
+#include "runtime/ingest/text/plain_text_source.h"
 #include "runtime/ingest/text/tabular_files.h"
 #include "runtime/ingest/text/tabular_source.h"
 
@@ -37,7 +38,7 @@ RowFormat TabularRowFormat(const TabularFiles& files, const TrainingLayout& trai
 RowFormat LabelledTextFormat(const LabelledText& texts, const Vocabulary* vocabulary);
 
 // PlainTextFormat, in which each cell of a Parquet file's `text_column` counts as a line.
-RowFormat UnlabelledTextFormat(TokenKind kind, bool with_line_ends, const Vocabulary* vocabulary,
+RowFormat UnlabelledTextFormat(TokenKind kind, RowEnds ends, const Vocabulary* vocabulary,
                                const TabularFiles& files, const std::string& text_column);
 
 }  // namespace lockstep

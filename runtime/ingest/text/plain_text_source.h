@@ -6,9 +6,18 @@
 
 namespace lockstep {
 
-// Each line of a text file is a row of tokens, which ends in an LF if `with_line_ends`. See
-// FeatureEncoder::ForText for `vocabulary`.
-RowFormat PlainTextFormat(TokenKind kind, bool with_line_ends, const Vocabulary* vocabulary);
+// Where the rows of a text file end. There is one for each line.
+enum class RowEnds : uint8_t {
+  kBeforeLineEnd,
+  kAfterLineEnd,
+  // Before white space, since a subword tokenizer's tokens for a run of it depend on the whole run
+  // and on what follows. A row runs from the end of its line's last word to that of the next line's
+  // which has one.
+  kAfterWord
+};
+
+// See FeatureEncoder::ForText for `vocabulary`.
+RowFormat PlainTextFormat(TokenKind kind, RowEnds ends, const Vocabulary* vocabulary);
 
 }  // namespace lockstep
 

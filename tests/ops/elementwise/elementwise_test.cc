@@ -22,6 +22,7 @@ LOCKSTEP_OPERATOR_CASES(
     {"Tanh", kCapturable, [](const Inputs& in) { return Tanh(in[0]); }},
     {"Softplus", kCapturable, [](const Inputs& in) { return Softplus(in[0]); }},
     {"Silu", kCapturable, [](const Inputs& in) { return Silu(in[0]); }},
+    {"ExactGelu", kCapturable, [](const Inputs& in) { return ExactGelu(in[0]); }},
     {"Gelu", kCapturable, [](const Inputs& in) { return Gelu(in[0]); }},
     {"Clamp", kCapturable, [](const Inputs& in) { return Clamp(in[0], -1, 0.5); }},
     {"ClampBelow", kCapturable, [](const Inputs& in) { return Clamp(in[0], -0.5); }},

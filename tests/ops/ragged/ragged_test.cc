@@ -21,6 +21,20 @@ LOCKSTEP_OPERATOR_CASES(Ragged,
                          kCapturable,
                          [](const Inputs& in) { return MaxOverTime({in[0], in[1]}); },
                          {InputForm::kDense, InputForm::kLengths}},
+                        {"FirstOverTime",
+                         kCapturable,
+                         [](const Inputs& in) { return FirstOverTime({in[0], in[1]}); },
+                         {InputForm::kDense, InputForm::kLengths}},
+                        {"MapTokens",
+                         kCapturable,
+                         [](const Inputs& in) {
+                           return MapTokens({in[0], in[2]},
+                                            [&](const Ragged& x) {
+                                              return Sigmoid(MatMul(x.values(), in[1]));
+                                            })
+                               .values();
+                         },
+                         {InputForm::kDense, InputForm::kDense, InputForm::kLengths}},
                         {"Pad",
                          RefusesCapture("Pad"),
                          [](const Inputs& in) { return Pad({in[0], in[1]}, 4); },

@@ -147,6 +147,29 @@ TEST_F(ReplayTest, EachSparseAlgorithmTrainsTheModelOfOneRank) {
   }
 }
 
+TEST_F(ReplayTest, TransformerLayersWithALabelForEachToken) {
+  const auto model = [](const Module& module) -> LossFunction {
+    const Embedding words(module.Child("words"), kIds, 4);
+    const PositionEmbedding positions(module.Child("positions"), 20, 4);
+    const TransformerEncoderLayer layer(module.Child("layer"),
+                                        {.width = 4, .heads = 2, .causal = true, .dropout = 0.2});
+    const MultiheadAttention cross(module.Child("cross"), {.width = 4});
+    const RmsNorm norm(module.Child("norm"), 4);
+    const Linear output(module.Child("output"), 4, 3);
+    return [=](const Batch& batch) {
+      const Ragged x = positions(batch.sequences().With(words(batch.inputs)));
+      const Ragged y = norm(cross(Rotary(Recompute(layer, x, batch.noise)), x));
+      return LinearCrossEntropy(y.values(), output.weight, output.bias, batch.labels);
+    };
+  };
+  const Ragged texts = Texts();
+  const SequenceDataset data(texts, texts.With(texts.values() % 3));
+  const Trained replayed = ExpectTheEagerBits(model, data, Steps(60));
+  EXPECT_EQ(replayed.log, "");
+  // With several ranks, shares of a batch vary more, and so more sizes are captured.
+  EXPECT_LT(replayed.loss_calls, Ranks() == 1 ? 30 : 50);
+}
+
 TEST_F(ReplayTest, CompressedExchanges) {
   TrainOptions options = Steps(40);
   options.exchange = {.compression = Compression::kTopK, .topk_fraction = 0.2};
@@ -202,14 +225,27 @@ TEST_F(ReplayTest, ImagesWithBatchStatisticsAndEmptyShards) {
                                Steps(12));
 }
 
-// A loss for each token needs their exact number, which varies too much to record every one.
+TEST_F(ReplayTest, TheMeanLeavesOutThePaddingOfEachTokensLosses) {
+  const Model model = [](const Module& module) {
+    return [table = Embedding(module, kIds, 2)](const Batch& batch) {
+      const Ragged rows = batch.sequences().With(table(batch.inputs));
+      return MapTokens(rows, [](const Ragged& x) { return Exp(x.values()); }).values();
+    };
+  };
+  const Trained replayed = ExpectTheEagerBits(model, SequenceDataset(Texts(), Labels()), Steps(40));
+  EXPECT_EQ(replayed.log, "");
+  EXPECT_LT(replayed.loss_calls, 40);
+}
+
+// Tanh needs the exact number of tokens, which varies too much to capture every one.
 TEST_F(ReplayTest, GraphsAreBoundedAndTheLogSaysSoOnce) {
   std::vector<int64_t> lengths(2 * StepRunner::kMostGraphs);
   std::iota(lengths.begin(), lengths.end(), 1);
   const int64_t tokens = std::reduce(lengths.begin(), lengths.end());
   const Ragged ids(Tensor::Zeros({tokens}, {DType::kInt64}), Tensor::FromVector(lengths));
   const Model model = [](const Module& module) {
-    return [table = Embedding(module, 1, 1)](const Batch& batch) { return table(batch.inputs); };
+    return
+        [table = Embedding(module, 1, 1)](const Batch& batch) { return Tanh(table(batch.inputs)); };
   };
   const auto run = [&](int64_t epochs) {
     TrainOptions options = Steps(epochs * std::ssize(lengths));
