@@ -10,6 +10,7 @@
 #include "runtime/ingest/text/tabular_sampling.h"
 #include "runtime/ingest/text/tabular_start.h"
 #include "runtime/job/data_options.h"
+#include "runtime/job/pretrained.h"
 
 namespace lockstep {
 namespace {
@@ -179,6 +180,7 @@ bool IsMostlyIds(const Survey& survey, DataOptions options, Settings settings) {
 
 Guess GuessForTable(const Survey& survey, const DataOptions& options, const TabularSample& sample,
                     std::string format, Settings& settings) {
+  Pretrained::SuggestKind(settings);
   Settings unasked = settings;
   Guess guess{std::move(format), sample,
               SummarizeTable(survey, options, sample, ReadColumnChoices(unasked))};

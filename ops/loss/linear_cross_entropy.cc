@@ -109,7 +109,7 @@ Tensor LossesOfRows(const Tensor& x, const Tensor& weight, const Tensor& bias, c
   // In training the losses' gradient is nearly always 1. Assuming so now saves backward a product,
   // but only a CPU can check the assumption without waiting.
   const bool assumes = x.device() == Device::kCpu && WouldRecord(inputs);
-  const std::vector<Tensor> assumed =
+  std::vector<Tensor> assumed =
       loss.Run(losses, assumes ? Tensor::Full(labels.shape(), 1, x.options()) : Tensor());
   Record({losses}, inputs, [=](const std::vector<Tensor>& dy) {
     if (loss.counted.defined()) LossCount::Note(loss.counted.View({reported}));

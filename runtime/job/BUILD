@@ -12,6 +12,7 @@ folder_library(
         "model_store.h",
         "pair_featurizer.h",
         "plain_text_featurizer.h",
+        "pretrained.h",
         "recommend.h",
         "settings.h",
         "table_encoding.h",

@@ -1,6 +1,10 @@
 // The built-in model `bert_classifier`.
 
 #include "runtime/models/bert_classifier.h"
+
+#include <algorithm>
+
+#include "runtime/io/glob.h"
 #include "runtime/job/built_in_model.h"
 #include "runtime/job/labelled_text_featurizer.h"
 #include "runtime/job/transformer_keys.h"
@@ -59,6 +63,16 @@ TextLimits ReadBertLimits(Settings& settings, const Pretrained* pretrained,
   return limits;
 }
 
+// At a rate that spares pretrained layers, a new classifier would take many epochs to grow.
+void HastenNewClassifier(TrainOptions& options) {
+  constexpr double kFactor = 30;
+  constexpr const char* kWeight = "classifier.weight";
+  const auto skips_it = [&](const std::string& glob) { return MatchesGlob(glob, kWeight); };
+  if (std::ranges::none_of(options.load.skip, skips_it)) return;
+  options.groups.emplace_back(kWeight, options.optimizer).optimizer.learning_rate =
+      kFactor * options.optimizer.learning_rate.value_or(0);
+}
+
 BuiltInModel MakeBertClassifier(Settings& settings, bool trained) {
   const auto pretrained = Pretrained::Read(settings, trained, "bert");
   TransformerOptions given =
@@ -73,12 +87,24 @@ BuiltInModel MakeBertClassifier(Settings& settings, bool trained) {
     const BertClassifier bert(module, keys.OptionsFor(texts->token_count()), classes);
     return {.outputs = [=](const Batch& batch) { return bert(batch.sequences(), batch.noise); }};
   };
-  const auto complete_options = [=](const BuiltInModel& model, TrainOptions& options) {
+  const bool has_default_rate =
+      !settings.Has("optimizer.learning_rate") && !settings.Has("optimizer.kind");
+  const auto complete_options = [=](const World& world, const BuiltInModel& model,
+                                    TrainOptions& options) {
     if (!pretrained) return;
+    pretrained->WarnOfUnusedRows(world, limits);
     const Names& labels = texts->classes();
     pretrained->StartFromWeights(model.network.module, "bert.", {"bert.pooler.*", "classifier.*"},
                                  labels == pretrained->Labels() ? Names() : Names{"classifier.*"},
                                  options);
+    const auto is_stored_head = [](const std::string& name) { return name == "classifier.weight"; };
+    // A stored head that is replaced is skipped twice: as the model's, and as the file's.
+    if (std::ranges::count_if(options.load.skip, is_stored_head) > 1) {
+      world.Log(
+          "note: the pretrained classifier has other labels than the data, so a new one takes its "
+          "place. To go on training a Lockstep model on some of its labels, use train.init_from");
+    }
+    if (has_default_rate) HastenNewClassifier(options);
     options.model_files =
         pretrained->FilesToSave(BertConfigChanges(keys.options(), labels), most_tokens);
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/io/glob.h"
+#include "runtime/job/pretrained.h"
 
 namespace lockstep {
 namespace {
@@ -27,7 +28,7 @@ const std::vector<ModelKind>& ModelKinds() {
 }
 
 BuiltInModel MakeModel(Settings& settings, bool trained) {
-  if (trained) AdoptSavedDataKeys(settings);
+  trained ? AdoptSavedDataKeys(settings) : Pretrained::SuggestKind(settings);
   std::vector<std::string_view> names;
   for (const ModelKind& kind : ModelKinds()) names.push_back(kind.name);
   const ModelKind& kind = ModelKinds()[settings.Choice("model.kind", names).value_or(0)];

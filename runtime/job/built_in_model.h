@@ -49,7 +49,7 @@ struct BuiltInModel {
   // Globs of the parameters that weight decay spares.
   Names undecayed;
   // If set, it completes the options for training, once the network has been built.
-  std::function<void(const BuiltInModel&, TrainOptions&)> complete_options;
+  std::function<void(const World&, const BuiltInModel&, TrainOptions&)> complete_options;
 
   // MakeModel sets the kind, and BuildNetwork the network.
   const ModelKind* kind = nullptr;

@@ -108,8 +108,10 @@ BuiltInModel MakeGpt(Settings& settings, bool trained) {
                 [=](const Batch& batch) { return LogitsAfter(gpt, batch.sequences(), start); },
             .generate = generate};
   };
-  const auto complete_options = [=](const BuiltInModel& model, TrainOptions& options) {
+  const auto complete_options = [=](const World& world, const BuiltInModel& model,
+                                    TrainOptions& options) {
     if (!pretrained) return;
+    pretrained->WarnOfUnusedRows(world, limits);
     pretrained->StartFromWeights(model.network.module, "transformer.", {}, {}, options);
     options.model_files =
         pretrained->FilesToSave(GptConfigChanges(keys.options()), given.positions);

@@ -260,7 +260,7 @@ ReadyJob PrepareJob(const World& world, const Job& job) {
     data.valid = ReadValidationData(world, featurizer, job.valid_files, cache_for("valid"));
   BuildNetwork(model, world, options.seed, PlanMemory(model, world, job.tables, &options));
   if (model.network.initialize) model.network.initialize();
-  if (model.complete_options) model.complete_options(model, options);
+  if (model.complete_options) model.complete_options(world, model, options);
   options.logged_loss_factor = std::pow(model.network.units.scale, 2);
 
   const Tensor& bias = model.network.output_bias;

@@ -30,7 +30,7 @@ $6
 
 [train]
 batch_size = $7# over all ranks, however many there are
-epochs = 5                # raise it, and the same command trains on
+$8
 # patience = 3            # stops after this many epochs with no new best
 # output = "runs/mine"    # by default runs/ and this file's name
 # seed = 1
@@ -68,7 +68,10 @@ std::string JobTemplate(const std::string& kind) {
       absl::StrFormat("%-19s", absl::StrCat("\"", optimizer, "\"")), absl::StrJoin(others, ", "),
       parts.learning_rate.has_value() ? absl::Substitute(kRateAndMore, *parts.learning_rate)
                                       : kFineTuningDefaults,
-      absl::StrFormat("%-13d", parts.batch_size));
+      absl::StrFormat("%-13d", parts.batch_size),
+      parts.learning_rate.has_value()
+          ? "epochs = 5                # raise it, and the same command trains on"
+          : "epochs = 3                # the rate falls to zero over them");
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "runtime/job/pretrained.h"
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "absl/strings/str_replace.h"
@@ -29,16 +30,31 @@ std::string KeyOfHubFile(std::string_view file) {
   return absl::StrCat("pretrained_", absl::StripSuffix(file, ".json"));
 }
 
-constexpr std::string_view kHowToConvert =
-    "; download it too, or load the model and its tokenizer in Transformers and call "
-    "save_pretrained on each";
+// What to do about a folder that lacks `file`.
+std::string_view AdviceOnMissing(const std::filesystem::path& folder, std::string_view file) {
+  std::error_code ignored;
+  if (std::filesystem::exists(folder / "snapshots", ignored))
+    return "name the folder under its snapshots/";
+  if (std::filesystem::exists(folder / "model.json", ignored))
+    return "to start from a model that Lockstep trained from scratch, use train.init_from";
+  return file == kHubConfig ? "download that file too"
+                            : "download that file too, or if the model has none, load the model "
+                              "and its tokenizer in Transformers and call save_pretrained on each";
+}
 
 void RequireHubFile(const Settings& settings, const std::filesystem::path& folder,
                     const char* file) {
   std::error_code ignored;
-  if (std::filesystem::is_regular_file(folder / file, ignored)) return;
-  throw settings.Problem("model.pretrained", "names ", folder.string(), ", which has no ", file,
-                         kHowToConvert);
+  if (!std::filesystem::is_regular_file(folder / file, ignored)) {
+    throw settings.Problem("model.pretrained", "names ", folder.string(), ", which has no ", file,
+                           "; ", AdviceOnMissing(folder, file));
+  }
+  constexpr std::string_view kPointer = "version https://git-lfs";
+  std::string start(kPointer.size(), ' ');
+  std::ifstream(folder / file, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start == kPointer)
+    throw BadInput((folder / file).string(),
+                   ": this is only a Git LFS pointer; run `git lfs pull`");
 }
 
 bool MatchesAnyOf(const Names& globs, std::string_view name) {
@@ -55,6 +71,8 @@ std::shared_ptr<const Pretrained> Pretrained::Read(Settings& settings, bool trai
       trained ? std::nullopt : settings.Path("model.pretrained");
   if (folder.has_value()) {
     std::error_code ignored;
+    if (std::filesystem::is_regular_file(*folder, ignored))
+      throw settings.Problem("model.pretrained", "names a file; name the folder that it is in");
     if (!std::filesystem::is_directory(*folder, ignored)) {
       throw settings.Problem("model.pretrained", "names ", folder->string(),
                              ", which is no folder. Lockstep downloads nothing, so first fetch the "
@@ -89,6 +107,16 @@ std::shared_ptr<const Pretrained> Pretrained::Read(Settings& settings, bool trai
   }
   if (read->files_.contains(kHubTokenizerConfig)) read->Parse(kHubTokenizerConfig);
   return read;
+}
+
+void Pretrained::SuggestKind(Settings& settings) {
+  if (settings.Has("model.kind") || !settings.Has("model.pretrained")) return;
+  // Read reports whatever is wrong with the folder.
+  const nlohmann::json config = nlohmann::json::parse(
+      std::ifstream(ModelFolder(settings.Path("model.pretrained").value_or("")) / kHubConfig),
+      nullptr, /*allow_exceptions=*/false);
+  const bool is_gpt = config.contains("model_type") && config["model_type"] == "gpt2";
+  settings.Set("model.kind", {.items = {is_gpt ? "gpt" : "bert_classifier"}});
 }
 
 std::string Pretrained::OriginOf(std::string_view file) const {
@@ -165,6 +193,16 @@ TextLimits Pretrained::LimitsFor(int64_t embedding_rows) const {
   return {.tokenizer = tokenizer,
           .tokenizer_key = absl::StrCat("tokenizer ", Checksum().Add(text).value()),
           .embedding_rows = embedding_rows};
+}
+
+void Pretrained::WarnOfUnusedRows(const World& world, const TextLimits& limits) const {
+  // Embeddings are often rounded up to a multiple of this.
+  constexpr int64_t kUsualRounding = 128;
+  const int64_t tokens = limits.tokenizer.has_value() ? limits.tokenizer->size() : 0;
+  if (limits.embedding_rows - tokens < kUsualRounding) return;
+  world.Log(absl::StrCat("warning: ", OriginOf(kHubTokenizer), " has ", tokens,
+                         " tokens and the embedding has ", limits.embedding_rows,
+                         " rows; is it another model's tokenizer?"));
 }
 
 void Pretrained::Describe(nlohmann::ordered_json& description) const {

@@ -14,6 +14,7 @@
 #include "runtime/job/text_featurizer.h"
 #include "runtime/nn/module.h"
 #include "runtime/train/options.h"
+#include "runtime/world/world.h"
 
 namespace lockstep {
 
@@ -27,6 +28,9 @@ class Pretrained {
   static std::shared_ptr<const Pretrained> Read(Settings& settings, bool trained,
                                                 std::string_view model_type);
 
+  // Sets model.kind by the folder's architecture, if the job has model.pretrained and no kind.
+  static void SuggestKind(Settings& settings);
+
   // Each getter reads a key of config.json, and gives nothing if it is missing or null.
   std::optional<int64_t> Size(const std::string& key, int64_t least = 1) const;
   std::optional<double> Fraction(const std::string& key) const;
@@ -39,6 +43,8 @@ class Pretrained {
 
   // The tokenizer, for an embedding with this many rows.
   TextLimits LimitsFor(int64_t embedding_rows) const;
+  // Warns if the embedding has so many rows to spare that the tokenizer may be another model's.
+  void WarnOfUnusedRows(const World& world, const TextLimits& limits) const;
   // Adds the files' text to the contents of model.json.
   void Describe(nlohmann::ordered_json& description) const;
 

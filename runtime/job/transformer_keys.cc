@@ -18,7 +18,8 @@ TransformerKeys::TransformerKeys(Settings& settings, bool trained, const Transfo
     if (pretrained_ != nullptr && chosen != size)
       throw settings.Problem(key, "is ", chosen, ", and the pretrained model has ", size,
                              "; leave it out");
-    if ((size = chosen) > most)
+    size = chosen;
+    if (size > most)
       throw settings.Problem(key, "may be at most ", most, ", and the pretrained model has ", size);
   };
   read("model.layers", kDeepest, options_.layers);

@@ -26,8 +26,7 @@ inline Projection MakeProjection(const Module& module, int64_t inputs, int64_t o
           is_transposed};
 }
 
-inline const TransformerOptions& Checked(std::string_view model,
-                                         const TransformerOptions& options) {
+inline TransformerOptions Checked(std::string_view model, const TransformerOptions& options) {
   if (options.layers < 1 || options.positions < 1 || options.width < 1 || options.heads < 1 ||
       options.width % options.heads != 0) {
     throw BadInput(model,

@@ -18,7 +18,7 @@ Ragged OnEachToken(const Layer& layer, const Ragged& x) {
   return MapTokens(x, [&](const Ragged& tokens) { return layer(tokens.values()); });
 }
 
-const MultiheadOptions& WithWholeHeads(const MultiheadOptions& options) {
+MultiheadOptions WithWholeHeads(const MultiheadOptions& options) {
   if (options.heads < 1 || options.width < 1 || options.width % options.heads != 0) {
     throw BadInput("MultiheadAttention: a width of ", options.width, " cannot be shared among ",
                    options.heads, " heads");

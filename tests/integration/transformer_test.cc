@@ -237,6 +237,26 @@ TEST_F(TransformerJobTest, WeightDecaySparesNormsAndBiases) {
   }
 }
 
+TEST_F(TransformerJobTest, OnlyANewClassifierAtTheDefaultRateTakesLargerSteps) {
+  // Adam's first step moves a weight by the rate.
+  const auto first_step = [&](const Words& assignments) {
+    Succeed(TrainWith(1, assignments + Words{"train.max_steps=0"}));
+    const Tensor before = TensorsIn("run/model/model.safetensors").at("classifier.weight");
+    Succeed(TrainWith(1, assignments + Words{"train.max_steps=1"}));
+    return LargestDifference(TensorsIn("run/model/model.safetensors").at("classifier.weight"),
+                             before);
+  };
+  // The kind follows from the folder.
+  UseJob("bert/train.csv", "pretrained = 'bert'");
+  EXPECT_NEAR(first_step({}), 0.0003, 1e-5);
+  EXPECT_NEAR(first_step({"data.train=texts.csv"}), 0.009, 1e-4);
+  EXPECT_NEAR(first_step({"data.train=texts.csv", "optimizer.learning_rate=0.001"}), 0.001, 1e-5);
+  EXPECT_THAT(Lockstep(TrainWith(1, {"data.train=texts.csv"})).err,
+              HasSubstr("has other labels than the data"));
+  EXPECT_THAT(Succeed({"inspect", "plain.txt", "--set=model.pretrained=gpt2"}),
+              HasSubstr(R"(kind = "gpt")"));
+}
+
 TEST_F(TransformerJobTest, BothLearnFromScratch) {
   const Words quick = {"optimizer.learning_rate=0.01", "model.dropout=0", "model.width=16"};
   UseNewBert();
@@ -260,9 +280,12 @@ TEST_F(TransformerJobTest, WhatIsNotSupportedExitsWithTwoAndIsNamed) {
   UseGpt();
   expect({"model.pretrained=bert"}, R"(the architecture "bert" is not supported)");
   expect({"model.pretrained=openai/gpt2"}, "Lockstep downloads nothing");
+  expect({"model.pretrained=gpt2/config.json"}, "name the folder that it is in");
   expect({"model.window=25"}, "is 25, and the model has 24 positions");
   expect({"model.layers=3"}, "is 3, and the pretrained model has 2");
   expect({"model.tokens=word"}, "has its own tokenizer");
+  Patch("gpt2/config.json", R"({"vocab_size": 600})");
+  EXPECT_THAT(Lockstep(TrainWith(1)).err, HasSubstr("is it another model's tokenizer?"));
   Patch("gpt2/config.json", R"({"tie_word_embeddings": false})");
   expect({}, "tie_word_embeddings is false, which is not supported");
   UseBert();
@@ -277,6 +300,8 @@ TEST_F(TransformerJobTest, WhatIsNotSupportedExitsWithTwoAndIsNamed) {
     EXPECT_EQ(finished.status, 2);
     EXPECT_THAT(finished.err, HasSubstr(message));
   }
+  folder_.Write("bert/model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
+  expect({}, "only a Git LFS pointer");
   std::filesystem::remove(folder_.path() / "bert/tokenizer.json");
   expect({}, "which has no tokenizer.json");
 }

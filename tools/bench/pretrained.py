@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
@@ -145,8 +144,12 @@ def print_pretrained(setup: Setup, built: Path) -> bool:
     return all(passed for _, _, passed in checks)
 
 
-def logits_of(model: Any, tokenizer: Any, rows: list[dict[str, str]]) -> tuple[Tensor, Tensor]:
-    """Also returns the labels. Texts of like length are padded together, which changes no result."""
+def logits_of(
+    model: torch.nn.Module,
+    tokenizer: transformers.PreTrainedTokenizerBase,
+    rows: list[dict[str, str]],
+) -> tuple[Tensor, Tensor]:
+    """Also returns the labels. Texts of like length are padded together, to save time."""
     rows = sorted(rows, key=lambda row: len(row["sentence"]))
     groups = [[row["sentence"] for row in rows[at : at + 12]] for at in range(0, len(rows), 12)]
     logits = [
@@ -160,9 +163,11 @@ def accuracy_in_transformers(rows: list[dict[str, str]], batch: int, rate: float
     torch.manual_seed(1)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(MINILM).train()
     tokenizer = transformers.AutoTokenizer.from_pretrained(MINILM)
+    head = model.classifier.weight
     groups = [
-        {"params": [p for p in model.parameters() if p.dim() == rank], "weight_decay": decay}
-        for rank, decay in ((1, 0.0), (2, 0.01))
+        {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0},
+        {"params": [p for p in model.parameters() if p.dim() == 2 and p is not head]},
+        {"params": [head], "lr": 30 * rate},
     ]
     adamw = torch.optim.AdamW(groups, rate, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(adamw, 0, len(rows) // batch)

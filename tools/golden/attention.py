@@ -43,7 +43,7 @@ def ragged_attention(key_heads: int, key_lengths: Tensor, causal: bool) -> Case:
 
 def self_attention(joined: Tensor, lengths: Tensor) -> Tensor:
     parts = joined.split(lengths.tolist())
-    return torch.cat([attend(*part.split([6, 3, 3], 1), causal=True) for part in parts])
+    return torch.cat([attend(x[:, :6], x[:, 6:9], x[:, 9:], causal=True) for x in parts])
 
 
 def rotary(x: Tensor, first: int = 0) -> Tensor:

@@ -3,8 +3,8 @@
 import csv
 import json
 import random
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 import transformers
@@ -12,7 +12,9 @@ from odd_text import odd_texts
 from safetensors.torch import save_file
 from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer, Tokenizer, processors
 from torch import Tensor
-from torch.nn import functional
+from torch.nn import Module, functional
+
+Loss = Callable[[], Tensor]
 
 FIXTURES = ["bert_classifier_v2", "gpt_v2"]
 # They are out of order, as a classifier's may be.
@@ -32,7 +34,7 @@ def write_tokenizers(bert: Path, gpt: Path) -> None:
     pairs.save(str(gpt / "tokenizer.json"), pretty=False)
 
 
-def randomized(model: Any) -> Any:
+def randomized(model: Module) -> Module:
     """Weights this large make every part of the model matter."""
     for name, parameter in model.named_parameters():
         is_gain = parameter.dim() == 1 and name.endswith("weight")
@@ -40,7 +42,7 @@ def randomized(model: Any) -> Any:
     return model.eval()
 
 
-def descend(model: Any, losses: list[Any], file: Path) -> None:
+def descend(model: Module, losses: list[Loss], file: Path) -> None:
     """Saves the weights after a step of SGD on the mean of each batch's losses."""
     optimizer = torch.optim.SGD(model.parameters(), RATE)
     for step in range(STEPS):
@@ -69,7 +71,7 @@ def write_bert(folder: Path, tokenizer: Tokenizer) -> None:
         rows = zip(texts, [LABELS[label] for label in labels], strict=True)
         csv.writer(file, lineterminator="\n").writerows([("text", "label"), *rows])
 
-    def loss_of(text: str, label: int) -> Any:
+    def loss_of(text: str, label: int) -> Loss:
         ids = torch.tensor([tokenizer.encode(text).ids])
         return lambda: model(ids, labels=torch.tensor([label])).loss[None]
 
@@ -94,7 +96,7 @@ def write_gpt(folder: Path, tokenizer: Tokenizer) -> None:
     (folder / "train.txt").write_text(text, newline="")
     ids = torch.tensor(tokenizer.encode(text).ids)
 
-    def loss_of(inputs: Tensor, labels: Tensor) -> Any:
+    def loss_of(inputs: Tensor, labels: Tensor) -> Loss:
         return lambda: functional.cross_entropy(
             model(inputs[None]).logits[0], labels, reduction="none"
         )

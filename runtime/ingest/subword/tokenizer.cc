@@ -61,7 +61,7 @@ Normalizer NormalizerOf(const Json& file) {
 void RequireUnset(const Json& step, std::initializer_list<const char*> options) {
   for (const char* option : options) {
     const Json value = step.value(option, Json());
-    if (!value.is_null() && value != false && value != "" && value != 0)
+    if (!value.is_null() && value != false && value != Json("") && value != 0)
       throw UnsupportedPart(absl::StrCat(option, " = ", value.dump()));
   }
 }

@@ -33,10 +33,10 @@ class WordPiece final : public SubwordModel {
   }
 
   void Encode(std::string_view text, std::vector<int32_t>& ids) const override {
-    const char* word = text.data();
+    const char* word = text.begin();
     int64_t characters = 0;
     while (!text.empty()) {
-      const char* const start = text.data();
+      const char* const start = text.begin();
       const int32_t character = TakeCharacter(text);
       const bool is_space = IsWhiteSpace(character);
       if (!is_space && !IsPunctuation(character)) {
@@ -44,10 +44,10 @@ class WordPiece final : public SubwordModel {
         continue;
       }
       EncodeWord({word, start}, std::exchange(characters, 0), ids);
-      word = text.data();
+      word = text.begin();
       if (!is_space) EncodeWord({start, word}, 1, ids);
     }
-    EncodeWord({word, text.data()}, characters, ids);
+    EncodeWord({word, text.begin()}, characters, ids);
   }
 
   std::string Decode(std::string_view token) const override {
