@@ -73,6 +73,7 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
     return kNames[*format];
   if (const auto format = FormatByExtension(lines.path())) return kNames[static_cast<int>(*format)];
   if (HasLibSvmExtension(lines.path())) return "libsvm";
+  if (WantsLanguageModel(settings)) return "text";
   int64_t rows = 0;
   int64_t as_libsvm = 0;
   int64_t as_json = 0;
@@ -84,7 +85,7 @@ std::string FormatOf(LineReader& lines, Settings& settings) {
   if (4 * as_libsvm > rows) return "libsvm";
   if (2 * as_json > rows) return "jsonl";
   if (settings.Has("data.separator") || HasEvenColumns(lines)) return "csv";
-  return !WantsLanguageModel(settings) && IsSpaceSeparated(lines) ? "csv" : "text";
+  return IsSpaceSeparated(lines) ? "csv" : "text";
 }
 
 TabularSample SampleJsonLines(LineReader& lines) {
