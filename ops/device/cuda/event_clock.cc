@@ -41,11 +41,10 @@ class EventClock final : public StreamClock {
   // An event and its time by SecondsNow. A busy host may be late in reading its clock, so this
   // keeps the quickest of several tries.
   std::pair<cudaEvent_t, double> Anchor(StreamHandle stream) {
-    constexpr int kMostTries = 20;
-    constexpr double kCloseEnough = 50e-6;
+    constexpr int kTries = 20;
     std::pair<cudaEvent_t, double> best;
     double shortest = INFINITY;
-    for (int tries = 0; tries < kMostTries && shortest > kCloseEnough; ++tries) {
+    for (int tries = 0; tries < kTries; ++tries) {
       const double before = SecondsNow();
       cudaEvent_t event = Record(stream);
       Check(cudaEventSynchronize(event), "finish its work");
