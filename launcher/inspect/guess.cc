@@ -181,7 +181,6 @@ bool IsMostlyIds(const Survey& survey, DataOptions options, Settings settings) {
 
 Guess GuessForTable(const Survey& survey, const DataOptions& options, const TabularSample& sample,
                     std::string format, Settings& settings) {
-  Pretrained::SuggestKind(settings);
   Settings unasked = settings;
   Guess guess{std::move(format), sample,
               SummarizeTable(survey, options, sample, ReadColumnChoices(unasked))};
@@ -229,6 +228,7 @@ Guess GuessForParquet(const Survey& survey, const DataOptions& options, Settings
 }  // namespace
 
 Guess GuessJob(const Survey& survey, Settings& settings) {
+  Pretrained::SuggestKind(settings);
   const DataFiles& files = survey.files;
   Settings unasked = settings;
   DataOptions options = ReadDataOptions(unasked, /*reads_tabular=*/true);

@@ -39,7 +39,9 @@ def blocks(language, pages=PAGES):
 
 def table(columns, separator=","):
     draw = random.Random(1)
-    choices = {"click": "01", "label": "01", "site": ["news", "shop", "games"]}
+    choices = {"click": "01", "site": ["news", "shop", *(f"site{i}" for i in range(60))]}
+    choices |= {f"{name}_id": [f"{name}{i}" for i in range(40)] for name in ("user", "item")}
+    choices |= {"genres": ["Comedy", "Crime|Mystery", "Comedy|Crime"]}
     rows = [[draw.choice(choices.get(name, "012345678")) for name in columns] for _ in range(300)]
     return "".join(separator.join(row) + "\n" for row in [columns, *rows])
 
@@ -47,12 +49,16 @@ def table(columns, separator=","):
 class DocsTest(InstalledTest):
     def setUp(self):
         super().setUp()
-        clicks = table(["label", "site", "hour"], "\t")
+        clicks = table(["click", "site", "hour"], "\t")
+        log = table(["user_id", "age", "item_id", "genres", "time"])
+        shown = table(["click", "user_id", "item_id"])
         files = {
             "clicks.tsv": clicks,
             "new.tsv": clicks,
             "job.toml": 'data.train = "clicks.tsv"\ntrain.batch_size = 16',
         }
+        files |= dict.fromkeys(["log.csv", "users.csv", "test.csv"], log)
+        files |= dict.fromkeys(["shown.csv", "candidates.csv"], shown)
         files["cube.cc"] = next(block for block in blocks("cpp") if "LOCKSTEP_PLUGIN(" in block)
         for name, text in files.items():
             (self.folder / name).write_text(text)
@@ -82,18 +88,20 @@ class DocsTest(InstalledTest):
 
         manual = [page for page in PAGES if page.name != "CONTRIBUTING.md"]
         fragments = [block for block in blocks("cpp", manual) if "LOCKSTEP_PLUGIN(" not in block]
-        body = "".join(f"{{ const Module model;\n{block}}}\n" for block in fragments)
+        body = "".join(f"{{ const Module model; {{\n{block}}} }}\n" for block in fragments)
         (self.folder / "all.cc").write_text(SURROUNDINGS.replace("FRAGMENTS", body))
         self.shell(f"c++ -std=c++20 all.cc {BUILD_FLAGS}; lockstep run -n 2 -- ./a.out")
 
     def test_job_files(self):
-        columns = ["click", "hour", "session", "ad_type", *(f"C{i}" for i in range(1, 22))]
+        columns = ["click", "time_on_page", "ad_type", *(f"C{i}" for i in range(1, 22))]
         (self.folder / "logs").mkdir()
         (self.folder / "logs/day_0.gz").write_bytes(gzip.compress(table(columns).encode()))
         self.assertTrue(blocks("toml"))
         for block in blocks("toml"):
-            (self.folder / "job.toml").write_text(block)
-            self.shell("lockstep train job.toml --fresh")
+            data = "" if "[data]" in block else 'data.train = "clicks.tsv"\n'
+            (self.folder / "job.toml").write_text(data + block)
+            with self.subTest(block):
+                self.shell("lockstep train job.toml --fresh")
 
     def test_build_files_are_the_tested_ones(self):
         tested = "".join(file.read_text() for file in (ROOT / "tests/package").glob("*/*[A-Z]*"))
