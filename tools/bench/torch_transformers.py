@@ -67,10 +67,13 @@ class Classifier(Stack):
             nn.Linear(width, width), nn.Tanh(), nn.Linear(width, ENCODER.text.classes)
         )
 
-    def forward(
-        self, words: Tensor, steps: Tensor, sees: Tensor, firsts: Tensor, labels: Tensor
+    def forward(self, words: Tensor, *rest: Tensor) -> Tensor:
+        return self.loss(self.words(words), *rest)
+
+    def loss(
+        self, x: Tensor, steps: Tensor, sees: Tensor, firsts: Tensor, labels: Tensor
     ) -> Tensor:
-        x = self.norm(self.words(words) + self.steps(steps))
+        x = self.norm(x + self.steps(steps))
         for block in self.blocks:
             attended = block.attention(x, sees)
             if self.tuned and block is self.blocks[-1]:
@@ -102,7 +105,8 @@ def encoder(variant: list[str]) -> Training:
     tuned = "tuned" in variant
     model = Classifier(tuned)
     if "compiled" in variant:
-        model.compile(dynamic=True)
+        # torch.compile refuses a sparse gradient, so the lookup stays outside.
+        model.loss = torch.compile(model.loss, dynamic=True)  # type: ignore[method-assign]
     dense, rate = list(model.parameters()), ENCODER.learning_rate
     optimizers = [optim.SparseAdam([dense.pop(0)], rate)] if tuned else []
     optimizers.append(optim.AdamW(dense, rate, fused=True))
