@@ -16,7 +16,7 @@ copy_mpirun() {
   install -D -t "$tree/lib/ucx" "$LOCKSTEP_MPI"/lib/ucx/libuct_{cma,ib,ib_efa,ib_mlx5,rdmacm}.so.0
   cp -rL "$LOCKSTEP_MPI"/etc/ucx "$tree/etc"
   cp -rL "$LOCKSTEP_MPI"/etc/{openmpi,pmix,prte}*.conf "$tree/etc"
-  # mpirun opens this empty host file when it places ranks in sequence, and fails without it.
+  # mpirun opens this host file, which names no host, whenever it places ranks in sequence.
   cp -L "$LOCKSTEP_MPI/etc/prte-default-hostfile" "$tree/etc"
   cp -rL "$LOCKSTEP_MPI"/share/{openmpi,pmix,prte} "$tree/share"
   copy_libraries "$tree" "$LOCKSTEP_MPI"/bin/{mpirun,prte,prted}
