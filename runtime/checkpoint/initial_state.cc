@@ -107,8 +107,7 @@ void InitialState::CutTablesToStoredRows() {
 }
 
 bool InitialState::IsSkipped(const std::string& name) const {
-  return std::ranges::any_of(rules_.skip,
-                             [&](const std::string& glob) { return MatchesGlob(glob, name); });
+  return MatchesAnyGlob(rules_.skip, name);
 }
 
 bool InitialState::LoadOptimizer(const std::vector<NamedTensor>& optimizer,

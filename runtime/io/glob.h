@@ -3,8 +3,10 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lockstep {
 
@@ -12,6 +14,11 @@ namespace lockstep {
 // one character, and `[0-3]` for one of a set.
 inline bool MatchesGlob(std::string_view pattern, std::string_view name) {
   return fnmatch(std::string(pattern).c_str(), std::string(name).c_str(), /*flags=*/0) == 0;
+}
+
+inline bool MatchesAnyGlob(const std::vector<std::string>& patterns, std::string_view name) {
+  return std::ranges::any_of(
+      patterns, [&](const std::string& pattern) { return MatchesGlob(pattern, name); });
 }
 
 }  // namespace lockstep

@@ -18,11 +18,6 @@
 namespace lockstep {
 namespace {
 
-bool MatchesAnyGlob(const std::vector<std::string>& patterns, std::string_view name) {
-  return std::ranges::any_of(
-      patterns, [&](const std::string& pattern) { return MatchesGlob(pattern, name); });
-}
-
 // The first few names in quotes, so that a note stays one line.
 std::string ShortList(std::span<const std::string> names) {
   const size_t shown = std::min<size_t>(names.size(), 6);

@@ -67,8 +67,7 @@ TextLimits ReadBertLimits(Settings& settings, const Pretrained* pretrained,
 void HastenNewClassifier(TrainOptions& options) {
   constexpr double kFactor = 30;
   constexpr const char* kWeight = "classifier.weight";
-  const auto skips_it = [&](const std::string& glob) { return MatchesGlob(glob, kWeight); };
-  if (std::ranges::none_of(options.load.skip, skips_it)) return;
+  if (!MatchesAnyGlob(options.load.skip, kWeight)) return;
   options.groups.emplace_back(kWeight, options.optimizer).optimizer.learning_rate =
       kFactor * options.optimizer.learning_rate.value_or(0);
 }

@@ -46,10 +46,7 @@ bool CoversOutputLayer(const BuiltInModel& model, const World& world,
     if (for_two[i].tensor.shape() != for_three.at(i).tensor.shape())
       layer.push_back(for_two[i].name);
   }
-  const auto is_skipped = [&](const std::string& name) {
-    return std::ranges::any_of(skip,
-                               [&](const std::string& glob) { return MatchesGlob(glob, name); });
-  };
+  const auto is_skipped = [&](const std::string& name) { return MatchesAnyGlob(skip, name); };
   return !layer.empty() && std::ranges::all_of(layer, is_skipped);
 }
 

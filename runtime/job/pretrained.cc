@@ -57,11 +57,6 @@ void RequireHubFile(const Settings& settings, const std::filesystem::path& folde
                    ": this is only a Git LFS pointer; run `git lfs pull`");
 }
 
-bool MatchesAnyOf(const Names& globs, std::string_view name) {
-  return std::ranges::any_of(globs,
-                             [&](const std::string& glob) { return MatchesGlob(glob, name); });
-}
-
 }  // namespace
 
 std::shared_ptr<const Pretrained> Pretrained::Read(Settings& settings, bool trained,
@@ -227,7 +222,7 @@ void Pretrained::StartFromWeights(const Module& network, std::string_view prefix
                              std::string(absl::StripPrefix(old_name, prefix))};
     const auto found = std::ranges::find_first_of(spellings, stored);
     const bool is_lacking = found == spellings.end();
-    if (MatchesAnyOf(replaced, name) || (is_lacking && MatchesAnyOf(optional, name))) {
+    if (MatchesAnyGlob(replaced, name) || (is_lacking && MatchesAnyGlob(optional, name))) {
       options.load.skip.push_back(name);
       continue;
     }
@@ -241,7 +236,7 @@ void Pretrained::StartFromWeights(const Module& network, std::string_view prefix
   for (const std::string& name : unused) {
     // Other tasks' heads, masks and position ids may go, but a layer that config.json lacks may
     // not.
-    if (MatchesAnyOf({"*encoder.layer.*", "h.*.weight", "transformer.h.*.weight"}, name)) {
+    if (MatchesAnyGlob({"*encoder.layer.*", "h.*.weight", "transformer.h.*.weight"}, name)) {
       throw BadInput(options.init_from.string(), ": it has \"", name,
                      "\", which the model in config.json lacks");
     }
