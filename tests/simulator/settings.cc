@@ -1,6 +1,7 @@
 #include "tests/simulator/settings.h"
 
-#include <cstdlib>
+#include <unistd.h>
+
 #include <iostream>
 #include <numeric>
 #include <string>
@@ -13,10 +14,30 @@
 namespace lockstep::simulator {
 namespace {
 
+// The device's thread asks for settings too, and a getenv there could meet another thread's setenv.
+// So the environment is copied before main.
+const std::vector<std::string>& EnvironmentAtStart() {
+  static const auto* const entries = [] {
+    char** end = environ;
+    while (*end != nullptr) ++end;
+    return new std::vector<std::string>(environ, end);
+  }();
+  return *entries;
+}
+
+[[gnu::constructor]] void CopyEnvironment() { EnvironmentAtStart(); }
+
+const char* VariableAtStart(const std::string& name) {
+  for (const std::string& entry : EnvironmentAtStart()) {
+    if (entry.starts_with(name + "=")) return entry.c_str() + name.size() + 1;
+  }
+  return nullptr;
+}
+
 std::vector<int> FindVisibleDevices() {
   std::vector<int> all(Setting("DEVICES", 8));
   std::iota(all.begin(), all.end(), 0);
-  const char* const list = std::getenv("CUDA_VISIBLE_DEVICES");
+  const char* const list = VariableAtStart("CUDA_VISIBLE_DEVICES");
   if (list == nullptr) return all;
   std::vector<int> visible;
   for (const std::string_view entry : absl::StrSplit(list, ',')) {
@@ -32,7 +53,7 @@ std::vector<int> FindVisibleDevices() {
 
 int64_t Setting(std::string_view name, int64_t otherwise) {
   const std::string variable = absl::StrCat("LOCKSTEP_SIMULATOR_", name);
-  const char* const text = std::getenv(variable.c_str());
+  const char* const text = VariableAtStart(variable);
   int64_t value = otherwise;
   ABSL_CHECK(text == nullptr || absl::SimpleAtoi(text, &value)) << variable << " is no number";
   return value;

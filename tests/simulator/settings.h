@@ -7,8 +7,8 @@
 
 namespace lockstep::simulator {
 
-// The number in the environment variable LOCKSTEP_SIMULATOR_<name>, or `otherwise` if it is not
-// set.
+// The number that the environment variable LOCKSTEP_SIMULATOR_<name> had when the process started,
+// or `otherwise` if it was not set.
 int64_t Setting(std::string_view name, int64_t otherwise);
 
 // For each device that CUDA_VISIBLE_DEVICES lets this process see, its number on the host.

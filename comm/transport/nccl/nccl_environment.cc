@@ -1,12 +1,12 @@
 #include "comm/transport/nccl/nccl_environment.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "comm/network/network.h"
+#include "ops/base/environment.h"
 
 namespace lockstep {
 
@@ -14,11 +14,11 @@ void SetNcclEnvironment(int host, const GpuSeat& seat) {
   // A variable would override NCCL's configuration files, so those count as the user's choice too.
   const NetworkSettings given = ReadNetworkSettings();
   const auto set_default = [&](const char* name, const char* value) {
-    if (!given.contains(name)) setenv(name, value, /*overwrite=*/1);
+    if (!given.contains(name)) SetVariableBesideThreads(name, value);
   };
   if (seat.turn.has_value()) {
     // NCCL refuses two ranks on one GPU of one host, so those of each turn pose as a host.
-    setenv("NCCL_HOSTID", absl::StrCat("lockstep-", host, "-", *seat.turn).c_str(), 1);
+    SetVariableBesideThreads("NCCL_HOSTID", absl::StrCat("lockstep-", host, "-", *seat.turn));
     if (seat.job_has_one_host) set_default("NCCL_SOCKET_IFNAME", "lo");
   }
   // Sums inside an NVLink switch may differ in their bits from one run to the next.
@@ -31,7 +31,7 @@ void SetNcclEnvironment(int host, const GpuSeat& seat) {
   const bool is_file = std::filesystem::is_regular_file("/dev/stderr");
   set_default("NCCL_DEBUG_FILE", is_file ? "nccl-%h-%p.log" : "/dev/stderr");
   // NCCL heeds NCCL_DEBUG_FILE only above the level VERSION. WARN prints the version too.
-  if (absl::EqualsIgnoreCase(level->second, "VERSION")) setenv("NCCL_DEBUG", "WARN", 1);
+  if (absl::EqualsIgnoreCase(level->second, "VERSION")) SetVariableBesideThreads("NCCL_DEBUG", "WARN");
 }
 
 }  // namespace lockstep
