@@ -19,17 +19,6 @@ namespace {
 // How often a CPU reads the step statistics. A GPU would have to wait, so it reads them only to
 // log.
 constexpr int64_t kStepsBetweenReads = 16;
-// Slurm and Kubernetes kill a job 30 s after they ask it to stop, so a job saves before a
-// validation this long, if its last checkpoint is this old.
-constexpr double kLongValidationSeconds = 5;
-constexpr double kSecondsWorthSaving = 10;
-
-// What one rank may ask of all ranks for the end of a step.
-constexpr uint64_t kStop = 1;
-constexpr uint64_t kSave = 2;
-constexpr uint64_t kSaveInBackground = 4;
-// Set while the rank is writing its share of a checkpoint in the background.
-constexpr uint64_t kStillWriting = 8;
 
 }  // namespace
 
@@ -317,21 +306,6 @@ void TrainingRun::EndStep(double rate, bool replayed) {
   log_->Advance(step, samples, stats.steps > 0 ? std::optional(last_loss()) : std::nullopt);
 }
 
-void TrainingRun::SaveOrStopIfAsked() {
-  const uint64_t requested = std::exchange(requested_, 0);
-  const bool stops = (requested & kStop) != 0;
-  if (is_over()) {
-    ReadStats();
-    RequireRecovered(progress_.stats);
-  }
-  if (is_over() || requested != 0)
-    Save(!is_over() && requested == kSaveInBackground ? Saving::kInBackground : Saving::kInPlace);
-  // The profile follows the checkpoint, since a scheduler allows little time and a trace may be
-  // long.
-  if (is_over() || stops) FinishProfile();
-  if (stops) throw Stopped();
-}
-
 void TrainingRun::EndEpoch() {
   const TimeoutScope timeout(world_.communicator(), TimeoutPolicy::kLong);
   const Progress::Epoch& epoch = progress_.epoch;
@@ -409,33 +383,6 @@ void TrainingRun::UpdateBuffers() {
   options_.update_buffers();
 }
 
-void TrainingRun::SaveModel(const Module& model) {
-  RequireFinite(model.parameters());
-  UpdateBuffers();
-  log_->EraseBar();
-  checkpointer_.SaveModel(model.state(), progress_.epochs_begun(), /*is_final=*/!is_looping());
-  progress_.choices.saved_model = true;
-}
-
-void TrainingRun::SaveKeptEpoch() {
-  if (progress_.choices.saved_model) return checkpointer_.KeepModel();
-  RequireFinite(model_.parameters());
-  UpdateBuffers();
-  log_->EraseBar();
-  const KeptEpoch& kept = outcome_.kept.emplace(keeper_.SaveModel(model_.state()));
-  if (!checkpointer_.saves()) return;
-  result_.kept_epoch = kept.epoch;
-  result_.kept_valid = kept.valid.values.empty() ? std::nullopt : std::optional(kept.valid);
-  if (world_.rank() == 0) WriteOutcome(checkpointer_.folder(), outcome_);
-  if (options_.show_progress && (options_.validate || IsBuiltIn(plan_.fingerprint)))
-    world_.Log(outcome_.Line());
-}
-
-void TrainingRun::RequestCheckpoint() {
-  // Outside a loop, the newest checkpoint is that of the current step already.
-  if (is_looping()) requested_ |= kSave;
-}
-
 double TrainingRun::LatestLoss() {
   ReadStats();
   return progress_.step > 0 ? last_loss() : NAN;
@@ -454,29 +401,6 @@ TrainResult TrainingRun::result() const {
   return result;
 }
 
-bool TrainingRun::AnyRankAsksToStop() {
-  SetRequests(world_.communicator(), StopWasAsked() ? kStop : 0);
-  world_.communicator().Barrier();
-  return RequestsOfAnyRank(world_.communicator()) == kStop;
-}
-
-// Clocks differ, so rank 0 decides.
-uint64_t TrainingRun::CheckpointDue() const {
-  if (world_.rank() != 0 || !checkpointer_.saves()) return 0;
-  const bool leads_into_long_validation = options_.validate &&
-                                          PositionsOfStep().end == plan_.epoch_size &&
-                                          validation_seconds_ >= kLongValidationSeconds;
-  const int64_t every = options_.checkpoint_every;
-  const double interval = options_.checkpoint_seconds;
-  const bool is_due =
-      (every > 0 && (progress_.step + 1) % every == 0) ||
-      (interval > 0 &&
-       since_saved_.seconds() >=
-           (leads_into_long_validation ? std::min(interval, kSecondsWorthSaving) : interval));
-  // Ranks learn only during steps that all have written their shares.
-  return !is_due ? 0 : leads_into_long_validation ? kSave : kSaveInBackground;
-}
-
 void TrainingRun::NameUntrainedParameters() {
   std::vector<std::string> names;
   for (const size_t i : optimizer_.NeverUpdated()) names.push_back(plan_.trained[i].name);
@@ -485,17 +409,6 @@ void TrainingRun::NameUntrainedParameters() {
                           " in the first epoch. The loss does not use ",
                           names.size() == 1 ? "it" : "them",
                           ", or does so only through Detach or a tensor made before training"));
-}
-
-void TrainingRun::Save(Saving how) {
-  if (!checkpointer_.saves()) return;
-  if (checkpointer_.saved_step() == progress_.step) return checkpointer_.FinishSaving();
-  ReadStats();
-  RequireFinite(model_.parameters());
-  UpdateBuffers();
-  checkpointer_.Save(progress_, how);
-  since_saved_.Lap();
-  since_counted_.Lap();
 }
 
 // Reading the statistics waits for the device, so this also brings the epoch's time up to date.
@@ -524,13 +437,6 @@ void TrainingRun::ReadStats() {
 void TrainingRun::FinishProfile() {
   ReadStats();
   profiler_.Finish(progress_.step);
-}
-
-Error TrainingRun::Stopped() const {
-  const std::string stopped = absl::StrCat("stopped by a signal at step ", progress_.step);
-  if (!checkpointer_.saves()) return Failure(stopped, ", with no output folder to save in");
-  return Error(
-      absl::CancelledError(absl::StrCat(stopped, " and saved; ", checkpointer_.HowToResume())));
 }
 
 }  // namespace lockstep

@@ -54,6 +54,13 @@ class TrainingRun {
   Progress::Choices& choices() { return progress_.choices; }
 
  private:
+  // What one rank may ask of all ranks for the end of a step.
+  static constexpr uint64_t kStop = 1;
+  static constexpr uint64_t kSave = 2;
+  static constexpr uint64_t kSaveInBackground = 4;
+  // Set while the rank is writing its share of a checkpoint in the background.
+  static constexpr uint64_t kStillWriting = 8;
+
   TrainingState State(const std::vector<NamedTensor>& extra) const;
   void Announce() const;
   // What is sharded, in words, or nothing.
