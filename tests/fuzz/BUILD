@@ -7,5 +7,9 @@ cc_library(
     ]),
     copts = ["-O0"],
     linkstatic = True,
-    deps = ["//launcher/inspect"],
+    deps = [
+        "//launcher/inspect",
+        "//runtime/ingest/arrow",
+        "//runtime/ingest/subword",
+    ],
 )
