@@ -45,6 +45,7 @@ void SumWith(const Tensor& scratch, const Tensor& sums, const IdGroups& groups,
   LaunchLike(sums, [&]<typename T>() {
     return kernels::SumGroups<T>{.groups = ViewOfGroups<T>(groups, scratch),
                                  .members = groups.members.data<int64_t>(),
+                                 .member_count = groups.members.elements(),
                                  .in = rows.rows.data<T>(),
                                  .width = sums.size(1),
                                  .out = sums.data<T>(),

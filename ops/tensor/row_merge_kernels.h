@@ -57,6 +57,7 @@ template <typename T>
 struct SumGroups {
   Groups<T> groups;
   const int64_t* members;
+  int64_t member_count;
   const T* in;
   int64_t width;
   T* out;
@@ -128,13 +129,25 @@ template <typename T>
 struct RowTerms {
   kernels::SumGroups<T> k;
 
-  template <typename Sum, typename Tile>
-  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t member, Tile tile) const {
+  LOCKSTEP_DEVICE const T* RowOf(int64_t member) const {
     const int64_t row = k.members[member];
     const bool is_patched = static_cast<uint64_t>(row - k.patch_begin) <
                             static_cast<uint64_t>(k.patch_end - k.patch_begin);
-    sum.row += tile.Load((is_patched ? k.patch : k.in) +
-                         (row - (is_patched ? k.patch_begin : 0)) * k.width);
+    // Indexing keeps the compiler from a branch, which interleaved rows would make unpredictable.
+    const T* const rows[] = {k.in, k.patch};
+    return rows[is_patched ? 1 : 0] + (row - k.patch_begin * (is_patched ? 1 : 0)) * k.width;
+  }
+  // The members are scattered over the rows, so a CPU fetches each row well before its turn.
+  template <typename Tile>
+  LOCKSTEP_DEVICE auto Load(int64_t member, Tile tile) const {
+    constexpr int64_t kMembersAhead = 24;
+    if (!kIsGpu && k.width > 1 && member + kMembersAhead < k.member_count)
+      Prefetch(RowOf(member + kMembersAhead) + tile.column);
+    return tile.Load(RowOf(member));
+  }
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t member, Tile tile) const {
+    sum.row += Load(member, tile);
   }
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
@@ -142,8 +155,41 @@ struct RowTerms {
   }
 };
 
+#ifndef __CUDACC__
+// Gives SumByGroup's bits for rows of one tile that are added strictly in order. A CPU would
+// mispredict the end of most short groups, so this has no branch there: it stores the sum after
+// every member.
+template <typename T>
+void SumShortGroups(Queue queue, const kernels::SumGroups<T>& k) {
+  constexpr int64_t kGroupsInABlock = 256;
+  const int64_t groups = k.groups.count.get();
+  const auto sum_block = [=, terms = RowTerms<T>{k}](int64_t block, auto tile) {
+    const int64_t* const starts = k.groups.starts;
+    int64_t group = block * kGroupsInABlock;
+    const int64_t end = starts[std::min(group + kGroupsInABlock, groups)];
+    const T zeros[Pack::kLanes] = {};
+    const T* so_far[] = {nullptr, zeros};
+    int64_t has_ended = 1;
+    for (int64_t member = starts[group]; member < end; ++member) {
+      T* const sum = k.out + group * k.width;
+      so_far[0] = sum;
+      tile.Store(sum, tile.Load(so_far[has_ended]) + terms.Load(member, tile));
+      has_ended = member + 1 == starts[group + 1] ? 1 : 0;
+      group += has_ended;
+    }
+  };
+  ForEachTile<T>(queue, (groups + kGroupsInABlock - 1) / kGroupsInABlock, k.width, sum_block,
+                 4 * kGroupsInABlock);
+}
+#endif
+
 template <typename T>
 void Run(Queue queue, const kernels::SumGroups<T>& k) {
+#ifndef __CUDACC__
+  // Wider rows amortise a misprediction, and a partial tile is slow to store.
+  const bool is_narrow = k.width == 1 || (sizeof(T) == sizeof(float) && k.width == Pack::kLanes);
+  if (k.groups.chunks == 0 && is_narrow) return SumShortGroups(queue, k);
+#endif
   SumByGroup(queue, k.groups, k.width, RowTerms<T>{k});
 }
 
