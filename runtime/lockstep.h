@@ -12,6 +12,7 @@
 #include "comm/transport/message.h"
 #include "comm/transport/mpi_communicator.h"
 #include "comm/transport/reduction.h"
+#include "comm/transport/transport.h"
 #include "ops/attention/attention.h"
 #include "ops/attention/rotary.h"
 #include "ops/autograd/tape.h"

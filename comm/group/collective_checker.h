@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "comm/group/watchdog.h"
+#include "comm/transport/membership.h"
 #include "comm/transport/transport.h"
 
 namespace lockstep::internal {

@@ -66,6 +66,15 @@ Communicator::Communicator() : checker_(std::make_unique<internal::CollectiveChe
 Communicator::Communicator(std::unique_ptr<internal::CollectiveChecker> checker)
     : checker_(std::move(checker)) {}
 
+Communicator::Communicator(int rank, int size, std::unique_ptr<Transport> host,
+                           std::unique_ptr<Transport> gpu) {
+  if (rank < 0 || rank >= size)
+    throw BadInput("Communicator: ", size, " ranks have no rank ", rank);
+  if (host == nullptr) throw BadInput("Communicator: the transport for CPU tensors is null");
+  checker_ = std::make_unique<internal::CollectiveChecker>(Membership{rank, size}, std::move(host));
+  if (gpu != nullptr) checker_->UseGpuTransport(std::move(gpu));
+}
+
 Communicator::~Communicator() = default;
 
 int Communicator::rank() const { return checker_->membership().rank; }

@@ -7,6 +7,7 @@
 
 #include "comm/transport/message.h"
 #include "comm/transport/reduction.h"
+#include "comm/transport/transport.h"
 #include "ops/base/error.h"
 #include "ops/tensor/tensor.h"
 
@@ -24,6 +25,10 @@ class Communicator {
  public:
   // This process alone, which needs no MPI.
   Communicator();
+  // Rank `rank` of `size`, over transports of your own, with no MPI and no watchdog. `host` carries
+  // CPU tensors, and GPU tensors too, through pinned memory, unless there is a `gpu`.
+  Communicator(int rank, int size, std::unique_ptr<Transport> host,
+               std::unique_ptr<Transport> gpu = nullptr);
   explicit Communicator(std::unique_ptr<internal::CollectiveChecker> checker);
   ~Communicator();
   Communicator(const Communicator&) = delete;
@@ -31,7 +36,7 @@ class Communicator {
 
   int rank() const;
   int size() const;
-  // The lowest rank on this rank's host.
+  // The lowest rank on this rank's host. Over a transport of your own, it is 0.
   int host() const;
 
   // Replaces each element by its sum, maximum or minimum over the ranks. Every rank gets the same

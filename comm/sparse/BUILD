@@ -4,6 +4,7 @@ folder_library(
     name = "sparse",
     hdrs = [
         "compression_kernels.h",
+        "coo_all_reduce.h",
         "slices.h",
         "sparse_all_reduce.h",
     ],

@@ -29,10 +29,12 @@ folder_library(
     ],
     hdrs = [
         "heartbeat.h",
+        "membership.h",
         "message.h",
         "mpi/mpi_world.h",
         "mpi_communicator.h",
         "nccl/nccl_transport.h",
+        "packed_transport.h",
         "reduction.h",
         "staged_transport.h",
         "transport.h",

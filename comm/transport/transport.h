@@ -3,29 +3,20 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "comm/transport/message.h"
 #include "comm/transport/reduction.h"
 #include "ops/tensor/tensor.h"
 
-namespace lockstep {
-
-struct Membership {
-  int rank = 0;
-  int size = 1;
-  // The lowest rank on this rank's host.
-  int host = 0;
-  // The name of each rank's host, for error messages.
-  std::vector<std::string> host_names;
-};
+namespace [[gnu::visibility("default")]] lockstep {
 
 // What carries a transport's bytes, from the fastest to the slowest.
 enum class Interconnect : uint8_t { kNvLink, kRdma, kPcie, kSharedMemory, kTcp };
 
 // Moves dense tensors between ranks, and checks nothing: Communicator has made sure that all ranks
-// agree. For a GPU, the work is ordered on the current stream.
+// agree. All ranks make each call, also with nothing to send. For a GPU, the work is ordered on the
+// current stream. Implement it to run a Communicator over a library of your own.
 class Transport {
  public:
   virtual ~Transport() = default;

@@ -39,6 +39,7 @@ folder_library(
     name = "device",
     hdrs = [
         "cpu_target.h",
+        "foreign_stream.h",
         "graph.h",
         "host_constants.h",
         "timeline.h",

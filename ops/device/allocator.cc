@@ -18,6 +18,7 @@
 #include "ops/base/error.h"
 #include "ops/device/activity.h"
 #include "ops/device/backend.h"
+#include "ops/device/foreign_stream.h"
 
 namespace lockstep {
 namespace {
@@ -89,8 +90,8 @@ class Pool {
  public:
   explicit Pool(Device device) : device_(device) {}
 
-  Block Take(size_t size) {
-    const std::optional<Block> cached = cached_.Take(size);
+  Block Take(size_t size, bool may_be_cached = true) {
+    const std::optional<Block> cached = may_be_cached ? cached_.Take(size) : std::nullopt;
     const Block block = cached.has_value() ? *cached : TakeNew(size);
     AllowOnly(block, block.size);
     return block;
@@ -160,12 +161,14 @@ thread_local std::shared_ptr<Arena> scoped_arena;
 
 class Arena {
  public:
-  explicit Arena(Device device) : device(device) {}
+  explicit Arena(Device device, bool takes_cached = true)
+      : device(device), takes_cached(takes_cached) {}
   ~Arena() {
     unused.Drain([&](Block block) { PoolOf(device).Return(block); });
   }
 
   const Device device;
+  const bool takes_cached;
   FreeList unused;
 };
 
@@ -178,7 +181,7 @@ std::shared_ptr<std::byte> Allocate(Device device, size_t bytes) {
     return {block.memory, [&pool, block](std::byte* /*memory*/) { pool.Return(block); }};
   }
   const std::optional<Block> unused = scoped_arena->unused.Take(size);
-  const Block block = unused.has_value() ? *unused : pool.Take(size);
+  const Block block = unused.has_value() ? *unused : pool.Take(size, scoped_arena->takes_cached);
   return {block.memory,
           [arena = scoped_arena, block](std::byte* /*memory*/) { arena->unused.Add(block); }};
 }
@@ -193,6 +196,10 @@ std::shared_ptr<std::byte> AllocatePinned(Device device, size_t bytes) {
 void ReleaseCachedMemory(Device device) { PoolOf(device).ReleaseCache(); }
 
 std::shared_ptr<Arena> MakeArena(Device device) { return std::make_shared<Arena>(device); }
+
+std::shared_ptr<Arena> MakeArenaOfNewMemory(Device device) {
+  return std::make_shared<Arena>(device, /*takes_cached=*/false);
+}
 
 ArenaScope::ArenaScope(std::shared_ptr<Arena> arena)
     : previous_(std::exchange(scoped_arena, std::move(arena))) {}

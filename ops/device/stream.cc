@@ -1,15 +1,28 @@
 #include "ops/device/stream.h"
 
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "ops/device/activity.h"
 #include "ops/device/backend.h"
+#include "ops/device/foreign_stream.h"
 #include "ops/device/graph.h"
 
 namespace lockstep {
 namespace {
 
 thread_local StreamHandle scoped_stream = nullptr;
+thread_local std::optional<StreamHandle> foreign_stream;
+
+std::shared_ptr<Arena> ArenaOfStream(StreamHandle stream) {
+  static std::mutex mutex;
+  static auto* const arenas = new std::map<StreamHandle, std::shared_ptr<Arena>>;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<Arena>& arena = (*arenas)[stream];
+  if (arena == nullptr) arena = MakeArenaOfNewMemory(Device::kCuda);
+  return arena;
+}
 
 }  // namespace
 
@@ -18,6 +31,7 @@ StreamHandle CurrentStream(Device device) {
   // CUDA keeps a current device for each thread, and a launch must find it to be the stream's.
   CudaBackend().AttachThread();
   if (scoped_stream != nullptr) return scoped_stream;
+  if (foreign_stream.has_value()) return *foreign_stream;
   static StreamHandle compute_stream = CudaBackend().CreateStream();
   return compute_stream;
 }
@@ -51,5 +65,10 @@ StreamScope::StreamScope(const Stream& stream)
     : previous_(std::exchange(scoped_stream, stream.handle_)) {}
 
 StreamScope::~StreamScope() { scoped_stream = previous_; }
+
+ForeignStreamScope::ForeignStreamScope(StreamHandle stream)
+    : arena_(ArenaOfStream(stream)), previous_(std::exchange(foreign_stream, stream)) {}
+
+ForeignStreamScope::~ForeignStreamScope() { foreign_stream = previous_; }
 
 }  // namespace lockstep

@@ -11,6 +11,7 @@ folder_library(
     name = "tensor",
     hdrs = [
         "dlpack.h",
+        "dlpack_on_stream.h",
         "dtype.h",
         "in_place.h",
         "launch.h",

@@ -6,6 +6,7 @@
 
 #include "ops/device/fault.h"
 #include "ops/device/graph.h"
+#include "ops/tensor/dlpack_on_stream.h"
 #include "ops/tensor/launch.h"
 #include "ops/tensor/open_tape.h"
 #include "ops/tensor/tensor_state.h"
@@ -64,11 +65,10 @@ void FinishUsesOf(Device device) {
   }
 }
 
-template <typename Managed>
-Tensor TakeOver(Managed* managed) {
+// `release` is called with the device once the last user of the memory has gone.
+template <typename Release>
+Tensor ViewOf(const DLTensor& given, const Release& release) {
   RequireNotCapturing("FromDLPack");
-  if (managed == nullptr) throw BadInput("FromDLPack: the tensor is null");
-  const DLTensor& given = managed->dl_tensor;
   if (given.ndim < 0) throw BadInput("FromDLPack: the tensor has ", given.ndim, " axes");
   const Shape shape(std::vector<int64_t>(given.shape, given.shape + given.ndim));
   const TensorOptions options{TypeFrom(given.dtype), DeviceFrom(given.device)};
@@ -76,20 +76,50 @@ Tensor TakeOver(Managed* managed) {
   std::byte* const data = static_cast<std::byte*>(given.data) + given.byte_offset;
   if (reinterpret_cast<uintptr_t>(data) % SizeOf(options.dtype) != 0)
     throw BadInput("FromDLPack: the data is not aligned for ", NameOf(options.dtype));
-
-  const auto give_back = [managed, device = options.device](std::byte* /*data*/) {
-    FinishUsesOf(device);
-    if (managed->deleter != nullptr) managed->deleter(managed);
+  const auto give_back = [release, device = options.device](std::byte* /*data*/) {
+    release(device);
   };
   return Tensor(std::make_shared<internal::TensorState>(
       shape, options, std::shared_ptr<std::byte>(data, give_back)));
 }
 
+template <typename Managed>
+Tensor TakeOver(Managed* managed) {
+  if (managed == nullptr) throw BadInput("FromDLPack: the tensor is null");
+  return ViewOf(managed->dl_tensor, [managed](Device device) {
+    FinishUsesOf(device);
+    if (managed->deleter != nullptr) managed->deleter(managed);
+  });
+}
+
+// Holds a tensor until its taker calls the deleter, which waits for the device if `waits`.
+template <typename Managed>
 struct Exported {
-  Tensor tensor;
+  Exported(const Tensor& exported, bool waits)
+      : tensor(exported.Detach()),
+        sizes(tensor.shape().sizes()),
+        strides(RowMajorStrides(tensor.shape())),
+        waits(waits) {
+    managed.manager_ctx = this;
+    managed.deleter = [](Managed* self) {
+      const std::unique_ptr<Exported> owner(static_cast<Exported*>(self->manager_ctx));
+      if (owner->waits) FinishUsesOf(owner->tensor.device());
+    };
+    managed.dl_tensor = {.data = tensor.elements() > 0 ? tensor.bytes() : nullptr,
+                         .device = tensor.device() == Device::kCpu
+                                       ? DLDevice{kDLCPU, 0}
+                                       : DLDevice{kDLCUDA, SelectedGpu()},
+                         .ndim = tensor.rank(),
+                         .dtype = DLPackType(tensor.dtype()),
+                         .shape = sizes.data(),
+                         .strides = strides.data()};
+  }
+
+  const Tensor tensor;
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;
-  DLManagedTensorVersioned managed{.dl_tensor = {.device = {kDLCPU, 0}}};
+  const bool waits;
+  Managed managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 }  // namespace
@@ -109,24 +139,18 @@ DLManagedTensorVersioned* ToDLPack(const Tensor& tensor) {
   internal::RequireNoGradient("ToDLPack", tensor);
   RequireNotCapturing("ToDLPack");
   ReadOrThrowFault(nullptr, nullptr, tensor.device(), 0);
-  auto exported = std::make_unique<Exported>(tensor.Detach(), tensor.shape().sizes(),
-                                             RowMajorStrides(tensor.shape()));
-  exported->managed = {
-      .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
-      .manager_ctx = exported.get(),
-      .deleter =
-          [](DLManagedTensorVersioned* self) {
-            const std::unique_ptr<Exported> owner(static_cast<Exported*>(self->manager_ctx));
-            FinishUsesOf(owner->tensor.device());
-          },
-      .dl_tensor = {.data = tensor.elements() > 0 ? tensor.bytes() : nullptr,
-                    .device = tensor.device() == Device::kCpu ? DLDevice{kDLCPU, 0}
-                                                              : DLDevice{kDLCUDA, SelectedGpu()},
-                    .ndim = tensor.rank(),
-                    .dtype = DLPackType(tensor.dtype()),
-                    .shape = exported->sizes.data(),
-                    .strides = exported->strides.data()}};
-  return &exported.release()->managed;
+  auto* const exported = new Exported<DLManagedTensorVersioned>(tensor, /*waits=*/true);
+  exported->managed.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  return &exported->managed;
+}
+
+Tensor BorrowDLTensor(const DLTensor& given) {
+  return ViewOf(given, [](Device /*device*/) {});
+}
+
+DLManagedTensor* LendDLTensor(const Tensor& tensor) {
+  RequireDense("ToDLPack", tensor);
+  return &(new Exported<DLManagedTensor>(tensor, /*waits=*/false))->managed;
 }
 
 }  // namespace lockstep

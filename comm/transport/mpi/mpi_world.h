@@ -7,6 +7,7 @@
 #include <string>
 
 #include "comm/transport/heartbeat.h"
+#include "comm/transport/membership.h"
 #include "comm/transport/mpi_communicator.h"
 #include "comm/transport/transport.h"
 

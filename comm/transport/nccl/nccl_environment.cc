@@ -31,7 +31,8 @@ void SetNcclEnvironment(int host, const GpuSeat& seat) {
   const bool is_file = std::filesystem::is_regular_file("/dev/stderr");
   set_default("NCCL_DEBUG_FILE", is_file ? "nccl-%h-%p.log" : "/dev/stderr");
   // NCCL heeds NCCL_DEBUG_FILE only above the level VERSION. WARN prints the version too.
-  if (absl::EqualsIgnoreCase(level->second, "VERSION")) SetVariableBesideThreads("NCCL_DEBUG", "WARN");
+  if (absl::EqualsIgnoreCase(level->second, "VERSION"))
+    SetVariableBesideThreads("NCCL_DEBUG", "WARN");
 }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "comm/transport/membership.h"
 #include "comm/transport/transport.h"
 
 namespace lockstep {
