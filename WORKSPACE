@@ -1,6 +1,6 @@
 workspace(name = "lockstep")
 
-load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository", "mpi_repository", "parquet_repository")
+load("//tools/build:repositories.bzl", "conda_repository", "cuda_repository", "mpi_repository", "parquet_repository", "python_repository")
 
 local_repository(
     name = "rules_cc",
@@ -22,6 +22,8 @@ conda_repository(name = "conda")
 mpi_repository(name = "mpi")
 
 parquet_repository(name = "parquet")
+
+python_repository(name = "python")
 
 cuda_repository(name = "cuda")
 

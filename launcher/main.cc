@@ -335,6 +335,7 @@ int Dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   lockstep::UndoStartUp();
+  lockstep::StopWithParentIfAsked();
   int status = 0;
   const int failure = lockstep::ExitStatusOf([&] {
     const std::string_view command = argc > 1 ? argv[1] : "";

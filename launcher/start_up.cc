@@ -1,6 +1,7 @@
 #include "launcher/start_up.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "launcher/spawn/process.h"
+#include "runtime/world/host.h"
 
 namespace lockstep {
 namespace {
@@ -116,6 +118,15 @@ void BeforeAnyLibrary(int /*argc*/, char** /*argv*/, char** environment) {
 }  // namespace
 
 void UnblockStopSignals() { MaskStopSignals(SIG_UNBLOCK); }
+
+void StopWithParentIfAsked() {
+  constexpr const char* kVariable = "LOCKSTEP_STOP_WITH_PARENT";
+  const std::optional<int> parent = IntegerFromEnvironment(kVariable);
+  if (!parent.has_value()) return;
+  unsetenv(kVariable);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != *parent) raise(SIGTERM);
+}
 
 void UndoStartUp() {
   RemoveEmptyOpenMpMark();

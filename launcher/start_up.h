@@ -13,6 +13,10 @@ void UndoStartUp();
 // misses none. Any other command calls this.
 void UnblockStopSignals();
 
+// If LOCKSTEP_STOP_WITH_PARENT holds the parent's process id, the parent's end counts as a SIGTERM.
+// The Python package sets it, so that a killed interpreter leaves a checkpoint and no running job.
+void StopWithParentIfAsked();
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_LAUNCHER_START_UP_H_

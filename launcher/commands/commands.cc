@@ -59,14 +59,6 @@ std::string AsCsvLine(const Prediction& prediction, const TargetUnits& units) {
   return absl::StrFormat("%s,%.6g", AsCsvCell(prediction.label), *prediction.probability);
 }
 
-// --top, cut down to the model's number of classes.
-std::optional<int64_t> ClassesToPrint(const BuiltInModel& model, std::optional<int64_t> top) {
-  if (!top.has_value()) return std::nullopt;
-  const int64_t classes = std::ssize(model.featurizer->classes());
-  if (classes == 0) throw BadInput("--top needs a classifier, and this model predicts a number");
-  return std::min(*top, classes);
-}
-
 std::string CsvHeader(const PredictOptions& options) {
   std::string header;
   for (const std::string& name : options.keep) absl::StrAppend(&header, AsCsvCell(name), ",");
@@ -141,15 +133,7 @@ int TrainCommand(const Invocation& invocation, const std::filesystem::path& job_
 int EvalCommand(const Invocation& invocation, const std::filesystem::path& model_folder,
                 const std::filesystem::path& file, const Files& exclude) {
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
-    const bool has_pairs = model.network.retrieval != nullptr || !exclude.empty();
-    const Metrics metrics = has_pairs ? EvaluateExcluding(world, model, file, exclude)
-                                      : EvaluateFile(world, model, file);
-    if (has_pairs && exclude.empty()) {
-      world.Log(
-          "note: the items that users had in training were ranked too. If users seldom choose an "
-          "item again, name the training file with --exclude");
-    }
-    world.Print(metrics.ToJson());
+    world.Print(EvaluateAny(world, model, file, InputsOf(exclude)).ToJson());
   });
 }
 
@@ -157,7 +141,7 @@ int PredictCommand(const Invocation& invocation, const std::filesystem::path& mo
                    const std::filesystem::path& file, const std::vector<std::string>& keep,
                    std::optional<int64_t> top) {
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
-    PredictOptions options{.top = ClassesToPrint(model, top)};
+    PredictOptions options{.top = ClassesToPredict(model, top)};
     for (const std::string& name : keep) options.keep.emplace_back(Trimmed(name));
     const auto width = static_cast<size_t>(options.top.value_or(1));
     // The header waits for the first rows, so that a file that is refused prints nothing.
@@ -183,12 +167,14 @@ int RecommendCommand(const Invocation& invocation, const std::filesystem::path& 
   return WithModel(invocation, model_folder, [&](const World& world, const BuiltInModel& model) {
     // The header waits for the first rows, so that a file that is refused prints nothing.
     std::string text = "row,rank,item,score\n";
-    RecommendForFile(world, model, file, options, [&](std::span<const Recommendation> lines) {
-      if (world.rank() != 0) return;
-      for (const auto& [row, rank, item, score] : lines)
-        absl::StrAppend(&text, row, ",", rank, ",", AsCsvCell(item), ",", score, "\n");
-      PrintLines(world, text);
-    });
+    RecommendForFile(world, model, file, options.top, InputsOf(options.exclude),
+                     [&](std::span<const Recommendation> lines) {
+                       if (world.rank() != 0) return;
+                       for (const auto& [row, rank, item, score] : lines)
+                         absl::StrAppend(&text, row, ",", rank, ",", AsCsvCell(item), ",", score,
+                                         "\n");
+                       PrintLines(world, text);
+                     });
   });
 }
 

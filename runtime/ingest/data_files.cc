@@ -29,6 +29,14 @@ DataFiles::DataFiles(Files paths, std::string encoding, int reader_version)
   }
 }
 
+DataFiles::DataFiles(std::shared_ptr<const ArrowTable> table, std::filesystem::path name,
+                     int reader_version)
+    : table_(std::move(table)),
+      paths_{std::move(name)},
+      reader_version_(reader_version),
+      stamps_(1),
+      bytes_before_(2) {}
+
 void DataFiles::CopyPipes(const std::filesystem::path& folder) {
   for (size_t file = 0; file < paths_.size(); ++file) {
     if (IsRereadable(file)) continue;

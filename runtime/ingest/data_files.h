@@ -18,6 +18,8 @@
 
 namespace lockstep {
 
+class ArrowTable;
+
 using Files = std::vector<std::filesystem::path>;
 
 // Bad input whose message names its place already. Unlike one bad row, it is never skipped.
@@ -75,7 +77,12 @@ struct Place {
 class DataFiles {
  public:
   explicit DataFiles(Files paths, std::string encoding = "", int reader_version = kReaderVersion);
+  // A table in memory, which counts as one file that messages call `name`.
+  DataFiles(std::shared_ptr<const ArrowTable> table, std::filesystem::path name,
+            int reader_version);
 
+  // The table in memory, or null for files.
+  const std::shared_ptr<const ArrowTable>& table() const { return table_; }
   const Files& paths() const { return paths_; }
   const std::string& encoding() const { return encoding_; }
   int reader_version() const { return reader_version_; }
@@ -109,6 +116,7 @@ class DataFiles {
  private:
   std::filesystem::path CopyOf(size_t file) const;
 
+  std::shared_ptr<const ArrowTable> table_;
   Files paths_;
   std::string encoding_;
   int reader_version_;

@@ -30,6 +30,8 @@ struct RowFormat {
   std::function<void(const RowSummary&)> check;
   // False for a format that is no table, such as LibSVM, whose source gives fixed cells.
   bool has_named_columns = true;
+  // Whether the source can read DataFiles::table.
+  bool reads_arrow = false;
   // Named columns whose cells are copied to RowBuilder::kept, as `predict --keep` asks.
   Names kept_columns;
   // The decimal mark of text cells that come from no file.

@@ -4,11 +4,13 @@ folder_library(
     name = "job",
     hdrs = [
         "csr_featurizer.h",
+        "data_input.h",
         "data_options.h",
         "feeding.h",
         "job.h",
         "job_file.h",
         "job_template.h",
+        "loaded_model.h",
         "model_store.h",
         "pair_featurizer.h",
         "plain_text_featurizer.h",

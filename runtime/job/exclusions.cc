@@ -161,14 +161,15 @@ std::shared_ptr<const Dataset> ExcludingTrainingItems(const World& world,
       });
 }
 
-ExcludedPairs::ExcludedPairs(const World& world, const PairFeaturizer& pairs, const Files& paths)
-    : items_(std::ssize(pairs.items())), users_(paths.empty() ? Names() : pairs.ListUsers()) {
-  if (paths.empty()) return;
+ExcludedPairs::ExcludedPairs(const World& world, const PairFeaturizer& pairs,
+                             const DataInputs& inputs)
+    : items_(std::ssize(pairs.items())), users_(inputs.empty() ? Names() : pairs.ListUsers()) {
+  if (inputs.empty()) return;
   const IdFinder items(pairs.items());
-  for (const std::filesystem::path& path : paths) {
+  for (const DataInput& input : inputs) {
     int64_t rows = 0;
     int64_t known = 0;
-    StreamPath(world, pairs, path, pairs.FormatOfNames(), [&](const RowBuilder& chunk) {
+    StreamInput(world, pairs, input, pairs.FormatOfNames(), [&](const RowBuilder& chunk) {
       const Names& cells = chunk.kept();
       for (size_t i = 0; i < cells.size(); i += 2, ++rows) {
         const std::optional<int32_t> item = items.Find(cells[i + 1]);
@@ -177,7 +178,7 @@ ExcludedPairs::ExcludedPairs(const World& world, const PairFeaturizer& pairs, co
         by_user_[users_.KeyOf(cells[i])].push_back(*item);
       }
     });
-    WarnOfUnknownItems(world, path, known, rows);
+    WarnOfUnknownItems(world, input.path, known, rows);
   }
   // Users with no id are not one user.
   by_user_.erase("");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "runtime/job/data_input.h"
 #include "runtime/job/id_finder.h"
 #include "runtime/job/pair_featurizer.h"
 #include "runtime/world/world.h"
@@ -29,7 +30,7 @@ std::shared_ptr<const Dataset> ExcludingTrainingItems(const World& world,
 class ExcludedPairs {
  public:
   // All ranks construct it.
-  ExcludedPairs(const World& world, const PairFeaturizer& pairs, const Files& paths);
+  ExcludedPairs(const World& world, const PairFeaturizer& pairs, const DataInputs& inputs);
 
   // `data`, with ExcludedItems for these users, one for each sample. This object must outlive it.
   std::shared_ptr<const Dataset> ApplyTo(std::shared_ptr<const Dataset> data, const Names& users);

@@ -51,6 +51,15 @@ DataFiles FilesFor(const World& world, const Featurizer& featurizer, const Files
   return DataFiles(paths, options.encoding, options.reader_version.value_or(kReaderVersion));
 }
 
+DataFiles FilesFor(const World& world, const Featurizer& featurizer, const DataInput& input,
+                   const RowFormat& format) {
+  if (input.table == nullptr) return FilesFor(world, featurizer, ListDataFiles(input.path));
+  if (!format.reads_arrow)
+    throw FileError(input.path, "this model reads LibSVM rows or images, and not named columns");
+  return {input.table, input.path,
+          featurizer.data_options().reader_version.value_or(kReaderVersion)};
+}
+
 RowFormat AsTheJobAsks(const Featurizer& featurizer, RowFormat format) {
   format.skips_bad_rows = featurizer.data_options().skips_bad_rows;
   return format;
@@ -146,31 +155,39 @@ Metrics Validate(const World& world, const BuiltInModel& model,
   });
 }
 
-Metrics EvaluateFile(const World& world, const BuiltInModel& model,
-                     const std::filesystem::path& file) {
+Metrics EvaluateFile(const World& world, const BuiltInModel& model, const DataInput& input) {
   const Featurizer& featurizer = *model.featurizer;
-  const RowFormat format = AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/true));
   return model.Evaluate(world, featurizer.LabelledSamples([&](const auto& visit) {
-    StreamFile(world, FilesFor(world, featurizer, ListDataFiles(file)), format,
-               [&](const RowBuilder& rows) {
-                 if (rows.size() > 0) visit(ChunkOf(rows));
-               });
+    StreamInput(world, featurizer, input, featurizer.Format(/*with_labels=*/true),
+                [&](const RowBuilder& rows) {
+                  if (rows.size() > 0) visit(ChunkOf(rows));
+                });
   }));
+}
+
+std::optional<int64_t> ClassesToPredict(const BuiltInModel& model, std::optional<int64_t> top) {
+  if (!top.has_value()) return std::nullopt;
+  const int64_t classes = std::ssize(model.featurizer->classes());
+  if (classes == 0) throw BadInput("--top needs a classifier, and this model predicts a number");
+  return std::min(*top, classes);
 }
 
 RowFormat FormatToPredict(const Featurizer& featurizer) {
   return AsTheJobAsks(featurizer, featurizer.Format(/*with_labels=*/false));
 }
 
+std::vector<Prediction> PredictSamples(const World& world, const BuiltInModel& model,
+                                       const Dataset& samples, std::optional<int64_t> top) {
+  if (!top.has_value()) return model.Predictions(world, samples);
+  return model.head->TopClasses(world, model.network, samples, model.featurizer->classes(), *top);
+}
+
 std::vector<Prediction> PredictChunk(const World& world, const BuiltInModel& model,
                                      const RowBuilder& rows, std::optional<int64_t> top) {
-  const Featurizer& featurizer = *model.featurizer;
   std::vector<Prediction> found;
   if (rows.size() > 0) {
-    const auto data = featurizer.Samples(ChunkOf(rows), /*with_labels=*/false);
-    found = top.has_value()
-                ? model.head->TopClasses(world, model.network, *data, featurizer.classes(), *top)
-                : model.Predictions(world, *data);
+    found = PredictSamples(world, model,
+                           *model.featurizer->Samples(ChunkOf(rows), /*with_labels=*/false), top);
   }
   if (rows.gaps().empty()) return found;
   const int64_t width = top.value_or(1);
@@ -185,7 +202,7 @@ std::vector<Prediction> PredictChunk(const World& world, const BuiltInModel& mod
 }
 
 void PredictFile(
-    const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+    const World& world, const BuiltInModel& model, const DataInput& input,
     const PredictOptions& options,
     const std::function<void(const std::vector<Prediction>&, const Names& kept)>& visit) {
   const Featurizer& featurizer = *model.featurizer;
@@ -195,19 +212,17 @@ void PredictFile(
                    "no named columns");
   }
   format.kept_columns = options.keep;
-  const auto predict = [&](const RowBuilder& rows, LoadProgress& progress) {
-    const std::vector<Prediction> predictions = PredictChunk(world, model, rows, options.top);
-    progress.Erase();
-    visit(predictions, rows.kept());
-  };
-  StreamWithProgress(world, FilesFor(world, featurizer, ListDataFiles(file)), format, predict);
+  StreamInput(world, featurizer, input, format, [&](const RowBuilder& rows) {
+    visit(PredictChunk(world, model, rows, options.top), rows.kept());
+  });
 }
 
-void StreamPath(const World& world, const Featurizer& featurizer, const std::filesystem::path& path,
-                const RowFormat& format, const std::function<void(const RowBuilder&)>& visit) {
-  StreamWithProgress(world, FilesFor(world, featurizer, ListDataFiles(path)),
+void StreamInput(const World& world, const Featurizer& featurizer, const DataInput& input,
+                 const RowFormat& format, const std::function<void(const RowBuilder&)>& visit) {
+  StreamWithProgress(world, FilesFor(world, featurizer, input, format),
                      AsTheJobAsks(featurizer, format),
                      [&](const RowBuilder& rows, LoadProgress& progress) {
+                       if (input.check_interrupt) input.check_interrupt();
                        progress.Erase();
                        visit(rows);
                      });

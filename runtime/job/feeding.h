@@ -10,6 +10,7 @@
 
 #include "runtime/ingest/row_cache.h"
 #include "runtime/job/built_in_model.h"
+#include "runtime/job/data_input.h"
 
 namespace lockstep {
 
@@ -29,8 +30,7 @@ Metrics Validate(const World& world, const BuiltInModel& model,
                  const std::shared_ptr<const Dataset>& data);
 
 // EvaluateFile and PredictFile read a file a chunk at a time, in bounded memory and with no cache.
-Metrics EvaluateFile(const World& world, const BuiltInModel& model,
-                     const std::filesystem::path& file);
+Metrics EvaluateFile(const World& world, const BuiltInModel& model, const DataInput& input);
 
 struct PredictOptions {
   // The columns of the file to copy.
@@ -39,23 +39,30 @@ struct PredictOptions {
   std::optional<int64_t> top;
 };
 
+// `top`, cut down to the model's number of classes. Throws if it is set and the model has none.
+std::optional<int64_t> ClassesToPredict(const BuiltInModel& model, std::optional<int64_t> top);
+
 // Gives `visit` each chunk's predictions, `top` or else one for each row, and its kept cells, one
 // for each row and column of `keep`.
 void PredictFile(
-    const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+    const World& world, const BuiltInModel& model, const DataInput& input,
     const PredictOptions& options,
     const std::function<void(const std::vector<Prediction>&, const Names& kept)>& visit);
 
 // How PredictFile parses a file.
 RowFormat FormatToPredict(const Featurizer& featurizer);
 
+// The predictions for samples, `top` or else one for each.
+std::vector<Prediction> PredictSamples(const World& world, const BuiltInModel& model,
+                                       const Dataset& samples, std::optional<int64_t> top);
+
 // The predictions for one chunk, `top` or else one for each row, with empty ones for its gaps.
 std::vector<Prediction> PredictChunk(const World& world, const BuiltInModel& model,
                                      const RowBuilder& rows, std::optional<int64_t> top = {});
 
-// StreamFile for a file, folder or glob, which is read as the featurizer's job asks.
-void StreamPath(const World& world, const Featurizer& featurizer, const std::filesystem::path& path,
-                const RowFormat& format, const std::function<void(const RowBuilder&)>& visit);
+// StreamFile for an input, which is read as the featurizer's job asks.
+void StreamInput(const World& world, const Featurizer& featurizer, const DataInput& input,
+                 const RowFormat& format, const std::function<void(const RowBuilder&)>& visit);
 
 // Parses `files` a chunk at a time, and gives `visit` the rows of each chunk.
 RowSummary StreamFile(const World& world, const DataFiles& files, const RowFormat& format,

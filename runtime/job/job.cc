@@ -82,10 +82,6 @@ ExchangeOptions ReadExchange(Settings& settings) {
   return options;
 }
 
-std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem::path& job_path) {
-  return settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
-}
-
 TrainOptions ReadTraining(Settings& settings, const std::filesystem::path& job_path,
                           const BuiltInModel& model) {
   TrainOptions options{.optimizer = ReadOptimizer(settings, model)};
@@ -188,6 +184,10 @@ std::string BestMetricOf(const World& world, const BuiltInModel& model,
 }
 
 }  // namespace
+
+std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem::path& job_path) {
+  return settings.Path("train.output").value_or(job_path.parent_path() / "runs" / job_path.stem());
+}
 
 Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& assignments,
             bool fresh) {

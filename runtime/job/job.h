@@ -37,6 +37,9 @@ Job ReadJob(const std::filesystem::path& path, const std::vector<std::string>& a
 // not check that this machine has the devices that the job asks for.
 Job JobOf(Settings& settings, const std::filesystem::path& path, bool fresh = false);
 
+// train.output, or its default for a job file at `job_path`.
+std::filesystem::path ReadOutputFolder(Settings& settings, const std::filesystem::path& job_path);
+
 // The arguments for Train. The world must outlive them.
 struct ReadyJob {
   Module module;

@@ -39,8 +39,8 @@ void RequireNoHeader(const PairFeaturizer& pairs, const std::filesystem::path& f
 }
 
 // Gives `visit` the samples of each chunk of a file, and the number of each one's row.
-void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
-                         const std::filesystem::path& file, bool with_items, const Files& exclude,
+void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs, const DataInput& input,
+                         bool with_items, const DataInputs& exclude,
                          const std::function<void(const std::shared_ptr<const Dataset>&,
                                                   const std::vector<int64_t>&)>& visit) {
   ExcludedPairs excluded(world, pairs, exclude);
@@ -48,10 +48,10 @@ void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
   format.kept_columns = {pairs.encoding().user_columns().front()};
   int64_t row = 0;
   int64_t known = 0;
-  StreamPath(world, pairs, file, format, [&](const RowBuilder& chunk) {
+  StreamInput(world, pairs, input, format, [&](const RowBuilder& chunk) {
     std::vector<int64_t> rows;
     Names users;
-    if (row == 0 && !chunk.kept().empty()) RequireNoHeader(pairs, file, chunk.kept().front());
+    if (row == 0 && !chunk.kept().empty()) RequireNoHeader(pairs, input.path, chunk.kept().front());
     auto gap = chunk.gaps().begin();
     for (const std::string& name : chunk.kept()) {
       ++row;
@@ -68,25 +68,24 @@ void ForEachChunkOfUsers(const World& world, const PairFeaturizer& pairs,
       known += (*parsed)[i].label < std::ssize(pairs.items()) ? 1 : 0;
     visit(excluded.ApplyTo(pairs.Samples(parsed, with_items), users), rows);
   });
-  if (with_items) WarnOfUnknownItems(world, file, known, row);
+  if (with_items) WarnOfUnknownItems(world, input.path, known, row);
   if (excluded.is_unused()) {
-    world.Log(absl::StrCat("warning: nothing was excluded, since no user of ", file.string(),
+    world.Log(absl::StrCat("warning: nothing was excluded, since no user of ", input.path.string(),
                            " has a pair in the files to exclude"));
   }
 }
 
 }  // namespace
 
-void RecommendForFile(const World& world, const BuiltInModel& model,
-                      const std::filesystem::path& file, const RecommendOptions& options,
+void RecommendForFile(const World& world, const BuiltInModel& model, const DataInput& input,
+                      int64_t top, const DataInputs& exclude,
                       const std::function<void(std::span<const Recommendation>)>& visit) {
   // Bounds the memory of the results, however many items each user gets.
   constexpr int64_t kResultsAtOnce = 1 << 20;
   const PairFeaturizer& pairs = PairsOf(model);
-  if (options.top < 1)
-    throw BadInput("the number of items to recommend must be at least 1, not ", options.top);
+  if (top < 1) throw BadInput("the number of items to recommend must be at least 1, not ", top);
   const Retrieval& towers = *model.network.retrieval;
-  const int64_t top = std::min(options.top, std::ssize(pairs.items()));
+  top = std::min(top, std::ssize(pairs.items()));
   const auto search = [&](const Batch& batch) {
     const auto [scores, best] =
         TopProducts(towers.users(batch), towers.item_vectors, top, ExcludedItems(batch));
@@ -110,23 +109,36 @@ void RecommendForFile(const World& world, const BuiltInModel& model,
       visit(lines);
     }
   };
-  ForEachChunkOfUsers(world, pairs, file, /*with_items=*/false, options.exclude, recommend);
+  ForEachChunkOfUsers(world, pairs, input, /*with_items=*/false, exclude, recommend);
 }
 
-Metrics EvaluateExcluding(const World& world, const BuiltInModel& model,
-                          const std::filesystem::path& file, const Files& exclude) {
+Metrics EvaluateExcluding(const World& world, const BuiltInModel& model, const DataInput& input,
+                          const DataInputs& exclude) {
   const PairFeaturizer& pairs = PairsOf(model);
   return model.Evaluate(world, [&](const auto& visit) {
-    ForEachChunkOfUsers(world, pairs, file, /*with_items=*/true, exclude,
+    ForEachChunkOfUsers(world, pairs, input, /*with_items=*/true, exclude,
                         [&](const auto& samples, const auto& /*rows*/) { visit(*samples); });
   });
 }
 
-void EmbedFile(const World& world, const BuiltInModel& model, const std::filesystem::path& file,
+Metrics EvaluateAny(const World& world, const BuiltInModel& model, const DataInput& input,
+                    const DataInputs& exclude) {
+  if (model.network.retrieval == nullptr && exclude.empty())
+    return EvaluateFile(world, model, input);
+  const Metrics metrics = EvaluateExcluding(world, model, input, exclude);
+  if (exclude.empty()) {
+    world.Log(
+        "note: the items that users had in training were ranked too. If users seldom choose an "
+        "item again, name the training file with --exclude");
+  }
+  return metrics;
+}
+
+void EmbedFile(const World& world, const BuiltInModel& model, const DataInput& input,
                const std::function<void(std::span<const int64_t>, const Tensor&)>& visit) {
   const PairFeaturizer& pairs = PairsOf(model);
   const Retrieval& towers = *model.network.retrieval;
-  ForEachChunkOfUsers(world, pairs, file, /*with_items=*/false, /*exclude=*/{},
+  ForEachChunkOfUsers(world, pairs, input, /*with_items=*/false, /*exclude=*/{},
                       [&](const auto& users, const auto& rows) {
                         visit(rows, Predict(world, towers.user_module, *users, towers.users));
                       });

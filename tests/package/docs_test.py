@@ -8,10 +8,11 @@ import shutil
 from installed import BUILD_FLAGS, PREFIX, ROOT, InstalledTest
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-# CI runs the first kind itself, and tests/slurm the second. Tiny models stand in for downloads.
+# CI runs the first kind itself, and tests/slurm the second. Tiny models stand in for downloads,
+# and tests/python installs the Python package.
 NOT_RUN = re.compile(
     r"tools/(test|lint|install|release|bundle|update-golden|with-env bazel)|=simulated"
-    r"|lockstep-bundle|srun |sbatch |hf download"
+    r"|lockstep-bundle|srun |sbatch |hf download|pip install"
 )
 
 # What the fragments of C++ take as given.

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from data_loading import print_data_loading
 from logical_cost import print_logical_cost
+from python_package import print_python_package
 from recommending import print_recommending
 from runs import HERE, Setup, markdown
 from same_losses import print_losses
@@ -136,6 +137,7 @@ def main() -> None:
         "long",
         "pretrained",
         "sst2",
+        "python",
     ]
     parser.add_argument("workload", choices=["click", "dlrm", "text", "resnet", "losses", *others])
     parser.add_argument("--lockstep", type=Path, default=BUILT / "launcher/lockstep")
@@ -176,6 +178,8 @@ def main() -> None:
             else print_pretrained(several, BUILT)
         )
         sys.exit(0 if agrees else "Lockstep does not agree with Transformers.")
+    if arguments.workload == "python":
+        sys.exit(0 if print_python_package(several, arguments.repeats) else "A target is missed.")
     if arguments.workload == "long":
         setup = Setup(arguments.lockstep, "cpu", 1, cores)
         sys.exit(0 if print_long_sequence(setup) else "Memory grows faster than the tokens.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -46,6 +47,8 @@ class Setup:
         return done.stdout
 
     def train_command(self, job: Path) -> list[str]:
+        # --fresh alone would keep every earlier run, and those of the large tables fill a disk.
+        shutil.rmtree(job.parent / "run", ignore_errors=True)
         # PyTorch may use TF32 too.
         precision = "tf32" if self.device == "cuda" else "float32"
         keys = ["--set", f"train.device={self.device}", "--set", f"train.precision={precision}"]

@@ -30,11 +30,16 @@ from workloads import CHECKED, CLICK, DLRM, IMAGES, TEXT, Click, Dlrm, Images, T
 CPU_CLICK_VARIANTS = with_compiled("fbgemm", "fbgemm_joined", "torchrec", "sorted")
 
 
-def ddp_step(model: nn.Module, optimizers: list[optim.Optimizer]) -> Step:
+def ddp_step(model: nn.Module, optimizers: list[optim.Optimizer], hooked: bool = False) -> Step:
     if RANKS > 1:
         model = nn.parallel.DistributedDataParallel(
             model, gradient_as_bucket_view=True, forward_sync_buffers=False
         )
+    if hooked:
+        # Imported here, since only `tools/compare python` installs it.
+        from lockstep.torch import HookState, sparse_allreduce_hook
+
+        model.register_comm_hook(HookState(), sparse_allreduce_hook)
 
     def step(*batch: Tensor) -> Tensor:
         model.zero_grad()
@@ -90,7 +95,7 @@ def tuned_click(model: FactorizationMachine, workload: Click, variant: str) -> T
 
 def click(workload: Click, device: str, variant: str, start: Path | None) -> Training:
     with torch.device(device):
-        model = FactorizationMachine(workload, sparse=variant == "sparse")
+        model = FactorizationMachine(workload, sparse=variant in ("sparse", "hook"))
     if start:
         model.load_state_dict(saved_weights(start))
     if variant in CPU_CLICK_VARIANTS:
@@ -105,7 +110,7 @@ def click(workload: Click, device: str, variant: str, start: Path | None) -> Tra
     adagrad = optim.Adagrad(
         model.parameters(), workload.learning_rate, eps=workload.epsilon, fused=fused
     )
-    return ddp_step(model, [adagrad]), batches
+    return ddp_step(model, [adagrad], hooked=variant == "hook"), batches
 
 
 def text(workload: Text, device: str, variant: str, start: Path | None) -> Training:
@@ -171,7 +176,7 @@ def global_losses(training: Training) -> list[float]:
 
 def parsed_arguments() -> argparse.Namespace:
     variants = {
-        "click": ["sparse", "dense", "graph", *CPU_CLICK_VARIANTS],
+        "click": ["sparse", "hook", "dense", "graph", *CPU_CLICK_VARIANTS],
         "dlrm": with_compiled("fbgemm", "torchrec", "sorted"),
         "text": ["sparse", "dense", "bucketed", "graph"],
         "resnet": ["dense", "channels_last"],
@@ -193,6 +198,8 @@ def parsed_arguments() -> argparse.Namespace:
         parser.error("graph bypasses DDP, so it runs on one GPU only")
     if arguments.variant in CPU_CLICK_VARIANTS and arguments.device != "cpu":
         parser.error(f"{arguments.variant} runs on the CPU only")
+    if arguments.variant == "hook" and RANKS == 1:
+        parser.error("hook is for DDP, on several ranks")
     if arguments.variant.startswith("fbgemm") and RANKS > 1:
         parser.error("FBGEMM alone runs on one rank, and torchrec on several")
     if arguments.losses_from and (arguments.workload == "resnet" or arguments.device != "cpu"):

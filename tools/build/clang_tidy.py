@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ENVIRONMENT = Path(os.environ["LOCKSTEP_ENV"])
+PYTHON = Path(os.environ["LOCKSTEP_PYTHON"])
 CUDA_HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
 NVIDIA_FOLDERS = ("cuda", "cudnn", "cusolver", "cusparse", "nccl", "nvidia")
 TARGET = "x86_64-conda-linux-gnu"
@@ -31,6 +32,8 @@ FLAGS = [
     f"-isystem{ENVIRONMENT / 'include'}",
     f"-isystem{Path(os.environ['LOCKSTEP_MPI'], 'include')}",
     f"-isystem{Path(os.environ['LOCKSTEP_PARQUET'], 'include')}",
+    f"-isystem{PYTHON / 'include/python3.12'}",
+    f"-isystem{PYTHON / 'lib/python3.12/site-packages/nanobind/include'}",
     f"-isystem{CUDA_HEADERS}",
     f"-isystem{CUDA_HEADERS.parent / 'targets/x86_64-linux/include'}",
 ]

@@ -47,6 +47,11 @@ use_build_environment() {
   export LOCKSTEP_ENV LOCKSTEP_MPI LOCKSTEP_PARQUET
 }
 
+use_python_environment() {
+  LOCKSTEP_PYTHON=$(environment_for "$root/tools/build/python-environment.yml") || exit
+  export LOCKSTEP_PYTHON
+}
+
 # conda's `bazel` wrapper splits arguments at spaces, so this calls the real binary.
 run_bazel_in() {
   local workspace=$1 command=$2 install_base

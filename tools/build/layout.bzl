@@ -55,6 +55,7 @@ _FOLDERS = [
     "runtime/train",
     "runtime/models",
     "runtime/job",
+    "runtime/python",
     "runtime",
     "launcher/spawn",
     "launcher/bench",

@@ -63,6 +63,19 @@ parquet_repository = repository_rule(
     doc = "libparquet and Arrow, from parquet-environment.yml.",
 )
 
+def _python_repository(ctx):
+    prefix = ctx.getenv("LOCKSTEP_PYTHON")
+    if not prefix:
+        fail("LOCKSTEP_PYTHON is not set. Build the Python package with tools/wheel.")
+    ctx.symlink(prefix + "/include/python3.12", "python")
+    ctx.symlink(prefix + "/lib/python3.12/site-packages/nanobind", "nanobind")
+    ctx.template("BUILD", Label("//tools/build:python.BUILD"), executable = False)
+
+python_repository = repository_rule(
+    implementation = _python_repository,
+    doc = "Python's headers and nanobind, from python-environment.yml. Only the extension reads it.",
+)
+
 def _cuda_repository(ctx):
     home = ctx.getenv("CUDA_HOME") or "/usr/local/cuda"
 

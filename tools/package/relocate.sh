@@ -116,3 +116,14 @@ copy_stripped() {
   mkdir -p "$(dirname "$2")"
   "$LOCKSTEP_ENV/bin/x86_64-conda-linux-gnu-strip" -o "$2" "$1"
 }
+
+# copy_command TREE PROGRAM...: copies Bazel's build of the command into TREE with all that it loads,
+# and relocates it together with the programs that are there already.
+copy_command() {
+  local tree=$1
+  copy_stripped "$root/bazel-bin/launcher/lockstep" "$tree/bin/lockstep"
+  [[ -n ${MPI_HOME:-} ]] || copy_mpirun "$tree"
+  [[ $(build_flavor) != cuda || $CUDA_HOME != "$cache"/env-* ]] || copy_cudnn_parts "$tree"
+  relocate "$tree" "$tree/bin/lockstep" "${@:2}"
+  copy_parquet "$tree" "$root/bazel-bin/runtime/ingest/arrow/libparquet/liblockstep_parquet.so"
+}

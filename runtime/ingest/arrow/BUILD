@@ -11,6 +11,9 @@ folder_library(
     # so --as-needed drops the link, and they start without it.
     srcs = ["//runtime/ingest/arrow/libparquet:liblockstep_parquet.so"],
     hdrs = [
+        "arrow_table.h",
+        "memory_table.h",
+        "parquet_api.h",
         "parquet_source.h",
         "shortest_decimal.h",
     ],

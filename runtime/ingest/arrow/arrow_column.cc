@@ -48,8 +48,14 @@ ArrowColumn::ArrowColumn(const ArrowSchema& schema)
       {"n", Type::kNull},    {"b", Type::kBoolean}, {"c", Type::kInt8},    {"s", Type::kInt16},
       {"i", Type::kInt32},   {"l", Type::kInt64},   {"C", Type::kUint8},   {"S", Type::kUint16},
       {"I", Type::kUint32},  {"L", Type::kUint64},  {"e", Type::kFloat16}, {"f", Type::kFloat32},
-      {"g", Type::kFloat64}, {"u", Type::kString},  {"z", Type::kBinary},  {"tdD", Type::kDate}};
+      {"g", Type::kFloat64}, {"u", Type::kString},  {"z", Type::kBinary},  {"U", Type::kString},
+      {"Z", Type::kBinary},  {"tdD", Type::kDate}};
+  if (schema.dictionary != nullptr) {
+    unsupported_ = "a dictionary's indices";
+    return;
+  }
   const std::string_view format = schema.format;
+  has_wide_offsets_ = format == "U" || format == "Z" || format == "+L";
   const auto* const plain =
       std::ranges::find(kPlainTypes, format, &std::pair<std::string_view, Type>::first);
   if (plain != std::end(kPlainTypes)) {
@@ -60,7 +66,7 @@ ArrowColumn::ArrowColumn(const ArrowSchema& schema)
     ParseDecimal(format.substr(2));
   } else if (format.starts_with('t') && format.size() >= 3) {
     ParseTemporal(format);
-  } else if (format == "+l") {
+  } else if (format == "+l" || format == "+L") {
     type_ = Type::kList;
     items_ = std::make_unique<ArrowColumn>(*schema.children[0]);
     items_->name_ = name_;
@@ -113,8 +119,7 @@ void ArrowColumn::Bind(const ArrowArray& array, bool starts_row_group) {
   if (type_ == Type::kList) items_->Bind(*array.children[0]);
   if ((type_ != Type::kString && type_ != Type::kBinary) || array.length == 0) return;
   bytes_ = buffer(2);
-  const std::string_view all(bytes_ + ValueAt<int32_t>(offset_),
-                             bytes_ + ValueAt<int32_t>(offset_ + array.length));
+  const std::string_view all(bytes_ + OffsetAt(offset_), bytes_ + OffsetAt(offset_ + array.length));
   is_ascii_ = IsAscii(all) && !IsBinary(all);
 }
 
@@ -241,7 +246,7 @@ void ArrowColumn::AppendItems(int64_t index) {
   Cell item;
   std::string buffer;
   bool is_first = true;
-  for (int64_t i = ValueAt<int32_t>(index); i < ValueAt<int32_t>(index + 1); ++i) {
+  for (int64_t i = OffsetAt(index); i < OffsetAt(index + 1); ++i) {
     items_->Read(i, item);
     const std::string_view text = TextOf(item, buffer);
     if (text.empty() && !std::holds_alternative<std::string_view>(item)) continue;

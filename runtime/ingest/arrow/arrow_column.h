@@ -87,9 +87,12 @@ class ArrowColumn {
     std::memcpy(&value, values_ + index * sizeof(T), sizeof(T));
     return value;
   }
+  int64_t OffsetAt(int64_t index) const {
+    return has_wide_offsets_ ? ValueAt<int64_t>(index) : ValueAt<int32_t>(index);
+  }
   std::string_view FixedBytesAt(int64_t index) const { return {values_ + index * width_, width_}; }
   std::string_view BytesAt(int64_t index) const {
-    return {bytes_ + ValueAt<int32_t>(index), bytes_ + ValueAt<int32_t>(index + 1)};
+    return {bytes_ + OffsetAt(index), bytes_ + OffsetAt(index + 1)};
   }
   // The text of a value whose type a Cell lacks.
   std::string_view Spelled(int64_t index);
@@ -100,6 +103,7 @@ class ArrowColumn {
   Type type_ = Type::kNull;
   // The bytes in a value of a decimal, a fixed binary or a time.
   size_t width_ = 0;
+  bool has_wide_offsets_ = false;
   int scale_ = 0;
   int64_t ticks_per_second_ = 1;
   std::unique_ptr<ArrowColumn> items_;

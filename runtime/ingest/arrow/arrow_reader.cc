@@ -1,20 +1,18 @@
-#include "runtime/ingest/arrow/parquet_reader.h"
+#include "runtime/ingest/arrow/arrow_reader.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "runtime/ingest/file_lists.h"
-
 namespace lockstep {
 
-ParquetPieceReader::ParquetPieceReader(std::shared_ptr<const ParquetFile> file, const Names& names,
-                                       const RowSource::Piece& piece,
-                                       const std::vector<Column>& columns, Unsupported unsupported)
+ArrowPieceReader::ArrowPieceReader(std::shared_ptr<const ArrowTable> file, const Names& names,
+                                   const RowSource::Piece& piece,
+                                   const std::vector<Column>& columns, Unsupported unsupported)
     : file_(std::move(file)),
       position_(piece.begin),
       end_(std::min(piece.end, file_->starts().back())),
       cells_(columns.size()) {
-  Partition partition = PartitionOf(file_->path());
+  Partition partition = file_->partition();
   folder_values_ = std::move(partition.values);
   try {
     const Positions in_file = FindColumns(names, columns);
@@ -47,13 +45,13 @@ ParquetPieceReader::ParquetPieceReader(std::shared_ptr<const ParquetFile> file, 
   }
 }
 
-int64_t ParquetPieceReader::bytes_read() const {
+int64_t ArrowPieceReader::bytes_read() const {
   const double share = static_cast<double>(position_.offset) /
                        static_cast<double>(std::max<int64_t>(file_->starts().back(), 1));
   return static_cast<int64_t>(share * static_cast<double>(file_->bytes()));
 }
 
-const Cells& ParquetPieceReader::Next() {
+const Cells& ArrowPieceReader::Next() {
   if (position_.offset >= batch_end_ && !decoders_.empty()) FetchBatch();
   const int64_t row = position_.offset++ - batch_begin_;
   ++position_.number;
@@ -61,7 +59,7 @@ const Cells& ParquetPieceReader::Next() {
   return cells_;
 }
 
-const Cells* ParquetPieceReader::SkippedCells() {
+const Cells* ArrowPieceReader::SkippedCells() {
   for (Decoder& decoder : decoders_) {
     try {
       decoder.column.Read(position_.offset - 1 - batch_begin_, cells_[decoder.cell]);
@@ -72,7 +70,7 @@ const Cells* ParquetPieceReader::SkippedCells() {
   return &cells_;
 }
 
-int64_t ParquetPieceReader::CountCells(CountedCell visit) {
+int64_t ArrowPieceReader::CountCells(CountedCell visit) {
   if (decoders_.empty()) return 0;
   const int64_t begin = position_.offset;
   const auto of = [&](const Decoder& decoder) {
@@ -99,18 +97,17 @@ int64_t ParquetPieceReader::CountCells(CountedCell visit) {
   return rows;
 }
 
-void ParquetPieceReader::FetchBatch() {
-  bool starts_group = !batches_.has_value() || position_.offset >= group_end_;
+void ArrowPieceReader::FetchBatch() {
+  bool starts_group = batches_ == nullptr || position_.offset >= group_end_;
   if (starts_group) {
     const std::vector<int64_t>& starts = file_->starts();
     const size_t group = std::ranges::upper_bound(starts, position_.offset) - starts.begin() - 1;
-    batches_.emplace(*file_, group, decoded_columns_);
+    batches_ = file_->Read(group, decoded_columns_);
     batch_end_ = starts[group];
     group_end_ = starts[group + 1];
   }
-  RowGroupBatches& batches = *batches_;
   while (batch_end_ <= position_.offset) {
-    const ArrowArray& batch = batches.Next();
+    const ArrowArray& batch = batches_->Next();
     batch_begin_ = std::exchange(batch_end_, batch_end_ + batch.length);
     for (Decoder& decoder : decoders_)
       decoder.column.Bind(*batch.children[decoder.child], starts_group);

@@ -1,27 +1,26 @@
-#ifndef LOCKSTEP_RUNTIME_INGEST_ARROW_PARQUET_READER_H_
-#define LOCKSTEP_RUNTIME_INGEST_ARROW_PARQUET_READER_H_
+#ifndef LOCKSTEP_RUNTIME_INGEST_ARROW_ARROW_READER_H_
+#define LOCKSTEP_RUNTIME_INGEST_ARROW_ARROW_READER_H_
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/ingest/arrow/arrow_column.h"
-#include "runtime/ingest/arrow/parquet_file.h"
+#include "runtime/ingest/arrow/arrow_table.h"
 #include "runtime/ingest/row_source.h"
 
 namespace lockstep {
 
-// Reads a range of a Parquet file's rows, and decodes only the columns that are asked for.
-class ParquetPieceReader final : public RowSource::Reader {
+// Reads a range of a table's rows, and decodes only the columns that are asked for.
+class ArrowPieceReader final : public RowSource::Reader {
  public:
   enum class Unsupported : uint8_t { kIsAnError, kIsMissing };
 
   // `names` are what the file's columns go by. Throws FileError if a required one is not there.
-  ParquetPieceReader(std::shared_ptr<const ParquetFile> file, const Names& names,
-                     const RowSource::Piece& piece, const std::vector<Column>& columns,
-                     Unsupported unsupported);
+  ArrowPieceReader(std::shared_ptr<const ArrowTable> file, const Names& names,
+                   const RowSource::Piece& piece, const std::vector<Column>& columns,
+                   Unsupported unsupported);
 
   bool AtEnd() override { return position_.offset >= end_; }
   const Cells* Read(RowBuilder& /*rows*/) override { return &Next(); }
@@ -44,7 +43,7 @@ class ParquetPieceReader final : public RowSource::Reader {
   // Decodes batches until one holds the next row.
   void FetchBatch();
 
-  const std::shared_ptr<const ParquetFile> file_;
+  const std::shared_ptr<const ArrowTable> file_;
   ReadPosition position_;
   const int64_t end_;
   std::vector<int32_t> decoded_columns_;
@@ -53,7 +52,7 @@ class ParquetPieceReader final : public RowSource::Reader {
   Names folder_values_;
   Cells cells_;
 
-  std::optional<RowGroupBatches> batches_;
+  std::unique_ptr<ArrowTable::Batches> batches_;
   // Offsets in the file: where the open row group ends, and the rows of its current batch.
   int64_t group_end_ = 0;
   int64_t batch_begin_ = 0;
@@ -62,4 +61,4 @@ class ParquetPieceReader final : public RowSource::Reader {
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_RUNTIME_INGEST_ARROW_PARQUET_READER_H_
+#endif  // LOCKSTEP_RUNTIME_INGEST_ARROW_ARROW_READER_H_

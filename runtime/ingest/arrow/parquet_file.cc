@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -30,10 +31,11 @@ std::filesystem::path FolderOfThisCode() {
       .parent_path();
 }
 
-// An installation has the library in lib/parquet. Bazel's programs have it on their search path.
+// An installation or a wheel has the library in lib/parquet. Bazel's programs have it on their
+// search path.
 std::string PathOfLibrary() {
   const std::filesystem::path here = FolderOfThisCode();
-  for (const char* folder : {"parquet", "../lib/parquet"}) {
+  for (const char* folder : {"parquet", "lib/parquet", "../lib/parquet"}) {
     const std::filesystem::path path = here / folder / kLibraryName;
     if (path.is_absolute() && StampOf(path).has_value()) return path;
   }
@@ -62,65 +64,76 @@ std::string AsOneLine(std::string_view message) {
   return line;
 }
 
-template <typename Exported>
-void ReleaseExported(Exported& exported) {
-  if (exported.release != nullptr) exported.release(&exported);
-}
-
 }  // namespace
 
-ParquetFile::ParquetFile(std::filesystem::path path, const InputOptions& options)
-    : path_(std::move(path)) {
-  const int descriptor = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw FileError(path_, "cannot open: ", std::strerror(errno));
+ParquetFile::ParquetFile(const std::filesystem::path& path, const InputOptions& options)
+    : ArrowTable(path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) throw FileError(path, "cannot open: ", std::strerror(errno));
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   stamp_ = options.stamp.value_or(StampOf(descriptor).value_or(FileStamp{}));
 
   static const auto* const library = new ParquetLibrary(LoadParquetLibrary());
   api_ = library->api;
   if (api_ == nullptr) {
-    throw FileError(path_,
-                    "the file is Parquet, and this copy of Lockstep cannot load its Parquet ",
+    throw FileError(path, "the file is Parquet, and this copy of Lockstep cannot load its Parquet ",
                     "reader (", library->problem, "). The GPU bundle has none; use an ",
                     "installation, or save the file as CSV");
   }
   LockstepParquetFile* handle = nullptr;
-  const char* const cause = api_->open(descriptor, &handle, &footer_);
+  LockstepParquetFooter footer{};
+  const char* const cause = api_->open(descriptor, &handle, &footer);
   if (cause == nullptr) handle_.reset(handle, api_->close);
   RequireUnchanged();
   if (cause != nullptr && absl::StrContains(cause, "encrypted"))
-    throw FileError(path_, "the Parquet file is encrypted; save a copy that is not");
+    throw FileError(path, "the Parquet file is encrypted; save a copy that is not");
   if (cause != nullptr)
-    throw FileError(path_, "the file is cut short, damaged or not Parquet: ", AsOneLine(cause));
+    throw FileError(path, "the file is cut short, damaged or not Parquet: ", AsOneLine(cause));
 
-  for (int64_t column = 0; column < footer_.schema->n_children; ++column) {
-    const std::string_view name = SchemaOf(column).name;
-    if (!IsUtf8(name))
-      throw FileError(path_, "the Parquet file is damaged: a column's name is not UTF-8");
-    names_.emplace_back(name.starts_with("__index_level_") ? "" : Trimmed(name));
-  }
-  for (const LockstepRowGroup& group : row_groups()) starts_.push_back(starts_.back() + group.rows);
+  SetSchema(*footer.schema);
+  for (int32_t i = 0; i < footer.row_group_count; ++i) AddRowGroup(footer.row_groups[i]);
 }
 
 void ParquetFile::RequireUnchanged() const {
-  if (StampOf(path_) != stamp_)
-    throw FileError(path_,
+  if (StampOf(path()) != stamp_)
+    throw FileError(path(),
                     "the file was written to while it was read; try again once it is complete");
 }
 
-RowGroupBatches::RowGroupBatches(const ParquetFile& file, size_t row_group,
-                                 std::vector<int32_t> columns)
-    : file_(file),
-      row_group_(row_group),
-      columns_(std::move(columns)),
-      rows_left_(file.row_groups()[row_group].rows) {}
+class ParquetFile::RowGroupBatches final : public Batches {
+ public:
+  RowGroupBatches(const ParquetFile& file, size_t row_group, std::vector<int32_t> columns)
+      : file_(file),
+        row_group_(row_group),
+        columns_(std::move(columns)),
+        rows_left_(file.row_groups()[row_group].rows) {}
+  ~RowGroupBatches() override {
+    ReleaseExported(batch_);
+    ReleaseExported(stream_);
+  }
+  RowGroupBatches(const RowGroupBatches&) = delete;
+  RowGroupBatches& operator=(const RowGroupBatches&) = delete;
 
-RowGroupBatches::~RowGroupBatches() {
-  ReleaseExported(batch_);
-  ReleaseExported(stream_);
+  const ArrowArray& Next() override;
+
+ private:
+  // Gives the cause if there is no next batch.
+  std::optional<std::string> Fetch();
+
+  const ParquetFile& file_;
+  const size_t row_group_;
+  const std::vector<int32_t> columns_;
+  int64_t rows_left_;
+  ArrowArrayStream stream_{};
+  ArrowArray batch_{};
+};
+
+std::unique_ptr<ArrowTable::Batches> ParquetFile::Read(size_t row_group,
+                                                       std::vector<int32_t> columns) const {
+  return std::make_unique<RowGroupBatches>(*this, row_group, std::move(columns));
 }
 
-std::optional<std::string> RowGroupBatches::Fetch() {
+std::optional<std::string> ParquetFile::RowGroupBatches::Fetch() {
   ReleaseExported(batch_);
   if (stream_.release == nullptr) {
     const char* const cause =
@@ -139,7 +152,7 @@ std::optional<std::string> RowGroupBatches::Fetch() {
   return std::nullopt;
 }
 
-const ArrowArray& RowGroupBatches::Next() {
+const ArrowArray& ParquetFile::RowGroupBatches::Next() {
   std::optional<std::string> cause = Fetch();
   file_.RequireUnchanged();
   if (!cause.has_value()) return batch_;

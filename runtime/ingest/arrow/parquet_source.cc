@@ -5,7 +5,8 @@
 #include <fstream>
 #include <utility>
 
-#include "runtime/ingest/arrow/parquet_reader.h"
+#include "runtime/ingest/arrow/arrow_reader.h"
+#include "runtime/ingest/arrow/parquet_file.h"
 #include "runtime/ingest/file_lists.h"
 
 namespace lockstep {
@@ -34,7 +35,8 @@ bool IsParquetFile(const std::filesystem::path& path) {
 ParquetSource::ParquetSource(const DataFiles& files, Names names)
     : RowSource(files), names_(std::move(names)) {}
 
-std::shared_ptr<const ParquetFile> ParquetSource::FileAt(size_t file) const {
+std::shared_ptr<const ArrowTable> ParquetSource::FileAt(size_t file) const {
+  if (files().table() != nullptr) return files().table();
   const std::filesystem::path& path = files().paths()[file];
   if (IsPipe(path))
     throw FileError(path,
@@ -45,7 +47,7 @@ std::shared_ptr<const ParquetFile> ParquetSource::FileAt(size_t file) const {
   return last_file_;
 }
 
-Names ParquetSource::NamesIn(const ParquetFile& file, const std::vector<Column>& columns) const {
+Names ParquetSource::NamesIn(const ArrowTable& file, const std::vector<Column>& columns) const {
   Names names = file.names();
   if (names_.empty() || (names_ != NumberedNames(names_.size()) && HasAllOf(names, columns)))
     return names;
@@ -67,7 +69,7 @@ Names ParquetSource::NamesIn(const ParquetFile& file, const std::vector<Column>&
 }
 
 std::vector<RowSource::Piece> ParquetSource::PiecesOf(size_t file, int64_t piece_bytes) const {
-  const std::shared_ptr<const ParquetFile> opened = FileAt(file);
+  const std::shared_ptr<const ArrowTable> opened = FileAt(file);
   std::vector<Piece> pieces = {{.file = file}};
   double bytes = 0;
   for (size_t i = 0; i < opened->row_groups().size(); ++i) {
@@ -89,13 +91,13 @@ std::vector<RowSource::Piece> ParquetSource::PiecesOf(size_t file, int64_t piece
 
 std::unique_ptr<RowSource::Reader> ParquetSource::Open(const Piece& piece,
                                                        const std::vector<Column>& columns) const {
-  const std::shared_ptr<const ParquetFile> file = FileAt(piece.file);
-  return std::make_unique<ParquetPieceReader>(file, NamesIn(*file, columns), piece, columns,
-                                              ParquetPieceReader::Unsupported::kIsAnError);
+  const std::shared_ptr<const ArrowTable> file = FileAt(piece.file);
+  return std::make_unique<ArrowPieceReader>(file, NamesIn(*file, columns), piece, columns,
+                                            ArrowPieceReader::Unsupported::kIsAnError);
 }
 
 TabularSample ParquetSource::EmptySampleOf(size_t file) const {
-  const std::shared_ptr<const ParquetFile> opened = FileAt(file);
+  const std::shared_ptr<const ArrowTable> opened = FileAt(file);
   std::vector<Column> expected;
   expected.reserve(names_.size());
   for (const std::string& name : names_) expected.push_back({name});
@@ -117,10 +119,10 @@ TabularSample ParquetSource::EmptySampleOf(size_t file) const {
 
 void ParquetSource::AddRowsTo(TabularSample& sample, size_t file) const {
   constexpr size_t kMostBytes = size_t{32} << 20;
-  const std::shared_ptr<const ParquetFile> opened = FileAt(file);
+  const std::shared_ptr<const ArrowTable> opened = FileAt(file);
   const std::vector<Column> columns = sample.ColumnsToRead();
-  ParquetPieceReader reader(opened, NamesIn(*opened, columns), {.file = file}, columns,
-                            ParquetPieceReader::Unsupported::kIsMissing);
+  ArrowPieceReader reader(opened, NamesIn(*opened, columns), {.file = file}, columns,
+                          ArrowPieceReader::Unsupported::kIsMissing);
   size_t bytes = 0;
   int64_t bad_rows = 0;
   for (bool has_room = true; has_room && !reader.AtEnd();) {

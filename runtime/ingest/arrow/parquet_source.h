@@ -13,13 +13,11 @@
 
 namespace lockstep {
 
-class ParquetFile;
-
 // Whether the file has Parquet's extension, or is a regular file that starts as Parquet does.
 bool IsParquetFile(const std::filesystem::path& path);
 
-// Parquet files. Offsets and places count rows, and pieces are runs of row groups. A column that a
-// file lacks is taken from a folder named key=value on its path.
+// Parquet files, or a table in memory. Offsets and places count rows, and pieces are runs of row
+// groups. A column that a file lacks is taken from a folder named key=value on its path.
 class ParquetSource final : public RowSource {
  public:
   // `names`, if any, are those of all columns in order. They serve a file that does not have the
@@ -37,14 +35,14 @@ class ParquetSource final : public RowSource {
   void AddRowsTo(TabularSample& sample, size_t file) const;
 
  private:
-  std::shared_ptr<const ParquetFile> FileAt(size_t file) const;
+  std::shared_ptr<const ArrowTable> FileAt(size_t file) const;
   // The names that the file's columns go by, when `columns` are asked for.
-  Names NamesIn(const ParquetFile& file, const std::vector<Column>& columns) const;
+  Names NamesIn(const ArrowTable& file, const std::vector<Column>& columns) const;
 
   const Names names_;
   // The last file stays open, so that its pieces share one reading of the footer.
   mutable std::mutex last_file_mutex_;
-  mutable std::shared_ptr<const ParquetFile> last_file_;
+  mutable std::shared_ptr<const ArrowTable> last_file_;
 };
 
 }  // namespace lockstep

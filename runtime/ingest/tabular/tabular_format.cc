@@ -40,7 +40,9 @@ class TextOrParquetSource final : public RowSource {
 
  private:
   const RowSource& SourceOf(size_t file) const {
-    return ReadsAsParquet(files().paths()[file], settings_) ? *parquet_ : *text_;
+    const bool is_arrow =
+        files().table() != nullptr || ReadsAsParquet(files().paths()[file], settings_);
+    return is_arrow ? *parquet_ : *text_;
   }
 
   const TabularFiles settings_;
@@ -54,6 +56,7 @@ RowFormat WithParquet(RowFormat format, const TabularFiles& settings,
   format.source_of = [=, text_of = format.source_of](const DataFiles& files) {
     return std::make_unique<TextOrParquetSource>(settings, text_of(files), parquet_of(files));
   };
+  format.reads_arrow = true;
   return format;
 }
 

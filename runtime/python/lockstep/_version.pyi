@@ -1,0 +1,3 @@
+# The wheel's build writes this module.
+__version__: str
+has_cuda: bool
