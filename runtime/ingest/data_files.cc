@@ -30,12 +30,12 @@ DataFiles::DataFiles(Files paths, std::string encoding, int reader_version)
 }
 
 DataFiles::DataFiles(std::shared_ptr<const ArrowTable> table, std::filesystem::path name,
-                     int reader_version)
+                     int64_t bytes, int reader_version)
     : table_(std::move(table)),
       paths_{std::move(name)},
       reader_version_(reader_version),
       stamps_(1),
-      bytes_before_(2) {}
+      bytes_before_{0, bytes} {}
 
 void DataFiles::CopyPipes(const std::filesystem::path& folder) {
   for (size_t file = 0; file < paths_.size(); ++file) {

@@ -77,8 +77,8 @@ struct Place {
 class DataFiles {
  public:
   explicit DataFiles(Files paths, std::string encoding = "", int reader_version = kReaderVersion);
-  // A table in memory, which counts as one file that messages call `name`.
-  DataFiles(std::shared_ptr<const ArrowTable> table, std::filesystem::path name,
+  // A table in memory, which counts as one file with this name and size.
+  DataFiles(std::shared_ptr<const ArrowTable> table, std::filesystem::path name, int64_t bytes,
             int reader_version);
 
   // The table in memory, or null for files.

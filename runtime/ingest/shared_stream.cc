@@ -1,8 +1,11 @@
-// Ranks take turns to parse a file's pieces, and all-gather the encoded rows. A piece may start in
+// Ranks take turns to parse a file's pieces, and all-gather the encoded rows. A rank that is alone
+// shares the pieces among its threads instead. A piece may start in
 // the wrong place, such as inside a quoted cell. Every rank reads such a piece again itself, and
 // also any that failed, to raise the error with its true place.
 
 #include "runtime/ingest/shared_stream.h"
+
+#include <omp.h>
 
 #include <algorithm>
 #include <string>
@@ -64,7 +67,7 @@ std::string ParseToShare(const RowSource& source, const RowSource::Piece& piece,
     parsed.summary = rows.summary();
     parsed.summary.piece_begin = begin;
     parsed.summary.piece_end = end;
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return "";
   }
   ArchiveWriter archive;
@@ -153,22 +156,31 @@ RowSummary StreamRowsTogether(Communicator& communicator, const DataFiles& files
                               const RowFormat& format,
                               const std::function<void(const RowBuilder&)>& visit,
                               const ReadProgress& progress, int64_t piece_bytes) {
-  const std::unique_ptr<RowSource> source =
-      communicator.size() > 1 ? format.source_of(files) : nullptr;
+  const bool is_alone = communicator.size() == 1;
+  const int workers = is_alone ? omp_get_max_threads() : communicator.size();
+  const std::unique_ptr<RowSource> source = workers > 1 ? format.source_of(files) : nullptr;
   std::vector<RowSource::Piece> pieces;
-  if (source != nullptr && SeeTheSameFiles(communicator, *source)) {
+  if (source != nullptr && (is_alone ? std::ranges::none_of(files.paths(), IsPipe)
+                                     : SeeTheSameFiles(communicator, *source))) {
     for (size_t file = 0; file < files.paths().size(); ++file)
       std::ranges::copy(source->PiecesOf(file, piece_bytes), std::back_inserter(pieces));
   }
   if (pieces.size() < 2) return StreamRows(files, format, visit, progress);
 
   PieceJoiner joiner(*source, format, visit);
-  const size_t parsers = std::min<size_t>(communicator.size(), kMostPiecesInARound);
+  const size_t parsers = std::min<size_t>(workers, kMostPiecesInARound);
   for (size_t first = 0; first < pieces.size(); first += parsers) {
     const size_t end = std::min(first + parsers, pieces.size());
-    const size_t mine = first + communicator.rank();
-    const std::vector<std::string> parsed =
-        AllGatherText(communicator, mine < end ? ParseToShare(*source, pieces[mine], format) : "");
+    std::vector<std::string> parsed(end - first);
+    if (is_alone) {
+#pragma omp parallel for schedule(static, 1)
+      for (size_t i = first; i < end; ++i)
+        parsed[i - first] = ParseToShare(*source, pieces[i], format);
+    } else {
+      const size_t mine = first + communicator.rank();
+      parsed = AllGatherText(communicator,
+                             mine < end ? ParseToShare(*source, pieces[mine], format) : "");
+    }
     for (size_t i = first; i < end; ++i) joiner.Join(pieces[i], parsed[i - first], progress);
     progress(files.bytes() * static_cast<int64_t>(end) / std::ssize(pieces));
   }

@@ -11,6 +11,7 @@ namespace lockstep {
 
 // StreamRows on all ranks, with the same chunks, summary and errors. If the ranks see the very same
 // files, each parses only some pieces of about `piece_bytes`, and gets the rest from the others.
+// The threads of a rank that is alone share the pieces likewise.
 RowSummary StreamRowsTogether(Communicator& communicator, const DataFiles& files,
                               const RowFormat& format,
                               const std::function<void(const RowBuilder&)>& visit,

@@ -39,6 +39,7 @@ folder_library(
         "//runtime/checkpoint",
         "//runtime/data",
         "//runtime/ingest",
+        "//runtime/ingest/arrow",
         "//runtime/ingest/idx",
         "//runtime/ingest/libsvm",
         "//runtime/ingest/schema",

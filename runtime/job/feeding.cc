@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "comm/group/job_control.h"
+#include "runtime/ingest/arrow/arrow_table.h"
 #include "runtime/ingest/file_lists.h"
 #include "runtime/ingest/shared_stream.h"
 #include "runtime/ingest/tabular/tabular_format.h"
@@ -56,7 +57,7 @@ DataFiles FilesFor(const World& world, const Featurizer& featurizer, const DataI
   if (input.table == nullptr) return FilesFor(world, featurizer, ListDataFiles(input.path));
   if (!format.reads_arrow)
     throw FileError(input.path, "this model reads LibSVM rows or images, and not named columns");
-  return {input.table, input.path,
+  return {input.table, input.path, input.table->bytes(),
           featurizer.data_options().reader_version.value_or(kReaderVersion)};
 }
 

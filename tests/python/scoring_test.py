@@ -84,6 +84,20 @@ def test_typed_columns_score_as_their_parquet_file_does():
         np.testing.assert_allclose(model.predict(data)["prediction"], expected, rtol=1e-5)
 
 
+def test_a_large_table_that_threads_share_scores_as_on_one_thread():
+    rows = 300_000
+    frame = draw_clicks(rows, seed=6)
+    frame["tags"] = [["a", "b", "é"][row % 4 : row % 7] for row in range(rows)]
+    run = lockstep.train({"data": {"train": frame[:2000], "label_column": "click"}})
+    frame[1:].to_parquet("rows.parquet")
+    expected = lockstep.load(run, threads=1).predict("rows.parquet")["probability"]
+    model, table = lockstep.load(run, threads=3), pa.table(frame)[1:]
+    np.testing.assert_allclose(model.predict(table)["probability"], expected, rtol=1e-5)
+    frame.loc[[200_000, 290_000], "click"] = 7
+    with pytest.raises(lockstep.BadInput, match=r"^<data>:200001: the label 7"):
+        model.evaluate(frame)
+
+
 def test_top_keep_and_metrics_are_the_commands(clicks):
     frame = clicks.assign(id=[f"r{row}" for row in clicks.index])
     job = {"data": {"train": clicks, "label_column": "site"}, "model.kind": "mlp"}

@@ -116,7 +116,9 @@ void ArrowColumn::Bind(const ArrowArray& array, bool starts_row_group) {
   offset_ = array.offset;
   validity_ = array.null_count != 0 ? buffer(0) : nullptr;
   values_ = buffer(1);
-  if (type_ == Type::kList) items_->Bind(*array.children[0]);
+  if (type_ == Type::kList && array.length > 0)
+    items_->Bind(
+        SliceOf(*array.children[0], {OffsetAt(offset_), OffsetAt(offset_ + array.length)}));
   if ((type_ != Type::kString && type_ != Type::kBinary) || array.length == 0) return;
   bytes_ = buffer(2);
   const std::string_view all(bytes_ + OffsetAt(offset_), bytes_ + OffsetAt(offset_ + array.length));
@@ -247,7 +249,7 @@ void ArrowColumn::AppendItems(int64_t index) {
   std::string buffer;
   bool is_first = true;
   for (int64_t i = OffsetAt(index); i < OffsetAt(index + 1); ++i) {
-    items_->Read(i, item);
+    items_->Read(i - OffsetAt(offset_), item);
     const std::string_view text = TextOf(item, buffer);
     if (text.empty() && !std::holds_alternative<std::string_view>(item)) continue;
     if (!std::exchange(is_first, false)) text_ += '|';

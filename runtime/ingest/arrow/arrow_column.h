@@ -16,6 +16,13 @@
 
 namespace lockstep {
 
+// Some rows of an array, which keeps the memory and must outlive the slice.
+inline ArrowArray SliceOf(ArrowArray array, Range rows) {
+  array.offset += rows.begin;
+  array.length = rows.size();
+  return array;
+}
+
 // Turns one column of Arrow's C data interface into cells, by the table in docs/parquet.md.
 class ArrowColumn {
  public:
@@ -24,7 +31,7 @@ class ArrowColumn {
   // Empty if the column can be read. Otherwise what it holds, such as "structs".
   const std::string& unsupported() const { return unsupported_; }
 
-  // Moves on to the next batch. `array` must stay valid until the next call.
+  // Moves on to the next batch. The memory of `array` must stay valid until the next call.
   void Bind(const ArrowArray& array, bool starts_row_group = true);
 
   // Sets `cell` to the value in a row of the batch. Its text is valid until the next call. Throws

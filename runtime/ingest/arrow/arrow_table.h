@@ -39,8 +39,8 @@ class ArrowTable {
   // The number of rows before each row group, and lastly that of all rows.
   const std::vector<int64_t>& starts() const { return starts_; }
 
-  // The size on the disk.
-  virtual int64_t bytes() const { return 0; }
+  // What a progress bar counts up to: the size on the disk, or the rows of a table in memory.
+  virtual int64_t bytes() const = 0;
   // The columns that the folders above a file supply.
   virtual Partition partition() const { return {}; }
   // `columns` are ascending positions, at least one. The table must outlive the result.
