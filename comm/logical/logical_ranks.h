@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "comm/group/communicator.h"
+#include "comm/sparse/slices.h"
 #include "ops/base/range.h"
 
 namespace lockstep {
@@ -11,10 +12,7 @@ namespace lockstep {
 // A fixed number of logical ranks, each of which has one part of every batch. Each real rank
 // computes a run of neighbouring parts, and at least one.
 struct LogicalRanks {
-  Range PartsOf(int rank) const {
-    const auto start = [&](int64_t of_rank) { return count * of_rank / communicator.size(); };
-    return {start(rank), start(rank + 1)};
-  }
+  Range PartsOf(int rank) const { return EqualShare(count, rank, communicator.size()); }
   Range own_parts() const { return PartsOf(communicator.rank()); }
 
   Communicator& communicator;

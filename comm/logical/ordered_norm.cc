@@ -5,6 +5,7 @@
 #include <span>
 
 #include "comm/logical/squares_kernels.h"
+#include "comm/sparse/slices.h"
 #include "ops/base/range.h"
 #include "ops/tensor/launch.h"
 #include "ops/tensor/storage.h"
@@ -61,8 +62,7 @@ Rows RowsOf(const Communicator& communicator, const Parameter& parameter, const 
             internal::RowCount(gradient).data<int64_t>()};
   }
   const int64_t rows = DivideRoundingUp(values.elements(), kDenseRow);
-  const auto start = [&](int64_t rank) { return rows * rank / communicator.size(); };
-  return {values, kDenseRow, {start(communicator.rank()), start(communicator.rank() + 1)}};
+  return {values, kDenseRow, EqualShare(rows, communicator.rank(), communicator.size())};
 }
 
 }  // namespace

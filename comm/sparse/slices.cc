@@ -9,10 +9,16 @@ Tensor RowsOf(const Tensor& tensor, int64_t begin, int64_t end) {
                      begin * tensor.shape().Product(1, tensor.rank()));
 }
 
+Range EqualShare(int64_t rows, int rank, int ranks) {
+  const auto start = [&](int64_t of_rank) {
+    return rows / ranks * of_rank + rows % ranks * of_rank / ranks;
+  };
+  return {start(rank), start(rank + 1)};
+}
+
 std::vector<int64_t> EqualCuts(int64_t rows, int ranks) {
   std::vector<int64_t> cuts(ranks + 1);
-  for (int rank = 0; rank <= ranks; ++rank)
-    cuts[rank] = rows / ranks * rank + rows % ranks * rank / ranks;
+  for (int rank = 0; rank <= ranks; ++rank) cuts[rank] = EqualShare(rows, rank, ranks).begin;
   return cuts;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "comm/sparse/wire.h"
+#include "ops/base/range.h"
 
 namespace lockstep {
 
@@ -16,7 +17,9 @@ Tensor RowsOf(const Tensor& tensor, int64_t begin, int64_t end);
 // Cuts the rows of dense `tensor` into a slice for each rank, and returns this rank's slice, summed
 // over the ranks in rank order. Its buffers total about one more `tensor` at any number of ranks.
 Tensor ReduceScatter(Wire& wire, const Tensor& tensor);
-// Divides `rows` evenly among the ranks: rank r gets the rows from cuts[r] to cuts[r + 1] - 1.
+// A rank's share of `rows` that are divided evenly among the ranks.
+Range EqualShare(int64_t rows, int rank, int ranks);
+// All those shares: rank r gets the rows from cuts[r] to cuts[r + 1] - 1.
 std::vector<int64_t> EqualCuts(int64_t rows, int ranks);
 
 // An in-place all-gather: given this rank's slice of each of `tensors`, fills in the other ranks'.

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "comm/group/plain_collectives.h"
+#include "comm/sparse/slices.h"
 #include "ops/tensor/shard.h"
 
 namespace lockstep {
@@ -45,11 +46,8 @@ uint64_t SumOfOwnUnits(const Communicator& communicator, const NamedTensor& name
   const int64_t elements = shard ? internal::UnitSize(tensor) : 1;
   const auto words = static_cast<int64_t>(elements * SizeOf(tensor.dtype()) / sizeof(uint32_t));
   const int rank = communicator.rank();
-  const auto start = [&](int64_t of_rank) {
-    return tensor.elements() * of_rank / communicator.size();
-  };
   const Range mine = shard ? shard->layout.LocalRange(rank, {0, internal::UnitCount(tensor)})
-                           : Range{start(rank), start(rank + 1)};
+                           : EqualShare(tensor.elements(), rank, communicator.size());
   const Tensor local = internal::LocalValues(tensor).Detach();
   const WordHasher hasher(named.name);
   uint64_t sum = 0;

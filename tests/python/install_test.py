@@ -64,8 +64,9 @@ SCORE = """
 import pyarrow.parquet
 model = lockstep.load({run!r})
 table = pyarrow.parquet.read_table("clicks.parquet")
-print(model.predict(table)["probability"].to_pylist())
-assert list(model.predict("clicks.parquet")["probability"]) == model.predict(table)["probability"].to_pylist()
+found = model.predict(table)["probability"].to_pylist()
+assert list(model.predict("clicks.parquet")["probability"]) == found
+print(found)
 """
 
 
@@ -73,7 +74,7 @@ def test_it_shares_a_process_with_pytorch_numpy_and_pyarrow_in_any_order(run, cl
     clicks.to_parquet("clicks.parquet")
     expected = run.model.predict(clicks).probability.tolist()
     work = {
-        "torch": "import torch; assert torch.ones(300, 300).matmul(torch.ones(300, 300)).sum() == 27e6",
+        "torch": "import torch; x = torch.ones(256, 256); assert (x @ x).sum() == 2**24",
         "others": "import pyarrow.parquet, numpy; numpy.linalg.svd(numpy.eye(200))",
         "lockstep": f"import lockstep; lockstep.predict({str(run.output)!r}, 'clicks.parquet')",
     }

@@ -49,7 +49,12 @@ def predict_row(folder: Path, repeats: int) -> tuple[str, float, float, float]:
     frame.to_parquet(file := folder / "clicks.parquet")
     job = {"data": {"train": frame[:100_000], "label_column": "label"}, "train.epochs": 1}
     run = lockstep.train(job, {"train.output": folder / "run"})
-    command = [Path(lockstep.__file__).parent / "bin/lockstep", "predict", run.output, file]
+    command: list[str | Path] = [
+        Path(lockstep.__file__).parent / "bin/lockstep",
+        "predict",
+        run.output,
+        file,
+    ]
     by_command, by_package = [], []
     for _ in range(repeats):
         by_command.append(

@@ -10,11 +10,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import torch
-from lockstep.torch import HookState, sparse_allreduce_hook
 from torch import Tensor, distributed
 from torch_models import FactorizationMachine
 from torch_ranks import RANK, local_batches
 from workloads import CLICK
+
+from lockstep.torch import HookState, sparse_allreduce_hook
 
 
 @dataclass

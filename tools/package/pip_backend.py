@@ -9,7 +9,8 @@ from pathlib import Path
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
-    if sys.version_info < (3, 12):  # noqa: UP036  pip would find this out only after the build.
+    # pip would find this out only after the build.
+    if sys.version_info < (3, 12):
         raise SystemExit("Lockstep's Python package needs Python 3.12 or later.")
     # pip's isolation would hide the build environment's own Python packages.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -21,7 +22,7 @@ def build_wheel(
     except subprocess.CalledProcessError:
         raise SystemExit("Lockstep's build failed, for the reason above.") from None
     finally:
-        # pip deletes its clone, which would leave a server and its files. The cache of objects stays.
+        # pip deletes its clone, which would leave a server and its files. The disk cache stays.
         if not has_been_built and Path("bazel-bin").exists():
             subprocess.run(
                 ["tools/with-env", "bazel", "clean", "--expunge"], env=environment, check=False

@@ -13,6 +13,6 @@ os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
 if has_cuda and importlib.util.find_spec("torch") is not None:
     importlib.import_module("torch")
 
-from lockstep import _native as native  # noqa: E402
+from lockstep import _native as native
 
 __all__ = ["native"]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 type _Path = str | PathLike[str]
 # A path and None, or a name for messages and the capsule of an Arrow C stream.
-type _Source = tuple[_Path, object]
+type _Source = tuple[str, object]
 # Offsets, columns, values and the number of columns.
 type _Csr = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32], int]
 # Positions in `labels` or -1, probabilities or values, and the kept cells, all row by row.
