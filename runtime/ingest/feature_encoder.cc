@@ -53,7 +53,8 @@ FeatureEncoder FeatureEncoder::ForImages(const LabelRule& labels) {
 void FeatureEncoder::Encode(const Cells& cells, RowBuilder& rows) {
   // A bad feature is reported before a bad label, but a bad label must add no token to the summary.
   if (input_ == Input::kColumns) column_encoder_->AddFeatures(cells, style_, rows);
-  const int32_t label = labels_.Read(cells.back(), style_.mark, rows);
+  const bool keeps_zeros = input_ == Input::kColumns && style_.reader_version >= 2;
+  const int32_t label = labels_.Read(cells.back(), style_.mark, keeps_zeros, rows);
   if (input_ == Input::kText) AddTokens(TextOf(cells[0], buffer_), rows);
   if (input_ == Input::kImage) AddBytes(TextOf(cells[0], buffer_), rows);
   rows.EndRow(label);

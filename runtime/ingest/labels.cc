@@ -36,7 +36,7 @@ LabelReader::LabelReader(LabelRule rule) : rule_(std::move(rule)) {
   for (const std::string& name : rule_.known) by_spelling_.emplace(name, by_spelling_.size());
 }
 
-int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, RowBuilder& rows) {
+int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, bool keeps_zeros, RowBuilder& rows) {
   if (rule_.kind == LabelKind::kIgnored) return 0;
   const auto bits_of = [&](double value) {
     return std::bit_cast<int32_t>(rule_.encode ? rule_.encode(value)
@@ -59,10 +59,13 @@ int32_t LabelReader::Read(const Cell& cell, DecimalMark mark, RowBuilder& rows) 
   std::string spelling(text);
   if (const auto found = by_spelling_.find(spelling); found != by_spelling_.end())
     return found->second;
-  const int32_t number = NumberOf(rule_.kind == LabelKind::kClass  ? NameOfClass(text, mark)
-                                  : rule_.kind == LabelKind::kItem ? rule_.name_of_item(text)
-                                                                   : ComposeAccents(text),
-                                  rows);
+  const bool is_code = keeps_zeros && rule_.known.empty() && text.starts_with('0') &&
+                       text.find_first_not_of("0123456789") == std::string_view::npos;
+  const int32_t number =
+      NumberOf(rule_.kind == LabelKind::kClass && !is_code ? NameOfClass(text, mark)
+               : rule_.kind == LabelKind::kItem            ? rule_.name_of_item(text)
+                                                           : ComposeAccents(text),
+               rows);
   by_spelling_.emplace(std::move(spelling), number);
   return number;
 }

@@ -51,8 +51,8 @@ class LabelReader {
   explicit LabelReader(LabelRule rule);
 
   // `mark` is for numbers in text. It and `rows` must be the same in every call, because the
-  // answers are cached.
-  int32_t Read(const Cell& cell, DecimalMark mark, RowBuilder& rows);
+  // answers are cached. With `keeps_zeros`, a new class such as 007 is a code, and not a number.
+  int32_t Read(const Cell& cell, DecimalMark mark, bool keeps_zeros, RowBuilder& rows);
 
  private:
   int32_t NumberOf(const std::string& name, RowBuilder& rows) const;

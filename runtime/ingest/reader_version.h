@@ -8,7 +8,7 @@ namespace lockstep {
 //
 // 2: What follows a gzip member is read or refused. Comment lines and totals are left out. Spaces
 //    may be the separator. More spellings are missing, infinities are numbers, and no glob takes
-//    an unnamed column.
+//    an unnamed column. A table's labels keep their leading zeros.
 constexpr int kReaderVersion = 2;
 
 }  // namespace lockstep
