@@ -88,7 +88,7 @@ class SparseReducer {
         reduce_(communicator_, {static_cast<SparseAlgorithm>(algorithm)}) {}
 
   nb::list Sum(const std::vector<std::tuple<int64_t, nb::object, nb::object>>& matrices,
-               uintptr_t stream, bool compares_calls) {
+               uintptr_t stream) {
     std::vector<CooRows> mine;
     mine.reserve(matrices.size());
     for (const auto& [rows, ids, values] : matrices)
@@ -104,8 +104,8 @@ class SparseReducer {
       std::optional<ForeignStreamScope> scope;
       if (mine.at(0).values.device() == Device::kCuda)
         scope.emplace(reinterpret_cast<StreamHandle>(stream));  // NOLINT(performance-no-int-to-ptr)
-      const auto sum = [&] { sums = AllReduceCoo(reduce_, mine); };
-      compares_calls ? sum() : WithoutComparing(communicator_, sum);
+      // DDP or all_reduce has matched the ranks' calls, which saves a slow round over Gloo.
+      WithoutComparing(communicator_, [&] { sums = AllReduceCoo(reduce_, mine); });
     }
     nb::list capsules;
     for (const auto& [ids, values] : sums)

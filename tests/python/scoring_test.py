@@ -1,7 +1,10 @@
+import copy
 import datetime
 import decimal
 import json
 import os
+import pickle
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -53,7 +56,9 @@ def test_a_frames_result_has_its_index_and_its_labels_type(run, clicks):
     predicted.loc[part.index[0], "probability"] = 2
 
 
-@pytest.mark.parametrize("labels", [[False, True], ["no", "yes"], [-0.5, 0.5], ["a7", 'b,"8']])
+@pytest.mark.parametrize(
+    "labels", [[False, True], ["no", "yes"], [-0.5, 0.5], ["a7", 'b,"8'], ["007", "7"]]
+)
 def test_labels_come_back_as_they_were(clicks, labels):
     frame = clicks.assign(click=np.array(labels)[clicks.click])
     run = lockstep.train({"data": {"train": frame, "label_column": "click"}, "train.epochs": 3})
@@ -189,8 +194,9 @@ def test_a_folder_named_like_a_partition_supplies_no_column_to_a_table(run, clic
     [
         (lambda m, f: m.predict(None), TypeError, "data must be a path.*not NoneType"),
         (lambda m, f: m.predict(f.to_numpy()), TypeError, "not ndarray"),
-        (lambda m, f: m.predict(f.site), lockstep.BadInput, "data cannot be read as a table"),
-        (lambda m, f: m.predict(f[:0]), lockstep.BadInput, "there are no rows"),
+        (lambda m, f: m.predict(f.site), TypeError, "not Series"),
+        (lambda m, f: m.evaluate(f[:0]), lockstep.BadInput, "there are no rows"),
+        (lambda m, f: m.predict(pl.DataFrame(f).lazy()), TypeError, "collect"),
         (lambda m, f: m.predict(f[[]]), lockstep.BadInput, '"site"'),
         (
             lambda m, f: m.predict(f.assign(site=[{"a": 1}] * len(f))),
@@ -221,6 +227,17 @@ def test_warnings_reach_sys_stderr_and_skipped_rows_keep_their_place(run, capsys
     predicted = lockstep.load(run, {"data": {"skip_bad_rows": True}}).predict("rows.csv")
     assert np.isnan(predicted["probability"]).tolist() == [False, True, False]
     assert "skipped 1 bad row" in capsys.readouterr().err
+
+
+def test_no_rows_give_no_predictions(run, clicks):
+    pd.testing.assert_frame_equal(run.model.predict(clicks[:0]), run.model.predict(clicks)[:0])
+
+
+def test_a_pickle_outlives_the_models_folder(run, clicks):
+    shutil.copytree(run.output / "model", "copy")
+    pickled = pickle.dumps(lockstep.load("copy"))
+    shutil.rmtree("copy")
+    assert copy.deepcopy(pickle.loads(pickled)).predict(clicks).equals(run.model.predict(clicks))
 
 
 def test_threads_share_a_model(run, clicks):

@@ -204,16 +204,39 @@ def test_a_group_of_some_ranks():
         assert torch.equal(total.to_dense(), len(members) * torch.eye(3))
 
 
+def test_a_static_graph_and_ranks_that_join_early():
+    def gradients(is_hooked, is_static):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(50, 4, sparse=True), nn.Linear(4, 1)).double()
+        ddp = DistributedDataParallel(model, static_graph=is_static)
+        if is_hooked:
+            ddp.register_comm_hook(lockstep.torch.HookState(), lockstep.torch.sparse_allreduce_hook)
+        with ddp.join(enable=not is_static):
+            for step in range(3 if is_static else 3 + dist.get_rank()):
+                ddp.zero_grad()
+                ddp(torch.arange(6) * (dist.get_rank() + step)).sum().backward()
+                found = [weight.grad.to_dense() for weight in model.parameters()]
+        return found
+
+    for is_static in (True, False):
+        torch.testing.assert_close(gradients(True, is_static), gradients(False, is_static))
+
+
 def test_mistakes_are_exceptions():
-    with pytest.raises(lockstep.Error, match=r"ranks disagree .* \[3, 2\] .* \[4, 2\]"):
-        lockstep.torch.all_reduce(torch.ones(3 + dist.get_rank(), 2).to_sparse(1))
+    is_first = dist.get_rank() == 0
+    with pytest.raises(lockstep.Error, match=r"ranks disagree: .*\(2, 3\).* rank 1 .*\(3, 2\)"):
+        lockstep.torch.all_reduce(torch.ones((2, 3) if is_first else (3, 2)).to_sparse())
+    with pytest.raises(lockstep.Error, match=r"float16.*float32"):
+        lockstep.torch.all_reduce(
+            torch.ones(3).to(torch.half if is_first else torch.float).to_sparse()
+        )
     with pytest.raises(TypeError, match=r"torch\.strided"):
         lockstep.torch.all_reduce(torch.ones(3))
     with pytest.raises(TypeError, match="int64"):
         lockstep.torch.all_reduce(torch.arange(3).to_sparse())
-    with pytest.raises(ValueError, match="outside its shape"):
+    with pytest.raises(lockstep.Error, match="outside its shape"):
         lockstep.torch.all_reduce(
-            torch.sparse_coo_tensor([[3]], [1.0], (3,), check_invariants=False)
+            torch.sparse_coo_tensor([[3 * is_first]], [1.0], (3,), check_invariants=False)
         )
     with pytest.raises(ValueError, match="ring"):
         lockstep.torch.HookState(algorithm="ring")

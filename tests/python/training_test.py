@@ -24,7 +24,7 @@ def test_a_run_has_its_metrics_and_shows_its_report(run):
     frame = run._repr_html_()
     assert frame.count("<") == 2
     assert run.report.read_text() in html.unescape(frame)
-    assert not list(run.output.glob("cache/input-*"))
+    assert not list(run.output.glob("cache/lockstep-input-*"))
 
 
 def test_a_job_file_takes_a_table_in_place_of_its_data(run, clicks):
@@ -52,8 +52,35 @@ def test_other_data_is_refused_until_the_run_starts_fresh(clicks):
     assert weights_of(lockstep.train(click_job(clicks[1:]), fresh=True)) != first
 
 
+def test_a_run_stays_itself_when_another_takes_its_folder(clicks):
+    first = lockstep.train(click_job(clicks))
+    weights, metrics = weights_of(first), dict(first.metrics)
+    second = lockstep.train(click_job(clicks, epochs=1, keep="last"), fresh=True)
+    assert (weights_of(first), first.metrics) == (weights, metrics)
+    assert first.model.evaluate(clicks) != second.model.evaluate(clicks)
+    lockstep.train(click_job(clicks, epochs=2, keep="last"))
+    with pytest.raises(lockstep.Error, match="replaced by more training"):
+        lockstep.load(second)
+
+
+def test_a_validation_table_takes_the_place_of_the_held_out_share(clicks):
+    keys = {"data.label_column": "click", "train.epochs": 1}
+    valid = {"data.valid": clicks[:123]}
+    assert lockstep.train(lockstep.inspect(clicks, keys), valid).metrics["samples"] == 123
+    assert (
+        lockstep.train(lockstep.inspect(clicks, keys | valid), fresh=True).metrics["samples"] == 123
+    )
+    assert lockstep.train(click_job(clicks), {"data.valid_fraction": None}).metrics == {}
+
+
+def test_text_labels_that_would_merge_are_refused(clicks):
+    versions = clicks.assign(click=["1.1", "1.10", "1.2"] * 1000)
+    with pytest.raises(lockstep.BadInput, match=r'"1\.1" and "1\.10" are the same number'):
+        lockstep.train(click_job(versions))
+
+
 def test_names_with_quotes_and_commas_stay_text(clicks):
-    name = '-c "1", [$(x)] \\ é'
+    name = '-c "1", [$(x)] \\ \x7fé'
     job = click_job(clicks.rename(columns={"click": name}), output="-a b")
     job["data"]["label_column"] = name
     assert lockstep.train(job, ranks=2).metrics["auc"] > 0.8
@@ -128,6 +155,7 @@ def test_ctrl_c_saves_however_it_arrives_and_the_run_resumes_to_the_same_bits(cl
         "train": {"epochs": 40, "batch_size": 16},
     }
     resumed = lockstep.train(job, {"train.output": "run"}, ranks=2)
+    assert not list(Path("run").rglob("*.parquet"))
     assert weights_of(resumed) == weights_of(lockstep.train(job, ranks=2))
 
 

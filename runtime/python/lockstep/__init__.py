@@ -1,6 +1,7 @@
 """Trains sparse and sequence models on several processes, and scores with them.
 
-    run = lockstep.train({"data": {"train": frame, "label_column": "click"}}, ranks=2)
+    job = lockstep.inspect(frame, {"data": {"label_column": "click"}})
+    run = lockstep.train(job, ranks=2)
     run.model.predict(frame)["probability"]
 
 `lockstep.torch` has the sparse all-reduce for PyTorch.

@@ -15,7 +15,8 @@ type PathLike = str | os.PathLike[str]
 
 
 def wrong_type(name: str, value: object, wanted: str) -> TypeError:
-    return TypeError(f"{name} must be {wanted}, not {type(value).__qualname__}")
+    hint = "; call its collect()" if type(value).__qualname__ == "LazyFrame" else ""
+    return TypeError(f"{name} must be {wanted}, not {type(value).__qualname__}{hint}")
 
 
 def is_path(value: object) -> bool:
@@ -47,7 +48,8 @@ def as_toml(name: str, value: Any) -> str:
     if isinstance(value, Real):
         return repr(float(value))
     if is_path(value):
-        return json.dumps(os.fsdecode(value), ensure_ascii=False)
+        # TOML's strings are JSON's, except that they need one more character escaped.
+        return json.dumps(os.fsdecode(value), ensure_ascii=False).replace("\x7f", "\\u007f")
     # NumPy's arrays and pandas' lists of columns have tolist.
     items = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(items, list | tuple | range):
@@ -56,7 +58,7 @@ def as_toml(name: str, value: Any) -> str:
 
 
 def flat_keys(name: str, tables: Any) -> dict[str, Any]:
-    """Turns {"train": {"epochs": 3}} into {"train.epochs": 3}. A value of None is left out."""
+    """Turns {"train": {"epochs": 3}} into {"train.epochs": 3}."""
     if not isinstance(tables, Mapping):
         raise wrong_type(name, tables, "a dict of job keys")
     keys = {}
@@ -67,8 +69,8 @@ def flat_keys(name: str, tables: Any) -> dict[str, Any]:
             keys |= {f"{table}.{key}".lower(): value for key, value in entry.items()}
         else:
             raise wrong_type(f"{name}[{table!r}]", entry, "a dict of job keys")
-    return {key: value for key, value in keys.items() if value is not None}
+    return keys
 
 
 def assignments(keys: Mapping[str, Any]) -> list[str]:
-    return [f"{key}={as_toml(key, value)}" for key, value in keys.items()]
+    return [f"{key}={as_toml(key, value)}" for key, value in keys.items() if value is not None]

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from lockstep._arguments import is_path, path_of, wrong_type
 from lockstep._errors import BadInput
 from lockstep._library import native
-from lockstep._tables import arrow_table, is_instance, is_table, plain_table
+from lockstep._tables import (
+    arrow_table,
+    is_instance,
+    is_table,
+    plain_table,
+    require_distinct_labels,
+)
 
 type Csr = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32], int]
 
@@ -25,6 +31,10 @@ def is_matrix(value: object) -> bool:
 
 def is_labelled_matrix(value: object) -> bool:
     return isinstance(value, tuple) and len(value) == 2 and is_matrix(value[0])
+
+
+def has_no_rows(data: Any) -> bool:
+    return is_table(data) and getattr(data, "shape", (None,))[0] == 0
 
 
 def source_of(name: str, data: Any, wanted: str = TABLE) -> tuple[str, object]:
@@ -53,7 +63,7 @@ def csr_of(name: str, matrix: Any) -> Csr:
     return csr.indptr.astype(np.int64), csr.indices.astype(np.int64), csr.data, csr.shape[1]
 
 
-def write_data(name: str, data: Any, stem: Path) -> Path:
+def write_data(name: str, data: Any, stem: Path, label_column: object = None) -> Path:
     """Saves a table as Parquet, or a matrix and its labels as LibSVM, and returns the file."""
     if is_labelled_matrix(data):
         matrix, labels = data[0], np.asarray(data[1])
@@ -70,6 +80,8 @@ def write_data(name: str, data: Any, stem: Path) -> Path:
     import pyarrow.parquet  # Only training needs it, and it takes a while to load.
 
     table = plain_table(name, arrow_table(name, data))
+    if label_column is not None:
+        require_distinct_labels(name, table, label_column)
     try:
         pyarrow.parquet.write_table(table, path := stem.with_suffix(".parquet"), ROWS_IN_A_GROUP)
     except pyarrow.ArrowException as error:

@@ -46,5 +46,5 @@ class SparseReducer:
     ) -> None: ...
     # Takes each matrix's rows and DLPack capsules of its ids and values. Gives those of the sums.
     def sum(
-        self, matrices: list[tuple[int, Any, Any]], stream: int, compares_calls: bool, /
+        self, matrices: list[tuple[int, Any, Any]], stream: int, /
     ) -> list[tuple[Any, Any]]: ...

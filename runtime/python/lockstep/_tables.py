@@ -1,5 +1,6 @@
 """Tables in memory: from a user's DataFrame to Arrow, and from results back to a DataFrame."""
 
+import re
 import sys
 from typing import Any
 
@@ -17,6 +18,8 @@ def is_instance(value: object, library: str, name: str) -> bool:
 
 
 def is_table(value: object) -> bool:
+    if any(is_instance(value, library, "Series") for library in ("pandas", "polars")):
+        return False
     return hasattr(value, "__arrow_c_stream__") or is_instance(value, "pandas", "DataFrame")
 
 
@@ -92,8 +95,25 @@ def plain_table(name: str, table: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(columns, table.column_names)
 
 
+def require_distinct_labels(name: str, table: pa.Table, column: object) -> None:
+    """Labels that spell numbers compare as numbers, so "1.1" and "1.10" would be one class."""
+    for field, labels in zip(table.schema, table.columns, strict=True):
+        is_text = pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
+        if not is_text or field.name.casefold() != str(column).casefold():
+            continue
+        spellings: dict[float, str] = {}
+        for label in labels.unique().drop_null().to_pylist():
+            # Digits alone, such as "007" or a long id, are kept apart.
+            is_decimal = re.fullmatch(r"[-+]?\d+\.\d+", label)
+            if is_decimal and (other := spellings.setdefault(float(label), label)) != label:
+                raise BadInput(
+                    f'{name}: the labels "{other}" and "{label}" are the same number. Put a letter '
+                    "before each label to keep them apart, or convert the column to numbers"
+                )
+
+
 def typed_labels(names: list[str]) -> pa.Array:
-    """A model keeps labels as text. They get their type back if that loses nothing, as in "007"."""
+    """A model keeps labels as text. They become numbers or booleans if that loses nothing."""
     texts = pa.array(names, pa.large_string())
     for type_ in (pa.int64(), pa.bool_(), pa.float64()):
         try:

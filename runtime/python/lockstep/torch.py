@@ -7,6 +7,7 @@ It uses only dense collectives that both NCCL and Gloo have, and no MPI.
 
 import contextlib
 import math
+import zlib
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_
 from torch.utils.dlpack import from_dlpack, to_dlpack
 
 from lockstep._arguments import wrong_type
-from lockstep._errors import BadInput
+from lockstep._errors import BadInput, Error
 from lockstep._library import native
 
 __all__ = ["HookState", "all_reduce", "sparse_allreduce_hook"]
@@ -81,9 +82,7 @@ class _Reducer:
             self._collectives, dist.get_rank(group), self.ranks, _ALGORITHMS.index(algorithm)
         )
 
-    def sum(
-        self, tensors: list[Tensor], divisor: int = 1, compares_calls: bool = True
-    ) -> list[Tensor]:
+    def sum(self, tensors: list[Tensor], divisor: int = 1) -> list[Tensor]:
         device = self._collectives.device = tensors[0].device
         matrices, last_ids = [], None
         for coo in tensors:
@@ -99,9 +98,7 @@ class _Reducer:
         stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
 
         sums = []
-        for coo, parts in zip(
-            tensors, self._native.sum(matrices, stream, compares_calls), strict=True
-        ):
+        for coo, parts in zip(tensors, self._native.sum(matrices, stream), strict=True):
             (ids, values), split = map(from_dlpack, parts), coo.sparse_dim()
             indices = (
                 ids[None]
@@ -123,6 +120,10 @@ def _check_options(group: object, algorithm: object) -> None:
         raise wrong_type("the process group", group, "a ProcessGroup or None")
     if algorithm not in _ALGORITHMS:
         raise BadInput(f"algorithm must be one of {', '.join(_ALGORITHMS)}, not {algorithm!r}")
+
+
+def _is_in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() != -1)
 
 
 class HookState:
@@ -147,7 +148,7 @@ class HookState:
     def _defer(self, gradient: Tensor) -> torch.futures.Future[Tensor]:
         # With skip_all_reduce_unused_params the last bucket may never come. DDP waits for its
         # buckets in a callback at the end of backward, which runs after this one.
-        if not self._waiting and torch._C._current_graph_task_id() != -1:
+        if not self._waiting and _is_in_backward():
             torch.autograd.Variable._execution_engine.queue_callback(self._flush)
         future: torch.futures.Future[Tensor] = torch.futures.Future(
             devices=[gradient.device] if gradient.is_cuda else None
@@ -161,8 +162,7 @@ class HookState:
             return
         self._reducer = self._reducer or _Reducer(self.process_group, self.algorithm)
         gradients = [gradient.detach() for gradient, _ in waiting]
-        # DDP gives all ranks the same buckets, which saves the round that would check their number.
-        means = self._reducer.sum(gradients, self._reducer.ranks, compares_calls=False)
+        means = self._reducer.sum(gradients, self._reducer.ranks)
         # DDP copies a future's result into the gradient, even an old future's for a bucket that it
         # has skipped. A result that is the gradient itself makes that copy do nothing.
         for (gradient, future), mean in zip(waiting, means, strict=True):
@@ -186,7 +186,9 @@ def sparse_allreduce_hook(
         if gradient.is_sparse
         else allreduce_hook(state.process_group, bucket)
     )
-    if bucket.is_last():
+    # In a static graph's first step, DDP sends and awaits its buckets in one callback at the end of
+    # backward, and marks none as the last.
+    if bucket.is_last() or (_is_in_backward() and torch._C._current_autograd_node() is None):
         state._flush()
     return future
 
@@ -210,8 +212,44 @@ def _replace_csr(tensor: Tensor, total: Tensor) -> None:
         ) from None
 
 
+def _mistake_in(tensor: Tensor) -> Exception | None:
+    is_csr = tensor.layout == torch.sparse_csr
+    if not (is_csr or tensor.is_sparse) or not tensor.is_floating_point():
+        return TypeError(
+            f"tensor must be a COO or CSR tensor of floats, not {tensor.layout} of {tensor.dtype}"
+        )
+    if tensor.sparse_dim() == 0 or (is_csr and tensor.crow_indices().dim() > 1):
+        return BadInput("tensor must have a sparse dimension, and no batch dimension")
+    # The merge would drop an index that is out of range, in silence.
+    indices = tensor.col_indices()[None] if is_csr else tensor._indices()
+    sizes = tensor.shape[1:2] if is_csr else tensor.shape[: tensor.sparse_dim()]
+    if ((indices < 0) | (indices >= torch.tensor(sizes, device=tensor.device)[:, None])).any():
+        return BadInput(f"tensor has an index outside its shape {tuple(tensor.shape)}")
+    return None
+
+
+def _require_alike(tensor: Tensor, group: dist.ProcessGroup | None) -> None:
+    """Raises on all ranks if their tensors differ in kind, or if any rank's is unfit."""
+    mistake = _mistake_in(tensor)
+    kind = f"a tensor that is refused ({mistake})"
+    if mistake is None:
+        dimensions = f"{tuple(tensor.shape)}, sparse in {tensor.sparse_dim()} dimensions"
+        kind = f"{tensor.layout} {tensor.dtype} {dimensions}"
+    checksum = zlib.crc32(kind.encode())
+    bounds = torch.tensor([checksum, -checksum], device=tensor.device)
+    dist.all_reduce(bounds, dist.ReduceOp.MAX, group)
+    kinds = [kind] * dist.get_world_size(group)
+    if bounds.sum() != 0:
+        dist.all_gather_object(kinds, kind, group)
+    if mistake is not None:
+        raise mistake
+    for rank, other in enumerate(kinds):
+        if other != kinds[0]:
+            raise Error(f"ranks disagree: rank 0 sums {kinds[0]}, and rank {rank} sums {other}")
+
+
 def all_reduce(
-    tensor: Tensor, group: dist.ProcessGroup | None = None, *, algorithm: Algorithm = "auto"
+    tensor: Tensor, group: dist.ProcessGroup | None = None, algorithm: Algorithm = "auto"
 ) -> Tensor:
     """Replaces a COO or CSR tensor by its sum over the group's ranks, and returns it.
 
@@ -220,23 +258,12 @@ def all_reduce(
     """
     if not isinstance(tensor, Tensor):
         raise wrong_type("tensor", tensor, "a sparse COO or CSR tensor")
-    is_csr = tensor.layout == torch.sparse_csr
-    if not (is_csr or tensor.is_sparse) or not tensor.is_floating_point():
-        raise TypeError(
-            f"tensor must be a COO or CSR tensor of floats, not {tensor.layout} of {tensor.dtype}"
-        )
-    if tensor.sparse_dim() == 0 or (is_csr and tensor.crow_indices().dim() > 1):
-        raise BadInput("tensor must have a sparse dimension, and no batch dimension")
     _check_options(group, algorithm)
-    coo = tensor.detach().to_sparse_coo() if is_csr else tensor.detach()
-    # The merge would drop an index that is out of range, in silence.
-    sizes = torch.tensor(coo.shape[: coo.sparse_dim()], device=coo.device)[:, None]
-    if ((coo._indices() < 0) | (coo._indices() >= sizes)).any():
-        raise BadInput(f"tensor has an index outside its shape {tuple(tensor.shape)}")
-
+    _require_alike(tensor, group)
+    coo = tensor.detach() if tensor.is_sparse else tensor.detach().to_sparse_coo()
     (total,) = _Reducer(group, algorithm).sum([coo])
-    if is_csr:
-        _replace_csr(tensor, total.to_sparse_csr())
-    else:
+    if tensor.is_sparse:
         tensor.data = total
+    else:
+        _replace_csr(tensor, total.to_sparse_csr())
     return tensor
