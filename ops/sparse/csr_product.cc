@@ -28,12 +28,16 @@ void RequireCsrAndTable(std::string_view op, const Tensor& x, const Tensor& tabl
 template <typename T>
 kernels::CsrByColumn<T> ViewByColumn(const Tensor& x, const Tensor& scratch) {
   const auto& [groups, member_rows] = GroupedByColumn(x);
+  // The arrays may have unwritten room past the last group, and only a CPU prefetches from them.
+  const int64_t members = x.device() == Device::kCpu
+                              ? groups.starts.data<int64_t>()[*groups.rows->count.data<int64_t>()]
+                              : 0;
   return {.groups = ViewOfGroups<T>(groups, scratch),
           .columns = groups.rows->ids.data<int64_t>(),
           .entries = groups.members.data<int64_t>(),
           .rows = member_rows.data<int64_t>(),
           .values = x.state().values.data<T>(),
-          .members = member_rows.size(0)};
+          .members = members};
 }
 
 // A row-sparse [features, width] matrix, yet to be filled, that stores the rows that x reads.
