@@ -6,6 +6,7 @@
 #include "comm/group/job_control.h"
 #include "comm/group/plain_collectives.h"
 #include "comm/sharded/redistribute.h"
+#include "nlohmann/json.hpp"
 #include "runtime/checkpoint/checkpoint_folder.h"
 #include "runtime/checkpoint/plugin_states.h"
 #include "runtime/checkpoint/shared_file.h"

@@ -1,5 +1,6 @@
 import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ import pandas as pd
 import pytest
 
 import lockstep
+
+# A shell starts a background job with SIGINT ignored, and Python then sets no handler.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def draw_clicks(rows, seed):
