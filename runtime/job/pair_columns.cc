@@ -1,4 +1,5 @@
 #include "runtime/job/pair_columns.h"
+#include "runtime/ingest/utf8.h"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_binary(
     name = "_native.abi3.so",
     srcs = joined(
-        "native",
-        glob([
+        name = "native",
+        srcs = glob([
             "*.cc",
             "*.h",
         ]),

@@ -11,7 +11,7 @@ namespace nb = nanobind;
 
 // A message may quote bytes of a file that are not UTF-8.
 nb::object AsPythonText(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.begin(), std::ssize(text), "replace"));
 }
 
 // Writes to sys.stderr, which a notebook shows and a program may redirect.
