@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "runtime/ingest/utf8.h"
 
 namespace lockstep {
 
