@@ -129,25 +129,13 @@ template <typename T>
 struct RowTerms {
   kernels::SumGroups<T> k;
 
-  LOCKSTEP_DEVICE const T* RowOf(int64_t member) const {
+  template <typename Sum, typename Tile>
+  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t member, Tile tile) const {
     const int64_t row = k.members[member];
     const bool is_patched = static_cast<uint64_t>(row - k.patch_begin) <
                             static_cast<uint64_t>(k.patch_end - k.patch_begin);
-    // Indexing keeps the compiler from a branch, which interleaved rows would make unpredictable.
-    const T* const rows[] = {k.in, k.patch};
-    return rows[is_patched ? 1 : 0] + (row - k.patch_begin * (is_patched ? 1 : 0)) * k.width;
-  }
-  // The members are scattered over the rows, so a CPU fetches each row well before its turn.
-  template <typename Tile>
-  LOCKSTEP_DEVICE auto Load(int64_t member, Tile tile) const {
-    constexpr int64_t kMembersAhead = 24;
-    if (!kIsGpu && k.width > 1 && member + kMembersAhead < k.member_count)
-      Prefetch(RowOf(member + kMembersAhead) + tile.column);
-    return tile.Load(RowOf(member));
-  }
-  template <typename Sum, typename Tile>
-  LOCKSTEP_DEVICE void Add(Sum& sum, int64_t member, Tile tile) const {
-    sum.row += Load(member, tile);
+    sum.row += tile.Load((is_patched ? k.patch : k.in) +
+                         (row - (is_patched ? k.patch_begin : 0)) * k.width);
   }
   template <typename Sum, typename Tile>
   LOCKSTEP_DEVICE void Store(const Sum& sum, int64_t group, Tile tile) const {
@@ -162,8 +150,19 @@ struct RowTerms {
 template <typename T>
 void SumShortGroups(Queue queue, const kernels::SumGroups<T>& k) {
   constexpr int64_t kGroupsInABlock = 256;
+  constexpr int64_t kMembersAhead = 24;
   const int64_t groups = k.groups.count.get();
-  const auto sum_block = [=, terms = RowTerms<T>{k}](int64_t block, auto tile) {
+  // Indexing keeps the compiler from a branch, which interleaved rows would make unpredictable.
+  const auto row_of = [=](int64_t member) {
+    const int64_t row = k.members[member];
+    const int64_t is_patched = static_cast<uint64_t>(row - k.patch_begin) <
+                                       static_cast<uint64_t>(k.patch_end - k.patch_begin)
+                                   ? 1
+                                   : 0;
+    const T* const rows[] = {k.in, k.patch};
+    return rows[is_patched] + (row - k.patch_begin * is_patched) * k.width;
+  };
+  const auto sum_block = [=](int64_t block, auto tile) {
     const int64_t* const starts = k.groups.starts;
     int64_t group = block * kGroupsInABlock;
     const int64_t end = starts[std::min(group + kGroupsInABlock, groups)];
@@ -173,7 +172,9 @@ void SumShortGroups(Queue queue, const kernels::SumGroups<T>& k) {
     for (int64_t member = starts[group]; member < end; ++member) {
       T* const sum = k.out + group * k.width;
       so_far[0] = sum;
-      tile.Store(sum, tile.Load(so_far[has_ended]) + terms.Load(member, tile));
+      if (k.width > 1 && member + kMembersAhead < k.member_count)
+        Prefetch(row_of(member + kMembersAhead));
+      tile.Store(sum, tile.Load(so_far[has_ended]) + tile.Load(row_of(member)));
       has_ended = member + 1 == starts[group + 1] ? 1 : 0;
       group += has_ended;
     }
