@@ -1,7 +1,7 @@
 // Ranks take turns to parse a file's pieces, and all-gather the encoded rows. A rank that is alone
-// shares the pieces among its threads instead. A piece may start in
-// the wrong place, such as inside a quoted cell. Every rank reads such a piece again itself, and
-// also any that failed, to raise the error with its true place.
+// shares the pieces among its threads instead. A piece may start in the wrong place, such as inside
+// a quoted cell. Every rank reads such a piece again itself, and also any that failed, to raise the
+// error with its true place.
 
 #include "runtime/ingest/shared_stream.h"
 
